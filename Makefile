@@ -1,0 +1,61 @@
+PYTHON ?= python3
+VENV := .venv
+BIN := $(VENV)/bin
+SIDELOCK := $(BIN)/sidelock
+FOLDERS := attacks captures cnf_gen proofs reports rtl_props
+# Extra options for the sidelock command behind a target, such as ARGS='--jobs 8'.
+ARGS ?=
+
+.DEFAULT_GOAL := help
+.PHONY: help setup attack-des attack-3des attack-aes experiments test lint bench clean
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
+
+setup: $(VENV)/.has-dev $(VENV)/.has-rtl ## Install sidelock with every extra in .venv/
+
+attack-des: $(VENV)/.has-base ## Search for the sets of DES state words that give away the key
+	$(SIDELOCK) enabling-sets des --max-size 4 --observations 4 $(ARGS)
+
+attack-3des: $(VENV)/.has-base ## The same for 3DES, over words from each of its three segments
+	$(SIDELOCK) enabling-sets 3des --max-size 6 --observations 4 --probes 2 --budget 20 \
+	  --wires L3,L5,R5,L17,R17,L19,L21,R21,L29,R29,L45,R45,L48 $(ARGS)
+
+attack-aes: $(VENV)/.has-base ## The same for the round inputs of AES-128, from one observation
+	$(SIDELOCK) enabling-sets aes128 --max-size 2 --observations 1 $(ARGS)
+
+experiments: $(VENV)/.has-base ## Time against observations, and each DES rule on 1,000 cases
+	$(SIDELOCK) experiments $(ARGS)
+
+test: setup ## Run the tests
+	$(BIN)/pytest $(ARGS)
+
+# Type checkers don't follow the package-dir mapping, so rebuild the installed layout from links.
+lint: setup ## Check style, types and RTL
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@rm -rf build/types && mkdir -p build/types/sidelock
+	@for path in sidelock/* $(FOLDERS); do ln -s "../../../$$path" build/types/sidelock/; done
+	cd build/types && ../../$(BIN)/mypy --strict --config-file ../../pyproject.toml \
+	  --cache-dir ../../.mypy_cache -p sidelock
+
+bench: $(VENV)/.has-base ## Measure speed against the plain SAT method
+	$(BIN)/python benchmarks/recovery.py $(ARGS)
+
+clean: ## Remove the environment and build products; run folders stay
+	rm -rf $(VENV) build dist *.egg-info
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
+	  "sidelock needs Python 3.11 or later: run make PYTHON=/path/to/python3.11")'
+	$(PYTHON) -m venv $(VENV)
+
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+$(VENV)/.has-base: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	@touch $@
+
+$(VENV)/.has-%: $(VENV)/.has-base
+	$(INSTALL) -e '.[$*]'
+	@touch $@

@@ -1,0 +1,1 @@
+"""Attacks that turn evidence into verdicts."""

@@ -1,0 +1,1 @@
+"""The world as data: leak files, real or simulated."""

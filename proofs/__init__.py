@@ -1,0 +1,1 @@
+"""Proofs of RTL properties."""

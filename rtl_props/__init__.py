@@ -1,0 +1,1 @@
+"""SystemVerilog designs, each with its properties beside it."""

@@ -1,0 +1,3 @@
+from sidelock.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""One function for each command; the package root exports them."""

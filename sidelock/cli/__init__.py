@@ -1,0 +1,49 @@
+"""The command line. It only parses and prints; each command calls the public API.
+
+A command's module imports the API inside its function, so that --help stays quick.
+"""
+
+import io
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from sidelock.harness.version import VERSION
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+# Each is `app.command("name")(command(module.function))`; see cli/command.py.
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sidelock {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Formal verification and side-channel analysis of cryptographic implementations.
+
+    Exit status: 0 achieved, 1 a definite no, 2 bad input, 3 undecided.
+    """
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    app(prog_name="sidelock")

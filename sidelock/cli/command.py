@@ -1,0 +1,75 @@
+"""What every command shares: the common options, --json, and exit codes."""
+
+import functools
+import inspect
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sidelock.harness.errors import InputError
+from sidelock.harness.options import RunOptions
+
+if TYPE_CHECKING:
+    from sidelock.api.result import Result
+
+BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 3, 130
+
+
+def _common(
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The run's folder; an interrupted run there resumes."),
+    ] = None,
+    timeout: Annotated[
+        float | None, typer.Option(metavar="S", help="Wall-clock seconds for the whole command.")
+    ] = None,
+    jobs: Annotated[
+        int | None, typer.Option(metavar="N", help="Worker processes (default: one a core).")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="N", help="Random seed.")] = None,
+    memory: Annotated[
+        int, typer.Option(metavar="MIB", help="Memory limit of one job.")
+    ] = RunOptions.memory,
+) -> None:
+    """Never called: its signature declares the common options."""
+
+
+def command(function: Callable[..., tuple["Result", str]]) -> Callable[..., None]:
+    """Make a command of a function that takes `options` and returns a result and its text."""
+
+    @functools.wraps(function)
+    def run(*, as_json: bool, **arguments: Any) -> None:
+        settings = {name: arguments.pop(name) for name in common if name != "as_json"}
+        try:
+            result, text = function(options=RunOptions(progress=True, **settings), **arguments)
+        except InputError as error:
+            _fail(f"error: {error}", as_json, error.fields())
+            raise typer.Exit(BAD_INPUT) from None
+        except KeyboardInterrupt as error:
+            _fail(" ".join(["Interrupted.", *getattr(error, "__notes__", [])]), as_json, {})
+            raise typer.Exit(INTERRUPTED) from None
+        except Exception as error:
+            # Python's own status, 1, would read as a definite verdict.
+            sys.excepthook(type(error), error, error.__traceback__)
+            _fail("internal error: nothing was decided. This is a bug in sidelock.", as_json, {})
+            raise typer.Exit(INTERNAL_ERROR) from None
+        print(json.dumps(result.to_json()) if as_json else f"{text}\nReport: {result.report}")
+        raise typer.Exit(result.exit_code)
+
+    common = inspect.signature(_common).parameters
+    own = [p for p in inspect.signature(function).parameters.values() if p.name != "options"]
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *common.values())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    return run
+
+
+def _fail(message: str, as_json: bool, fields: dict[str, str | None]) -> None:
+    print(message, file=sys.stderr)
+    if as_json:
+        print(json.dumps({"status": "error", "error": {"message": message, **fields}}))

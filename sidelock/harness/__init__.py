@@ -1,0 +1,1 @@
+"""Jobs, workers, run records and errors, shared by every command."""

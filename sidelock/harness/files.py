@@ -1,0 +1,97 @@
+"""Reading what users saved, and writing so that a crash leaves the old file or the new one."""
+
+import codecs
+import hashlib
+import os
+from pathlib import Path
+
+from sidelock.harness.errors import InputError
+
+MAX_TEXT_BYTES = 64 << 20
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def _unreadable(path: Path, error: OSError) -> InputError:
+    return InputError(f"cannot be read ({error.strerror})", file=path, fix="Check the path.")
+
+
+def check_readable(path: Path, limit: int | None = None) -> None:
+    """Refuse a path that is missing, is no regular file, or holds more than `limit` bytes."""
+    try:
+        size = path.stat().st_size
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    if not path.is_file():
+        raise InputError("is not a regular file", file=path, fix="Name a file on disk.")
+    if limit is not None and size > limit:
+        raise InputError(f"is larger than the limit of {limit >> 20} MiB", file=path)
+
+
+def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
+    """A text file in UTF-8, UTF-16, UTF-32 or Windows-1252, with every line end made \\n."""
+    check_readable(path, limit)
+    try:
+        raw = path.read_bytes()
+    except OSError as error:
+        raise _unreadable(path, error) from None
+    encoding = _encoding(raw)
+    try:
+        text = raw.decode(encoding)
+    except UnicodeDecodeError as error:
+        if encoding != "utf-8":
+            cause = f"is not valid {encoding}; it may be truncated"
+            raise InputError(cause, file=path, place=f"byte {error.start}") from None
+        text = raw.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
+    if "\0" in text:
+        raise InputError("is not a text file", file=path, fix="Save it as UTF-8 text.")
+    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _encoding(raw: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if raw.startswith(mark):
+            return encoding
+    if len(raw) >= 2 and (raw[0] == 0) != (raw[1] == 0):
+        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
+    return "utf-8"
+
+
+def sha256(path: Path) -> str:
+    check_readable(path)
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise _unreadable(path, error) from None
+
+
+def unwritable(path: Path, error: OSError) -> InputError:
+    fix = "Check that its folder exists, is writable and has room."
+    return InputError(f"cannot be written ({error.strerror})", file=path, fix=fix)
+
+
+def write_atomic(path: Path, content: str | bytes) -> None:
+    """Replace a file in one step. Only its owner may read it, since it may give away a key."""
+    # A name that is not UTF-8 reaches us as lone surrogates.
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    if path.exists() and not path.is_file():
+        raise InputError("is not a regular file", file=path, fix="Name a file to write.")
+    draft = path.parent / f".{path.name[:100]}.{os.urandom(4).hex()}.tmp"
+    try:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        try:
+            with os.fdopen(descriptor, "wb") as stream:
+                stream.write(data)
+                stream.flush()
+                os.fsync(descriptor)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise unwritable(path, error) from None

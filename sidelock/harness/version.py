@@ -1,0 +1,22 @@
+"""The release number, and the versions of what a result depends on."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+VERSION = "0.1.0"
+
+
+def package_version(name: str) -> str | None:
+    """The installed version of a distribution, or None if it is absent."""
+    # importlib.metadata alone takes longer to import than an easy attack takes to run.
+    stem = name.replace("-", "_")
+    for folder in sys.path:
+        for record in Path(folder).glob(f"{stem}-*.dist-info"):
+            return record.name.removeprefix(f"{stem}-").removesuffix(".dist-info")
+    return None
+
+
+def tool_versions(packages: Iterable[str]) -> dict[str, str | None]:
+    versions: dict[str, str | None] = {"sidelock": VERSION, "python": sys.version.split()[0]}
+    return versions | {name: package_version(name) for name in packages}

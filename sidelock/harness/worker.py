@@ -1,0 +1,63 @@
+"""The worker process: it reads jobs as lines of JSON and answers in kind."""
+
+import importlib
+import json
+import os
+import sys
+from typing import Any, TextIO
+
+from sidelock.harness import jobs
+from sidelock.harness.errors import InputError
+
+
+def _watch(lifeline: int) -> None:
+    """Fork a watchdog that kills this session once the parent is gone, however it died.
+
+    A thread could not: solvers hold the interpreter's lock.
+    """
+    if os.fork():
+        os.close(lifeline)
+        return
+    try:
+        os.closerange(0, 3)
+        os.read(lifeline, 1)
+        from sidelock.harness.processes import kill_session
+
+        kill_session(os.getsid(0))
+    finally:
+        os._exit(0)
+
+
+def _send(channel: TextIO, kind: str, value: Any) -> None:
+    channel.write(json.dumps([kind, value]) + "\n")
+    channel.flush()
+
+
+def _perform(task: str, arguments: jobs.Json) -> tuple[str, Any]:
+    module, _, function = task.partition(":")
+    try:
+        return "done", getattr(importlib.import_module(module), function)(**arguments)
+    except InputError as error:
+        return "refused", error.fields()
+    except MemoryError:
+        return "out_of_memory", ""
+    except Exception:
+        import traceback
+
+        return "crashed", traceback.format_exc()
+
+
+def main() -> None:
+    _watch(int(sys.argv[1]))
+    os.umask(0o077)
+    # Keep the protocol's pipes from whatever a task, or a program it starts, reads or prints.
+    requests, channel = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    jobs.listen(lambda value: _send(channel, "partial", value))
+    for line in requests:
+        _send(channel, *_perform(*json.loads(line)))
+
+
+if __name__ == "__main__":
+    main()
