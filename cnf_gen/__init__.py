@@ -1,0 +1,1 @@
+"""Circuits, their simulation, evidence about them, and their encodings for solvers."""

@@ -1,0 +1,81 @@
+"""From what a user calls a cipher to its circuit."""
+
+from collections.abc import Callable
+from functools import cache, partial
+from pathlib import Path
+
+from sidelock.cnf_gen.ciphers import aes, des
+from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
+from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.files import read_text, sha256
+
+BUILT_IN: dict[str, Callable[[], Circuit]] = {
+    "des": des.des,
+    "3des": des.triple_des,
+    "3des2": des.two_key_triple_des,
+    "aes128": partial(aes.aes, 128),
+    "aes192": partial(aes.aes, 192),
+    "aes256": partial(aes.aes, 256),
+}
+
+
+def _run_definition(path: Path) -> Circuit:
+    source = read_text(path)
+    names = {"__name__": "sidelock_user_cipher", "__file__": str(path)}
+    try:
+        exec(compile(source, str(path), "exec"), names)
+        define = names.get("cipher")
+        circuit = define() if callable(define) else None
+    except Exception as error:
+        import traceback
+
+        frames = traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+        line = lines[-1] if lines else getattr(error, "lineno", 1)
+        cause = f"{type(error).__name__}: {error}"
+        raise InputError(cause, file=path, place=f"line {line}") from None
+    if not isinstance(circuit, Circuit):
+        raise InputError("has no function cipher() that returns a Circuit", file=path)
+    return circuit
+
+
+# A cipher may be a file of the user's. Each suffix has its loader.
+_LOADERS: dict[str, Callable[[Path], Circuit]] = {".py": _run_definition}
+
+
+def built_in_name(name: str) -> str | None:
+    """The proper spelling of a built-in cipher's name, given as loosely as "AES-128"."""
+    plain = "".join(filter(str.isalnum, name.casefold()))
+    return plain if plain in BUILT_IN else None
+
+
+def cipher_files(cipher: str) -> list[Path]:
+    """The user's files that define a cipher, for a run's record."""
+    return [Path(cipher)] if Path(cipher).suffix.lower() in _LOADERS else []
+
+
+def load_cipher(cipher: str) -> Circuit:
+    """The circuit of a built-in cipher's name, or of a file's path."""
+    if name := built_in_name(cipher):
+        return _built_in(name)
+    if not (files := cipher_files(cipher)):
+        choices = f"Use {', '.join(BUILT_IN)}, or a {' or '.join(_LOADERS)} file."
+        fix = " ".join(filter(None, [nearest(cipher, BUILT_IN), choices]))
+        raise InputError(f"unknown cipher {quoted(cipher)}", fix=fix)
+    return _from_file(Path(cipher), tuple(map(sha256, files)))
+
+
+@cache
+def _built_in(name: str) -> Circuit:
+    return BUILT_IN[name]()
+
+
+@cache
+def _from_file(path: Path, contents: tuple[str, ...]) -> Circuit:
+    """`contents` only keeps the cache from serving an edited file's old circuit."""
+    circuit = _LOADERS[path.suffix.lower()](path)
+    for name in (KEY, PLAINTEXT, CIPHERTEXT):
+        if name not in (circuit.wires if name == CIPHERTEXT else circuit.inputs):
+            kind = "wire" if name == CIPHERTEXT else "input"
+            raise InputError(f"its circuit has no {kind} named {name}", file=path)
+    return circuit

@@ -1,0 +1,101 @@
+"""A circuit with named wires."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sidelock.cnf_gen.nodes import Node, Word
+from sidelock.harness.errors import InputError, nearest, quoted
+
+KEY, PLAINTEXT, CIPHERTEXT = "key", "plaintext", "ciphertext"
+
+_SLICED = re.compile(r"(.+?)\s*\[\s*(-?\d{1,9})?\s*(:)?\s*(-?\d{1,9})?\s*\]")
+
+
+@dataclass(frozen=True, eq=False)
+class Circuit:
+    """Nodes in evaluation order, made by a CircuitBuilder.
+
+    Attacks need the wires key, plaintext and ciphertext. The key's variables are the secret;
+    every other input may differ from one observation to the next.
+    """
+
+    name: str
+    variables: int
+    nodes: Sequence[Node]
+    inputs: Mapping[str, Word]
+    wires: Mapping[str, Word]
+    wire_rounds: Mapping[str, int]
+    state_wires: Sequence[str]
+    block_cipher: bool = False
+    """Whether unrelated keys may be taken to give unrelated permutations."""
+    case_sensitive: bool = False
+    parity_bits: Sequence[int] = ()
+    """Positions in the key wire that the cipher ignores; keys are shown with odd parity."""
+    hints: Mapping[str, str] = field(default_factory=dict)
+    """What to tell a user who gives one of these names, which are not wires."""
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, str]:
+        return {self._fold(name): name for name in self.wires}
+
+    def _fold(self, name: str) -> str:
+        folded = name.casefold()
+        return (
+            name if self.case_sensitive and folded not in (KEY, PLAINTEXT, CIPHERTEXT) else folded
+        )
+
+    def find(self, name: str) -> tuple[str, Word]:
+        """The proper spelling and the literals of a wire, or of bytes of it: `r3.start[0:4]`."""
+        name = name.strip()
+        if proper := name if name in self.wires else self._by_folded_name.get(self._fold(name)):
+            return proper, self.wires[proper]
+        sliced = _SLICED.fullmatch(name) if len(name) < 1000 else None
+        base = sliced[1] if sliced else name
+        if not sliced or not (proper := self._by_folded_name.get(self._fold(base))):
+            hint = self.hints.get(base.casefold()) or nearest(base, self.wires)
+            raise InputError(f"{self.name} has no wire {quoted(base)}", fix=hint)
+        word = self.wires[proper]
+        size = len(word) // 8
+        first, last = (None if index is None else int(index) for index in (sliced[2], sliced[4]))
+        if sliced[3]:
+            inside = all(index is None or -size <= index <= size for index in (first, last))
+            start, stop, _ = slice(first, last).indices(size)
+        else:
+            inside = first is not None and last is None and -size <= first < size
+            start = (first or 0) % (size or 1)
+            stop = start + 1
+        if not inside or start >= stop or len(word) % 8:
+            cause = f"{quoted(name)} is no range of whole bytes in {proper}"
+            raise InputError(cause, fix=f"It has {len(word)} bits; bytes count from 0.")
+        index = f"{start}:{stop}" if sliced[3] else str(start)
+        return f"{proper}[{index}]", word[8 * start : 8 * stop]
+
+    def wire(self, name: str) -> Word:
+        return self.find(name)[1]
+
+    @cached_property
+    def key_variables(self) -> tuple[int, ...]:
+        """The key bits that count, most significant first."""
+        return tuple(literal >> 1 for literal in self.wires[KEY] if literal > 1)
+
+    @cached_property
+    def data_inputs(self) -> tuple[int, ...]:
+        """The input variables that are not the key's."""
+        secret = set(self.key_variables) if KEY in self.wires else set()
+        variables = (literal >> 1 for word in self.inputs.values() for literal in word)
+        return tuple(variable for variable in variables if variable and variable not in secret)
+
+    def format_key(self, key: int) -> str:
+        """A value of the key wire as hex, with odd parity where the cipher has parity bits."""
+        width = len(self.wires[KEY])
+        for position in self.parity_bits:
+            shift = width - 1 - position
+            key &= ~(1 << shift)
+            key |= (1 - (key >> shift & 0xFF).bit_count() % 2) << shift
+        return to_hex(key, width)
+
+
+def to_hex(value: int, width: int) -> str:
+    return f"{value:0{(width + 3) // 4}x}"
