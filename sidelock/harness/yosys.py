@@ -1,0 +1,133 @@
+"""Finding and running Yosys and SymbiYosys: a native install if there is one, else YoWASP.
+
+Both run inside a job's folder on relative paths, because YoWASP has a private temp directory in
+which files named by absolute path silently vanish. `sources.py` brings the user's files there.
+Neither call has a time limit: make them in a job, which the harness can kill.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import sysconfig
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from sidelock.harness.errors import InputError, install_hint, quoted
+from sidelock.harness.files import write_atomic
+
+_NATIVE = {"YOSYS": "yosys", "SMTBMC": "yosys-smtbmc", "WITNESS": "yosys-witness", "SBY": "sby"}
+_FIRST_RUN = "Preparing to run"
+_ERROR = re.compile(r"(?:(\S+?):(\d+)(?:[.\d-]*): )?ERROR: ?(.*)")
+_PROBLEM = re.compile(r"Warning: (.*(?:no driver|conflicting drivers|logic loop).*)")
+_DECORATION = re.compile(r"\$paramod(?:\$[0-9a-f]+)?|\$abstract|\\\w+=s?\d+'[01]+|\\")
+_CRASH = re.compile(r"^(?:Assert|Exception)|bad_alloc")
+
+
+class YosysCrashError(RuntimeError):
+    """Yosys stopped without finding fault with its input."""
+
+
+def _search_path() -> str:
+    # The environment's own programs, z3 among them, are found even when it is not activated.
+    return os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)])
+
+
+@cache
+def _programs() -> dict[str, str]:
+    """One matched set of programs: a native Yosys without its sby is not used."""
+    for prefix in ("", "yowasp-"):
+        programs = {variable: prefix + name for variable, name in _NATIVE.items()}
+        if all(shutil.which(program, path=_search_path()) for program in programs.values()):
+            return programs
+    raise InputError("this needs Yosys, from the rtl extra", fix=install_hint("rtl"))
+
+
+def _run(command: Sequence[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+    environment = os.environ | _programs() | {"PATH": _search_path()}
+    # Under make, sby would wait on a job server whose pipes it has not inherited.
+    environment.pop("MAKEFLAGS", None)
+    return subprocess.run(
+        command,
+        cwd=folder,
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+@cache
+def yosys_version() -> str:
+    """Which Yosys is in use. Call it before starting jobs, or each would compile YoWASP."""
+    command = [_programs()["YOSYS"], "-V"]
+    environment = os.environ | {"PATH": _search_path()}
+    with subprocess.Popen(
+        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
+        last = ""
+        for last in process.stdout or ():
+            if last.startswith(_FIRST_RUN):
+                print("Compiling Yosys, once only: about a minute.", file=sys.stderr, flush=True)
+    if process.returncode:
+        raise InputError(f"{command[0]} does not start: {last.strip()}", fix=install_hint("rtl"))
+    return last.partition(" (")[0].strip()
+
+
+def identifier(name: str) -> str:
+    """A module's or parameter's name, once it is known to mean nothing else in a script."""
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_$]*", name):
+        raise InputError(f"{quoted(name)} is not a plain Verilog name")
+    return name
+
+
+def elaborate(top: str, parameters: Mapping[str, int]) -> str:
+    """The command that builds the hierarchy under `top`, and refuses a missing module or port."""
+    settings = "".join(
+        f" -chparam {identifier(name)} {_constant(value)}" for name, value in parameters.items()
+    )
+    return f"hierarchy -check -top {identifier(top)}{settings}"
+
+
+def _constant(value: int) -> str:
+    width = max(32, value.bit_length() + 1)
+    return f"{width}'sh{value % (1 << width):x}"
+
+
+def run_yosys(folder: Path, script: Sequence[str], origins: Mapping[str, Path]) -> str:
+    """Run the commands in `folder` and return the warnings. `origins` is as for `yosys_error`."""
+    write_atomic(folder / "script.ys", "".join(f"{command}\n" for command in script))
+    done = _run([_programs()["YOSYS"], "-q", "-s", "script.ys"], folder)
+    if done.returncode:
+        raise yosys_error(done.stdout, origins) or YosysCrashError(done.stdout[-2000:])
+    return done.stdout
+
+
+def run_sby(folder: Path, arguments: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    """Run SymbiYosys in `folder`. Its log is the result's `stdout`."""
+    return _run([_programs()["SBY"], *arguments], folder)
+
+
+def yosys_error(log: str, origins: Mapping[str, Path]) -> InputError | None:
+    """The first fault that Yosys found with its input, if any, in a log of its own or of sby.
+
+    `origins` gives the user's path for each name in the job's folder.
+    """
+    error = _ERROR.search(log)
+    if error is None or _CRASH.search(error[3]):
+        return None
+    name, line, cause = error.groups()
+    if "check -assert" in cause and (problems := _PROBLEM.findall(log)):
+        more = f" (and {len(problems) - 1} more problems)" if len(problems) > 1 else ""
+        cause = problems[0].rstrip(".:") + more
+    cause = _DECORATION.sub("", cause).strip().rstrip(".!")
+    cause = re.sub(
+        r"[\w.-]+(?=:\d)", lambda staged: str(origins.get(staged[0], staged[0])), cause[:500]
+    )
+    if name is None:
+        return InputError(cause)
+    return InputError(cause, file=origins.get(Path(name).name, name), place=f"line {line}")
