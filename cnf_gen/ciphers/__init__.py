@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sidelock.cnf_gen.ciphers import aes, des
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
+from sidelock.cnf_gen.netlist import CORES, shipped_manifest
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import read_text, sha256
 
@@ -39,8 +40,14 @@ def _run_definition(path: Path) -> Circuit:
     return circuit
 
 
+def _drive_core(path: Path) -> Circuit:
+    from sidelock.cnf_gen.netlist.drive import load_core
+
+    return load_core(path)
+
+
 # A cipher may be a file of the user's. Each suffix has its loader.
-_LOADERS: dict[str, Callable[[Path], Circuit]] = {".py": _run_definition}
+_LOADERS: dict[str, Callable[[Path], Circuit]] = {".py": _run_definition, ".toml": _drive_core}
 
 
 def built_in_name(name: str) -> str | None:
@@ -51,16 +58,23 @@ def built_in_name(name: str) -> str | None:
 
 def cipher_files(cipher: str) -> list[Path]:
     """The user's files that define a cipher, for a run's record."""
-    return [Path(cipher)] if Path(cipher).suffix.lower() in _LOADERS else []
+    path = Path(cipher)
+    if path.suffix.lower() == ".toml" and path.is_file():
+        from sidelock.cnf_gen.netlist.manifest import read_core
+
+        return [path, *read_core(path)[1].origins.values()]
+    return [path] if path.suffix.lower() in _LOADERS else []
 
 
 def load_cipher(cipher: str) -> Circuit:
     """The circuit of a built-in cipher's name, or of a file's path."""
     if name := built_in_name(cipher):
         return _built_in(name)
+    if manifest := shipped_manifest(cipher):
+        return _from_file(manifest, ())
     if not (files := cipher_files(cipher)):
-        choices = f"Use {', '.join(BUILT_IN)}, or a {' or '.join(_LOADERS)} file."
-        fix = " ".join(filter(None, [nearest(cipher, BUILT_IN), choices]))
+        choices = f"Use {', '.join([*BUILT_IN, *CORES])}, or a {' or '.join(_LOADERS)} file."
+        fix = " ".join(filter(None, [nearest(cipher, [*BUILT_IN, *CORES]), choices]))
         raise InputError(f"unknown cipher {quoted(cipher)}", fix=fix)
     return _from_file(Path(cipher), tuple(map(sha256, files)))
 

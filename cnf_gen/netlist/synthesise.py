@@ -1,0 +1,79 @@
+"""From Verilog to single-bit gates, with every register and name kept."""
+
+import hashlib
+import json
+import os
+import tempfile
+import zlib
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from sidelock.cnf_gen.netlist.gates import REGISTER_MARK, Netlist, read_module
+from sidelock.harness.errors import InputError
+from sidelock.harness.files import write_atomic
+from sidelock.harness.sources import Sources
+from sidelock.harness.yosys import elaborate, yosys_version
+
+_LOWERING = [
+    "proc",
+    "chformal -remove",
+    "delete t:$print",
+    "memory_collect",
+    "memory_map",
+    # Later passes would move a flip-flop's output to any other name of the same signal.
+    f"setattr -set {REGISTER_MARK} 1 t:$*dff* %x:+[Q] w:* %i",
+    "setundef -zero",
+    "async2sync",
+    "dffunmap",
+    # Lowering each module once, and then flattening, is much quicker than the reverse.
+    "techmap",
+    "setundef -zero",
+    "opt_expr -keepdc -mux_bool",
+    "opt_merge -keepdc t:$_DFF_* %n",
+    "opt_clean",
+    "setattr -mod -unset keep_hierarchy",
+    "setattr -unset keep_hierarchy -unset src -unset hdlname",
+    "flatten -noscopeinfo",
+    "write_json netlist.json",
+]
+
+
+def synthesise(
+    sources: Sources, top: str, parameters: Mapping[str, int], defines: Iterable[str] = ()
+) -> Netlist:
+    """The netlist of `top`. Yosys's output is cached by content, since every worker needs it."""
+    script = [*sources.read_commands(defines), elaborate(top, parameters), *_LOWERING]
+    digest = hashlib.sha256(json.dumps([script, sources.texts]).encode()).hexdigest()
+    cached = _cache_folder() / f"{digest}.json.z"
+    try:
+        module = json.loads(zlib.decompress(cached.read_bytes()))
+    except (OSError, ValueError, zlib.error):
+        module = _run_yosys(sources, script)
+        # Without a writable cache the next load is only slower.
+        with suppress(OSError, InputError):
+            cached.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomic(cached, zlib.compress(json.dumps(module).encode(), 1))
+    return read_module(top, module)
+
+
+def _cache_folder() -> Path:
+    root = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(os.environ.get("SIDELOCK_CACHE") or Path(root, "sidelock"), "netlists")
+
+
+def _run_yosys(sources: Sources, script: list[str]) -> dict[str, object]:
+    yosys_version()  # says so if Yosys must first be compiled
+    with tempfile.TemporaryDirectory(prefix="sidelock-") as folder:
+        sources.run_yosys(Path(folder), script)
+        modules = json.loads((Path(folder) / "netlist.json").read_bytes())["modules"]
+    module = next(module for module in modules.values() if "top" in module["attributes"])
+    return {
+        "ports": module["ports"],
+        "cells": [[cell["type"], cell["connections"]] for cell in module["cells"].values()],
+        "nets": {
+            name: net
+            for name, net in module["netnames"].items()
+            if not net["hide_name"] or "init" in net["attributes"]
+        },
+    }
