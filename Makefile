@@ -38,6 +38,7 @@ lint: setup ## Check style, types and RTL
 	@for path in sidelock/* $(FOLDERS); do ln -s "../../../$$path" build/types/sidelock/; done
 	cd build/types && ../../$(BIN)/mypy --strict --config-file ../../pyproject.toml \
 	  --cache-dir ../../.mypy_cache -p sidelock
+	$(BIN)/python tests/rtl_props/lint.py
 
 bench: $(VENV)/.has-base ## Measure speed against the plain SAT method
 	$(BIN)/python benchmarks/recovery.py $(ARGS)
@@ -50,7 +51,7 @@ $(BIN)/python:
 	  "sidelock needs Python 3.11 or later: run make PYTHON=/path/to/python3.11")'
 	$(PYTHON) -m venv $(VENV)
 
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c constraints.txt
 
 $(VENV)/.has-base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .
