@@ -72,6 +72,11 @@ class Circuit:
         index = f"{start}:{stop}" if sliced[3] else str(start)
         return f"{proper}[{index}]", word[8 * start : 8 * stop]
 
+    def has_wire(self, name: str) -> bool:
+        """Whether the name is a wire's, leaving any byte range aside."""
+        names = (name.strip(), name.rpartition("[")[0].strip())
+        return any(self._fold(each) in self._by_folded_name for each in names)
+
     def wire(self, name: str) -> Word:
         return self.find(name)[1]
 

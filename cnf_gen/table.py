@@ -1,8 +1,9 @@
 """Look-up tables and GF(2) matrices: the parts of a cipher that a circuit keeps whole."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 MAX_TABLE_INPUTS = 10
 
@@ -23,12 +24,21 @@ class Table:
         if not all(0 <= value < 1 << self.outputs for value in self.values):
             raise ValueError(f"a table's value does not fit its {self.outputs} output bits")
 
+    def __hash__(self) -> int:
+        return hash(self.values[:8])  # tables key caches on hot paths
+
     @cached_property
     def inverse(self) -> "Table | None":
         if self.inputs != self.outputs or len(set(self.values)) != len(self.values):
             return None
         preimages = sorted(range(len(self.values)), key=self.values.__getitem__)
         return Table(self.inputs, self.outputs, tuple(preimages))
+
+    @cached_property
+    def balanced(self) -> bool:
+        """Whether every output value has equally many preimages."""
+        counts = Counter(self.values)
+        return len(counts) == 1 << self.outputs and len(set(counts.values())) == 1
 
     def truth_table(self, output: int) -> int:
         """Bit x of the result is that output's value on input x."""
@@ -90,6 +100,20 @@ def eliminate(equations: Iterable[int], unknown: int) -> tuple[dict[int, int], l
         else:
             spare.append(equation)
     return pivots, spare
+
+
+@cache
+def inverse_rows(rows: tuple[tuple[int, ...], ...], inputs: int) -> list[list[int]]:
+    """The rows of a matrix's inverse; none if it has no inverse."""
+    pivots, spare = eliminate(equations_of(rows, inputs), (1 << inputs) - 1)
+    if spare or len(pivots) != inputs:
+        return []
+    return [set_bits(pivots[1 << column] >> inputs) for column in range(inputs)]
+
+
+def equations_of(rows: Iterable[Iterable[int]], inputs: int) -> list[int]:
+    """A matrix as sums that are 0, over its inputs and then its outputs."""
+    return [sum(1 << column for column in row) | 1 << inputs + at for at, row in enumerate(rows)]
 
 
 def set_bits(mask: int) -> list[int]:

@@ -1,0 +1,147 @@
+"""Running a circuit in whichever direction the known signals allow.
+
+An XOR with one unknown, an invertible table with known outputs, and the solvable part of an
+affine layer all run backwards. That is enough to invert any window of rounds, or a key
+schedule, without a second definition of the cipher. Which steps apply depends only on which
+variables are known, so they are worked out once and then run bit-sliced.
+"""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from functools import lru_cache
+from typing import NamedTuple
+
+from sidelock.cnf_gen.graph import Graph
+from sidelock.cnf_gen.nodes import FALSE, Affine, Lookup, Word, Xor
+from sidelock.cnf_gen.simulate import apply_table, read
+from sidelock.cnf_gen.table import Table, eliminate, equations_of, set_bits
+
+_AND = Table(2, 1, (0, 0, 0, 1))
+
+
+class Step(NamedTuple):
+    """targets = table(sources), or their XOR if there is no table.
+
+    A target that is not `fresh` was known already, so the step checks it.
+    """
+
+    table: Table | None
+    sources: Word
+    targets: Word
+    fresh: tuple[bool, ...]
+
+
+class Deduction:
+    """All that follows from some variables being known."""
+
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
+        self.known = bytearray(graph.circuit.variables)
+        self.known[0] = 1
+        self.resolved = bytearray(len(graph.nodes))
+        """1 for a node whose variables are all known, and which a step enforces."""
+        self.steps: list[Step] = []
+        self.learnt: list[int] = []
+        """Every known variable but the constant, given or deduced."""
+
+    def given(self, variables: Iterable[int]) -> "Deduction":
+        """A copy that knows these variables too. Its steps continue this one's."""
+        other = copy(self)
+        other.known, other.resolved = self.known[:], self.resolved[:]
+        other.steps, other.learnt = self.steps[:], self.learnt[:]
+        other.learn(variables)
+        return other
+
+    def learn(self, variables: Iterable[int]) -> None:
+        position = len(self.learnt)
+        for variable in variables:
+            self._mark(variable)
+        layers: dict[int, Affine] = {}
+        while position < len(self.learnt) or layers:
+            if position == len(self.learnt):
+                # Elimination is dear, so a layer waits until nothing cheaper is left.
+                self._solve_layer(*layers.popitem())
+                continue
+            news, position = self.learnt[position:], len(self.learnt)
+            for index in dict.fromkeys([i for v in news for i in self.graph.touching[v]]):
+                if not self.resolved[index]:
+                    if isinstance(node := self.graph.nodes[index], Affine):
+                        layers[index] = node
+                    else:
+                        self._try_gate(index)
+
+    def _mark(self, variable: int) -> bool:
+        if self.known[variable]:
+            return False
+        self.known[variable] = 1
+        self.learnt.append(variable)
+        return True
+
+    def _emit(self, table: Table | None, sources: Word, targets: Word) -> None:
+        fresh = tuple([self._mark(literal >> 1) for literal in targets])
+        self.steps.append(Step(table, sources, targets, fresh))
+
+    def _try_gate(self, index: int) -> None:
+        node = self.graph.nodes[index]
+        known = [self.known[variable] for variable in self.graph.variables_of[index]]
+        if isinstance(node, Xor):
+            if known.count(0) > 1:
+                return
+            terms = (*node.inputs, 2 * node.outputs[0])
+            at = known.index(0) if 0 in known else 0
+            self._emit(None, terms[:at] + terms[at + 1 :], (terms[at],))
+        else:
+            table = node.table if isinstance(node, Lookup) else _AND
+            outputs = tuple([2 * variable for variable in node.outputs])
+            if 0 not in known[: table.inputs]:
+                self._emit(table, node.inputs, outputs)
+            elif table.inverse and 0 not in known[table.inputs :]:
+                self._emit(table.inverse, outputs, node.inputs)
+            else:
+                return
+        self.resolved[index] = 1
+
+    def _solve_layer(self, index: int, node: Affine) -> None:
+        literals = (*node.inputs, *(2 * variable for variable in node.outputs))
+        unknown = sum(1 << at for at, bit in enumerate(literals) if not self.known[bit >> 1])
+        solved, checks = _layer_equations(node.rows, len(node.inputs), unknown)
+        for target, sources in solved:
+            self._emit(None, tuple([literals[at] for at in sources]), (literals[target],))
+        for sources in checks:
+            self._emit(None, tuple([literals[at] for at in sources]), (FALSE,))
+        self.resolved[index] = len(solved) == unknown.bit_count()
+
+
+@lru_cache(maxsize=4096)
+def _layer_equations(
+    rows: tuple[tuple[int, ...], ...], inputs: int, unknown: int
+) -> tuple[list[tuple[int, list[int]]], list[list[int]]]:
+    """Positions that the known ones determine, with their terms; and sums that must be 0."""
+    pivots, spare = eliminate(equations_of(rows, inputs), unknown)
+    solved = [
+        (pivot.bit_length() - 1, set_bits(row ^ pivot))
+        for pivot, row in pivots.items()
+        if row & unknown == pivot
+    ]
+    return solved, [set_bits(equation) for equation in spare]
+
+
+def run_steps(steps: Sequence[Step], values: list[int], ones: int) -> int:
+    """Fill in `values`, the slice of each variable. Returns the lanes that fail a check."""
+    failed = 0
+    for table, sources, targets, fresh in steps:
+        if table is None:
+            total = 0
+            for literal in sources:
+                total ^= values[literal >> 1] ^ ones if literal & 1 else values[literal >> 1]
+            results = [total]
+        else:
+            results = apply_table(table, read(values, sources, ones), ones)
+        for literal, is_fresh, bits in zip(targets, fresh, results, strict=True):
+            if literal & 1:
+                bits ^= ones
+            if is_fresh:
+                values[literal >> 1] = bits
+            else:
+                failed |= values[literal >> 1] ^ bits
+    return failed

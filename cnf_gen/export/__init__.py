@@ -1,0 +1,1 @@
+"""Circuits and evidence as files that other solvers read."""

@@ -1,0 +1,77 @@
+"""And-inverter graphs, in the binary AIGER format."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import reduce
+
+from sidelock.cnf_gen.evidence import OneOf, Value, masked
+from sidelock.cnf_gen.nodes import FALSE, TRUE, And, Lookup, Node, Word, Xor
+
+
+class Aig:
+    """Literals are AIGER's. The format numbers inputs first, so they are given up front."""
+
+    def __init__(self, input_names: Sequence[str]) -> None:
+        self._input_names = input_names
+        self.inputs = [2 * number for number in range(1, len(input_names) + 1)]
+        self._gates: dict[tuple[int, int], int] = {}
+
+    def __len__(self) -> int:
+        return len(self._gates)
+
+    def conjoin(self, a: int, b: int) -> int:
+        high, low = max(a, b), min(a, b)
+        if low == FALSE or low == high ^ 1:
+            return FALSE
+        if low in (TRUE, high):
+            return high
+        return self._gates.setdefault((high, low), 2 * (len(self.inputs) + len(self._gates) + 1))
+
+    def xor(self, a: int, b: int) -> int:
+        return self.conjoin(self.conjoin(a, b) ^ 1, self.conjoin(a ^ 1, b ^ 1) ^ 1)
+
+    def all_of(self, literals: Iterable[int]) -> int:
+        return reduce(self.conjoin, literals, TRUE)
+
+    def add_nodes(self, nodes: Iterable[Node], literals: dict[int, int]) -> None:
+        """Extend `literals`, which holds the literal of each variable, through the nodes."""
+        for node in nodes:
+            inputs = translate(node.inputs, literals)
+            if isinstance(node, Xor):
+                outputs = [reduce(self.xor, inputs)]
+            elif isinstance(node, And):
+                outputs = [self.all_of(inputs)]
+            elif isinstance(node, Lookup):
+                steps, results = node.table.gates
+                registers = [FALSE, TRUE]
+                for x, low, change in steps:
+                    term = self.conjoin(inputs[x], registers[change])
+                    registers.append(self.xor(registers[low], term))
+                outputs = [registers[result] for result in results]
+            else:
+                outputs = [reduce(self.xor, (inputs[at] for at in row), FALSE) for row in node.rows]
+            literals.update(zip(node.outputs, outputs, strict=True))
+
+    def holds(self, word: Word, value: Value) -> int:
+        options = value.options if isinstance(value, OneOf) else [value.value]
+        bits = masked(word, value.mask)
+        equal = (self.all_of(x ^ 1 ^ option >> at & 1 for x, at in bits) for option in options)
+        return self.all_of(literal ^ 1 for literal in equal) ^ 1
+
+    def to_bytes(self, outputs: Mapping[str, int]) -> bytes:
+        inputs, gates = len(self.inputs), len(self._gates)
+        lines = [f"aig {inputs + gates} {inputs} 0 {len(outputs)} {gates}", *outputs.values()]
+        data = bytearray("".join(f"{line}\n" for line in lines).encode())
+        for (high, low), literal in self._gates.items():
+            for delta in (literal - high, high - low):
+                while delta >= 0x80:
+                    data.append(delta & 0x7F | 0x80)
+                    delta >>= 7
+                data.append(delta)
+        for kind, names in (("i", self._input_names), ("o", list(outputs))):
+            for position, name in enumerate(names):
+                data += f"{kind}{position} {'_'.join(name.split())}\n".encode()
+        return bytes(data)
+
+
+def translate(word: Word, literals: Mapping[int, int]) -> Word:
+    return tuple(literals[signal >> 1] ^ signal & 1 for signal in word)

@@ -1,0 +1,71 @@
+"""Writing a model as DIMACS, SMT-LIB or AIGER, with its map beside it."""
+
+import json
+from pathlib import Path
+
+from sidelock.cnf_gen.circuit import Circuit
+from sidelock.cnf_gen.encode import Formula
+from sidelock.cnf_gen.evidence import Evidence
+from sidelock.cnf_gen.export import models
+from sidelock.cnf_gen.solvers import smt_lines
+from sidelock.harness.errors import InputError
+from sidelock.harness.files import write_atomic
+from sidelock.harness.jobs import Json
+
+MAP_FORMAT_VERSION = 1
+_MAX_NODES = 400_000
+_LITERALS = {
+    ".cnf": "DIMACS: n is variable n, -n its negation; variable 1 is true",
+    ".smt2": "n is the Boolean xn, -n its negation; x1 is true",
+    ".aig": "AIGER: 2n is variable n, 2n+1 its negation; 0 is false and 1 is true",
+}
+
+
+def check_suffix(path: Path) -> None:
+    if path.suffix.lower() not in _LITERALS:
+        raise InputError("is not .cnf, .smt2 or .aig", file=path, fix="Give -o such a name.")
+
+
+def _dimacs(formula: Formula) -> str:
+    lines = (" ".join(map(str, clause)) + " 0\n" for clause in formula.clauses)
+    return f"p cnf {formula.variables} {len(formula.clauses)}\n" + "".join(lines)
+
+
+def _smt_lib(formula: Formula) -> str:
+    header = ["(set-option :produce-models true)", "(set-logic QF_UF)"]
+    return "\n".join([*header, *smt_lines(formula), "(check-sat)", ""])
+
+
+def _model(source: Circuit | Evidence, as_graph: bool) -> models.Model:
+    if isinstance(source, Circuit):
+        return models.circuit_graph(source) if as_graph else models.circuit_formula(source)
+    nodes = source.circuit.nodes
+    most = max(1, _MAX_NODES // max(1, sum(len(node.outputs) for node in nodes)))
+    if len(source.observations) > most:
+        cause = f"{len(source.observations):,} observations would make too large a file"
+        raise InputError(cause, fix=f"Give --observations {most} or fewer.")
+    return models.evidence_graph(source) if as_graph else models.evidence_formula(source)
+
+
+def write_model(source: Circuit | Evidence, path: Path) -> Json:
+    """Returns the map's path and the model's size."""
+    check_suffix(path)
+    suffix = path.suffix.lower()
+    model = _model(source, suffix == ".aig")
+    body = model.body
+    if isinstance(body, Formula):
+        write_atomic(path, _dimacs(body) if suffix == ".cnf" else _smt_lib(body))
+        size = {"variables": body.variables, "clauses": len(body.clauses), "gates": None}
+    else:
+        write_atomic(path, body.to_bytes(model.outputs))
+        size = {"variables": len(body.inputs) + len(body), "clauses": None, "gates": len(body)}
+    wire_map = {
+        "format": "sidelock-wire-map",
+        "format_version": MAP_FORMAT_VERSION,
+        "literals": _LITERALS[suffix],
+        "wires": model.wires,
+        "observations": model.observations,
+    }
+    map_path = path.with_name(path.name + ".map.json")
+    write_atomic(map_path, json.dumps(wire_map) + "\n")
+    return {"map": str(map_path), **size}

@@ -1,0 +1,60 @@
+"""Observations as one formula, with only the nodes that they constrain."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.encode import Formula, Instance
+from sidelock.cnf_gen.evidence import Observation, masked
+from sidelock.cnf_gen.graph import Graph, graph_of
+from sidelock.cnf_gen.nodes import Word
+
+
+@dataclass(frozen=True)
+class Query:
+    formula: Formula
+    schedule: Instance
+    """Where to look up the key's literals."""
+    instances: list[Instance]
+
+
+def _needed_nodes(graph: Graph, signals: Iterable[int]) -> list[int]:
+    pinned = graph.key_side[:]
+    for signal in signals:
+        pinned[signal >> 1] = 1
+    return graph.peel(graph.data_nodes, pinned)
+
+
+def encode_observations(
+    circuit: Circuit,
+    observations: Sequence[Observation],
+    key: Mapping[int, int],
+    keep: Word = (),
+) -> Query:
+    """A formula whose solutions are exactly the keys that fit the observations.
+
+    `key` gives key variables that are known. The signals in `keep` have their true values in
+    every solution, even where the evidence does not need them.
+    """
+    graph, formula, shared = graph_of(circuit), Formula(), dict[int, int]()
+    schedule = Instance(formula, graph, shared, key)
+    for variable in circuit.key_variables:
+        schedule.literal(2 * variable)
+    schedule.add_nodes(graph.key_nodes)
+    plaintext, ciphertext = circuit.wires[PLAINTEXT], circuit.wires[CIPHERTEXT]
+    if any(observation.link for observation in observations):
+        keep = (*keep, *plaintext, *ciphertext)
+    needed: dict[object, list[int]] = {}
+    instances: dict[int, Instance] = {}
+    for observation in observations:
+        instance = instances[observation.number] = Instance(formula, graph, shared, {})
+        signals = list(keep)
+        for name, value in observation.wires.items():
+            instance.constrain(circuit.wire(name), value)
+            signals += (signal for signal, _ in masked(circuit.wire(name), value.mask))
+        if observation.link and (earlier := instances.get(observation.number - 1)):
+            instance.follow(plaintext, observation.link, earlier, ciphertext)
+        if observation.pattern not in needed:
+            needed[observation.pattern] = _needed_nodes(graph, signals)
+        instance.add_nodes(needed[observation.pattern])
+    return Query(formula, schedule, list(instances.values()))
