@@ -7,7 +7,7 @@ FOLDERS := attacks captures cnf_gen proofs reports rtl_props
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help setup attack-des attack-3des attack-aes experiments test lint bench clean
+.PHONY: help setup attack-des attack-3des attack-aes experiments prove test lint bench clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -21,11 +21,14 @@ attack-3des: $(VENV)/.has-base ## The same for 3DES, over words from each of its
 	$(SIDELOCK) enabling-sets 3des --max-size 6 --observations 4 --probes 2 --budget 20 \
 	  --wires L3,L5,R5,L17,R17,L19,L21,R21,L29,R29,L45,R45,L48 $(ARGS)
 
-attack-aes: $(VENV)/.has-base ## The same for the round inputs of AES-128, from one observation
-	$(SIDELOCK) enabling-sets aes128 --max-size 2 --observations 1 $(ARGS)
+attack-aes: $(VENV)/.has-base ## The same for the round inputs of AES-128, from two observations
+	$(SIDELOCK) enabling-sets aes128 --max-size 2 --observations 2 $(ARGS)
 
 experiments: $(VENV)/.has-base ## Time against observations, and each DES rule on 1,000 cases
 	$(SIDELOCK) experiments $(ARGS)
+
+prove: $(VENV)/.has-rtl ## Prove every shipped design, reach its covers and kill its mutants
+	$(SIDELOCK) prove $(ARGS)
 
 test: setup ## Run the tests
 	$(BIN)/pytest $(ARGS)

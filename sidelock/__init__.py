@@ -12,12 +12,39 @@ __version__ = VERSION
 
 # Loaded on first use, so that the command line and each worker import only what they need.
 _EXPORTS = {
+    "sidelock.api.doctor": ["Diagnosis", "doctor"],
+    "sidelock.api.enabling_sets": ["EnablingSets", "enabling_sets"],
+    "sidelock.api.experiments": ["Experiments", "experiments"],
+    "sidelock.api.export": ["Export", "export"],
+    "sidelock.api.leak": ["LeakFile", "leak"],
+    "sidelock.api.recover": ["Recovery", "recover"],
+    "sidelock.cnf_gen.builder": ["CircuitBuilder"],
+    "sidelock.cnf_gen.circuit": ["Circuit"],
+    "sidelock.cnf_gen.table": ["Table"],
+    "sidelock.api.prove": ["prove", "ProveResult"],
     "sidelock.harness.errors": ["InputError"],
     "sidelock.harness.options": ["RunOptions"],
 }
 __all__ = [name for names in _EXPORTS.values() for name in names]
 
 if TYPE_CHECKING:
+    from sidelock.api.doctor import Diagnosis as Diagnosis
+    from sidelock.api.doctor import doctor as doctor
+    from sidelock.api.enabling_sets import EnablingSets as EnablingSets
+    from sidelock.api.enabling_sets import enabling_sets as enabling_sets
+    from sidelock.api.experiments import Experiments as Experiments
+    from sidelock.api.experiments import experiments as experiments
+    from sidelock.api.export import Export as Export
+    from sidelock.api.export import export as export
+    from sidelock.api.leak import LeakFile as LeakFile
+    from sidelock.api.leak import leak as leak
+    from sidelock.api.prove import ProveResult as ProveResult
+    from sidelock.api.prove import prove as prove
+    from sidelock.api.recover import Recovery as Recovery
+    from sidelock.api.recover import recover as recover
+    from sidelock.cnf_gen.builder import CircuitBuilder as CircuitBuilder
+    from sidelock.cnf_gen.circuit import Circuit as Circuit
+    from sidelock.cnf_gen.table import Table as Table
     from sidelock.harness.errors import InputError as InputError
     from sidelock.harness.options import RunOptions as RunOptions
 else:

@@ -2,10 +2,11 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, Literal, TypeVar
 
+from sidelock.harness.errors import InputError
 from sidelock.harness.folder import REPORT
-from sidelock.harness.jobs import Json
+from sidelock.harness.jobs import Job, Json
 from sidelock.harness.run import Run
 
 ACHIEVED, REFUTED, UNDECIDED = 0, 1, 3
@@ -31,7 +32,42 @@ class Result:
         return fields | {"run": run, "report": str(self.report)}
 
 
+@dataclass(frozen=True, kw_only=True)
+class WrittenFile(Result):
+    """The result of a command whose work is one file. Unless it is written, `file` is None."""
+
+    status: Literal["written", "undecided"]
+    file: str | None = None
+    reason: str | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return ACHIEVED if self.status == "written" else UNDECIDED
+
+
 R = TypeVar("R", bound=Result)
+W = TypeVar("W", bound=WrittenFile)
+
+
+def write_file(run: Run, task: str, arguments: Json, kind: type[W], **fields: Any) -> W:
+    """Run a task that writes the file arguments["output"], and returns fields of the result."""
+    output = Path(arguments["output"])
+    if output.exists() and any(output.samefile(entry["path"]) for entry in run.record["inputs"]):
+        raise InputError("is an input too", file=output, fix="Give -o another name.")
+    (outcome,) = run.map([Job(task, arguments, reusable=False)])
+    outcome.raise_if_bug()
+    if outcome.status == "done":
+        fields |= {"status": "written", "file": str(output), **outcome.value}
+    else:
+        fields |= {"status": "undecided", "reason": outcome.ending}
+    return conclude(run, kind(run=str(run.folder), **fields))
+
+
+def prepare_report(run: Run) -> None:
+    """Compile the report's template now, while a worker is busy."""
+    from sidelock.reports.html import template_for
+
+    template_for(run.record["command"])
 
 
 def conclude(run: Run, result: R, details: Json | None = None) -> R:

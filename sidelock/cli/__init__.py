@@ -1,6 +1,6 @@
 """The command line. It only parses and prints; each command calls the public API.
 
-A command's module imports the API inside its function, so that --help stays quick.
+A command reaches the API as `sidelock.name` when it runs, so that --help stays quick.
 """
 
 import io
@@ -10,6 +10,8 @@ from typing import Annotated
 
 import typer
 
+from sidelock.cli import doctor, enabling_sets, experiments, export, leak, prove, recover
+from sidelock.cli.command import command
 from sidelock.harness.version import VERSION
 
 app = typer.Typer(
@@ -20,7 +22,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-# Each is `app.command("name")(command(module.function))`; see cli/command.py.
+app.command("recover")(command(recover.recover))
+app.command("leak")(command(leak.leak))
+app.command("enabling-sets")(command(enabling_sets.enabling_sets))
+app.command("experiments")(command(experiments.experiments))
+app.command("export")(command(export.export))
+app.command("doctor")(command(doctor.doctor))
+app.command("prove")(command(prove.prove))
 
 
 def _print_version(wanted: bool) -> None:

@@ -15,17 +15,22 @@ class Job:
     """A call of `task` ("package.module:function") with keyword `arguments`, in a worker.
 
     The task returns a JSON value. It is killed, with every process that it started, after
-    `seconds` on the wall clock. Put the hash of any file that it reads among its arguments,
-    unless the run lists that file as an input.
+    `seconds` on the wall clock, or after `cpu_seconds` of its own process's time. Put the hash
+    of any file that it reads among its arguments, unless the run lists that file as an input.
+    A job that writes outside the run's folder is not `reusable`: a resumed run repeats it.
     """
 
     task: str
     arguments: Json = field(default_factory=dict)
     seconds: float | None = None
+    cpu_seconds: float | None = None
+    reusable: bool = True
 
     @cached_property
     def id(self) -> str:
-        text = json.dumps([self.task, self.arguments, self.seconds], sort_keys=True)
+        text = json.dumps(
+            [self.task, self.arguments, self.seconds, self.cpu_seconds], sort_keys=True
+        )
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
@@ -40,6 +45,18 @@ class Outcome:
     value: Any
     seconds: float
     detail: str = ""
+
+    @property
+    def ending(self) -> str:
+        """Why an unfinished job ended, as a clause for a message."""
+        if self.status == "crashed":
+            return f"its worker failed ({self.detail.strip().splitlines()[-1]})"
+        return "it ran out of memory" if self.status == "out_of_memory" else "it ran out of time"
+
+    def raise_if_bug(self) -> None:
+        """A task that raised must not pass for a problem that was too hard."""
+        if self.status == "crashed" and self.detail.startswith("Traceback"):
+            raise RuntimeError(f"a task failed:\n{self.detail}")
 
 
 _listeners: list[Callable[[Any], None]] = []

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import select
+import signal
 import subprocess
 import sys
 import time
@@ -45,8 +46,9 @@ class _Worker:
         self._started = self._measured = time.monotonic()
         self.deadline = math.inf if job.seconds is None else self._started + job.seconds
         self._partial = None
+        request = json.dumps([job.task, job.arguments, job.cpu_seconds])
         with suppress(BrokenPipeError):  # the next read reports the death
-            self._requests.write(json.dumps([job.task, job.arguments]).encode() + b"\n")
+            self._requests.write(request.encode() + b"\n")
             self._requests.flush()
 
     def read(self) -> Outcome | None:
@@ -54,6 +56,8 @@ class _Worker:
         chunk = os.read(self.fileno(), 1 << 20)
         if not chunk:
             self.kill()
+            if self._process.returncode == -signal.SIGPROF:
+                return self.abort("timeout")
             return self.abort("crashed", f"the worker died with status {self._process.returncode}")
         self._unread += chunk
         if b"\n" not in chunk:

@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Self
+from typing import Any, Self
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import sha256
@@ -134,7 +134,7 @@ class Run:
             self._progress.update(self.label, self._submitted - self.pending, self._submitted)
             for job, outcome in self._pool.poll(self.deadline):
                 # Other endings depend on the circumstances, so a resumed run tries again.
-                if outcome.status in ("done", "timeout"):
+                if job.reusable and outcome.status in ("done", "timeout"):
                     self._folder.save_job(job, outcome)
                 self._ready.append((job, outcome))
 
@@ -144,6 +144,12 @@ class Run:
             self.submit(job)
         by_id = {job.id: outcome for job, outcome in self.outcomes()}
         return [by_id[job.id] for job in jobs]
+
+    def value(self, job: Job) -> Any:
+        """What one job returns; None if it could not finish."""
+        (outcome,) = self.map([job])
+        outcome.raise_if_bug()
+        return outcome.value if outcome.status == "done" else None
 
     def finish(self, result: Json, details: Json | None = None) -> Json:
         """Store the command's result, and any details that only its report needs."""

@@ -3,6 +3,7 @@
 import importlib
 import json
 import os
+import signal
 import sys
 from typing import Any, TextIO
 
@@ -33,9 +34,11 @@ def _send(channel: TextIO, kind: str, value: Any) -> None:
     channel.flush()
 
 
-def _perform(task: str, arguments: jobs.Json) -> tuple[str, Any]:
+def _perform(task: str, arguments: jobs.Json, cpu_seconds: float | None) -> tuple[str, Any]:
     module, _, function = task.partition(":")
     try:
+        # SIGPROF has no handler, so it kills even a solver that never returns.
+        signal.setitimer(signal.ITIMER_PROF, cpu_seconds or 0)
         return "done", getattr(importlib.import_module(module), function)(**arguments)
     except InputError as error:
         return "refused", error.fields()
@@ -45,6 +48,8 @@ def _perform(task: str, arguments: jobs.Json) -> tuple[str, Any]:
         import traceback
 
         return "crashed", traceback.format_exc()
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def main() -> None:

@@ -1,0 +1,42 @@
+"""Which solver an attack uses, and how long an optional part of it may take.
+
+The harness enforces the real budget by killing the process. This softer limit lets an attack
+give up on a refinement, such as a smaller conflict, and still report what it has.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sidelock.cnf_gen.encode import Formula
+from sidelock.cnf_gen.solvers import Solver, open_solver
+
+_CONFLICTS_BETWEEN_LOOKS = 3000
+
+
+class OutOfEffortError(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Effort:
+    solver: str
+    deadline: float | None = None
+    """In the process's CPU time, so that a busy machine changes no answer."""
+
+    def limited_to(self, seconds: float) -> "Effort":
+        return replace(self, deadline=time.process_time() + seconds)
+
+    def check(self) -> None:
+        if self.deadline is not None and time.process_time() > self.deadline:
+            raise OutOfEffortError
+
+    def open_solver(self, formula: Formula) -> Solver:
+        return open_solver(self.solver, formula)
+
+    def solve(self, solver: Solver, assumptions: Sequence[int] = ()) -> bool:
+        conflicts = None if self.deadline is None else _CONFLICTS_BETWEEN_LOOKS
+        while True:
+            self.check()
+            if (answer := solver.solve(assumptions, conflicts)) is not None:
+                return answer

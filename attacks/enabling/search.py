@@ -1,0 +1,120 @@
+"""Which sets to attack, in which order.
+
+Sets go by size, and a superset of an enabling set is never looked at. Sets whose attacks differ
+only by a shift or a reversal share a shape, and one or two of them decide whether the rest are
+worth the budget. That only saves work: a set is called enabling by its own attacks alone.
+"""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from sidelock.attacks.enabling.trials import TASKS, Attacker, trial_result
+from sidelock.harness.jobs import Job, Json
+from sidelock.harness.run import Run
+
+WireSet = tuple[str, ...]
+
+_SETS_A_JOB = 64
+_TRIES_AN_EASY_SHAPE = 2
+
+
+@dataclass
+class Findings:
+    enabling: dict[WireSet, list[float]] = field(default_factory=dict)
+    """With the CPU seconds of each attack."""
+    undecided: dict[WireSet, Json] = field(default_factory=dict)
+    """With how the failing attack ended, and the keys recovered before it."""
+    estimates: dict[WireSet, Json] = field(default_factory=dict)
+    """Every set looked at; empty where the time ran out first."""
+    complete: bool = True
+
+    def is_implied(self, wires: WireSet) -> bool:
+        """Whether a smaller enabling set lies inside it."""
+        sizes = range(1, len(wires))
+        return any(s in self.enabling for n in sizes for s in itertools.combinations(wires, n))
+
+
+class SetSearch:
+    def __init__(self, run: Run, attacker: Attacker, keys: int) -> None:
+        self._run, self._attacker, self._keys = run, attacker, keys
+        self.findings = Findings()
+        self._working: set[str] = set()
+        self._failures: dict[str, int] = {}
+
+    def search(self, wires: Sequence[str], max_size: int, probes: int) -> Findings:
+        for size in range(1, max_size + 1):
+            self._run.label = f"Sets of {size}"
+            sets = list(
+                itertools.filterfalse(self.findings.is_implied, itertools.combinations(wires, size))
+            )
+            self._estimate(sets)
+            easy = self._with_outlook(sets, "easy")
+            for attempt in range(_TRIES_AN_EASY_SHAPE):
+                self._attack(self._scouts(easy, failures=attempt))
+            self._attack(self._of_working_shapes(easy))
+        self._run.label = "Borderline sets"
+        borderline = self._with_outlook(self.findings.estimates, "borderline")
+        # The largest first: where one fails, its subsets need no try.
+        borderline.sort(key=lambda wires: (self.findings.estimates[wires]["hardness"], -len(wires)))
+        self._attack(self._scouts(borderline, failures=0)[:probes])
+        for size in range(1, max_size + 1):
+            self._attack(self._of_working_shapes(s for s in borderline if len(s) == size))
+        return self.findings
+
+    def _estimate(self, sets: list[WireSet]) -> None:
+        chunks = [sets[at : at + _SETS_A_JOB] for at in range(0, len(sets), _SETS_A_JOB)]
+        settings = {"cipher": self._attacker.cipher, "observations": self._attacker.observations}
+        jobs = [Job(f"{TASKS}:estimate_sets", {"sets": chunk, **settings}) for chunk in chunks]
+        for chunk, outcome in zip(chunks, self._run.map(jobs), strict=True):
+            outcome.raise_if_bug()
+            self.findings.complete &= outcome.status == "done"
+            self.findings.estimates.update(
+                zip(chunk, outcome.value or [{}] * len(chunk), strict=True)
+            )
+
+    def _with_outlook(self, sets: Iterable[WireSet], outlook: str) -> list[WireSet]:
+        return [wires for wires in sets if self.findings.estimates[wires].get("outlook") == outlook]
+
+    def _shape(self, wires: WireSet) -> str:
+        return str(self.findings.estimates[wires]["shape"])
+
+    def _open(self, sets: Iterable[WireSet]) -> list[WireSet]:
+        done = self.findings.enabling.keys() | self.findings.undecided.keys()
+        return [s for s in sets if s not in done and not self.findings.is_implied(s)]
+
+    def _scouts(self, sets: Iterable[WireSet], failures: int) -> list[WireSet]:
+        """One set of each shape that has not worked yet, and has failed at most so often."""
+        scouts: dict[str, WireSet] = {}
+        for wires in self._open(sets):
+            shape = self._shape(wires)
+            if shape not in self._working and self._failures.get(shape, 0) <= failures:
+                scouts.setdefault(shape, wires)
+        return list(scouts.values())
+
+    def _of_working_shapes(self, sets: Iterable[WireSet]) -> list[WireSet]:
+        return [wires for wires in self._open(sets) if self._shape(wires) in self._working]
+
+    def _attack(self, sets: list[WireSet]) -> None:
+        """Attack key after key, and give a set up at its first failure."""
+        times: dict[WireSet, list[float]] = {wires: [] for wires in sets}
+        for wires in sets:
+            self._run.submit(self._attacker.job(wires, 0))
+        for job, outcome in self._run.outcomes():
+            wires, result = tuple(job.arguments["wires"]), trial_result(outcome)
+            shape, recovered = self._shape(wires), times[wires]
+            if result["status"] == "recovered":
+                recovered.append(result["seconds"])
+                if len(recovered) < self._keys:
+                    self._run.submit(self._attacker.job(wires, len(recovered)))
+                else:
+                    self.findings.enabling[wires] = recovered
+                    self._working.add(shape)
+                continue
+            self.findings.complete &= result["status"] not in ("stopped", "crashed")
+            if outcome.seconds or recovered:
+                self.findings.undecided[wires] = {
+                    "reason": result["status"],
+                    "recovered": len(recovered),
+                }
+                self._failures[shape] = self._failures.get(shape, 0) + 1

@@ -1,0 +1,28 @@
+"""The task behind `export`."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from sidelock.captures.leaks.read import read_leaks
+from sidelock.cnf_gen.ciphers import load_cipher
+from sidelock.cnf_gen.export.write import check_suffix, write_model
+from sidelock.harness.jobs import Json
+
+
+def export_cipher(cipher: str, output: str) -> Json:
+    check_suffix(Path(output))
+    return write_model(load_cipher(cipher), Path(output))
+
+
+def export_leaks(
+    path: str,
+    cipher: str | None,
+    mode: str | None,
+    iv: str | None,
+    observations: int | None,
+    output: str,
+) -> Json:
+    check_suffix(Path(output))
+    evidence = read_leaks(Path(path), cipher, mode, iv).evidence
+    first = replace(evidence, observations=evidence.observations[:observations])
+    return write_model(first, Path(output))

@@ -1,0 +1,1 @@
+"""Leak files: reading them as people save them, and making simulated ones."""

@@ -1,0 +1,57 @@
+"""The syntax of JSON leak files."""
+
+import json
+import re
+
+from sidelock.captures.leaks.document import REMARKS, Row
+from sidelock.captures.leaks.values import Fields, Number
+from sidelock.harness.errors import InputError, quoted
+
+FORMAT_VERSION = 1
+
+_SETTINGS = ("cipher", "mode", "iv", "observations", "format_version", "simulated", "$schema")
+_EXAMPLE = 'A leak file is {"cipher": "des", "observations": [{"L3": "ef4a6544"}]}.'
+_OBJECT_START = re.compile(r"^[ \t]*\{", re.MULTILINE)
+
+
+def looks_like_json(text: str) -> bool:
+    return text.lstrip().startswith(("{", "["))
+
+
+def parse_json(text: str) -> tuple[dict[str, object], list[Row]]:
+    """The top-level settings, and the observations."""
+    if not looks_like_json(text) and (start := _OBJECT_START.search(text)):
+        title = text[: start.start()]
+        if '":' not in title:  # else it is a file that lost its beginning
+            text = "\n" * title.count("\n") + text[start.start() :]
+    try:
+        document = json.loads(
+            text.replace("\xa0", " "),
+            object_pairs_hook=Fields,
+            parse_int=Number,
+            parse_float=Number,
+            parse_constant=Number,
+        )
+    except json.JSONDecodeError as error:
+        truncated = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
+        cause = "the file ends early; it may be truncated" if truncated else error.msg
+        place = f"line {error.lineno}, column {error.colno}"
+        raise InputError(f"not valid JSON: {cause}", place=place) from None
+    except RecursionError:
+        raise InputError("not a leak file: it is nested too deeply", fix=_EXAMPLE) from None
+    if not isinstance(document, Fields):
+        raise InputError("not a leak file: it holds no JSON object", fix=_EXAMPLE)
+    for key, version in document:
+        if key == "format_version" and str(version) not in (
+            f"{FORMAT_VERSION}",
+            f"{FORMAT_VERSION}.0",
+        ):
+            raise InputError(f"unknown format_version {quoted(version)}", fix="Upgrade sidelock.")
+    settings = document.by_name(_SETTINGS + REMARKS)
+    observations = settings.pop("observations", None)
+    if type(observations) is not list:
+        raise InputError('needs a list named "observations"', fix=_EXAMPLE)
+    for number, observation in enumerate(observations, 1):
+        if not isinstance(observation, Fields):
+            raise InputError("is not a JSON object", place=f"observation {number}", fix=_EXAMPLE)
+    return settings, [Row(observation) for observation in observations]

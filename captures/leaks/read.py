@@ -1,0 +1,123 @@
+"""From a leak file to Evidence."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sidelock.captures.leaks.csv_format import parse_csv
+from sidelock.captures.leaks.document import MAX_OBSERVATIONS, REMARKS, Row
+from sidelock.captures.leaks.json_format import looks_like_json, parse_json
+from sidelock.captures.leaks.modes import mode_name, unchain
+from sidelock.captures.leaks.values import parse_hex, parse_value
+from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
+from sidelock.cnf_gen.circuit import KEY, PLAINTEXT, Circuit
+from sidelock.cnf_gen.evidence import Evidence, Observation, Value
+from sidelock.cnf_gen.nodes import FALSE
+from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.files import read_text
+
+
+@dataclass(frozen=True)
+class Leaks:
+    evidence: Evidence
+    mode: str
+    simulated: bool
+    cipher: str
+    """As load_cipher takes it."""
+
+
+def read_leaks(
+    path: Path, cipher: str | None = None, mode: str | None = None, iv: str | None = None
+) -> Leaks:
+    """The arguments supply what a CSV file cannot say. They may not contradict a JSON file."""
+    try:
+        return _read(path, cipher, mode, iv)
+    except InputError as error:
+        raise error.at(path) from None
+
+
+def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> Leaks:
+    if path.suffix.lower() in (".npz", ".xlsx", ".xls", ".ods"):
+        raise InputError(
+            f"this version reads no {path.suffix} leaks", fix="Save it as CSV or JSON."
+        )
+    text = read_text(path)
+    if not text.strip():
+        raise InputError("the file is empty")
+    rows: Iterable[Row]
+    if path.suffix.lower() == ".json" or looks_like_json(text):
+        settings, rows = parse_json(text)
+        cipher = _cipher(path, settings.get("cipher"), cipher)
+    else:
+        settings, cipher = {}, _cipher(path, None, cipher)
+        rows = parse_csv(text, load_cipher(cipher))
+    circuit = load_cipher(cipher)
+    observations = _observations(circuit, rows)
+    width = len(circuit.wires[PLAINTEXT])
+    modes = {mode_name(m) for m in (settings.get("mode"), mode) if m is not None} or {"ecb"}
+    try:
+        ivs = {parse_hex(v, width) for v in (settings.get("iv"), iv) if v is not None}
+    except InputError as error:
+        raise error.at(place="iv") from None
+    if len(modes) > 1 or len(ivs) > 1:
+        raise InputError("its mode or iv differs from the option's", fix="Leave the option out.")
+    if ((mode := modes.pop()) == "ecb") == bool(ivs):
+        cause = "an iv needs a mode" if ivs else f"mode {mode} needs an iv, with ? where unknown"
+        raise InputError(cause, fix="Give both in the file, or as --mode and --iv.")
+    if ivs:
+        observations = unchain(observations, mode, ivs.pop(), width)
+    return Leaks(Evidence(circuit, observations), mode, settings.get("simulated") is True, cipher)
+
+
+def _cipher(path: Path, named: object, option: str | None) -> str:
+    if named is not None and not isinstance(named, str):
+        raise InputError("is not a name", place="cipher")
+    if option is not None:
+        if named and built_in_name(option) and built_in_name(named) != built_in_name(option):
+            cause = f"the file is for {quoted(named)}, but --cipher says {option}"
+            raise InputError(cause, fix="Leave --cipher out.")
+        return option
+    if not named:
+        raise InputError("does not name its cipher", fix="Give --cipher, such as --cipher des.")
+    suffix = Path(named).suffix.lower()
+    if suffix == ".py":
+        # Evidence comes from elsewhere, and must not choose what code runs here.
+        cause = f"its cipher is the program {quoted(named)}, which only you can choose to run"
+        raise InputError(cause, fix="Give that file's path as --cipher.")
+    return str(path.parent / named) if suffix == ".toml" else named.strip()
+
+
+def _observations(circuit: Circuit, rows: Iterable[Row]) -> list[Observation]:
+    wires: dict[str, tuple[str, int, int]] = {}
+    observations = []
+    for number, row in enumerate(rows, 1):
+        if number > MAX_OBSERVATIONS:
+            raise InputError(f"has more than the limit of {MAX_OBSERVATIONS:,} observations")
+        values: dict[str, Value | None] = {}
+        for written, raw in row.fields:
+            try:
+                if written not in wires:
+                    if written.lower() in REMARKS and not circuit.has_wire(written):
+                        continue
+                    wires[written] = _describe(circuit, written)
+                name, width, ignored = wires[written]
+                if name in values:
+                    raise InputError("is given twice", fix="Keep one, or use one_of.")
+                values[name] = None if raw in (None, "") else parse_value(raw, width, ignored)
+            except InputError as error:
+                line = f" (line {row.line})" if row.line else ""
+                place = f"observation {number}{line}, field {quoted(written)}"
+                raise error.at(place=place) from None
+        known = {name: value for name, value in values.items() if value and value.mask}
+        observations.append(Observation(number, known))
+    if not any(observation.wires for observation in observations):
+        raise InputError("holds no observation with a value")
+    return observations
+
+
+def _describe(circuit: Circuit, written: str) -> tuple[str, int, int]:
+    """A wire's proper name, its width, and the mask of its parity bits."""
+    name, word = circuit.find(written)
+    is_key = name.partition("[")[0] == KEY
+    parity = sum(1 << at for at, signal in enumerate(word[::-1]) if is_key and signal == FALSE)
+    return name, len(word), parity

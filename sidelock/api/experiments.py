@@ -1,0 +1,81 @@
+"""`experiments`: the published measurements on DES, repeated."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from sidelock.api.inputs import SOLVER_PACKAGES
+from sidelock.api.result import ACHIEVED, UNDECIDED, Result, conclude
+from sidelock.attacks.enabling.published import DES_POSITIONS, DES_RULES, des_wires
+from sidelock.attacks.enabling.trials import Attacker, trial_result
+from sidelock.harness.errors import InputError
+from sidelock.harness.jobs import Job, Json
+from sidelock.harness.options import RunOptions, check_positive
+from sidelock.harness.run import Run
+
+MAX_CASES = 100_000
+_CURVES = (("L16",), ("L5", "R5"))
+_OBSERVATIONS = (1, 2, 4, 8, 16, 32)
+_RULE_OBSERVATIONS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class Experiments(Result):
+    complete: bool
+    budget: float
+    curves: list[Json]
+    rules: list[Json]
+    simulated: bool = True
+
+    @property
+    def exit_code(self) -> int:
+        verified = all(row["recovered"] == row["cases"] for row in self.rules)
+        return ACHIEVED if self.complete and verified else UNDECIDED
+
+
+def _measure(run: Run, jobs: Sequence[Job]) -> Json:
+    """A failed attack counts as slower than any other, so most must succeed to give a median."""
+    results = [trial_result(outcome) for outcome in run.map(jobs)]
+    ran = [result for result in results if result["status"] != "stopped"]
+    times = sorted(result["seconds"] for result in ran if result["status"] == "recovered")
+    return {
+        "cases": len(ran),
+        "recovered": len(times),
+        "seconds": times[len(ran) // 2] if len(ran) // 2 < len(times) else None,
+        "worst_seconds": times[-1] if times and len(times) == len(ran) else None,
+    }
+
+
+def experiments(
+    *,
+    cases: int = 1000,
+    keys: int = 5,
+    budget: float = 20.0,
+    solver: str = "cadical",
+    options: RunOptions | None = None,
+) -> Experiments:
+    """Time DES attacks against the number of observations, on `keys` keys a point, and try each
+    published rule on `cases` random positions and keys, with `budget` CPU seconds an attack."""
+    check_positive(cases=cases, keys=keys, budget=budget)
+    if max(cases, keys) > MAX_CASES:
+        raise InputError(f"--cases and --keys must be at most {MAX_CASES:,}")
+    parameters = {"cases": cases, "keys": keys, "budget": budget, "solver": solver}
+    with Run("experiments", parameters, options, packages=SOLVER_PACKAGES) as run:
+        attacker = Attacker("des", _RULE_OBSERVATIONS, solver, budget, run.seed)
+        curves, rules = [], []
+        for wires in _CURVES:
+            run.label = f"Time for {' '.join(wires)}"
+            for count in _OBSERVATIONS:
+                jobs = [replace(attacker, observations=count).job(wires, n) for n in range(keys)]
+                curves.append({"wires": list(wires), "observations": count} | _measure(run, jobs))
+        for rule in DES_RULES:
+            run.label = f"Rule {rule}"
+            positions = random.Random(f"{run.seed} {rule}").choices(DES_POSITIONS, k=cases)
+            jobs = [attacker.job(des_wires(rule, at), n) for n, at in enumerate(positions)]
+            rules.append({"rule": rule, "observations": _RULE_OBSERVATIONS} | _measure(run, jobs))
+        complete = all(row["cases"] == cases for row in rules)
+        folder = str(run.folder)
+        result = Experiments(
+            run=folder, complete=complete, budget=budget, curves=curves, rules=rules
+        )
+        return conclude(run, result)

@@ -1,0 +1,56 @@
+"""`leak`: a simulated leak file to try attacks on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from sidelock.api.inputs import cipher_inputs
+from sidelock.api.result import WrittenFile, write_file
+from sidelock.harness.options import PathLike, RunOptions, check_positive
+from sidelock.harness.run import Run
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeakFile(WrittenFile):
+    observations: int
+    cipher: str | None = None
+    wires: list[str] = field(default_factory=list)
+    key: str | None = None
+    mode: str = "ecb"
+    iv: str | None = None
+    simulated: bool = True
+
+
+def leak(
+    cipher: PathLike,
+    output: PathLike,
+    *,
+    wires: Sequence[str] = (),
+    observations: int = 4,
+    key: str | None = None,
+    mode: str = "ecb",
+    iv: str | None = None,
+    decoys: int = 0,
+    without: Sequence[str] = (),
+    options: RunOptions | None = None,
+) -> LeakFile:
+    """Simulate the wires on random plaintexts, and write a JSON or CSV leak file.
+
+    The key, random unless given, is in the result and never in the file. With `decoys`, each
+    value is one_of that many more. `without` may name plaintext and ciphertext.
+    """
+    check_positive(observations=observations)
+    parameters = {
+        "cipher": str(cipher),
+        "wires": list(wires),
+        "observations": observations,
+        "output": str(output),
+        "key": key,
+        "mode": mode,
+        "iv": iv,
+        "decoys": decoys,
+        "without": list(without),
+    }
+    with Run("leak", parameters, options, inputs=cipher_inputs(str(cipher))) as run:
+        task = "sidelock.captures.leaks.write:write_leaks"
+        arguments = parameters | {"seed": run.seed}
+        return write_file(run, task, arguments, LeakFile, observations=observations)

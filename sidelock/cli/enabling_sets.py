@@ -1,0 +1,88 @@
+import statistics
+import textwrap
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import sidelock
+from sidelock.cli.shared import Budget, Cipher, Solver
+from sidelock.cli.text import names, table
+from sidelock.harness.jobs import Json
+from sidelock.harness.options import RunOptions
+
+if TYPE_CHECKING:
+    from sidelock import EnablingSets
+
+_SETS_WIDTH = 48
+
+
+def enabling_sets(
+    options: RunOptions,
+    cipher: Cipher,
+    wires: Annotated[
+        str | None, typer.Option(metavar="A,B,…", help="Default: the cipher's state words.")
+    ] = None,
+    max_size: Annotated[
+        int | None, typer.Option(metavar="K", help="Default: 4, or less if there are many wires.")
+    ] = None,
+    observations: Annotated[int, typer.Option(metavar="N", help="Blocks an attack sees.")] = 4,
+    budget: Budget = 10.0,
+    keys: Annotated[int, typer.Option(metavar="N", help="Random keys that must all fall.")] = 3,
+    probes: Annotated[
+        int, typer.Option(metavar="N", help="Shapes of set to try that look just out of reach.")
+    ] = 8,
+    solver: Solver = "cadical",
+) -> tuple["EnablingSets", str]:
+    """Find the least sets of wires whose leak gives away the key."""
+    found = sidelock.enabling_sets(
+        cipher,
+        wires=None if wires is None else names(wires),
+        max_size=max_size,
+        observations=observations,
+        budget=budget,
+        keys=keys,
+        probes=probes,
+        solver=solver,
+        options=options,
+    )
+    lines = [
+        f"{found.cipher}: {len(found.enabling)} minimal enabling sets; "
+        f"{len(found.undecided)} undecided; {len(found.untried):,} untried"
+    ]
+    if found.enabling:
+        header = ["Wires", "Rounds", "Sets", "CPU s", "Published", "For example"]
+        lines += ["", table(header, _rows(found)), ""]
+    for row in found.published:
+        lines.append(
+            f"Published rule {row['rule']}: {row['found'] + row['by_subset']} of "
+            f"{row['positions']} positions found, {row['by_subset']} through a smaller set"
+        )
+    if found.protect:
+        lines.append(
+            f"Protect: {' '.join(found.protect)} (every alias too), to break each set found"
+        )
+    if not found.complete:
+        lines.append(f"The search was cut short. To go on, repeat it with --out {found.run}")
+    scope = (
+        f"Simulated leaks with known texts; observations: {observations}; {keys} keys a set, "
+        f"{budget:g} CPU s a key, with {solver}. Undecided and untried sets may still be enabling."
+    )
+    return found, "\n".join([*lines, textwrap.fill(scope, 96)])
+
+
+def _rows(found: "EnablingSets") -> list[list[str]]:
+    groups: dict[tuple[int, int, str], list[Json]] = {}
+    for entry in found.enabling:
+        rules = entry["published_rules"]
+        origin = f"rule {', '.join(rules)}" if rules else "no: new" if found.published else "-"
+        groups.setdefault((len(entry["wires"]), entry["rounds"] or 0, origin), []).append(entry)
+    rows = []
+    for (size, rounds, origin), entries in sorted(groups.items()):
+        sets = ["{" + " ".join(entry["wires"]) + "}" for entry in entries]
+        shown = sets[: max(1, _SETS_WIDTH // (len(sets[-1]) + 1))]
+        seconds = statistics.median(entry["seconds"] for entry in entries)
+        examples = " ".join(shown) + " …" * (len(shown) < len(sets))
+        rows.append(
+            [str(size), str(rounds or "-"), str(len(sets)), f"{seconds:.2f}", origin, examples]
+        )
+    return rows

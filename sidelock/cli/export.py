@@ -1,0 +1,31 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import sidelock
+from sidelock.cli.shared import CipherOption, Iv, Mode, Output
+from sidelock.harness.options import RunOptions
+
+if TYPE_CHECKING:
+    from sidelock import Export
+
+
+def export(
+    options: RunOptions,
+    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A cipher or a leak file.")],
+    output: Output,
+    cipher: CipherOption = None,
+    mode: Mode = None,
+    iv: Iv = None,
+    observations: Annotated[
+        int | None, typer.Option(metavar="N", help="Take only a leak file's first N.")
+    ] = None,
+) -> tuple["Export", str]:
+    """Write a model as DIMACS (.cnf), SMT-LIB (.smt2) or AIGER (.aig)."""
+    made = sidelock.export(
+        source, output, cipher=cipher, mode=mode, iv=iv, observations=observations, options=options
+    )
+    if made.file is None:
+        return made, f"Nothing was written: {made.reason}."
+    size = f"{made.clauses:,} clauses" if made.gates is None else f"{made.gates:,} gates"
+    return made, f"Wrote {made.file}: {made.variables:,} variables, {size}\nWire map: {made.map}"

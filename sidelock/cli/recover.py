@@ -1,0 +1,47 @@
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import sidelock
+from sidelock.cli.shared import CipherOption, Iv, Mode, Solver
+from sidelock.harness.options import RunOptions
+
+if TYPE_CHECKING:
+    from sidelock import Recovery
+
+
+def recover(
+    options: RunOptions,
+    leaks: Annotated[Path, typer.Argument(metavar="LEAKS", help="A JSON or CSV leak file.")],
+    cipher: CipherOption = None,
+    mode: Mode = None,
+    iv: Iv = None,
+    solver: Solver = "cadical",
+) -> tuple["Recovery", str]:
+    """Recover the key from leaked intermediate values.
+
+    It stops after 120 s unless --timeout says otherwise.
+    """
+    found = sidelock.recover(leaks, cipher=cipher, mode=mode, iv=iv, solver=solver, options=options)
+    lines = [f"{found.status}: {found.key}" if found.key else f"{found.status}: {found.reason}"]
+    if found.key:
+        lines.append(f"Evidence: {found.reason}.")
+    if (fixed := found.fixed) and fixed["bits"]:
+        lines.append(f"Fixed: {fixed['bits']} of {fixed['of']} key bits")
+        lines += [f"  value {fixed['value']}", f"  mask  {fixed['mask']}"]
+    if found.candidates:
+        lines.append(f"Keys that fit, for example: {', '.join(found.candidates[:2])}")
+    if found.conflict:
+        lines.append(f"In conflict: {_observations(found.conflict)}")
+    lines += (f"Without observation {number}, a key fits." for number in found.suspects)
+    if found.status == "undecided":
+        lines.append("This does not show that the key is out of an attacker's reach.")
+    if found.simulated:
+        lines.append("The leaks were simulated.")
+    return found, "\n".join(lines)
+
+
+def _observations(numbers: list[int]) -> str:
+    shown = ", ".join(map(str, numbers[:20])) + ", …" * (len(numbers) > 20)
+    return f"observation{'s' * (len(numbers) > 1)} {shown}"
