@@ -9,7 +9,7 @@ from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_UNFINISHED = {
+_UNFINISHED: Json = {
     "design": "sidelock",
     "name": "prove",
     "status": "undecided",

@@ -1,0 +1,112 @@
+"""One run of SymbiYosys, and what its log says."""
+
+import re
+import shlex
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sidelock.harness.errors import InputError
+from sidelock.harness.files import write_atomic
+from sidelock.harness.yosys import run_sby, yosys_error
+from sidelock.proofs.manifest import Tactic
+from sidelock.proofs.model import NETLIST, FlawError, Netlist
+
+Mode = Literal["prove", "bmc", "cover"]
+
+_DONE = re.compile(r"DONE \((\w+), rc=\d+\)\s*\Z")
+_NAME = r"[^:]+: (\S+)(?: \((\S+)\))?"
+_MISSING = re.compile(r"SMT Solver '(\S+)' not found|(\S+): (?:command )?not found")
+_YOSYS_FAULT = re.compile(r"\] (?:base|prep|smt2\w*|aig\w*|btor\w*): (.*ERROR:.*)")
+
+
+class SolverError(RuntimeError):
+    """SymbiYosys or its solver ended without a verdict."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    status: Literal["PASS", "FAIL", "UNKNOWN"]
+    """UNKNOWN: the base case holds and the induction step does not."""
+    failed: list[str]
+    reached: dict[str, int]
+    vcd: str | None
+
+
+def solve(
+    folder: Path,
+    netlist: Netlist,
+    mode: Mode,
+    depth: int,
+    tactic: Tactic = "bits",
+    *,
+    check_assumptions: bool = False,
+    options: str = "",
+    script: str = "",
+) -> Answer:
+    """Check the NETLIST in `folder`."""
+    engine = ["smtbmc --unroll", "--presat" if check_assumptions else "--nopresat", "z3 --"]
+    if not netlist.arrays:
+        engine.append("--logic QF_BV")  # without which Z3 does not use its SAT solver
+    if depth <= 2 or "skip" in options:
+        engine.append("--noincr")  # so that Z3 may simplify before it searches
+    if tactic == "words":
+        engine.append("-S 'tactic.default_tactic=(then simplify solve-eqs smt)'")
+    config = f"""
+        [options]
+        mode {mode}
+        depth {depth}
+        vcd {"on" if mode == "bmc" else "off"}
+        {options}
+        [engines]
+        {" ".join(engine)}
+        [script]
+        read_rtlil {NETLIST}
+        {script}
+        [files]
+        {NETLIST}
+    """
+    return run_config(folder, "\n".join(line.strip() for line in config.splitlines()), {})
+
+
+def run_config(folder: Path, config: str, origins: Mapping[str, Path]) -> Answer:
+    """Run a configuration without tasks. Its working folder is `folder`/task."""
+    write_atomic(folder / "task.sby", config)
+    smtbmc = shlex.join([sys.executable, "-P", "-m", "sidelock.proofs.smtbmc"])
+    log = run_sby(folder, ["-f", "-j", "1", "--smtbmc", smtbmc, "task.sby"]).stdout
+
+    done = _DONE.search(log)
+    status = done[1] if done else "ERROR"
+    if status not in ("PASS", "FAIL", "UNKNOWN"):
+        raise _explain(log, origins)
+    if status == "UNKNOWN" and "returned pass for basecase" not in log:
+        raise SolverError("the engine gave no verdict")
+
+    traces = sorted((folder / "task").glob("engine_*/trace.vcd"))
+    covers = re.findall(rf"Reached cover statement in step (\d+) at {_NAME}", log)
+    failed = [cell or label for label, cell in re.findall(rf"Assert failed in {_NAME}", log)]
+    return Answer(
+        status="PASS" if status == "PASS" else "FAIL" if status == "FAIL" else "UNKNOWN",
+        failed=list(dict.fromkeys(failed)),
+        reached={cell or label: int(step) for step, label, cell in covers},
+        vcd=traces[0].read_text(errors="replace") if status == "FAIL" and traces else None,
+    )
+
+
+def _explain(log: str, origins: Mapping[str, Path]) -> Exception:
+    if "PREUNSAT" in log:
+        step = re.findall(r"Checking assumptions in step (\d+)", log)[-1]
+        return FlawError(f"the assumptions contradict each other by cycle {step}")
+    if missing := _MISSING.search(log):
+        program = missing[1] or missing[2]
+        return InputError(f"the program {program} is not installed", fix="Put it on PATH.")
+    if (fault := _YOSYS_FAULT.search(log)) and (error := yosys_error(fault[1], origins)):
+        return error
+    if "engine_0" not in log and (refusal := re.search(r"ERROR: (.*)", log)):
+        return InputError(refusal[1].rstrip("."))
+    if "DONE (TIMEOUT" in log:
+        return SolverError("out of time, by the file's own `timeout`")
+    faults = re.findall(r"(?:ERROR: |Unexpected |SMT Solver ).*", log) or log.splitlines()[-1:]
+    return SolverError(f"the solver stopped: {faults[0] if faults else 'no output'}")

@@ -1,0 +1,1 @@
+"""Protection schemes as models over abstract cryptography."""

@@ -1,0 +1,185 @@
+"""From the findings of single steps to the status of a property."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from sidelock.proofs.design import Check, PlantedBug
+from sidelock.proofs.model import PROMPT, Model, Netlist
+from sidelock.proofs.results import Status
+from sidelock.proofs.scheduler import Flow
+from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs.trace import Trace
+
+_BEST_FIRST: Sequence[Status] = ("proved", "bounded", "undecided", "failed")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    reason: str = ""
+    depth: int | None = None
+    """Of a bounded verdict: the cycles searched."""
+    netlist: Netlist | None = None
+    trace: Trace | None = None
+    covers: dict[str, int | None] = field(default_factory=dict)
+    """The cycle in which each was reached."""
+
+
+def worst(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=_BEST_FIRST.index)
+
+
+def decide(check: Check) -> Flow[Verdict]:
+    """Try induction. Only a search from reset can then show a failure, or a bounded pass."""
+    if check.plain_sby:
+        return _from_plain_sby((yield Step(kind="sby", model=check.model, depth=1)))
+    induction = yield Step(kind="induct", model=check.model, depth=check.induction_depth)
+    if induction.status == "holds":
+        return Verdict("proved", netlist=induction.netlist)
+    if induction.status == "flawed":
+        return _without_answer(induction)
+
+    if check.small != check.model:
+        search, _ = yield from _search(check.small, check.search_depth, thorough=False)
+        if search.status == "violated":
+            return _violation(search, " in the small variant")
+    search, _ = yield from _search(check.model, check.search_depth)
+    if search.status == "violated":
+        return _violation(search)
+    if search.status == "holds":
+        search = yield Step(kind="vacuity", model=check.model, depth=check.search_depth)
+    for finding in (search, induction):
+        if finding.status in ("flawed", "undecided"):
+            return _without_answer(finding)
+    stuck = _describe(induction.failed, induction.netlist)
+    reason = (
+        f"no counterexample in {check.search_depth} cycles; induction does not close at {stuck}"
+    )
+    return Verdict("bounded", reason, check.search_depth, search.netlist)
+
+
+def check_meaning(check: Check) -> Flow[Verdict]:
+    """A proof counts only if its assumptions can be met and its covers are reached."""
+    if check.plain_sby:
+        return (yield from _plain_sby_covers(check))
+    finding = yield Step(kind="vacuity", model=check.small, depth=check.search_depth)
+    if finding.status != "holds":
+        return _without_answer(finding)
+    assert finding.netlist
+    covers: dict[str, int | None] = {cover.name: None for cover in finding.netlist.of_kind("cover")}
+    for prompt in _attempts(check.small):
+        if None in covers.values():
+            step = Step(kind="cover", model=check.small, depth=check.search_depth, prompt=prompt)
+            if (covered := (yield step)).status != "holds":
+                return _without_answer(covered)
+            covers |= {name: covered.reached[name] for name in covers if name in covered.reached}
+    return _from_covers(covers, finding.netlist, f" in {check.search_depth} cycles")
+
+
+def hunt(check: Check, mutant: PlantedBug) -> Flow[Verdict]:
+    """`proved` stands for killed: an assertion fails with the bug, and none does without it."""
+    search, step = yield from _search(mutant.model, mutant.depth)
+    if search.status == "holds":
+        return Verdict("failed", f"mutant {mutant.name} survives {mutant.depth} cycles")
+    if search.status != "violated":
+        return _without_answer(search, f"mutant {mutant.name}: ")
+    assert search.trace
+    # At its own size, the design without the bug is the property's own proof.
+    if mutant.control != check.model:
+        control = yield step.model_copy(
+            update={"model": mutant.control, "depth": search.trace.cycles}
+        )
+        if control.status == "violated":
+            return Verdict("failed", f"the variant of mutant {mutant.name} fails without the bug")
+        if control.status != "holds":
+            return _without_answer(control, f"mutant {mutant.name}: ")
+    return replace(_violation(search), status="proved")
+
+
+def combine(own: Verdict, *conditions: Verdict) -> Verdict:
+    """A verdict is no better than the conditions that give it meaning."""
+    status = worst(verdict.status for verdict in (own, *conditions))
+    if status == own.status:
+        return own
+    reasons = dict.fromkeys(verdict.reason for verdict in conditions if verdict.status == status)
+    return replace(own, status=status, reason="; ".join(reasons), depth=None)
+
+
+def rest_on(verdict: Verdict, beneath: Mapping[str, Verdict]) -> Verdict:
+    """Weaken a verdict to the weakest of those that it rests on."""
+    for name, base in beneath.items():
+        reason = f"rests on {name}, which is {base.status}"
+        if base.status == "bounded" and verdict.status in ("proved", "bounded"):
+            depth = min(filter(None, (base.depth, verdict.depth)))
+            verdict = replace(
+                verdict, status="bounded", depth=depth, reason=verdict.reason or reason
+            )
+        elif base.status in ("failed", "undecided"):
+            verdict = combine(verdict, Verdict("undecided", reason))
+    return verdict
+
+
+def _attempts(model: Model) -> tuple[bool, ...]:
+    """A model may offer assumptions that shorten a search. They can find a trace, not deny one."""
+    return (True, False) if model.mentions(PROMPT) else (False,)
+
+
+def _search(model: Model, depth: int, *, thorough: bool = True) -> Flow[tuple[Finding, Step]]:
+    for prompt in _attempts(model)[: None if thorough else 1]:
+        step = Step(kind="search", model=model, depth=depth, prompt=prompt)
+        finding = yield step
+        if finding.status != "holds":
+            break
+    return finding, step
+
+
+def _violation(search: Finding, where: str = "") -> Verdict:
+    assert search.trace
+    what = _describe(search.trace.failed, search.netlist)
+    reason = f"{what} fails in cycle {search.trace.cycles - 1}{where}"
+    return Verdict("failed", reason, netlist=search.netlist, trace=search.trace)
+
+
+def _without_answer(finding: Finding, prefix: str = "") -> Verdict:
+    return Verdict("failed" if finding.status == "flawed" else "undecided", prefix + finding.reason)
+
+
+def _from_covers(covers: dict[str, int | None], netlist: Netlist | None, limit: str) -> Verdict:
+    unreached = [name for name, cycle in covers.items() if cycle is None]
+    named = {_describe([name], netlist): cycle for name, cycle in covers.items()}
+    if unreached:
+        reason = f"cover {_describe(unreached, netlist)} is not reached{limit}"
+        return Verdict("failed", reason, covers=named)
+    return Verdict("proved", covers=named)
+
+
+def _from_plain_sby(finding: Finding) -> Verdict:
+    if finding.status == "holds":
+        return Verdict("proved", netlist=finding.netlist)
+    if finding.status == "open":
+        return Verdict("bounded", finding.reason, finding.depth, finding.netlist)
+    if finding.status == "violated" and finding.trace:
+        return _violation(finding)
+    if finding.status == "violated":
+        return Verdict("failed", "an assertion fails", netlist=finding.netlist)
+    return _without_answer(finding)
+
+
+def _plain_sby_covers(check: Check) -> Flow[Verdict]:
+    verdict = Verdict("proved")
+    for model in check.cover_tasks:
+        finding = yield Step(kind="sby", model=model, depth=1)
+        if finding.status == "violated":
+            return replace(_from_plain_sby(finding), trace=None)
+        if finding.status != "holds" or finding.netlist is None:
+            return _without_answer(finding)
+        names = [cover.name for cover in finding.netlist.of_kind("cover")]
+        own = _from_covers({name: finding.reached.get(name) for name in names}, finding.netlist, "")
+        verdict = replace(combine(verdict, own), covers=verdict.covers | own.covers)
+    return verdict
+
+
+def _describe(names: Sequence[str], netlist: Netlist | None) -> str:
+    titles = {each.name: each.title for each in netlist.statements} if netlist else {}
+    shown = list(dict.fromkeys(titles.get(name, name) for name in names)) or ["an assertion"]
+    return ", ".join(shown[:3]) + (f" and {len(shown) - 3} more" if len(shown) > 3 else "")

@@ -1,0 +1,83 @@
+// With honest memory, bounded waits and counters not exhausted, there is no alarm and each request
+// is answered within `AnswerWithin` cycles.
+//
+// The solver picks an address, and only requests for it are judged. A first false alarm comes
+// during some request, so that covers them all, and memory need only be honest about a few lines.
+
+`include "ideal_unit.svh"
+
+(* anyconst *) logic [AddrBits-1:0] watched;
+
+// Honest memory. Like the ideal MAC it remembers every write in a search, and in induction those
+// that the invariants pick with `keep_write`. A line that it does not remember reads as anything.
+localparam int LineBits = MemDataBits + TagBits;
+
+logic [Slots-1:0] keep_write, stored_valid, stored_here, first_free;
+logic [Slots*MemAddrBits-1:0] stored_addresses;
+logic [Slots*LineBits-1:0] stored_lines;  // each is {data, tag}
+logic [Slots-1:0] answer_is_honest;
+
+assign first_free = ~stored_valid & (stored_valid + 1'b1);
+if (Searching) begin : gen_keep_every_write
+  assign keep_write = stored_here == '0 ? first_free : '0;
+  always_comb begin
+    if (mem_writes) search_ends_with_a_full_memory : assume ((keep_write | stored_here) != '0);
+  end
+end else if (!InvariantsKeep) begin : gen_keep_no_write
+  assign keep_write = '0;
+end
+
+for (genvar s = 0; s < Slots; s++) begin : gen_stored
+  wire [MemAddrBits-1:0] address = stored_addresses[s*MemAddrBits+:MemAddrBits];
+  assign stored_here[s] = stored_valid[s] && address == mem_address;
+  assign answer_is_honest[s] = !stored_valid[s] || address != mem_address_q
+      || {mem_read_data, mem_read_tag} == stored_lines[s*LineBits+:LineBits];
+
+  always_ff @(posedge clk) begin
+    if (rst) begin
+      stored_valid[s] <= 1'b0;
+    end else if (mem_writes && (keep_write[s] || stored_here[s])) begin
+      stored_valid[s] <= 1'b1;
+      stored_addresses[s*MemAddrBits+:MemAddrBits] <= mem_address;
+      stored_lines[s*LineBits+:LineBits] <= {mem_write_data, mem_write_tag};
+    end
+  end
+end
+
+// Each cause of a wait is an input of the design or the solver's choice, so it can always end.
+wire waits = mem_valid && !mem_ready || mem_waiting && !mem_reply || mac_delaying
+    || cpu_release && !cpu_take;
+wire idle = cpu_ready && !reading_q;
+
+logic [$clog2(Latency+2)-1:0] waited_q;
+logic [$clog2(AnswerWithin+2)-1:0] cycles_q;
+logic [$bits(MaxWrites)-1:0] writes_q;
+logic started_q, excused_q;
+
+// An alarm that came during a request for another address is for that address's proof to judge.
+wire elsewhere = started_q && address_q != watched;
+wire judged = !rst && !elsewhere && !excused_q;
+
+always_ff @(posedge clk) begin
+  waited_q  <= !rst && waits ? waited_q + 1'b1 : '0;
+  cycles_q  <= rst || cpu_requests || idle || !started_q ? '0 : cycles_q + 1'b1;
+  writes_q  <= rst ? '0 : writes_q + cpu_writes;
+  started_q <= !rst && (started_q || cpu_requests);
+  excused_q <= !rst && (excused_q || alarm && elsewhere);
+end
+
+always_comb begin
+  if (!rst) begin
+    if (mem_reply) memory_is_honest : assume (mem_waiting && &answer_is_honest);
+    if (waits) waits_are_bounded : assume (waited_q < Latency);
+    if (cpu_valid && cpu_write) counters_are_not_exhausted : assume (writes_q < MaxWrites);
+  end
+
+  if (mem_reads || mem_writes) one_memory_access_at_a_time : assert (!mem_waiting || mem_answers);
+  if (judged) begin
+    no_false_alarm : assert (!alarm);
+    answered_in_time : assert (cycles_q <= AnswerWithin);
+
+    a_checked_line_is_released : cover (cpu_gets_data && writes_q != '0 && cpu_read_data != '0);
+  end
+end

@@ -1,0 +1,67 @@
+// Plaintext, key and expected tag reach no outward wire, nor its timing.
+//
+// `twin` is a second copy of the design. It has the same inputs but for the secret ones, and a MAC
+// unit of its own, whose answers are tied to the first's only where an observer sees them anyway:
+// ciphertexts, written tags, and whether a check passed. Then every outward wire must be equal in
+// the two copies in every cycle, whether or not a valid signal goes with it.
+
+`include "arbitrary_unit.svh"
+
+arbitrary_mac #(
+    .BITS      (TagBits + MacBits),
+    .REGISTERED(MacHasDone)
+) u_twin_arbitrary (
+    .clk_i   (clk),
+    .accept_i(mac_accept),
+    .answer_o({twin_mac_tag, twin_mac_result})
+);
+
+// One handshake serves both copies, which is right as long as they ask alike.
+assign {twin_mac_key_ready, twin_mac_ready, twin_mac_done} = {mac_key_ready, mac_ready, mac_done};
+
+(* keep *) wire copies_differ = !rst && outward != twin_outward;
+
+logic public_q, secrets_differed_q;
+wire is_public = MacHasDone ? public_q : mac_public;
+
+always_ff @(posedge clk) begin
+  if (mac_accept) public_q <= mac_public;
+  secrets_differed_q <= !rst && (secrets_differed_q || mac_seals && mac_data != twin_mac_data);
+end
+
+always_comb begin
+  if (!rst && mac_done && sealing) begin
+    sealed_lines_agree : assume ({mac_tag, mac_result} == {twin_mac_tag, twin_mac_result});
+  end
+  if (checking) check_outcomes_agree : assume (check_fails == (twin_mac_tag != offered_tag));
+
+  // Counters steer the design, so they cannot be secret. Both copies seal the same ones, asserted
+  // below, and so a line that passes its check holds the same ones.
+  if (checking && !check_fails && is_public) begin
+    authentic_public_lines_agree : assume (mac_result == twin_mac_result);
+  end
+
+  if (!rst) begin
+    outward_wires_agree : assert (!copies_differ);
+    mac_is_used_at_the_same_times : assert (
+        {mac_key_valid, mac_start, mac_done && mac_take} ==
+        {twin_mac_key_valid, twin_mac_start, mac_done && twin_mac_take});
+    if (IdleReadDataIsPublic && !cpu_release) begin
+      read_data_is_blank_until_released : assert (cpu_read_data == twin_cpu_read_data);
+    end
+  end
+
+  // Otherwise a secret could show in a check's outcome or a written tag, which are assumed equal.
+  if (mac_accept) begin
+    mac_requests_agree : assert (
+        {mac_seal, mac_nonce, mac_public} == {twin_mac_seal, twin_mac_nonce, twin_mac_public});
+    if (!mac_seal || mac_public || !MacEncrypts) begin
+      public_messages_agree : assert (mac_data == twin_mac_data);
+    end
+  end
+
+  if (!rst) begin
+    expected_tags_differ : cover (check_fails && mac_tag != twin_mac_tag);
+    a_line_is_written : cover (mem_writes && (secrets_differed_q || !MacEncrypts));
+  end
+end

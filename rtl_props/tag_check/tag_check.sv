@@ -1,0 +1,40 @@
+// The top of every tag-check proof: a design, a monitor of its two buses, and one property.
+//
+// `sidelock prove` writes binding.svh from a manifest. It instantiates the design as `dut`, leaves
+// its inputs to the solver, and gives each signal that the manifest maps its standard name, such as
+// `cpu_release` or `mac_nonce`. The property drives `mac_tag` and `mac_result` with a stand-in.
+module tag_check (
+    input logic clk
+);
+  // Registers start from any value, so one run stands for the run after any reset.
+  logic rst = 1'b1;
+  always_ff @(posedge clk) rst <= 1'b0;
+
+`ifdef SIDELOCK_INDUCTION
+  localparam bit Searching = 1'b0;
+`else
+  localparam bit Searching = 1'b1;
+`endif
+
+  logic reading_q;  // a read is accepted and its data not yet taken
+  logic writing;  // the last request accepted is a write
+  logic mem_waiting;  // memory owes an answer
+
+  `include "binding.svh"
+  `include "monitor.svh"
+  `include "property.svh"
+
+`ifdef SIDELOCK_INDUCTION
+  `include "invariants.svh"
+`endif
+
+`ifdef SIDELOCK_PROMPT
+  // A first, quick search for a trace: nobody keeps the design waiting.
+  always_comb begin
+    if (!rst) begin
+      nobody_dawdles : assume (cpu_valid && cpu_take && mem_ready && mem_reply == mem_waiting
+                               && !mac_stall && (mac_keyed || mac_key_valid));
+    end
+  end
+`endif
+endmodule

@@ -1,0 +1,92 @@
+"""Prove the properties of RTL designs, and check that those proofs can fail."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude
+from sidelock.harness.errors import require
+from sidelock.harness.options import PathLike, RunOptions, check_positive
+from sidelock.harness.run import Run
+from sidelock.harness.yosys import yosys_version
+from sidelock.proofs.results import MutantResult, PropertyResult, Status
+from sidelock.reports.junit import write_junit
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProveResult(Result):
+    status: Status
+    depth: int | None
+    properties: list[PropertyResult]
+    mutants: list[MutantResult]
+    accept_bounded: bool
+
+    @property
+    def exit_code(self) -> int:
+        if self.status == "proved" or (self.status == "bounded" and self.accept_bounded):
+            return ACHIEVED
+        return REFUTED if self.status == "failed" else UNDECIDED
+
+
+def prove(
+    targets: PathLike | Iterable[PathLike] = (),
+    *,
+    properties: Sequence[str] = (),
+    accept_bounded: bool = False,
+    budget: float = 600.0,
+    cache: PathLike | bool = True,
+    junit: PathLike | None = None,
+    options: RunOptions | None = None,
+) -> ProveResult:
+    """Prove shipped designs by name, manifests or .sby files; by default every shipped design.
+
+    properties: only these, and those that they rest on.
+    budget: wall-clock seconds for one solver job.
+    cache: a folder for findings by content hash; True for the user's own, False for none.
+    junit: a file for the results as JUnit XML.
+    """
+    if junit is not None:
+        # At once, so that a bad path costs no proof and an error leaves no earlier pass behind.
+        write_junit([], Path(junit), unfinished=True)
+    check_positive(budget=budget)
+    for module in ("pydantic", "vcd"):
+        require(module, "rtl")
+    from sidelock.proofs.design import find, load, shipped
+    from sidelock.proofs.plan import Plan, select
+    from sidelock.proofs.scheduler import Scheduler, default_cache
+    from sidelock.proofs.verdicts import worst
+
+    named = [targets] if isinstance(targets, str | os.PathLike) else targets
+    paths = [find(os.fspath(target)) for target in named] or list(shipped().values())
+    designs = select([load(path) for path in dict.fromkeys(paths)], properties)
+    store = default_cache() if cache is True else Path(cache) if cache else None
+    yosys = yosys_version()
+
+    parameters = {"designs": [design.name for design in designs], "properties": list(properties)}
+    inputs = dict.fromkeys(path for design in designs for path in design.files())
+    with Run("prove", parameters, options, inputs=inputs, packages=["z3-solver"]) as run:
+        run.record["tools"]["Yosys"] = yosys.removeprefix("Yosys ")
+        plans = [Plan(design) for design in designs]
+        # The proofs first: they are the longest jobs.
+        tasks = [task for plan in plans for task in plan.proofs]
+        tasks += [task for plan in plans for task in plan.conditions]
+        Scheduler(run, budget, store).complete(tasks)
+
+        reports = [plan.report(run.folder) for plan in plans]
+        results = [each for results, _, _ in reports for each in results]
+        status = worst(each.status for each in results)
+        result = ProveResult(
+            run=str(run.folder),
+            status=status,
+            depth=min(each.depth for each in results if each.depth)
+            if status == "bounded"
+            else None,
+            properties=results,
+            mutants=[each for _, mutants, _ in reports for each in mutants],
+            accept_bounded=accept_bounded,
+        )
+        conclude(run, result, {"designs": [details for _, _, details in reports]})
+    if junit is not None:
+        write_junit(result.to_json()["properties"], Path(junit), accept_bounded=accept_bounded)
+    return result
