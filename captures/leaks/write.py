@@ -7,13 +7,10 @@ import os
 import random
 from pathlib import Path
 
-import random_key
-import simulate_message
-
 from sidelock.captures.leaks.document import MAX_OBSERVATIONS
 from sidelock.captures.leaks.json_format import FORMAT_VERSION
 from sidelock.captures.leaks.modes import mode_name
-from sidelock.captures.leaks.simulated import os
+from sidelock.captures.leaks.simulated import random_key, simulate_message
 from sidelock.captures.leaks.values import MAX_OPTIONS, format_options, parse_exact
 from sidelock.cnf_gen.ciphers import built_in_name, cipher_files, load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, to_hex
