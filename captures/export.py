@@ -14,6 +14,13 @@ def export_cipher(cipher: str, output: str) -> Json:
     return write_model(load_cipher(cipher), Path(output))
 
 
+def export_rtl(sources: list[str], top: str | None, cycles: int, output: str) -> Json:
+    from sidelock.cnf_gen.netlist.free import unroll_free
+
+    check_suffix(Path(output))
+    return write_model(unroll_free(sources, top, cycles), Path(output))
+
+
 def export_leaks(
     path: str,
     cipher: str | None,

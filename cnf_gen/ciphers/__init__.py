@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sidelock.cnf_gen.ciphers import aes, des
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
-from sidelock.cnf_gen.netlist import CORES, shipped_manifest
+from sidelock.cnf_gen.netlist import CORES, RTL_SUFFIXES, shipped_manifest
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import read_text, sha256
 
@@ -73,6 +73,9 @@ def load_cipher(cipher: str) -> Circuit:
     if manifest := shipped_manifest(cipher):
         return _from_file(manifest, ())
     if not (files := cipher_files(cipher)):
+        if Path(cipher).suffix.lower() in RTL_SUFFIXES:
+            fix = "Name a manifest that says how to drive it; see docs/netlists.md."
+            raise InputError("is RTL, not a cipher", file=cipher, fix=fix)
         choices = f"Use {', '.join([*BUILT_IN, *CORES])}, or a {' or '.join(_LOADERS)} file."
         fix = " ".join(filter(None, [nearest(cipher, [*BUILT_IN, *CORES]), choices]))
         raise InputError(f"unknown cipher {quoted(cipher)}", fix=fix)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+RTL_SUFFIXES = (".v", ".sv")
 CORES = {
     "aes-core": "aes/netlist.toml",
     "des-core": "des/netlist.toml",

@@ -42,7 +42,7 @@ class Manifest(Table):
     reset_cycles: Annotated[int, Field(ge=1, le=1000)] = 1
     key_parity: bool = False
     inputs: Inputs = Field(default_factory=dict)
-    step: Annotated[list[Step], Field(min_length=1)]
+    step: list[Step] = Field(default_factory=list)
 
 
 def read_core(path: Path) -> tuple[Manifest, Sources]:

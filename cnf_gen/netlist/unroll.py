@@ -102,12 +102,3 @@ class Unroller:
 
     def build(self) -> Circuit:
         return self._builder.build(case_sensitive=True, hints=self._hints)
-
-
-def unroll_free(netlist: Netlist, cycles: int) -> Circuit:
-    """The design with every input free in every cycle, from any state that its RTL allows."""
-    unroller = Unroller(netlist, CircuitBuilder(netlist.top))
-    unroller.free_initial_state()
-    for _ in range(cycles):
-        unroller.step()
-    return unroller.build()

@@ -1,10 +1,12 @@
 """`export`: a model for other solvers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from sidelock.api.inputs import cipher_inputs
 from sidelock.api.result import WrittenFile, write_file
+from sidelock.cnf_gen.netlist import RTL_SUFFIXES
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
 from sidelock.harness.options import PathLike, RunOptions, check_positive
@@ -20,28 +22,42 @@ class Export(WrittenFile):
 
 
 def export(
-    source: PathLike,
+    source: PathLike | Sequence[PathLike],
     output: PathLike,
     *,
     cipher: PathLike | None = None,
     mode: str | None = None,
     iv: str | None = None,
     observations: int | None = None,
+    top: str | None = None,
+    cycles: int | None = None,
     options: RunOptions | None = None,
 ) -> Export:
-    """Write a cipher or a leak file as DIMACS (.cnf), SMT-LIB (.smt2) or AIGER (.aig).
+    """Write a cipher, a leak file or RTL as DIMACS (.cnf), SMT-LIB (.smt2) or AIGER (.aig).
 
-    The keyword arguments are for a leak file: as for `recover`, and how many of its first
-    observations to take. A map from wire names to variables goes beside the output.
+    For a leak file, `observations` is how many of the first to take; the rest is as for `recover`.
+    RTL (Verilog files or a manifest) is unrolled for `cycles` with every input free.
+    A map from wire names to variables goes beside the output.
     """
-    check_positive(observations=observations)
-    source, cipher = str(source), None if cipher is None else str(cipher)
+    check_positive(observations=observations, cycles=cycles)
+    sources = [str(each) for each in (source if isinstance(source, list | tuple) else [source])]
+    source, cipher = sources[0], None if cipher is None else str(cipher)
     reading: Json = {"cipher": cipher, "mode": mode, "iv": iv, "observations": observations}
     inputs = cipher_inputs(source)
-    if inputs or not (Path(source).suffix or Path(source).is_file()):
+    is_rtl = bool(top or cycles or sources[1:]) or Path(source).suffix.lower() in RTL_SUFFIXES
+    if is_rtl or inputs or not (Path(source).suffix or Path(source).is_file()):
         if given := [name for name, value in reading.items() if value is not None]:
             raise InputError("is only for a leak file", place=f"--{given[0]}")
-        task, arguments = "export_cipher", {"cipher": source}
+        task, arguments = "export_cipher", Json(cipher=source)
+        if is_rtl:
+            from sidelock.cnf_gen.netlist.free import read_design
+
+            inputs = inputs or list(read_design(sources, top)[1].origins.values())
+            if cycles is None:
+                raise InputError(
+                    "is needed for RTL", place="--cycles", fix="Say how many to unroll."
+                )
+            task, arguments = "export_rtl", {"sources": sources, "top": top, "cycles": cycles}
     else:
         inputs = [Path(source), *cipher_inputs(cipher)]
         task, arguments = "export_leaks", {"path": source, **reading}

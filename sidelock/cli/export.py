@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 def export(
     options: RunOptions,
-    source: Annotated[str, typer.Argument(metavar="SOURCE", help="A cipher or a leak file.")],
+    source: Annotated[
+        list[str], typer.Argument(metavar="SOURCE", help="A cipher, a leak file, or Verilog files.")
+    ],
     output: Output,
     cipher: CipherOption = None,
     mode: Mode = None,
@@ -20,10 +22,25 @@ def export(
     observations: Annotated[
         int | None, typer.Option(metavar="N", help="Take only a leak file's first N.")
     ] = None,
+    top: Annotated[
+        str | None,
+        typer.Option(metavar="MODULE", help="RTL's top (default: the first file's name)."),
+    ] = None,
+    cycles: Annotated[
+        int | None, typer.Option(metavar="N", help="Unroll RTL for N cycles, every input free.")
+    ] = None,
 ) -> tuple["Export", str]:
     """Write a model as DIMACS (.cnf), SMT-LIB (.smt2) or AIGER (.aig)."""
     made = sidelock.export(
-        source, output, cipher=cipher, mode=mode, iv=iv, observations=observations, options=options
+        source,
+        output,
+        cipher=cipher,
+        mode=mode,
+        iv=iv,
+        observations=observations,
+        top=top,
+        cycles=cycles,
+        options=options,
     )
     if made.file is None:
         return made, f"Nothing was written: {made.reason}."
