@@ -12,7 +12,7 @@ ARGS ?=
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
-setup: $(VENV)/.has-dev $(VENV)/.has-rtl ## Install sidelock with every extra in .venv/
+setup: $(VENV)/.has-dev $(VENV)/.has-rtl $(VENV)/.has-traces ## Install sidelock with every extra in .venv/
 
 attack-des: $(VENV)/.has-base ## Search for the sets of DES state words that give away the key
 	$(SIDELOCK) enabling-sets des --max-size 4 --observations 4 $(ARGS)
