@@ -1,4 +1,4 @@
-"""Puts a design under a tag-check property: cuts out its MAC unit and writes binding.svh."""
+"""Puts a design under a tag-check property: writes binding.svh from the manifest's mapping."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -12,16 +12,14 @@ from sidelock.harness.jobs import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs import expressions
+from sidelock.proofs.cut_out import cut_out_unit
 from sidelock.proofs.manifest import TagCheck
 from sidelock.proofs.model import (
-    MAP_SMALL_MEMORIES,
     Binding,
     Model,
     Netlist,
     compile_netlist,
     integer_parameters,
-    run_checked,
-    top_module,
 )
 
 _BINDING = "binding.svh"
@@ -58,7 +56,7 @@ def build_bound(
     model: Model, binding: Binding, sources: Sources, reading: Sequence[str], folder: Path
 ) -> Netlist:
     spec = binding.spec
-    design = _cut_out_unit(model, binding, sources, folder)
+    design = cut_out_unit(model, binding, sources, folder)
     invariants = binding.invariants
     text = _Binder(spec, design).render(
         twin="secrecy" in binding.property, watched="".join(sources.texts.values())
@@ -79,39 +77,6 @@ def build_bound(
         shown = "" if "$error" in line else " in " + quoted(re.sub(r"\\dut\.", "", line), 120)
         raise InputError(error.cause + shown, place="tag_check") from None
     return netlist.model_copy(update={"parameters": integer_parameters(design)})
-
-
-def _cut_out_unit(model: Model, binding: Binding, sources: Sources, folder: Path) -> Json:
-    """Write design.il: the design as it is synthesised, with its unit's ports as its own."""
-    instance = binding.spec.mac.instance
-    own = model.files.model_copy(update={"units": binding.units}).sources({})
-    script = [
-        *(line.replace(" -defer", " -defer -pwires") for line in own.read_commands()),
-        # Unchecked at first, so that the modules inside the unit need not be given.
-        elaborate(model.top, model.parameters).replace(" -check", ""),
-        "rename -top bound_design; uniquify; hierarchy -top bound_design",
-        f"select -assert-mod-count 1 bound_design.{instance}",
-        f"blackbox bound_design.{instance}",
-        "hierarchy -check -top bound_design",
-        "proc",
-        "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten",
-        # An assumption of the design's own would narrow the proof unseen.
-        "chformal -remove",
-        "check -assert",
-        "opt_clean",
-        *MAP_SMALL_MEMORIES,
-        f"expose -evert bound_design/c:{instance}",
-        "opt_clean",
-        "select bound_design; write_json design.json; write_rtlil -selected design.il",
-    ]
-    try:
-        run_checked(sources, folder, script)
-    except InputError as error:
-        if "selection contains" in error.cause:
-            cause = f"{model.top} has no instance {quoted(instance)}"
-            raise InputError(cause, place="tag_check.mac.instance") from None
-        raise
-    return top_module(folder / "design.json")
 
 
 class _Binder:

@@ -33,6 +33,8 @@ class PlantedBug:
     control: Model
     """The same model without the bug."""
     depth: int
+    stale: str = ""
+    """Why it could not be planted."""
 
 
 @dataclass
@@ -46,6 +48,7 @@ class Check:
     origins: dict[str, str]
     induction_depth: int
     search_depth: int
+    small_depth: int
     assumptions: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     mutants: list[PlantedBug] = field(default_factory=list)
@@ -126,6 +129,7 @@ class _Loader:
         checks = [self._own_check(entry) for entry in manifest.property]
         if spec := manifest.tag_check:
             checks[:0] = [self._tag_check(spec, entry) for entry in tag_check.properties(spec)]
+            trusted.append("The manifest maps the ports rightly. Reset comes once, for one cycle.")
             trusted += [
                 f"The property `{name}` is not checked." for name in tag_check.left_out(spec)
             ]
@@ -209,24 +213,31 @@ class _Loader:
         sources: Sources,
     ) -> Check:
         origins = {name: str(path) for name, path in sources.origins.items()}
+        small = settings.small or Small()
+        depth = max(settings.search_depth, settings.induction_depth)
         return Check(
             name=entry.name,
             claim=entry.claim,
             model=model,
-            small=self._vary(model, settings.small or Small(), origins, "small"),
+            small=self._vary(model, small, origins, "small"),
             origins=origins,
             induction_depth=settings.induction_depth,
-            search_depth=max(settings.search_depth, settings.induction_depth),
+            search_depth=depth,
+            small_depth=small.search_depth or depth,
             assumptions=list(entry.assumptions),
             needs=list(entry.needs),
-            small_edits=[edit.replace for edit in (settings.small or Small()).edits],
+            small_edits=[edit.replace for edit in small.edits],
         )
 
     def _plant(self, mutant: Mutant, check: Check) -> PlantedBug:
         place = f"mutant {mutant.name}"
         control = self._vary(check.small, Small(parameters=mutant.parameters), check.origins, place)
-        model = self._vary(control, Small(edits=mutant.edits), check.origins, place)
-        depth = mutant.search_depth or check.search_depth
+        depth = mutant.search_depth or check.small_depth
+        try:
+            model = self._vary(control, Small(edits=mutant.edits), check.origins, place)
+        except InputError as error:
+            # The RTL has changed, which is just when its properties should still be tried.
+            return PlantedBug(mutant.name, mutant.bug, control, control, depth, error.cause)
         return PlantedBug(mutant.name, mutant.bug, model, control, depth)
 
     def _vary(self, model: Model, change: Small, origins: dict[str, str], place: str) -> Model:
@@ -246,8 +257,8 @@ class _Loader:
         if name is None:
             raise InputError(f"{quoted(edit.file)} is not among the property's sources")
         if (count := texts[name].count(edit.find)) != 1:
-            cause = f"{quoted(edit.find)} occurs {count} times in {edit.file}"
-            raise InputError(cause, fix="It must occur exactly once.")
+            cause = f"{quoted(edit.find)} occurs {count} times in {edit.file}, not once"
+            raise InputError(cause)
         texts[name] = texts[name].replace(edit.find, edit.replace)
 
 

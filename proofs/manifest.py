@@ -40,6 +40,7 @@ class Small(Table):
 
     parameters: Parameters = {}
     edits: list[Edit] = []
+    search_depth: Depth | None = None
 
 
 class Generated(Table):

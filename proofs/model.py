@@ -16,6 +16,7 @@ from sidelock.proofs.manifest import Parameters, Table, Tactic, TagCheck, Transa
 
 NETLIST = "model.il"
 INDUCTION, PROMPT = "SIDELOCK_INDUCTION", "SIDELOCK_PROMPT"
+FLATTEN = "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten"
 # Larger memories stay arrays, which Z3 handles without spelling out each word.
 MAP_SMALL_MEMORIES = ["memory_collect", "memory_map -keepdc t:$mem_v2 r:SIZE<=256 %i"]
 
@@ -119,7 +120,7 @@ def compile_netlist(
             *reading,
             "hierarchy -smtcheck",
             "proc",
-            "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten",
+            FLATTEN,
             "hierarchy -smtcheck",
             "check -assert",
             # Listed before optimising, which drops a cover that can plainly never be reached.

@@ -39,7 +39,7 @@ def load_sby(path: Path) -> Design:
             cover_tasks.append(model)
         else:
             claim = f"The assertions of {path.name} hold{f' in task {task}' if task else ''}."
-            checks.append(Check(task or path.stem, claim, model, model, origins, 1, 1))
+            checks.append(Check(task or path.stem, claim, model, model, origins, 1, 1, 1))
     if not checks:
         raise InputError("checks no assertion", fix="Add a task with mode prove or bmc.")
     for check in checks:
@@ -92,7 +92,7 @@ def _tasks(path: Path) -> Iterator[tuple[str, str]]:
             done = run_sby(Path(scratch), arguments)
             if done.returncode:
                 last = done.stdout.strip().rpartition("\n")[2]
-                raise InputError(last.rpartition("ERROR: ")[2].rstrip("."))
+                raise InputError(re.split("ERROR: |SbyAbort: ", last)[-1].rstrip("."))
             return done.stdout
 
         for task in json.loads(ask("--dumptaskinfo", _CONFIG)):

@@ -1,7 +1,7 @@
 """All the tasks of one design, and what is reported once they are complete."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -37,12 +37,12 @@ def select(designs: Sequence[Design], names: Sequence[str]) -> list[Design]:
 
 
 class _Tasks:
-    def __init__(self, check: Check, manifest: Path) -> None:
+    def __init__(self, check: Check, manifest: Path, refuted: Callable[[], bool]) -> None:
         def task(flow: Flow[Verdict], place: str | None = None) -> Task:
             return Task(flow, check.origins, manifest, place)
 
         self.check = check
-        self.proof = task(verdicts.decide(check))
+        self.proof = task(verdicts.decide(check, refuted))
         self.meaning = task(verdicts.check_meaning(check))
         self.hunts = [
             task(verdicts.hunt(check, bug), f"mutant {bug.name}") for bug in check.mutants
@@ -53,9 +53,12 @@ class _Tasks:
 class Plan:
     def __init__(self, design: Design) -> None:
         self._design = design
-        self._tasks = [_Tasks(check, design.path) for check in design.checks]
+        self._tasks = [_Tasks(check, design.path, self._refuted) for check in design.checks]
         self.proofs = [tasks.proof for tasks in self._tasks]
         self.conditions = [task for tasks in self._tasks for task in tasks.conditions]
+
+    def _refuted(self) -> bool:
+        return any(task.result and task.result.trace for task in self.proofs)
 
     def report(self, folder: Path) -> tuple[list[PropertyResult], list[MutantResult], Json]:
         """Write each trace into `folder`. The last item is what only the HTML report shows."""

@@ -43,6 +43,7 @@ def solve(
     tactic: Tactic = "bits",
     *,
     check_assumptions: bool = False,
+    last_cycle_only: bool = False,
     options: str = "",
     script: str = "",
 ) -> Answer:
@@ -50,7 +51,7 @@ def solve(
     engine = ["smtbmc --unroll", "--presat" if check_assumptions else "--nopresat", "z3 --"]
     if not netlist.arrays:
         engine.append("--logic QF_BV")  # without which Z3 does not use its SAT solver
-    if depth <= 2 or "skip" in options:
+    if depth <= 2 or last_cycle_only:
         engine.append("--noincr")  # so that Z3 may simplify before it searches
     if tactic == "words":
         engine.append("-S 'tactic.default_tactic=(then simplify solve-eqs smt)'")
@@ -59,6 +60,7 @@ def solve(
         mode {mode}
         depth {depth}
         vcd {"on" if mode == "bmc" else "off"}
+        {f"skip {depth - 1}" if last_cycle_only else ""}
         {options}
         [engines]
         {" ".join(engine)}

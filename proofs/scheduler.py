@@ -20,8 +20,11 @@ from sidelock.harness.yosys import yosys_version
 from sidelock.proofs.steps import Finding, Step
 
 T = TypeVar("T")
-Flow = Generator[Step, Finding, T]
-"""Yields each step that it needs, is sent the finding, and returns its conclusion."""
+Flow = Generator[Step | None, Finding, T]
+"""Yields each step that it needs, is sent the finding, and returns its conclusion.
+
+Yielding None lets every other flow go as far as it can first.
+"""
 
 CACHE_VERSION = 1
 _LIMITS = {"timeout": " (--budget)", "stopped": " (--timeout)", "out_of_memory": " (--memory)"}
@@ -49,18 +52,23 @@ class Scheduler:
         self._findings: dict[str, Finding] = {}
         self._waiting: dict[str, list[Task]] = {}
         self._keys: dict[str, str] = {}
+        self._parked: list[Task] = []
 
     def complete(self, tasks: Sequence[Task]) -> None:
         """Run each flow to its end, and leave its conclusion in `result`."""
+        self._parked = list(tasks)
         try:
-            for task in tasks:
-                self._advance(task, None)
-            for job, outcome in self._run.outcomes():
-                key = self._keys[job.id]
-                finding = self._findings[key] = _finding(outcome)
-                self._store(key, finding)
-                for task in self._waiting.pop(key):
-                    self._advance(task, finding)
+            while self._parked:
+                resumed, self._parked = self._parked, []
+                for task in resumed:
+                    self._advance(task, None)
+                for job, outcome in self._run.outcomes():
+                    key = self._keys[job.id]
+                    finding = self._findings[key] = _finding(outcome)
+                    if job.reusable:
+                        self._store(key, finding)
+                    for task in self._waiting.pop(key):
+                        self._advance(task, finding)
         finally:
             shutil.rmtree(self._work, ignore_errors=True)
 
@@ -72,23 +80,29 @@ class Scheduler:
             except StopIteration as end:
                 task.result = end.value
                 return
-            content = self._tools + step.model_dump_json()
-            key = hashlib.sha256(content.encode()).hexdigest()
+            if step is None:
+                self._parked.append(task)
+                return
+            key = hashlib.sha256((self._tools + step.model_dump_json()).encode()).hexdigest()
             finding = self._findings.get(key) or self._recall(key)
             if finding is None:
                 break
         if key not in self._waiting:
-            arguments = {
-                "step": step.model_dump(),
-                "origins": task.origins,
-                "folder": str(self._work / key),
-                "manifest": str(task.manifest),
-                "place": task.place,
-            }
-            job = Job("sidelock.proofs.steps:perform", arguments, self._budget)
-            self._keys[job.id] = key
-            self._run.submit(job)
+            self._submit(step, key, task)
         self._waiting.setdefault(key, []).append(task)
+
+    def _submit(self, step: Step, key: str, task: Task) -> None:
+        arguments = {
+            "step": step.model_dump(),
+            "origins": task.origins,
+            "folder": str(self._work / key),
+            "manifest": str(task.manifest),
+            "place": task.place,
+        }
+        name = "sidelock.proofs.steps:perform"
+        job = Job(name, arguments, self._budget, reusable=step.self_contained)
+        self._keys[job.id] = key
+        self._run.submit(job)
 
     def _recall(self, key: str) -> Finding | None:
         # A damaged entry is only a miss.
@@ -120,9 +134,9 @@ def _tools_digest() -> str:
     """All that a finding depends on besides its step."""
     digest = hashlib.sha256(f"{yosys_version()} {package_version('z3-solver')}".encode())
     proofs, harness = resources.files("sidelock.proofs"), resources.files("sidelock.harness")
-    modules = ("binding", "expressions", "model", "plain_sby", "sby", "smtbmc", "steps", "trace")
+    modules = sorted((file for file in proofs.iterdir() if file.name.endswith(".py")), key=str)
     for file in (
-        *(proofs / f"{name}.py" for name in modules),
+        *modules,
         harness / "sources.py",
         harness / "yosys.py",
         resources.files("sidelock.rtl_props") / "tag_check" / "binding.svh.j2",

@@ -1,5 +1,6 @@
 """The jobs of a proof. Each builds one model and asks SymbiYosys one question about it."""
 
+import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,12 +15,20 @@ from sidelock.proofs.model import INDUCTION, PROMPT, FlawError, Model, Netlist, 
 from sidelock.proofs.sby import SolverError, solve
 from sidelock.proofs.trace import Trace, tabulate
 
+_COMPUTED_FILE = re.compile(r'`include\s*[^\s"]|\$readmem[hb]\s*\(\s*[^\s"]')
+
 
 class Step(Table):
     kind: Literal["induct", "search", "cover", "vacuity", "sby"]
     model: Model
     depth: int
     prompt: bool = False
+
+    @property
+    def self_contained(self) -> bool:
+        """Whether its content is all that it reads. A script or a macro could name any file."""
+        texts = self.model.files.texts.values()
+        return self.kind != "sby" and not any(map(_COMPUTED_FILE.search, texts))
 
 
 class Finding(Table):
@@ -113,7 +122,8 @@ def check_assumptions(folder: Path, netlist: Netlist, depth: int, options: str =
             "bmc",
             depth,
             check_assumptions=True,
-            options=f"skip {depth - 1}\n{options}",
+            last_cycle_only=True,
+            options=options,
             script="chformal -assert -remove",
         )
 

@@ -18,7 +18,7 @@ def properties(spec: TagCheck) -> list[TagProperty]:
     mac = spec.mac
     unit = (
         f"{mac.instance} takes one request at a time, reads it when it starts, and answers as a"
-        f" function of its key, `{mac.nonce}` and `{mac.data}` alone, at a time that depends on no"
+        f" function of one fixed key, `{mac.nonce}` and `{mac.data}` alone, at a time that depends on no"
         " secret."
     )
     ideal = (

@@ -1,6 +1,6 @@
 """From the findings of single steps to the status of a property."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sidelock.proofs.design import Check, PlantedBug
@@ -29,7 +29,7 @@ def worst(statuses: Iterable[Status]) -> Status:
     return max(statuses, key=_BEST_FIRST.index)
 
 
-def decide(check: Check) -> Flow[Verdict]:
+def decide(check: Check, already_refuted: Callable[[], bool]) -> Flow[Verdict]:
     """Try induction. Only a search from reset can then show a failure, or a bounded pass."""
     if check.plain_sby:
         return _from_plain_sby((yield Step(kind="sby", model=check.model, depth=1)))
@@ -40,9 +40,13 @@ def decide(check: Check) -> Flow[Verdict]:
         return _without_answer(induction)
 
     if check.small != check.model:
-        search, _ = yield from _search(check.small, check.search_depth, thorough=False)
+        search, _ = yield from _search(check.small, check.small_depth, thorough=False)
         if search.status == "violated":
             return _violation(search, " in the small variant")
+        # A design that needs a small variant takes long to search at its own size.
+        yield None
+        if already_refuted():
+            return Verdict("undecided", "not proved, and not searched since another property fails")
     search, _ = yield from _search(check.model, check.search_depth)
     if search.status == "violated":
         return _violation(search)
@@ -62,22 +66,31 @@ def check_meaning(check: Check) -> Flow[Verdict]:
     """A proof counts only if its assumptions can be met and its covers are reached."""
     if check.plain_sby:
         return (yield from _plain_sby_covers(check))
-    finding = yield Step(kind="vacuity", model=check.small, depth=check.search_depth)
-    if finding.status != "holds":
-        return _without_answer(finding)
-    assert finding.netlist
-    covers: dict[str, int | None] = {cover.name: None for cover in finding.netlist.of_kind("cover")}
+    # A bound design brings no assumptions, and the covers show that ours can be met.
+    if check.model.binding is None:
+        finding = yield Step(kind="vacuity", model=check.small, depth=check.small_depth)
+        if finding.status != "holds":
+            return _without_answer(finding)
+        if finding.netlist and not finding.netlist.of_kind("cover"):
+            return Verdict("proved")
+    reached: dict[str, int] = {}
     for prompt in _attempts(check.small):
-        if None in covers.values():
-            step = Step(kind="cover", model=check.small, depth=check.search_depth, prompt=prompt)
-            if (covered := (yield step)).status != "holds":
-                return _without_answer(covered)
-            covers |= {name: covered.reached[name] for name in covers if name in covered.reached}
-    return _from_covers(covers, finding.netlist, f" in {check.search_depth} cycles")
+        finding = yield Step(
+            kind="cover", model=check.small, depth=check.small_depth, prompt=prompt
+        )
+        if finding.status != "holds":
+            return _without_answer(finding)
+        reached = finding.reached | reached
+        verdict = _from_covers(finding, reached, f" in {check.small_depth} cycles")
+        if verdict.status == "proved":
+            break
+    return verdict
 
 
 def hunt(check: Check, mutant: PlantedBug) -> Flow[Verdict]:
     """`proved` stands for killed: an assertion fails with the bug, and none does without it."""
+    if mutant.stale:
+        return Verdict("undecided", f"mutant {mutant.name} no longer fits: {mutant.stale}")
     search, step = yield from _search(mutant.model, mutant.depth)
     if search.status == "holds":
         return Verdict("failed", f"mutant {mutant.name} survives {mutant.depth} cycles")
@@ -144,13 +157,17 @@ def _without_answer(finding: Finding, prefix: str = "") -> Verdict:
     return Verdict("failed" if finding.status == "flawed" else "undecided", prefix + finding.reason)
 
 
-def _from_covers(covers: dict[str, int | None], netlist: Netlist | None, limit: str) -> Verdict:
-    unreached = [name for name, cycle in covers.items() if cycle is None]
-    named = {_describe([name], netlist): cycle for name, cycle in covers.items()}
+def _from_covers(finding: Finding, reached: Mapping[str, int], limit: str = "") -> Verdict:
+    assert finding.netlist
+    covers = finding.netlist.of_kind("cover")
+    unreached = [cover.name for cover in covers if cover.name not in reached]
+    # Unlabelled covers in a loop share a title; one that is not reached speaks for them.
+    ordered = sorted(covers, key=lambda cover: cover.name in unreached)
+    cycles = {cover.title: reached.get(cover.name) for cover in ordered}
     if unreached:
-        reason = f"cover {_describe(unreached, netlist)} is not reached{limit}"
-        return Verdict("failed", reason, covers=named)
-    return Verdict("proved", covers=named)
+        reason = f"cover {_describe(unreached, finding.netlist)} is not reached{limit}"
+        return Verdict("failed", reason, covers=cycles)
+    return Verdict("proved", covers=cycles)
 
 
 def _from_plain_sby(finding: Finding) -> Verdict:
@@ -171,10 +188,9 @@ def _plain_sby_covers(check: Check) -> Flow[Verdict]:
         finding = yield Step(kind="sby", model=model, depth=1)
         if finding.status == "violated":
             return replace(_from_plain_sby(finding), trace=None)
-        if finding.status != "holds" or finding.netlist is None:
+        if finding.status != "holds":
             return _without_answer(finding)
-        names = [cover.name for cover in finding.netlist.of_kind("cover")]
-        own = _from_covers({name: finding.reached.get(name) for name in names}, finding.netlist, "")
+        own = _from_covers(finding, finding.reached)
         verdict = replace(combine(verdict, own), covers=verdict.covers | own.covers)
     return verdict
 

@@ -11,6 +11,7 @@ wire [dut.LevelBits-1:0] level = dut.level_q;
 wire descending = state == dut.Fetch || state == dut.Receive || state == dut.Open
     || state == dut.Check;
 wire ascending = state == dut.Seal || state == dut.Collect || state == dut.Store;
+wire fetched = descending && state != dut.Fetch;
 wire active = descending || ascending || state == dut.Release;
 
 // The monitor and the engine agree on what is going on.
@@ -26,7 +27,7 @@ always_comb begin
     if (active) inv_address : assert (dut.addr_q == address_q);
     if (ascending) inv_ascent_writes : assert (dut.write_q);
     if (state == dut.Release) inv_release_reads : assert (!dut.write_q);
-    if (descending && state != dut.Fetch) inv_fetched : assert (!dut.path_verified && !dut.unwritten);
+    if (fetched) inv_fetched : assert (!dut.path_verified && !dut.unwritten);
     if (state == dut.Open || state == dut.Check) inv_offered : assert (dut.tag_q == offered_tag_q);
     if (alarm_q) inv_alarm : assert (state == dut.Alarm);
   end

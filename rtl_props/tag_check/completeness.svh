@@ -68,7 +68,7 @@ end
 
 always_comb begin
   if (!rst) begin
-    if (mem_reply) memory_is_honest : assume (mem_waiting && &answer_is_honest);
+    if (mem_answers) memory_is_honest : assume (mem_waiting && &answer_is_honest);
     if (waits) waits_are_bounded : assume (waited_q < Latency);
     if (cpu_valid && cpu_write) counters_are_not_exhausted : assume (writes_q < MaxWrites);
   end

@@ -69,14 +69,21 @@ module ideal_mac #(
   for (genvar s = 0; s < SLOTS; s++) begin : gen_slot
     // The initial value lets Yosys drop the bits that a design ties to zero.
     logic [NONCE_BITS-1:0] nonce_q = '0;
+    logic [DATA_BITS-1:0] plaintext_q, ciphertext_q;
+    logic [TAG_BITS-1:0] tag_q;
+
     assign nonces_o[s*NONCE_BITS+:NONCE_BITS] = nonce_q;
+    assign plaintexts_o[s*DATA_BITS+:DATA_BITS] = plaintext_q;
+    assign ciphertexts_o[s*DATA_BITS+:DATA_BITS] = ENCRYPTS ? ciphertext_q : plaintext_q;
+    assign tags_o[s*TAG_BITS+:TAG_BITS] = tag_q;
+
     always_ff @(posedge clk_i) begin
       valid_o[s] <= !rst_i && (valid_o[s] || keep[s]);
       if (keep[s]) begin
-        nonce_q <= nonce_i;
-        plaintexts_o[s*DATA_BITS+:DATA_BITS] <= data_i;
-        ciphertexts_o[s*DATA_BITS+:DATA_BITS] <= ENCRYPTS ? any_result : data_i;
-        tags_o[s*TAG_BITS+:TAG_BITS] <= any_tag;
+        nonce_q      <= nonce_i;
+        plaintext_q  <= data_i;
+        ciphertext_q <= any_result;
+        tag_q        <= any_tag;
       end
     end
   end

@@ -6,7 +6,7 @@
 module tag_check (
     input logic clk
 );
-  // Registers start from any value, so one run stands for the run after any reset.
+  // A register without an initial value starts from any, as after a reset in mid-run.
   logic rst = 1'b1;
   always_ff @(posedge clk) rst <= 1'b0;
 
@@ -32,7 +32,7 @@ module tag_check (
   // A first, quick search for a trace: nobody keeps the design waiting.
   always_comb begin
     if (!rst) begin
-      nobody_dawdles : assume (cpu_valid && cpu_take && mem_ready && mem_reply == mem_waiting
+      nobody_dawdles : assume (cpu_valid && cpu_take && mem_ready && (mem_reply || !mem_waiting)
                                && !mac_stall && (mac_keyed || mac_key_valid));
     end
   end

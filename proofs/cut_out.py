@@ -1,0 +1,57 @@
+"""Takes the MAC unit out of a design, so that a stand-in can answer in its place."""
+
+import re
+from pathlib import Path
+
+from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.jobs import Json
+from sidelock.harness.sources import Sources
+from sidelock.harness.yosys import elaborate
+from sidelock.proofs.model import (
+    FLATTEN,
+    MAP_SMALL_MEMORIES,
+    Binding,
+    Files,
+    Model,
+    run_checked,
+    top_module,
+)
+
+
+def cut_out_unit(model: Model, binding: Binding, sources: Sources, folder: Path) -> Json:
+    """Write design.il: the design as it is synthesised, with its unit's ports as its own."""
+    instance = binding.spec.mac.instance
+    reading = Files(units=binding.units).sources({}).read_commands()
+    script = [
+        # Parameters become wires, so that the manifest and the invariants can name them.
+        *(line.replace(" -defer", " -defer -pwires") for line in reading),
+        # Unchecked at first, so that the modules inside the unit need not be given.
+        elaborate(model.top, model.parameters).replace(" -check", ""),
+        "rename -top bound_design; uniquify; hierarchy -top bound_design",
+        "tee -q -o instances.txt ls",
+        f"blackbox bound_design.{instance}",
+        "hierarchy -check -top bound_design",
+        "proc",
+        FLATTEN,
+        # An assumption of the design's own would narrow the proof unseen.
+        "chformal -remove",
+        "check -assert",
+        "opt_clean",
+        *MAP_SMALL_MEMORIES,
+        f"expose -evert bound_design/c:{instance}",
+        "opt_clean",
+        "select bound_design; write_json design.json; write_rtlil -selected design.il",
+    ]
+    try:
+        run_checked(sources, folder, script)
+    finally:
+        # A wrong name explains whatever else went wrong.
+        if (listing := folder / "instances.txt").exists():
+            known = re.findall(r"bound_design\.(\S+)", listing.read_text(errors="replace"))
+            if instance not in known:
+                raise InputError(
+                    f"{model.top} has no instance {quoted(instance)} of a module in the sources",
+                    place="tag_check.mac.instance",
+                    fix=nearest(instance, known),
+                )
+    return top_module(folder / "design.json")

@@ -1,0 +1,173 @@
+"""`sidelock prove` from end to end, with the real solver, on a counter."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from sidelock import InputError, ProveResult, RunOptions, prove
+
+HERE = Path(__file__).parent
+ONE_PROPERTY = 'sources = ["top.sv"]\n[[property]]\nname = "p"\nclaim = ""\ntop = "top"\n'
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("prove") / "my designs; $HOME"
+    folder.mkdir()
+    for name in ("wrapping.sv", "wrapping.toml"):
+        shutil.copy(HERE / name, folder)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def result(home: Path) -> ProveResult:
+    return prove(
+        home / "wrapping.toml",
+        cache=home / "cache",
+        junit=home / "junit.xml",
+        options=RunOptions(out=home / "run"),
+    )
+
+
+def command(home: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
+    line = [sys.executable, "-m", "sidelock", "prove", "--cache", "cache", *arguments]
+    return subprocess.run(line, cwd=home, capture_output=True, text=True, timeout=600)
+
+
+def prove_text(folder: Path, rtl: str, settings: str = "") -> ProveResult:
+    (folder / "top.sv").write_text(rtl)
+    (folder / "proof.toml").write_text(ONE_PROPERTY + settings)
+    return prove(folder, cache=folder / "cache", options=RunOptions(out=folder / "run", jobs=1))
+
+
+@pytest.mark.parametrize(
+    ("name", "status", "reason"),
+    [
+        ("in-range", "proved", ""),
+        ("not-inductive", "bounded", "induction does not close at never_twenty"),
+        ("dependent", "bounded", "rests on not-inductive"),
+        ("wrong", "failed", "below_three fails in cycle 3"),
+        ("silent", "failed", "no assertion"),
+        ("dead-end", "failed", "assumptions contradict"),
+        ("never-covered", "failed", "cover constant_false is not reached"),
+        ("undriven", "failed", "undriven wire"),
+        ("lenient", "failed", "mutant early-wrap survives"),
+    ],
+)
+def test_status(result: ProveResult, name: str, status: str, reason: str) -> None:
+    [found] = (each for each in result.properties if each.name == name)
+    assert found.status == status
+    assert reason in found.reason
+    assert found.depth == (7 if status == "bounded" else None)
+
+
+def test_proof_comes_with_its_evidence(result: ProveResult, home: Path) -> None:
+    assert (result.status, result.exit_code) == ("failed", 1)
+    assert result.properties[0].parameters == {"LAST": 9}
+    assert result.properties[0].covers == {"reaches_two": 2}
+    assert {m.name: m.killed for m in result.mutants} == {"late-wrap": True, "early-wrap": False}
+    assert "$enddefinitions" in Path(result.properties[3].vcd or "").read_text()
+    assert (home / "wrapping.sv").read_text() == (HERE / "wrapping.sv").read_text()
+
+
+def test_report_shows_the_counterexample_and_keeps_text_as_text(result: ProveResult) -> None:
+    page = result.report.read_text()
+    assert "<small>count</small>&nbsp;<code>03</code>" in page
+    assert "&lt;script&gt;" in page
+    assert "<script>" not in page
+
+
+def test_junit_has_one_case_for_each_property(result: ProveResult, home: Path) -> None:
+    root = ElementTree.parse(home / "junit.xml").getroot()
+    marks = {case.get("name"): case[0].tag for case in root.iter("testcase")}
+    assert list(marks) == [each.name for each in result.properties]
+    assert [marks[name] for name in ("in-range", "not-inductive", "lenient")] == [
+        "system-out",
+        "error",
+        "failure",
+    ]
+    assert (root.get("tests"), root.get("failures"), root.get("errors")) == ("9", "6", "2")
+
+
+@pytest.mark.usefixtures("result")
+@pytest.mark.parametrize(
+    ("arguments", "status", "code"),
+    [
+        (["in-range"], "proved", 0),
+        (["dependent"], "bounded", 3),
+        (["dependent", "--accept-bounded"], "bounded", 0),
+        (["wrong", "--accept-bounded"], "failed", 1),
+    ],
+)
+def test_exit_codes_from_the_cache(
+    home: Path, arguments: list[str], status: str, code: int
+) -> None:
+    done = command(home, "wrapping.toml", "--json", "--properties", *arguments)
+    output = json.loads(done.stdout)
+    assert (output["status"], done.returncode) == (status, code)
+    assert output["depth"] == (7 if status == "bounded" else None)
+    assert all(each["cached"] for each in output["properties"])
+
+
+def test_cache_does_not_outlive_a_change_to_an_included_file(tmp_path: Path) -> None:
+    rtl = '`include "n.svh"\nmodule top(input [1:0] a); always_comb assert (a <= `N); endmodule'
+    (tmp_path / "n.svh").write_text("`define N 3\n")
+    assert prove_text(tmp_path, rtl).status == "proved"
+    shutil.rmtree(tmp_path / "run")
+    (tmp_path / "n.svh").write_text("`define N 2\n")
+    assert prove_text(tmp_path, rtl).status == "failed"
+
+
+@pytest.mark.parametrize("limit", ["--budget", "--timeout"])
+def test_out_of_time_is_undecided(home: Path, limit: str) -> None:
+    arguments = ["--properties", "in-range", "--no-cache", "--accept-bounded", "--json"]
+    done = command(home, "wrapping.toml", *arguments, limit, "0.01")
+    output = json.loads(done.stdout)
+    assert (output["status"], done.returncode) == ("undecided", 3)
+    assert limit in output["properties"][0]["reason"]
+    assert not output["mutants"][0]["killed"]
+
+
+def test_an_assumption_for_induction_alone_is_refused(tmp_path: Path) -> None:
+    rtl = """module top(input a);
+      always_comb assert (a);
+    `ifdef SIDELOCK_INDUCTION
+      always_comb assume (a);
+    `endif
+    endmodule"""
+    [found] = prove_text(tmp_path, rtl).properties
+    assert (found.status, found.reason) == (
+        "failed",
+        "the invariants may only assert, but top.sv:4 assumes",
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "cause"),
+    [
+        ("always_comb assert (a", "syntax error"),
+        ("inner u (.nope(a));", "nope"),
+        ("wire gated = clk & a; always_ff @(posedge gated) q <= !q;", "gated or second clock"),
+        ("always_latch if (a) q = clk;", "latch"),
+    ],
+)
+def test_bad_rtl_is_located(tmp_path: Path, body: str, cause: str) -> None:
+    rtl = f"""module inner(input b); wire c = b; endmodule
+      module top(input clk, input a); logic q = 0; always_comb assert (!q);
+      {body} endmodule"""
+    with pytest.raises(InputError, match=cause) as error:
+        prove_text(tmp_path, rtl)
+    assert (error.value.file, error.value.place) == (str(tmp_path / "top.sv"), "line 3")
+
+
+def test_bad_input_exits_with_2_and_leaves_no_passing_junit(home: Path) -> None:
+    (home / "old.xml").write_text("<testsuites/>")
+    done = command(home, "absent.toml", "--junit", "old.xml")
+    assert done.returncode == 2
+    assert done.stderr.startswith("error: absent.toml: cannot be read")
+    assert ElementTree.parse(home / "old.xml").getroot().get("errors") == "1"

@@ -1,0 +1,108 @@
+"""The rules that turn findings into verdicts, under every answer that the solver could give."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from sidelock.proofs import verdicts
+from sidelock.proofs.design import Check, load, shipped
+from sidelock.proofs.model import Netlist, Statement
+from sidelock.proofs.sby import SolverError, run_config
+from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs.trace import Trace
+from sidelock.proofs.verdicts import Verdict
+
+NETLIST = Netlist(
+    statements=[Statement(kind="cover", name="c", source="")],
+    parameters={},
+    ports=[],
+    sequential=True,
+    arrays=False,
+)
+TRACE = Trace(failed=["a"], cycles=3, rows=[], vcd="")
+ANSWERS = {
+    "induct": ["holds", "open"],
+    "search": ["holds", "violated"],
+    "vacuity": ["holds"],
+    "cover": ["holds"],
+}
+History = list[tuple[Step, str]]
+
+
+@pytest.fixture(scope="module")
+def check() -> Check:
+    return load(shipped()["gcm-tree"]).checks[0]
+
+
+def endings(start, answers: tuple[str, ...] = ()) -> Iterator[tuple[History, Verdict]]:
+    flow, history = start(), []
+    try:
+        step = next(flow)
+        for status in answers:
+            history.append((step, status))
+            trace = TRACE if status == "violated" else None
+            step = flow.send(Finding(status=status, netlist=NETLIST, trace=trace))
+            step = step or next(flow)
+    except StopIteration as end:
+        yield history, end.value
+        return
+    for status in (*ANSWERS[step.kind], "flawed", "undecided"):
+        yield from endings(start, (*answers, status))
+
+
+def test_only_closed_induction_at_full_size_proves(check: Check) -> None:
+    seen = set()
+    for history, verdict in endings(lambda: verdicts.decide(check, lambda: False)):
+        full = {
+            (step.kind, status)
+            for step, status in history
+            if step.model == check.model and not step.prompt
+        }
+        assert (verdict.status == "proved") == (("induct", "holds") in full)
+        bounded = {("induct", "open"), ("search", "holds"), ("vacuity", "holds")}
+        assert (verdict.status == "bounded") == (bounded <= full)
+        if any(status == "violated" for _, status in history):
+            assert verdict.trace == TRACE
+        seen.add(verdict.status)
+    assert seen == {"proved", "bounded", "undecided", "failed"}
+
+
+def test_a_kill_needs_a_trace_with_the_bug_and_none_without(check: Check) -> None:
+    mutant, kills = check.mutants[0], 0
+    for history, verdict in endings(lambda: verdicts.hunt(check, mutant)):
+        last = [(step.model, status) for step, status in history[-2:]]
+        killed = last == [(mutant.model, "violated"), (mutant.control, "holds")]
+        assert (verdict.status == "proved") == killed
+        kills += killed
+    assert kills == 2  # by the prompt search, and by the thorough one
+
+
+def test_a_mutant_that_no_longer_fits_is_not_a_kill(check: Check) -> None:
+    stale = replace(check.mutants[0], stale="gone")
+    assert [end.status for _, end in endings(lambda: verdicts.hunt(check, stale))] == ["undecided"]
+
+
+def test_a_cover_that_no_search_reaches_never_passes(check: Check) -> None:
+    statuses = {verdict.status for _, verdict in endings(lambda: verdicts.check_meaning(check))}
+    assert statuses == {"failed", "undecided"}
+
+
+@pytest.mark.parametrize(
+    ("beneath", "expected"),
+    [("proved", "proved"), ("bounded", "bounded"), ("undecided",) * 2, ("failed", "undecided")],
+)
+def test_a_proof_is_no_better_than_what_it_rests_on(beneath: str, expected: str) -> None:
+    base = Verdict(beneath, depth=5 if beneath == "bounded" else None)
+    assert verdicts.rest_on(Verdict("proved"), {"base": base}).status == expected
+    assert verdicts.rest_on(Verdict("failed"), {"base": base}).status == "failed"
+
+
+def test_a_solver_that_crashes_gives_no_verdict(tmp_path: Path) -> None:
+    # Z3 stops at once when it is given an option that it does not know.
+    config = """[options]\nmode prove\n[engines]\nsmtbmc z3 -- -S no_such_option=1
+[script]\nread -formal t.sv\nprep -top t
+[file t.sv]\nmodule t(input a); always_comb assert (a || !a); endmodule\n"""
+    with pytest.raises(SolverError):
+        run_config(tmp_path, config, {})
