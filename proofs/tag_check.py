@@ -17,12 +17,12 @@ class TagProperty:
 def properties(spec: TagCheck) -> list[TagProperty]:
     mac = spec.mac
     unit = (
-        f"{mac.instance} takes one request at a time, reads it when it starts, and answers as a"
-        f" function of one fixed key, `{mac.nonce}` and `{mac.data}` alone, at a time that depends on no"
+        f"`{mac.instance}` takes one request at a time and reads it when it starts. Its answer"
+        f" depends only on one fixed key, `{mac.nonce}` and `{mac.data}`, and its timing on no"
         " secret."
     )
     ideal = (
-        f"{mac.instance} is ideal while no nonce seals twice: memory cannot guess the tag of a"
+        f"`{mac.instance}` is ideal while no nonce seals twice: memory cannot guess the tag of a"
         " message that was never sealed. Each reset is followed by a new key."
     )
     secrets = ", ".join(f"`{name}`" for name in spec.secret_inputs) or "no input"
@@ -43,7 +43,7 @@ def properties(spec: TagCheck) -> list[TagProperty]:
                 unit,
                 "Memory returns what was last written.",
                 f"The design waits at most Latency = `{spec.latency}` cycles in a row for memory,"
-                f" {mac.instance} or the CPU.",
+                f" `{mac.instance}` or the CPU.",
                 f"There are at most `{spec.max_writes}` writes.",
             ],
             [],
@@ -61,8 +61,8 @@ def properties(spec: TagCheck) -> list[TagProperty]:
             [
                 unit,
                 ideal,
-                f"Two copies differ in {secrets} and in all that {mac.instance} answers, but agree"
-                " on ciphertexts, written tags and check outcomes.",
+                f"Two copies differ in {secrets} and in all that `{mac.instance}` answers, but"
+                " agree on ciphertexts, written tags and check outcomes.",
                 *([f"Lines with `{mac.public}` hold no secret."] if mac.public else []),
             ],
             ["nonce"],

@@ -56,9 +56,10 @@ def decide(check: Check, already_refuted: Callable[[], bool]) -> Flow[Verdict]:
         if finding.status in ("flawed", "undecided"):
             return _without_answer(finding)
     stuck = _describe(induction.failed, induction.netlist)
-    reason = (
-        f"no counterexample in {check.search_depth} cycles; induction does not close at {stuck}"
-    )
+    bound = f"{check.search_depth} cycles"
+    if check.model.binding:
+        bound += f" with up to {check.model.binding.spec.search_seals} seals"
+    reason = f"no counterexample in {bound}; induction does not close at {stuck}"
     return Verdict("bounded", reason, check.search_depth, search.netlist)
 
 
@@ -121,7 +122,7 @@ def combine(own: Verdict, *conditions: Verdict) -> Verdict:
 def rest_on(verdict: Verdict, beneath: Mapping[str, Verdict]) -> Verdict:
     """Weaken a verdict to the weakest of those that it rests on."""
     for name, base in beneath.items():
-        reason = f"rests on {name}, which is {base.status}"
+        reason = f"rests on {name} ({base.status})"
         if base.status == "bounded" and verdict.status in ("proved", "bounded"):
             depth = min(filter(None, (base.depth, verdict.depth)))
             verdict = replace(

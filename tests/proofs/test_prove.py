@@ -50,7 +50,7 @@ def prove_text(folder: Path, rtl: str, settings: str = "") -> ProveResult:
     [
         ("in-range", "proved", ""),
         ("not-inductive", "bounded", "induction does not close at never_twenty"),
-        ("dependent", "bounded", "rests on not-inductive"),
+        ("dependent", "bounded", "rests on not-inductive (bounded)"),
         ("wrong", "failed", "below_three fails in cycle 3"),
         ("silent", "failed", "no assertion"),
         ("dead-end", "failed", "assumptions contradict"),
