@@ -1,20 +1,23 @@
-"""Arrays that stay on disk. Rows are read, not mapped, so that memory stays small."""
+"""Arrays that stay on disk. Only the rows asked for are mapped, so that memory stays small."""
 
 import math
-from collections.abc import Callable, Sequence
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
-from sidelock.captures.traces.traceset import Array, Rows
+from sidelock.captures.traces.traceset import CHUNK_BYTES, Array, Chunk, Rows
 from sidelock.harness.errors import InputError
 
 COPY_AGAIN = "Copy or capture it again."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LazyRows:
     """Rows that `fetch(start, stop)` reads when they are asked for."""
 
@@ -41,20 +44,62 @@ def file_rows(
     """An array stored plainly at `offset`, row after row, or `by_column` as Fortran does."""
     width = math.prod(shape[1:])
     check_length(path, offset + shape[0] * width * dtype.itemsize)
+    if not width:
+        return np.empty(shape, dtype)
+    if not by_column:
+        return _row_major(path, offset, shape, dtype)
 
     def fetch(start: int, stop: int) -> Array:
-        with path.open("rb") as stream:
-
-            def run(first: int, count: int) -> Array:
-                stream.seek(offset + first * dtype.itemsize)
-                return np.fromfile(stream, dtype, count)
-
-            if by_column:
-                columns = [run(column * shape[0] + start, stop - start) for column in range(width)]
-                return np.stack(columns, axis=1).reshape(-1, *shape[1:], order="F")
-            return run(start * width, (stop - start) * width).reshape(-1, *shape[1:])
+        columns = np.empty((width, stop - start), dtype)
+        with path.open("rb", buffering=0) as stream:
+            for index, column in enumerate(columns):
+                stream.seek(offset + (index * shape[0] + start) * dtype.itemsize)
+                stream.readinto(column.view("u1").data)
+        return columns.T.reshape(-1, *shape[1:], order="F")
 
     return LazyRows(shape, dtype, fetch)
+
+
+def _row_major(
+    file: Path | IO[bytes], offset: int, shape: tuple[int, ...], dtype: np.dtype[Any]
+) -> Rows:
+    row_bytes = math.prod(shape[1:]) * dtype.itemsize
+
+    def fetch(start: int, stop: int) -> Array:
+        part = (stop - start, *shape[1:])
+        return np.asarray(np.memmap(file, dtype, "r", offset + start * row_bytes, part))
+
+    return LazyRows(shape, dtype, fetch)
+
+
+def spooled(chunks: Iterable[Chunk]) -> dict[str, Rows]:
+    """Arrays that are dear to make, kept in temporary files that vanish with them."""
+    files: dict[str, IO[bytes]] = {}
+    count, last = 0, {}
+    for chunk in chunks:
+        last = dict(chunk)
+        for name, array in chunk.items():
+            if name not in files:
+                files[name] = tempfile.TemporaryFile()  # noqa: SIM115
+            files[name].write(array.tobytes())
+            files[name].flush()
+        count += len(array)
+    arrays = {n: _row_major(files[n], 0, (count, *a.shape[1:]), a.dtype) for n, a in last.items()}
+    for name, rows in arrays.items():
+        weakref.finalize(rows, files[name].close)
+    return arrays
+
+
+def transposed(rows: Rows) -> Rows:
+    count, width = rows.shape
+    step = max(1, CHUNK_BYTES // (max(width, 1) * rows.dtype.itemsize))
+
+    def fetch(start: int, stop: int) -> Array:
+        return np.hstack(
+            [rows[i : i + step][:, start:stop].T.copy() for i in range(0, count, step)]
+        )
+
+    return LazyRows((width, count), rows.dtype, fetch)
 
 
 def mapped(rows: Rows, function: Callable[[Array], Array]) -> Rows:
@@ -64,9 +109,36 @@ def mapped(rows: Rows, function: Callable[[Array], Array]) -> Rows:
     return LazyRows(shape, probe.dtype, lambda start, stop: function(rows[start:stop]))
 
 
-def ranged(rows: Rows, first: int, last: int) -> Rows:
-    shape = (last - first, *rows.shape[1:])
-    return LazyRows(shape, rows.dtype, lambda start, stop: rows[first + start : first + stop])
+def first_rows(rows: Rows, count: int) -> Rows:
+    shape = (min(count, rows.shape[0]), *rows.shape[1:])
+    return LazyRows(shape, rows.dtype, lambda start, stop: rows[start:stop])
+
+
+def guarded(rows: Rows, path: Path) -> Rows:
+    """Rows whose faults, which show only as they are read, are blamed on their file."""
+
+    def fetch(start: int, stop: int) -> Array:
+        with reading(path, f"traces {start + 1:,} to {stop:,}"):
+            return np.asarray(rows[start:stop])
+
+    return LazyRows(rows.shape, rows.dtype, fetch)
+
+
+@contextmanager
+def reading(path: Path, place: str | None = None) -> Iterator[None]:
+    """Each format's library has errors of its own for a damaged file."""
+    try:
+        yield
+    except InputError as error:
+        raise error.at(path) from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        detail = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        cause = (
+            f"cannot be read, and may be truncated or damaged ({' '.join(detail.split())[:200]})"
+        )
+        raise InputError(cause, file=path, place=place, fix=COPY_AGAIN) from None
 
 
 def joined(parts: Sequence[Rows]) -> Rows:
@@ -79,6 +151,8 @@ def joined(parts: Sequence[Rows]) -> Rows:
         for index in range(np.searchsorted(ends, start, "right"), np.searchsorted(ends, stop) + 1):
             base = int(ends[index]) - parts[index].shape[0]
             pieces.append(parts[index][max(start - base, 0) : stop - base])
-        return np.concatenate(pieces, dtype=dtype)
+        return (
+            np.concatenate(pieces, dtype=dtype) if len(pieces) > 1 else np.asarray(pieces[0], dtype)
+        )
 
     return LazyRows((int(ends[-1]), *parts[0].shape[1:]), dtype, fetch)

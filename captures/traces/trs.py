@@ -61,7 +61,7 @@ def read_trs(path: Path) -> dict[str, Rows]:
         raise InputError(f"is no .trs file: its sample coding is {coding:#x}", place="header")
     dtype, skipped = np.dtype(_CODINGS[coding]), title_bytes + data_bytes
     records = file_rows(path, offset, (count, skipped + samples * dtype.itemsize), np.dtype("u1"))
-    arrays = {TRACES: mapped(records, lambda rows: rows[:, skipped:].copy().view(dtype))}
+    arrays = {TRACES: mapped(records, lambda rows: rows[:, skipped:].view(dtype))}
     data = mapped(records, lambda rows: rows[:, title_bytes:skipped])
     parts = _byte_parameters(tags.get(_DEFINITIONS, b"")) or {"data": slice(0, data_bytes)}
     arrays |= {n: mapped(data, itemgetter((slice(None), part))) for n, part in parts.items()}

@@ -1,0 +1,55 @@
+"""What people call each array, and the one form that texts are brought to."""
+
+import re
+
+import numpy as np
+
+from sidelock.captures.leaks.values import parse_exact
+from sidelock.captures.traces.traceset import GROUP, IV, METADATA, TRACES, Array
+from sidelock.harness.errors import InputError
+
+DATA = "data"
+"""Inspector's plaintext followed by ciphertext."""
+
+_ALIASES = {
+    TRACES: "trace tracearray wave waveform sample power leakage measurement",
+    "plaintext": "plaintext plain pt ptxt textin textinarray input in m message",
+    "ciphertext": "ciphertext cipher ct ctxt textout textoutarray output out c",
+    "key": "key keylist k",
+    IV: "iv nonce",
+    GROUP: "group tvlasetindex",
+    DATA: "data legacydata",
+    METADATA: "metadata",
+}
+_ROLES = {alias: role for role, aliases in _ALIASES.items() for alias in aliases.split()}
+
+
+def role_of(name: str) -> str | None:
+    """The array that a name stands for: `Attack/Text_Ins` is the plaintext."""
+    plain = re.sub(r"[^a-z0-9]", "", name.rpartition("/")[2].lower())
+    return _ROLES.get(plain) or _ROLES.get(plain.removesuffix("s"))
+
+
+def hex_bytes(text: str, size: int | None = None) -> bytes:
+    """`size` bytes of hex; by default, as many 32-bit words as come nearest to its length."""
+    digits = len(re.findall(r"[0-9a-f]", text.lower().replace("0x", "")))
+    size = size or 4 * max(1, round(digits / 8))
+    return parse_exact(text, 8 * size).to_bytes(size)
+
+
+def as_bytes(values: Array) -> Array:
+    """Rows of uint8, from numbers of any type or from one string of hex a row."""
+    if values.dtype.kind in "SU":
+        texts = values.astype(str).ravel()
+        size = len(hex_bytes(texts[0]))
+        joined = b"".join(hex_bytes(text, size) for text in texts)
+        return np.frombuffer(joined, "u1").reshape(len(values), -1)
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"holds {values.dtype} values, where bytes belong")
+    values = values.reshape(len(values), -1)
+    if values.dtype.itemsize == 1:
+        return values.astype("u1", copy=False)
+    if (wrong := ~((values >= 0) & (values <= 255) & (values == np.round(values)))).any():
+        cause = f"holds {values[wrong][0]}, which is not a byte"
+        raise InputError(cause, fix="Store each text as one number from 0 to 255 a byte.")
+    return values.astype("u1")

@@ -1,0 +1,96 @@
+"""NumPy's .npy and .npz. An array of objects is a pickle, which could run code: it is refused."""
+
+import math
+import struct
+import zipfile
+from operator import itemgetter
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+
+from sidelock.captures.traces.names import role_of
+from sidelock.captures.traces.rows import LazyRows, file_rows, mapped
+from sidelock.captures.traces.traceset import TRACES, Array, Rows
+from sidelock.harness.errors import InputError
+
+MAX_WHOLE_BYTES = 256 << 20
+"""The most that is loaded at once from a layout that cannot be read in parts."""
+_LOCAL_HEADER = struct.Struct("<26xHH")
+
+
+class PickleError(InputError):
+    def __init__(self, place: str | None = None) -> None:
+        fix = "Save it as plain numbers: numpy.save(name, numpy.stack(rows))."
+        cause = "is a pickle, which could run code, so sidelock does not load it"
+        super().__init__(cause, place=place, fix=fix)
+
+
+def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    formats = np.lib.format
+    major, _ = formats.read_magic(stream)
+    read = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
+    shape, by_column, dtype = read(stream)
+    return shape or (1,), by_column and len(shape) > 1, dtype
+
+
+def with_fields(name: str, rows: Rows) -> dict[str, Rows]:
+    """An array of records is one array for each field."""
+    fields = rows.dtype.names
+    return {f"{name}/{f}": mapped(rows, itemgetter(f)) for f in fields} if fields else {name: rows}
+
+
+def npy_rows(path: Path) -> Rows:
+    with path.open("rb") as stream:
+        shape, by_column, dtype = _header(stream)
+        if dtype.hasobject:
+            raise PickleError
+        return file_rows(path, stream.tell(), shape, dtype, by_column)
+
+
+def read_npy(path: Path) -> dict[str, Rows]:
+    return with_fields(TRACES, npy_rows(path))
+
+
+def _inflated(
+    stream: IO[bytes], shape: tuple[int, ...], by_column: bool, dtype: np.dtype[Any]
+) -> Rows:
+    origin, row_bytes = stream.tell(), math.prod(shape[1:]) * dtype.itemsize
+
+    def fetch(start: int, stop: int) -> Array:
+        stream.seek(origin + start * row_bytes)
+        values = np.frombuffer(stream.read((stop - start) * row_bytes), dtype)
+        return values.reshape((stop - start, *shape[1:]), order="F" if by_column else "C")
+
+    if not by_column:
+        return LazyRows(shape, dtype, fetch)
+    if shape[0] * row_bytes > MAX_WHOLE_BYTES:
+        cause = f"is compressed column by column, and larger than {MAX_WHOLE_BYTES >> 20} MiB"
+        raise InputError(cause, fix="Save it with numpy.savez, which does not compress.")
+    return fetch(0, shape[0])
+
+
+def read_npz(path: Path) -> dict[str, Rows]:
+    arrays: dict[str, Rows] = {}
+    with zipfile.ZipFile(path) as archive, path.open("rb") as raw:
+        for member in archive.infolist():
+            name = member.filename.removesuffix(".npy")
+            if name == member.filename:
+                continue
+            stream = archive.open(member)  # it outlives the archive
+            shape, by_column, dtype = _header(stream)
+            if dtype.hasobject:
+                if role_of(name) in ("key", "metadata") or (not role_of(name) and arrays):
+                    continue  # no analysis needs it
+                raise PickleError(name)
+            if stream.tell() + math.prod(shape) * dtype.itemsize > member.file_size:
+                raise InputError("is truncated: it is shorter than its header says", place=name)
+            if member.compress_type == zipfile.ZIP_STORED:
+                raw.seek(member.header_offset)
+                lengths = _LOCAL_HEADER.unpack(raw.read(_LOCAL_HEADER.size))
+                offset = raw.tell() + sum(lengths) + stream.tell()
+                rows = file_rows(path, offset, shape, dtype, by_column)
+            else:
+                rows = _inflated(stream, shape, by_column, dtype)
+            arrays |= with_fields(name, rows)
+    return arrays
