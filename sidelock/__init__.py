@@ -12,6 +12,7 @@ __version__ = VERSION
 
 # Loaded on first use, so that the command line and each worker import only what they need.
 _EXPORTS = {
+    "sidelock.api.capture": ["Capture", "capture"],
     "sidelock.api.doctor": ["Diagnosis", "doctor"],
     "sidelock.api.enabling_sets": ["EnablingSets", "enabling_sets"],
     "sidelock.api.experiments": ["Experiments", "experiments"],
@@ -28,6 +29,8 @@ _EXPORTS = {
 __all__ = [name for names in _EXPORTS.values() for name in names]
 
 if TYPE_CHECKING:
+    from sidelock.api.capture import Capture as Capture
+    from sidelock.api.capture import capture as capture
     from sidelock.api.doctor import Diagnosis as Diagnosis
     from sidelock.api.doctor import doctor as doctor
     from sidelock.api.enabling_sets import EnablingSets as EnablingSets

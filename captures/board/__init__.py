@@ -1,0 +1,1 @@
+"""Capturing power traces from a ChipWhisperer bench, or from a simulated one."""

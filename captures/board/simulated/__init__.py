@@ -1,0 +1,1 @@
+"""A board whose ciphertexts and power come from a synthesised netlist."""

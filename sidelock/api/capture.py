@@ -1,0 +1,222 @@
+"""`capture`: power traces from a ChipWhisperer bench or the simulated board."""
+
+import os
+import shutil
+import sys
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+from sidelock.api.inputs import cipher_inputs
+from sidelock.api.result import WrittenFile, conclude
+from sidelock.captures.board.settings import DEFAULT_GAIN, RANDOM, Settings
+from sidelock.captures.traces.write import writer_for
+from sidelock.harness.errors import InputError, require
+from sidelock.harness.files import unwritable
+from sidelock.harness.jobs import Job, Json, Outcome
+from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.run import Run
+
+_TASKS = "sidelock.captures.board.tasks"
+_CHUNKS = "chunks"
+_LEAST_RANGE = 0.05
+
+
+@dataclass(frozen=True, kw_only=True)
+class Capture(WrittenFile):
+    """`traces` counts those captured: if the file is not written, they wait in the run's folder."""
+
+    board: str
+    target: str | None
+    cipher: str | None
+    core: str | None
+    plan: str
+    simulated: bool
+    key: str | None = None
+    fixed: str | None = None
+    samples: int | None = None
+    traces: int = 0
+    resumed: int = 0
+    clipped: int = 0
+    retries: dict[str, int] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def capture(
+    board: str,
+    output: PathLike,
+    *,
+    traces: int,
+    target: str | None = None,
+    cipher: PathLike | None = None,
+    key: str | None = None,
+    store_key: bool = True,
+    plan: str = RANDOM,
+    fixed: str | None = None,
+    gain: float = DEFAULT_GAIN,
+    samples: int | None = None,
+    offset: int = 0,
+    clock: float | None = None,
+    program: PathLike | None = None,
+    programmer: str | None = None,
+    serial_number: str | None = None,
+    retries: int = Settings.retries,
+    core: PathLike | None = None,
+    noise: float | None = None,
+    jitter: int | None = None,
+    faults: Mapping[str, float] | None = None,
+    options: RunOptions | None = None,
+) -> Capture:
+    """Encrypt blocks under one key, and write their traces as .npz, .trs or HDF5.
+
+    `board` is lite, pro, husky or sim. Each reply is checked against `cipher`, and a block is
+    tried up to `retries` more times. `gain` is in dB and `clock` in Hz. The simulated board runs
+    `core`, with `noise` in toggles, `jitter` in samples, and the chance of each of `faults`.
+    docs/capture.md describes every setting.
+    """
+    settings = Settings(
+        board=board,
+        traces=traces,
+        target=target,
+        cipher=_text(cipher),
+        key=key,
+        plan=plan,
+        fixed=fixed,
+        gain=gain,
+        samples=samples,
+        offset=offset,
+        clock=clock,
+        program=_text(program),
+        programmer=programmer,
+        serial_number=serial_number,
+        retries=retries,
+        core=_text(core),
+        noise=noise,
+        jitter=jitter,
+        faults=None if faults is None else dict(faults),
+    ).checked()
+    _check_tools(settings, Path(output))
+    options = options or RunOptions()
+    inputs = [*cipher_inputs(settings.cipher), *cipher_inputs(settings.core)]
+    with Run(
+        "capture",
+        asdict(settings),
+        options if settings.simulated else replace(options, jobs=1),
+        inputs=dict.fromkeys([*inputs, *([Path(program)] if program else [])]),
+        packages=["numpy", *(["chipwhisperer"] if settings.target else [])],
+    ) as run:
+        return _Session(run, settings, options.progress).capture(Path(output), store_key)
+
+
+def _text(path: PathLike | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
+def _check_tools(settings: Settings, output: Path) -> None:
+    writer_for(output)
+    if settings.target:
+        try:
+            require("chipwhisperer", "board")
+        except InputError as error:
+            error.fix = f"{error.fix}. It needs Python 3.11 or 3.12; plain --board sim does not."
+            raise
+
+
+class _Session:
+    def __init__(self, run: Run, settings: Settings, warn_early: bool) -> None:
+        self._run, self._settings, self._warn_early = run, settings, warn_early
+        self._folder = run.folder / _CHUNKS
+        self._arguments = {"settings": asdict(settings), "seed": run.seed}
+        self._totals: Counter[str] = Counter()
+        self._retries: Counter[str] = Counter()
+        self._details: Json = {"top_code": settings.scope.top_code, "bench": {}, "curves": None}
+
+    def capture(self, output: Path, store_key: bool) -> Capture:
+        # Refuse a name that cannot be written before the capture, not after it.
+        if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
+            fix = "Check that its folder exists and is writable."
+            raise InputError("cannot be written", file=output, fix=fix)
+        try:
+            last = self._run_jobs(output, store_key)
+        except InputError as error:
+            if self._totals["traces"]:
+                error.fix = f"{error.fix or ''} {self._how_to_resume()}".lstrip()
+            raise
+        last.raise_if_bug()
+        written = last.status == "done"
+        if written:
+            self._details["curves"] = last.value
+            shutil.rmtree(self._folder)
+        settings, bench = self._settings, self._details["bench"]
+        result = Capture(
+            run=str(self._run.folder),
+            status="written" if written else "undecided",
+            file=str(output) if written else None,
+            reason=None if written else f"{last.ending}. {self._how_to_resume()}",
+            **{name: getattr(settings, name) for name in ("board", "target", "cipher", "core")},
+            **{name: bench.get(name) for name in ("key", "fixed", "samples")},
+            **{name: self._totals[name] for name in ("traces", "resumed", "clipped")},
+            plan=settings.plan,
+            simulated=settings.simulated,
+            retries=dict(self._retries.most_common()),
+            warnings=self._warnings(),
+        )
+        return conclude(self._run, result, self._details | {"store_key": store_key})
+
+    def _run_jobs(self, output: Path, store_key: bool) -> Outcome:
+        """The outcome of the last job: that which wrote the file, unless an earlier one failed."""
+        run, wanted = self._run, self._settings.traces
+        (tried,) = run.map([Job(f"{_TASKS}:try_bench", self._arguments)])
+        if tried.status != "done":
+            return tried
+        bench = self._details["bench"] = tried.value
+        self._make_room(output, wanted * bench["row_bytes"])
+        arguments = self._arguments | {"folder": str(self._folder)}
+        starts = range(0, wanted, bench["chunk_rows"])
+        for index, start in enumerate(starts):
+            chunk = {"index": index, "rows": min(starts.step, wanted - start)}
+            run.submit(Job(f"{_TASKS}:capture_chunk", arguments | chunk, reusable=False))
+        for _, outcome in run.outcomes():
+            if outcome.status != "done":
+                return outcome
+            self._count(dict(outcome.value))
+        joining = {"chunks": len(starts), "output": str(output), "store_key": store_key}
+        return run.map([Job(f"{_TASKS}:join_chunks", arguments | joining, reusable=False)])[0]
+
+    def _make_room(self, output: Path, size: int) -> None:
+        """The chunks and the file each take `size` bytes, until the file is finished."""
+        try:
+            self._folder.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise unwritable(self._folder, error) from None
+        chunks = size - sum(path.stat().st_size for path in self._folder.iterdir())
+        shared = self._folder.stat().st_dev == output.parent.stat().st_dev
+        for folder, needed in ((output.parent, size + chunks * shared), (self._folder, chunks)):
+            if needed > (free := shutil.disk_usage(folder).free):
+                cause = f"has {free >> 20:,} MiB free, and the capture needs {needed >> 20:,}"
+                fix = "Make room, or capture fewer traces or samples."
+                raise InputError(cause, file=folder.resolve(), fix=fix)
+
+    def _count(self, chunk: Json) -> None:
+        if chunk["clipped"] and not self._totals["clipped"] and self._warn_early:
+            print("warning: samples are clipping. Lower --gain.", file=sys.stderr, flush=True)
+        self._retries.update(chunk.pop("retries"))
+        self._totals.update(chunk)
+        self._details["recording_seconds"] = self._totals["seconds"]
+
+    def _how_to_resume(self) -> str:
+        kept = f"{self._totals['traces']:,} of {self._settings.traces:,} traces are kept"
+        return f"{kept}: to go on, repeat the command with --out {self._run.folder}"
+
+    def _warnings(self) -> list[str]:
+        warnings, curves = [], self._details["curves"]
+        if clipped := self._totals["clipped"]:
+            count = f"{clipped:,} of {self._totals['traces']:,} traces"
+            warnings.append(f"{count} are clipped at the converter's limit. Lower --gain.")
+        if curves:
+            used = (max(curves["high"]) - min(curves["low"])) / self._settings.scope.top_code
+            if used < _LEAST_RANGE:
+                cause = f"The traces span {used:.1%} of the converter's range."
+                warnings.append(f"{cause} Check the probe and --offset, or raise --gain.")
+        return warnings
