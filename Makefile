@@ -7,12 +7,12 @@ FOLDERS := attacks captures cnf_gen proofs reports rtl_props
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help setup attack-des attack-3des attack-aes experiments prove test lint bench clean
+.PHONY: help setup dpa bitstream attack-des attack-3des attack-aes experiments prove test lint bench clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
-setup: $(VENV)/.has-dev $(VENV)/.has-rtl $(VENV)/.has-traces ## Install sidelock with every extra in .venv/
+setup: $(VENV)/.has-dev $(VENV)/.has-rtl $(VENV)/.has-traces $(VENV)/.has-board $(VENV)/.has-bitstream ## Install sidelock with every extra in .venv/
 
 attack-des: $(VENV)/.has-base ## Search for the sets of DES state words that give away the key
 	$(SIDELOCK) enabling-sets des --max-size 4 --observations 4 $(ARGS)
@@ -29,6 +29,15 @@ experiments: $(VENV)/.has-base ## Time against observations, and each DES rule o
 
 prove: $(VENV)/.has-rtl ## Prove every shipped design, reach its covers and kill its mutants
 	$(SIDELOCK) prove $(ARGS)
+
+dpa: $(VENV)/.has-rtl ## Capture from the simulated AES core, and recover its key by power analysis
+	@mkdir -p build
+	$(SIDELOCK) capture --board sim --core aes --traces 10000 -o build/aes-core.npz
+	$(SIDELOCK) dpa build/aes-core.npz --cipher aes128 $(ARGS)
+
+bitstream: $(VENV)/.has-bitstream ## Build the AES core for the CW312T-iCE40 target
+	@mkdir -p build
+	$(BIN)/python -m sidelock.captures.board.bitstream build/aes-cw312t-ice40.bin
 
 test: setup ## Run the tests
 	$(BIN)/pytest $(ARGS)
@@ -58,6 +67,11 @@ INSTALL := $(BIN)/python -m pip install -qq --disable-pip-version-check -c const
 
 $(VENV)/.has-base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .
+	@touch $@
+
+# ChipWhisperer holds NumPy back, so the trace formats' packages are chosen again to suit.
+$(VENV)/.has-board: $(VENV)/.has-traces
+	$(INSTALL) -e '.[board,traces]'
 	@touch $@
 
 $(VENV)/.has-%: $(VENV)/.has-base
