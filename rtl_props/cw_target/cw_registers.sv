@@ -1,0 +1,115 @@
+// The AES core behind the byte-wide register map of ChipWhisperer's FPGA targets.
+//
+// Offset 0 of a key or text is its least significant byte, which FIPS 197 numbers 15. The core has
+// its own clock, and runs while the bus's clock is stopped. Only start and busy are synchronised:
+// the host leaves the key and texts alone while GO reads 1. Reads are combinational.
+module cw_registers #(
+    parameter bit SBOX_TABLE = 1
+) (
+    input logic rst_ni,
+
+    input  logic       bus_clk_i,
+    input  logic       write_i,     // may be held for several cycles
+    input  logic [7:0] register_i,
+    input  logic [7:0] offset_i,
+    input  logic [7:0] data_i,
+    output logic [7:0] data_o,
+    output logic       led_o,
+
+    input  logic core_clk_i,
+    input  logic start_i,     // asynchronous; a rising edge does what a write to GO does
+    output logic trigger_o    // rises two cycles before the core starts, and falls when it is done
+);
+  localparam logic [7:0] ClockSettings = 8'h00, UserLed = 8'h01, CryptType = 8'h02;
+  localparam logic [7:0] CryptRevision = 8'h03, Identify = 8'h04, Go = 8'h05;
+  localparam logic [7:0] TextIn = 8'h06, CipherOut = 8'h09, Key = 8'h0a;
+  localparam logic [7:0] TypeAes = 8'h02, Revision = 8'h01, Identity = 8'h2e;
+
+  logic [127:0] key_q, text_q, result;
+  logic [4:0] clock_settings_q;  // kept for the host to read back; the clocks are fixed
+  logic led_q, busy, valid;
+
+  // A write to GO makes asked_q differ from served_q, until the core has finished.
+  logic asked_q, served_q, running_q, core_reset_q;
+  logic [1:0] served_sync_q, running_sync_q, lead_q;
+  logic [2:0] asked_sync_q, start_sync_q;
+  logic request;
+
+  // The bus's clock domain.
+
+  assign busy  = asked_q != served_sync_q[1] || running_sync_q[1];
+  assign led_o = led_q;
+
+  always_ff @(posedge bus_clk_i or negedge rst_ni) begin : write_controls
+    if (!rst_ni) begin
+      {clock_settings_q, led_q, asked_q, served_sync_q, running_sync_q} <= '0;
+    end else begin
+      served_sync_q  <= {served_sync_q[0], served_q};
+      running_sync_q <= {running_sync_q[0], running_q};
+      if (write_i && offset_i == '0) begin
+        if (register_i == ClockSettings) clock_settings_q <= data_i[4:0];
+        if (register_i == UserLed) led_q <= data_i[0];
+        if (register_i == Go) asked_q <= !served_sync_q[1];
+      end
+    end
+  end
+
+  for (genvar i = 0; i < 16; i++) begin : gen_byte
+    always_ff @(posedge bus_clk_i) begin : write_texts
+      if (write_i && offset_i == 8'(i)) begin
+        if (register_i == Key) key_q[8*i+:8] <= data_i;
+        if (register_i == TextIn) text_q[8*i+:8] <= data_i;
+      end
+    end
+  end
+
+  logic [127:0] selected;
+
+  always_comb begin : select_register
+    case (register_i)
+      ClockSettings: selected = 128'(clock_settings_q);
+      UserLed: selected = 128'(led_q);
+      CryptType: selected = 128'(TypeAes);
+      CryptRevision: selected = 128'(Revision);
+      Identify: selected = 128'(Identity);
+      Go: selected = 128'(busy);
+      TextIn: selected = text_q;
+      CipherOut: selected = result;
+      Key: selected = key_q;
+      default: selected = '0;
+    endcase
+  end
+
+  assign data_o = offset_i[7:4] == '0 ? selected[{offset_i[3:0], 3'b000}+:8] : '0;
+
+  // The core's clock domain.
+
+  assign request = asked_sync_q[2] != asked_sync_q[1] || start_sync_q[2:1] == 2'b01;
+  assign trigger_o = running_q;
+
+  always_ff @(posedge core_clk_i or negedge rst_ni) begin : run_core
+    if (!rst_ni) begin
+      {asked_sync_q, start_sync_q, lead_q, running_q, served_q} <= '0;
+      core_reset_q <= 1'b1;
+    end else begin
+      core_reset_q <= 1'b0;
+      asked_sync_q <= {asked_sync_q[1:0], asked_q};
+      start_sync_q <= {start_sync_q[1:0], start_i};
+      lead_q <= {lead_q[0], request};
+      running_q <= request || lead_q != '0 || (running_q && !valid);
+      if (!running_q) served_q <= asked_sync_q[2];
+    end
+  end
+
+  aes #(
+      .SBOX_TABLE(SBOX_TABLE)
+  ) u_aes (
+      .clk_i  (core_clk_i),
+      .rst_i  (core_reset_q),
+      .start_i(lead_q[1]),
+      .key_i  (key_q),
+      .block_i(text_q),
+      .valid_o(valid),
+      .block_o(result)
+  );
+endmodule
