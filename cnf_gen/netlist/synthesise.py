@@ -59,7 +59,7 @@ def synthesise(
 
 def _cache_folder() -> Path:
     root = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(os.environ.get("SIDELOCK_CACHE") or Path(root, "sidelock"), "netlists")
+    return Path(root, "sidelock", "netlists")
 
 
 def _run_yosys(sources: Sources, script: list[str]) -> dict[str, object]:

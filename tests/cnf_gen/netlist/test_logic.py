@@ -16,7 +16,7 @@ def possible(literal: int, inputs: int) -> set[int]:
     return {0, 1} if literal < 0 else {(inputs >> 3 - (literal >> 1) ^ literal) & 1}
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(
     st.lists(st.integers(0, 3), min_size=16, max_size=16), st.lists(SIGNALS, min_size=4, max_size=4)
 )
@@ -41,7 +41,7 @@ def test_a_table_on_constant_repeated_and_undefined_inputs(
             assert [{result >> shift & 1} for result in results] == expected
 
 
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(max_examples=300)
 @given(SIGNALS, SIGNALS, SIGNALS)
 def test_a_multiplexer(low: int, high: int, select: int) -> None:
     builder = CircuitBuilder("test")
