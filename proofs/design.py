@@ -48,7 +48,6 @@ class Check:
     origins: dict[str, str]
     induction_depth: int
     search_depth: int
-    small_depth: int
     assumptions: list[str] = field(default_factory=list)
     needs: list[str] = field(default_factory=list)
     mutants: list[PlantedBug] = field(default_factory=list)
@@ -214,7 +213,6 @@ class _Loader:
     ) -> Check:
         origins = {name: str(path) for name, path in sources.origins.items()}
         small = settings.small or Small()
-        depth = max(settings.search_depth, settings.induction_depth)
         return Check(
             name=entry.name,
             claim=entry.claim,
@@ -222,8 +220,7 @@ class _Loader:
             small=self._vary(model, small, origins, "small"),
             origins=origins,
             induction_depth=settings.induction_depth,
-            search_depth=depth,
-            small_depth=small.search_depth or depth,
+            search_depth=max(settings.search_depth, settings.induction_depth),
             assumptions=list(entry.assumptions),
             needs=list(entry.needs),
             small_edits=[edit.replace for edit in small.edits],
@@ -232,7 +229,7 @@ class _Loader:
     def _plant(self, mutant: Mutant, check: Check) -> PlantedBug:
         place = f"mutant {mutant.name}"
         control = self._vary(check.small, Small(parameters=mutant.parameters), check.origins, place)
-        depth = mutant.search_depth or check.small_depth
+        depth = mutant.search_depth or check.search_depth
         try:
             model = self._vary(control, Small(edits=mutant.edits), check.origins, place)
         except InputError as error:

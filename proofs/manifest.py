@@ -40,7 +40,6 @@ class Small(Table):
 
     parameters: Parameters = {}
     edits: list[Edit] = []
-    search_depth: Depth | None = None
 
 
 class Generated(Table):
@@ -161,7 +160,7 @@ class TagCheck(Table):
 
 class Manifest(Table):
     version: Literal[1] = 1
-    name: Name | None = None
+    name: Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]{1,60}$")] | None = None
     summary: str = ""
     sources: list[str] = []
     include_dirs: list[str] = []
@@ -199,7 +198,9 @@ def _explain(failure: ValidationError) -> InputError:
     if error["type"] == "string_pattern_mismatch":
         return InputError(f"{quoted(error['input'])} is not a valid name here", place=place)
     expected = error["msg"].removeprefix("Input ").partition(" or instance of")[0]
-    return InputError(f"{quoted(error['input'])} {expected}", place=place)
+    given = error["input"]
+    shown = f"the text {quoted(given)}" if isinstance(given, str) else str(given)[:48]
+    return InputError(f"{shown} {expected}", place=place)
 
 
 def _tables(base: type[Table]) -> list[type[Table]]:

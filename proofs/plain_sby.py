@@ -39,7 +39,7 @@ def load_sby(path: Path) -> Design:
             cover_tasks.append(model)
         else:
             claim = f"The assertions of {path.name} hold{f' in task {task}' if task else ''}."
-            checks.append(Check(task or path.stem, claim, model, model, origins, 1, 1, 1))
+            checks.append(Check(task or path.stem, claim, model, model, origins, 1, 1))
     if not checks:
         raise InputError("checks no assertion", fix="Add a task with mode prove or bmc.")
     for check in checks:

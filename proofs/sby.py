@@ -106,7 +106,8 @@ def _explain(log: str, origins: Mapping[str, Path]) -> Exception:
         return InputError(f"the program {program} is not installed", fix="Put it on PATH.")
     if (fault := _YOSYS_FAULT.search(log)) and (error := yosys_error(fault[1], origins)):
         return error
-    if "engine_0" not in log and (refusal := re.search(r"ERROR: (.*)", log)):
+    refusal = re.search(r"ERROR: (.*)", log)
+    if refusal and ("engine_0" not in log or "Unused option" in refusal[1]):
         return InputError(refusal[1].rstrip("."))
     if "DONE (TIMEOUT" in log:
         return SolverError("out of time, by the file's own `timeout`")

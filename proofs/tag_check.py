@@ -53,7 +53,6 @@ def properties(spec: TagCheck) -> list[TagProperty]:
             "No nonce seals twice under one key, whatever memory returns.",
             [unit, ideal],
             ["secrecy"],
-            "words",
         ),
         TagProperty(
             "secrecy",

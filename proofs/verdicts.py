@@ -40,7 +40,7 @@ def decide(check: Check, already_refuted: Callable[[], bool]) -> Flow[Verdict]:
         return _without_answer(induction)
 
     if check.small != check.model:
-        search, _ = yield from _search(check.small, check.small_depth, thorough=False)
+        search, _ = yield from _search(check.small, check.search_depth, thorough=False)
         if search.status == "violated":
             return _violation(search, " in the small variant")
         # A design that needs a small variant takes long to search at its own size.
@@ -69,7 +69,7 @@ def check_meaning(check: Check) -> Flow[Verdict]:
         return (yield from _plain_sby_covers(check))
     # A bound design brings no assumptions, and the covers show that ours can be met.
     if check.model.binding is None:
-        finding = yield Step(kind="vacuity", model=check.small, depth=check.small_depth)
+        finding = yield Step(kind="vacuity", model=check.small, depth=check.search_depth)
         if finding.status != "holds":
             return _without_answer(finding)
         if finding.netlist and not finding.netlist.of_kind("cover"):
@@ -77,12 +77,12 @@ def check_meaning(check: Check) -> Flow[Verdict]:
     reached: dict[str, int] = {}
     for prompt in _attempts(check.small):
         finding = yield Step(
-            kind="cover", model=check.small, depth=check.small_depth, prompt=prompt
+            kind="cover", model=check.small, depth=check.search_depth, prompt=prompt
         )
         if finding.status != "holds":
             return _without_answer(finding)
         reached = finding.reached | reached
-        verdict = _from_covers(finding, reached, f" in {check.small_depth} cycles")
+        verdict = _from_covers(finding, reached, f" in {check.search_depth} cycles")
         if verdict.status == "proved":
             break
     return verdict
@@ -107,6 +107,13 @@ def hunt(check: Check, mutant: PlantedBug) -> Flow[Verdict]:
             return Verdict("failed", f"the variant of mutant {mutant.name} fails without the bug")
         if control.status != "holds":
             return _without_answer(control, f"mutant {mutant.name}: ")
+    # A search and an induction use the stand-in differently, so the bug must stop both.
+    if mutant.model.binding:
+        induction = yield Step(kind="induct", model=mutant.model, depth=check.induction_depth)
+        if induction.status == "holds":
+            return Verdict("failed", f"mutant {mutant.name} survives the induction")
+        if induction.status != "open":
+            return _without_answer(induction, f"mutant {mutant.name}: ")
     return replace(_violation(search), status="proved")
 
 

@@ -69,11 +69,15 @@ def test_only_closed_induction_at_full_size_proves(check: Check) -> None:
     assert seen == {"proved", "bounded", "undecided", "failed"}
 
 
-def test_a_kill_needs_a_trace_with_the_bug_and_none_without(check: Check) -> None:
+def test_a_kill_needs_a_trace_with_the_bug_and_none_without_and_no_proof(check: Check) -> None:
     mutant, kills = check.mutants[0], 0
     for history, verdict in endings(lambda: verdicts.hunt(check, mutant)):
-        last = [(step.model, status) for step, status in history[-2:]]
-        killed = last == [(mutant.model, "violated"), (mutant.control, "holds")]
+        last = [(step.model, status) for step, status in history[-3:]]
+        killed = last == [
+            (mutant.model, "violated"),
+            (mutant.control, "holds"),
+            (mutant.model, "open"),
+        ]
         assert (verdict.status == "proved") == killed
         kills += killed
     assert kills == 2  # by the prompt search, and by the thorough one
