@@ -9,6 +9,7 @@ from sidelock.attacks.cluster_solver import ClusterSolver
 from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.search import Search, common_bits
 from sidelock.attacks.situation import Cluster
+from sidelock.attacks.strategy import BORDERLINE
 from sidelock.cnf_gen.evidence import Evidence
 
 _LISTED_SOLUTIONS = 4096
@@ -52,6 +53,8 @@ def _survey(
     root: Branch, cluster: Cluster, search: Search, key: Key, effort: Effort
 ) -> tuple[int, bool, dict[int, int]]:
     """A number of the cluster's solutions, whether that is all, and the bits they all share."""
+    if cluster.hardness > BORDERLINE and cluster.surplus <= 0:
+        return 1, False, {}  # few solutions, which the search lists far sooner
     solver = ClusterSolver(root, cluster, effort, set())
     solver.encode_more(1 << 20)
     is_complete = search.sample.has_every_observation and solver.has_every_observation

@@ -61,7 +61,7 @@ class Checker:
         return []
 
     @cached_property
-    def _completions(self) -> list[tuple[Sequence[Observation], Batch, Deduction, bool]]:
+    def _completions(self) -> list[tuple[list[Observation], Batch, Deduction, bool]]:
         """How to deduce the inputs from the key; and whether no other inputs could fit."""
         circuit, completions = self._circuit, []
         keyed = Deduction(graph_of(circuit)).given(circuit.key_variables)

@@ -25,7 +25,7 @@ class ClusterSolver:
         self._solver = effort.open_solver(self._formula)
         # Lane 0 of each batch, then lane 1 of each, and so on.
         batches = branch.situation.batches
-        taking = [at for at, b in enumerate(batches) if any(p.batch is b for p in cluster.pieces)]
+        taking = {piece.batch for piece in cluster.pieces}
         self._waiting = sorted(
             (lane, at) for at in taking for lane in range(len(batches[at].observations))
         )
@@ -45,7 +45,7 @@ class ClusterSolver:
                 return
             lane, at = self._waiting.pop(0)
             batch, slices = situation.batches[at], self._branch.values[at]
-            pieces = [piece for piece in self._cluster.pieces if piece.batch is batch]
+            pieces = [piece for piece in self._cluster.pieces if piece.batch == at]
             nodes = {index for piece in pieces for index in piece.nodes}
             choices = [batch.choices[i] for i in sorted({i for p in pieces for i in p.choices})]
             variables = {variable for index in nodes for variable in graph.variables_of[index]}
@@ -66,9 +66,8 @@ class ClusterSolver:
         while self._effort.solve(self._solver):
             bits = self._solver.values(self._literals)
             yield tuple(bits)
-            self._formula.add(
-                [-x if bit else x for x, bit in zip(self._literals, bits, strict=True)]
-            )
+            signed = zip(self._literals, bits, strict=True)
+            self._formula.add([-literal if bit else literal for literal, bit in signed])
             found += 1
             if found > 1 and found.bit_count() == 1:
                 self.encode_more(self.observations)

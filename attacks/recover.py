@@ -11,13 +11,14 @@ from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.search import Search
 from sidelock.attacks.uniqueness import CHANCE_LIMIT_LOG2, has_close_rival, rival_chance_log2
 from sidelock.attacks.verdict import Verdict
-from sidelock.cnf_gen.circuit import KEY, Circuit, to_hex
+from sidelock.cnf_gen.circuit import KEY, to_hex
 from sidelock.cnf_gen.evidence import Evidence
 from sidelock.harness.jobs import Json
 
 _COUNTING_SECONDS = 5.0
 _LISTED_KEYS = 1 << 16
 _SHOWN_KEYS = 8
+_CHECKED = "it reproduces every observation in simulation"
 
 
 def recover_key(
@@ -31,117 +32,130 @@ def recover_key(
 
     Without `explain`, ambiguous and inconsistent verdicts come without their details.
     """
-    circuit = evidence.circuit
-    found: list[Key] = []
-
-    def verdict(**fields: object) -> Verdict:
-        stages = [asdict(stage) for stage in search.stages]
-        return Verdict(stages=stages, **fields)  # type: ignore[arg-type]
-
-    def undecided() -> None:
-        reason = "one key fits, but no second has been ruled out" if found else "no key was found"
-        keys = [_format(circuit, key) for key in found]
-        so_far(
-            verdict(
-                status="undecided",
-                reason=reason,
-                candidates=keys,
-                fixed=_fixed(circuit, search.forced),
-            )
-        )
-
-    search = Search(evidence, Effort(solver), seed, undecided)
-    keys = search.keys()
-    if (first := next(keys, None)) is None:
-        answer = verdict(
-            status="inconsistent", reason="no key fits the evidence", conflict=search.used
-        )
-        so_far(answer)
-        for conflict, suspects in (
-            explanations(evidence, search.used, Effort(solver), seed) if explain else ()
-        ):
-            so_far(answer := replace(answer, conflict=conflict, suspects=suspects))
-        return answer
-    found.append(first)
-    stages = [asdict(stage) for stage in search.stages]
-    recovered = Verdict(status="recovered", reason="", key=_format(circuit, first), stages=stages)
-    checked = "it reproduces every observation in simulation"
-    is_deduced = search.root is not None and search.root.situation.is_complete
-    chance = rival_chance_log2(evidence)
-    if (
-        chance < CHANCE_LIMIT_LOG2
-        and not is_deduced
-        and not has_close_rival(evidence, search.sample.batches, first)
-    ):
-        odds = f"the chance that another fits the plaintext/ciphertext pairs is below 2^{math.floor(chance) + 1}"
-        return replace(recovered, reason=f"{checked}, and {odds}", uniqueness="chance")
-    undecided()
-    if (second := next(keys, None)) is None:
-        reason = f"{checked}, and every other key was ruled out"
-        return replace(recovered, reason=reason, uniqueness="exhaustion")
-    found.append(second)
-    for answer in _count(evidence, search, keys, found):
-        so_far(answer := replace(answer, stages=stages))
-        if not explain:
+    for verdict in _Recovery(evidence, Effort(solver), seed, so_far).verdicts():
+        so_far(verdict)
+        if verdict.status != "undecided" and not explain:
             break
-    return answer
+    return verdict
 
 
-def _count(
-    evidence: Evidence, search: Search, keys: Iterator[Key], found: list[Key]
-) -> Iterator[Verdict]:
-    """Ever sharper verdicts on evidence that several keys fit."""
-    circuit = evidence.circuit
+class _Recovery:
+    def __init__(
+        self, evidence: Evidence, effort: Effort, seed: int, so_far: Callable[[Verdict], None]
+    ) -> None:
+        self._evidence, self._effort, self._seed = evidence, effort, seed
+        self._circuit = evidence.circuit
+        self._search = Search(evidence, effort, seed, lambda: so_far(self._undecided()))
+        self._keys = self._search.keys()
+        self._found: list[Key] = []
 
-    def ambiguous(count: int, is_exact: bool, fixed: Mapping[int, int], note: str = "") -> Verdict:
+    def _find_another(self) -> bool:
+        if (key := next(self._keys, None)) is not None:
+            self._found.append(key)
+        return key is not None
+
+    def verdicts(self) -> Iterator[Verdict]:
+        """Ever better verdicts, the final one last."""
+        if not self._find_another():
+            yield from self._inconsistent()
+            return
+        stages = self._stages()
+        recovered = Verdict(status="recovered", reason="", key=self._shown()[0], stages=stages)
+        if (chance := self._rival_chance()) < CHANCE_LIMIT_LOG2:
+            odds = f"the chance that another fits is below 2^{math.floor(chance) + 1}"
+            reason = f"{_CHECKED}, and by the plaintext/ciphertext pairs {odds}"
+            yield replace(recovered, reason=reason, uniqueness="chance")
+            return
+        yield self._undecided()
+        if self._find_another():
+            yield from (replace(verdict, stages=stages) for verdict in self._count())
+        else:
+            reason = f"{_CHECKED}, and every other key was ruled out"
+            yield replace(recovered, reason=reason, uniqueness="exhaustion")
+
+    def _rival_chance(self) -> float:
+        search = self._search
+        if search.root and search.root.situation.is_complete:
+            return math.inf  # the key was deduced, so certainty comes free
+        chance = rival_chance_log2(self._evidence)
+        if chance >= CHANCE_LIMIT_LOG2:
+            return chance
+        is_degenerate = has_close_rival(self._evidence, search.sample.batches, self._found[0])
+        return math.inf if is_degenerate else chance
+
+    def _undecided(self) -> Verdict:
+        reason = "a key fits, but no second was ruled out" if self._found else "no key was found"
+        return Verdict(
+            status="undecided",
+            reason=reason,
+            candidates=self._shown(),
+            fixed=self._fixed(self._search.forced),
+            stages=self._stages(),
+        )
+
+    def _inconsistent(self) -> Iterator[Verdict]:
+        used, reason = self._search.used, "no key fits the evidence"
+        verdict = Verdict(
+            status="inconsistent", reason=reason, conflict=used, stages=self._stages()
+        )
+        yield verdict
+        for conflict, suspects in explanations(self._evidence, used, self._effort, self._seed):
+            yield replace(verdict, conflict=conflict, suspects=suspects)
+
+    def _count(self) -> Iterator[Verdict]:
+        """Count from the structure, and failing that by listing the keys."""
+        search, found = self._search, self._found
+        yield self._ambiguous(len(found), False, search.forced)
+        effort = self._effort.limited_to(_COUNTING_SECONDS)
+        census = take_census(self._evidence, search, found[0], effort)
+        if census.is_exact:
+            assert census.keys >= len(found), "the census missed a key that fits"
+            yield self._ambiguous(census.keys, True, census.fixed)
+            return
+        fixed = search.forced | census.fixed
+        verdict = self._ambiguous(max(census.keys, len(found)), False, fixed)
+        if census.expected_log2 > math.log2(max(census.keys, _LISTED_KEYS)):
+            expected = f", and its amount suggests about 2^{census.expected_log2:.0f}"
+            yield replace(verdict, reason=verdict.reason + expected)
+            return
+        yield verdict
+        search.effort = self._effort.limited_to(_COUNTING_SECONDS)
+        try:
+            while len(found) < _LISTED_KEYS:
+                if not self._find_another():
+                    common = {v: b for v, b in found[0].items() if all(k[v] == b for k in found)}
+                    yield self._ambiguous(len(found), True, common)
+                    return
+        except OutOfEffortError:
+            pass
+        yield self._ambiguous(max(census.keys, len(found)), False, fixed)
+
+    def _ambiguous(self, count: int, is_exact: bool, fixed: Mapping[int, int]) -> Verdict:
         shown = f"{count:,}" if count < 1 << 20 else f"2^{math.floor(10 * math.log2(count)) / 10:g}"
         return Verdict(
             status="ambiguous",
-            reason=f"{'' if is_exact else 'at least '}{shown} keys fit the evidence{note}",
-            candidates=[_format(circuit, key) for key in found[:_SHOWN_KEYS]],
+            reason=f"{'' if is_exact else 'at least '}{shown} keys fit the evidence",
+            candidates=self._shown(),
             keys_left=count,
             keys_left_exact=is_exact,
-            fixed=_fixed(circuit, fixed),
+            fixed=self._fixed(fixed),
         )
 
-    yield ambiguous(len(found), False, search.forced)
-    census = take_census(evidence, search, found[0], search.effort.limited_to(_COUNTING_SECONDS))
-    if census.is_exact:
-        assert census.keys >= len(found), "the census missed a key that fits"
-        yield ambiguous(census.keys, True, census.fixed)
-        return
-    fixed = search.forced | census.fixed
-    note = f", and about 2^{census.expected_log2:.0f} are expected to"
-    note = note if census.expected_log2 > math.log2(max(census.keys, _LISTED_KEYS)) else ""
-    yield ambiguous(max(census.keys, len(found)), False, fixed, note)
-    if note:
-        return
-    search.effort = search.effort.limited_to(_COUNTING_SECONDS)
-    try:
-        while len(found) < _LISTED_KEYS:
-            if (key := next(keys, None)) is None:
-                common = {v: bit for v, bit in found[0].items() if all(k[v] == bit for k in found)}
-                yield ambiguous(len(found), True, common)
-                return
-            found.append(key)
-    except OutOfEffortError:
-        pass
-    yield ambiguous(max(census.keys, len(found)), False, fixed)
+    def _stages(self) -> list[Json]:
+        return [asdict(stage) for stage in self._search.stages]
 
+    def _key_wire(self, bits: Mapping[int, int]) -> int:
+        digits = ("01"[x > 1 and bits.get(x >> 1, 0)] for x in self._circuit.wires[KEY])
+        return int("".join(digits), 2)
 
-def _key_wire(circuit: Circuit, bits: Mapping[int, int]) -> int:
-    return int("".join("01"[bits.get(x >> 1, 0) if x > 1 else 0] for x in circuit.wires[KEY]), 2)
+    def _shown(self) -> list[str]:
+        return [self._circuit.format_key(self._key_wire(k)) for k in self._found[:_SHOWN_KEYS]]
 
-
-def _format(circuit: Circuit, key: Key) -> str:
-    return circuit.format_key(_key_wire(circuit, key))
-
-
-def _fixed(circuit: Circuit, bits: Mapping[int, int]) -> Json:
-    width, mask = len(circuit.wires[KEY]), _key_wire(circuit, dict.fromkeys(bits, 1))
-    return {
-        "value": to_hex(_key_wire(circuit, bits), width),
-        "mask": to_hex(mask, width),
-        "bits": mask.bit_count(),
-        "of": len(circuit.key_variables),
-    }
+    def _fixed(self, bits: Mapping[int, int]) -> Json:
+        width, mask = len(self._circuit.wires[KEY]), self._key_wire(dict.fromkeys(bits, 1))
+        return {
+            "value": to_hex(self._key_wire(bits), width),
+            "mask": to_hex(mask, width),
+            "bits": mask.bit_count(),
+            "of": len(self._circuit.key_variables),
+        }

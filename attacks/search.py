@@ -19,7 +19,7 @@ from sidelock.attacks.situation import Situation
 from sidelock.attacks.strategy import SMALL_BITS, Move, last_resort, promising_move
 from sidelock.cnf_gen.evidence import Evidence
 from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.table import set_bits
+from sidelock.cnf_gen.lanes import lowest_lane
 
 _LISTED_SOLUTIONS = 256
 _MAX_BATCH = 1024
@@ -124,8 +124,15 @@ class Search:
     def _sifted(self, branch: Branch, factors: list[Factor]) -> Iterator[Mapping[int, int]]:
         for slices, ones in product_slices(factors):
             self.effort.check()
-            alive = ones if ones == 1 else self._sieve.survivors(branch.key, slices, ones)
-            for lane in set_bits(alive):
+            alive, sifted_at = ones, -1
+            while alive:
+                # Sift again whenever the full check has taught the sieve something.
+                if alive & alive - 1 and sifted_at != self._sieve.lessons:
+                    sifted_at = self._sieve.lessons
+                    alive = self._sieve.survivors(branch.key, slices, ones, alive)
+                    continue
+                lane = lowest_lane(alive)
+                alive ^= 1 << lane
                 yield {variable: bits >> lane & 1 for variable, bits in slices.items()}
 
 

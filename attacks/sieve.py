@@ -48,6 +48,7 @@ class Sieve:
     def __init__(self, graph: Graph, batches: Sequence[Batch], used: set[int]) -> None:
         self._graph, self._used = graph, used
         self._chains: list[list[tuple[Observation, Batch]]] = []
+        self.lessons = 0
         rows = itertools.zip_longest(*(batch.observations[:4] for batch in batches))
         for observation in [o for row in rows for o in row if o][:4][::-1]:
             self.prefer([observation])
@@ -55,12 +56,14 @@ class Sieve:
     def prefer(self, chain: Sequence[Observation]) -> None:
         """Try these consecutive observations first, since they caught a key that got through."""
         entry = [(o, Batch(self._graph.circuit, [o])) for o in chain[:_OBSERVATIONS]]
-        others = [other for other in self._chains if other[0][0].number != chain[0].number]
-        self._chains = [entry, *others][:_OBSERVATIONS]
+        if all([o for o, _ in other] != [o for o, _ in entry] for other in self._chains):
+            self._chains = [entry, *self._chains][:_OBSERVATIONS]
+            self.lessons += 1
 
-    def survivors(self, key: Mapping[int, int], candidates: Mapping[int, int], ones: int) -> int:
-        """The lanes of the candidates that may extend the known key bits."""
-        alive = ones
+    def survivors(
+        self, key: Mapping[int, int], candidates: Mapping[int, int], ones: int, alive: int
+    ) -> int:
+        """Of the `alive` lanes of the candidates, those that may extend the known key bits."""
         given = {variable: ones if bit else 0 for variable, bit in key.items()} | dict(candidates)
         for chain in self._chains:
             if failed := alive & self._failures(chain, given, ones):

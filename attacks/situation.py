@@ -4,7 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from sidelock.attacks.windows import Piece, Windows, novelty
+from sidelock.attacks.pieces import Piece, novelty
+from sidelock.attacks.windows import Windows
 from sidelock.cnf_gen.deduce import Deduction
 from sidelock.cnf_gen.evidence import Batch
 from sidelock.cnf_gen.graph import Graph, components
@@ -83,14 +84,15 @@ class Situation:
 
     @cached_property
     def windows(self) -> list[Windows]:
-        return [Windows(*pair) for pair in zip(self.batches, self.deductions, strict=True)]
+        return [Windows(at, batch, self.deductions[at]) for at, batch in enumerate(self.batches)]
 
     def basis(self, segment: frozenset[int], given: Iterable[int] = ()) -> tuple[int, ...]:
         """Few variables which, once guessed, settle a segment of the key."""
-        schedule = self.schedule.given(given)
         wanted = [v for v in self.graph.circuit.key_variables if v in segment]
         if not self.graph.key_nodes:
-            return tuple(variable for variable in wanted if not schedule.known[variable])
+            assumed = set(given)
+            return tuple(v for v in wanted if not self.schedule.known[v] and v not in assumed)
+        schedule = self.schedule.given(given)
         guessed = []
         while not all(schedule.known[variable] for variable in wanted):
             gaps = (
@@ -129,7 +131,7 @@ class Situation:
             variables = tuple(sorted({variable for at in members for variable in unknown[at]}))
             equations = sum(len(graph.nodes[index].outputs) for index in key_nodes)
             news = zip(own, novelty(own), strict=True)
-            information = sum(len(piece.batch.observations) * bits for piece, bits in news)
+            information = sum(len(self.batches[p.batch].observations) * bits for p, bits in news)
             clusters.append(
                 Cluster(own, key_nodes, variables, len(variables) - equations, information)
             )

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from sidelock.attacks.pieces import Piece
 from sidelock.attacks.situation import Cluster, Situation
-from sidelock.attacks.windows import Piece
 
 EASY, BORDERLINE = 1.0, 2.0
 """Piece.hardness up to which a solver usually takes seconds, and up to which it is worth a try."""
@@ -57,9 +57,9 @@ def promising_move(situation: Situation) -> Move | None:
 @lru_cache(maxsize=8)
 def last_resort(situation: Situation) -> Move:
     """All the evidence at once. With nothing left to solve, any remaining bits will do."""
-    if not situation.whole:
-        return Move((), _remainder(situation), math.inf)
-    largest = max(situation.whole, key=lambda cluster: cluster.freedom)
+    if not _variables(situation.whole):
+        return Move(tuple(situation.whole), _remainder(situation), math.inf)
+    largest = max(situation.whole, key=lambda cluster: (bool(cluster.variables), cluster.freedom))
     small = [c for c in situation.whole if c.freedom <= SMALL_BITS and c is not largest]
     return _solve(situation, [*small, largest], math.inf)
 

@@ -43,4 +43,5 @@ def has_close_rival(evidence: Evidence, batches: list[Batch], key: Key) -> bool:
         for variable in pair:
             marks[variable][lane] = ord("1")
     slices = {variable: int(marks[variable], 2) ^ bit * ones for variable, bit in key.items()}
-    return bool(Sieve(graph_of(evidence.circuit), batches, set()).survivors({}, slices, ones))
+    sieve = Sieve(graph_of(evidence.circuit), batches, set())
+    return bool(sieve.survivors({}, slices, ones, ones))

@@ -40,6 +40,7 @@ class Deduction:
         self.known[0] = 1
         self.resolved = bytearray(len(graph.nodes))
         """1 for a node whose variables are all known, and which a step enforces."""
+        self._missing = graph.sizes[:]
         self.steps: list[Step] = []
         self.learnt: list[int] = []
         """Every known variable but the constant, given or deduced."""
@@ -49,26 +50,30 @@ class Deduction:
         other = copy(self)
         other.known, other.resolved = self.known[:], self.resolved[:]
         other.steps, other.learnt = self.steps[:], self.learnt[:]
+        other._missing = self._missing[:]
         other.learn(variables)
         return other
 
     def learn(self, variables: Iterable[int]) -> None:
-        position = len(self.learnt)
+        learnt, missing, resolved = self.learnt, self._missing, self.resolved
+        touching, slack = self.graph.touching, self.graph.slack
+        position = len(learnt)
         for variable in variables:
             self._mark(variable)
         layers: dict[int, Affine] = {}
-        while position < len(self.learnt) or layers:
-            if position == len(self.learnt):
+        while position < len(learnt) or layers:
+            if position == len(learnt):
                 # Elimination is dear, so a layer waits until nothing cheaper is left.
                 self._solve_layer(*layers.popitem())
                 continue
-            news, position = self.learnt[position:], len(self.learnt)
-            for index in dict.fromkeys([i for v in news for i in self.graph.touching[v]]):
-                if not self.resolved[index]:
+            for index in touching[learnt[position]]:
+                missing[index] -= 1
+                if missing[index] <= slack[index] and not resolved[index]:
                     if isinstance(node := self.graph.nodes[index], Affine):
                         layers[index] = node
                     else:
                         self._try_gate(index)
+            position += 1
 
     def _mark(self, variable: int) -> bool:
         if self.known[variable]:

@@ -38,12 +38,32 @@ class Graph:
                 self.data_nodes.append(index)
 
     @cached_property
+    def sizes(self) -> list[int]:
+        """How many variables each node has, the constant aside."""
+        return [len(variables) - variables.count(0) for variables in self.variables_of]
+
+    @cached_property
+    def slack(self) -> list[int]:
+        """The most variables that each node can lack and still give one of them."""
+        return [
+            size if isinstance(node, Affine) else len(node.outputs)
+            for node, size in zip(self.nodes, self.sizes, strict=True)
+        ]
+
+    @cached_property
     def rounds(self) -> dict[int, list[int]]:
         """The data nodes of each round."""
         rounds: dict[int, list[int]] = {}
         for index in self.data_nodes:
             rounds.setdefault(self.nodes[index].round, []).append(index)
         return rounds
+
+    @cached_property
+    def round_variables(self) -> dict[int, frozenset[int]]:
+        return {
+            number: frozenset(variable for index in nodes for variable in self.variables_of[index])
+            for number, nodes in self.rounds.items()
+        }
 
     @cached_property
     def key_wires(self) -> list[list[int]]:
@@ -55,8 +75,7 @@ class Graph:
     def segments(self) -> list[frozenset[int]]:
         """The key's side, split where no round and no schedule mixes it: 3DES has three."""
         ties = [self.variables_of[index] for index in self.key_nodes]
-        for nodes in self.rounds.values():
-            used = {variable for index in nodes for variable in self.variables_of[index]}
+        for used in self.round_variables.values():
             ties.append(tuple(variable for variable in used if self.key_side[variable]))
         ties += [(variable,) for variable in self.circuit.key_variables]
         ties = [tuple(filter(None, tie)) for tie in ties]

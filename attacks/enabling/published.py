@@ -1,7 +1,6 @@
-"""The enabling sets of Potlapally et al., only ever compared with what a search has found.
+"""The published enabling sets, only ever compared with what a search has found.
 
-"Aiding side-channel attacks on cryptographic software with satisfiability-based analysis",
-IEEE Transactions on VLSI Systems 15(4), 2007.
+docs/key-recovery.md states the rules and their source.
 """
 
 from collections.abc import Callable, Iterator

@@ -6,6 +6,7 @@ worth the budget. That only saves work: a set is called enabling by its own atta
 """
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -39,8 +40,8 @@ class SetSearch:
     def __init__(self, run: Run, attacker: Attacker, keys: int) -> None:
         self._run, self._attacker, self._keys = run, attacker, keys
         self.findings = Findings()
-        self._working: set[str] = set()
-        self._failures: dict[str, int] = {}
+        self._successes: Counter[str] = Counter()
+        self._failures: Counter[str] = Counter()
 
     def search(self, wires: Sequence[str], max_size: int, probes: int) -> Findings:
         for size in range(1, max_size + 1):
@@ -55,12 +56,16 @@ class SetSearch:
             self._attack(self._of_working_shapes(easy))
         self._run.label = "Borderline sets"
         borderline = self._with_outlook(self.findings.estimates, "borderline")
-        # The largest first: where one fails, its subsets need no try.
-        borderline.sort(key=lambda wires: (self.findings.estimates[wires]["hardness"], -len(wires)))
+        borderline.sort(key=self._unlikeliness)
         self._attack(self._scouts(borderline, failures=0)[:probes])
         for size in range(1, max_size + 1):
             self._attack(self._of_working_shapes(s for s in borderline if len(s) == size))
         return self.findings
+
+    def _unlikeliness(self, wires: WireSet) -> tuple[float, int]:
+        """Short, well-constrained windows first; of equals, the larger set."""
+        estimate = self.findings.estimates[wires]
+        return estimate["hardness"] * estimate["rounds"], -len(wires)
 
     def _estimate(self, sets: list[WireSet]) -> None:
         chunks = [sets[at : at + _SETS_A_JOB] for at in range(0, len(sets), _SETS_A_JOB)]
@@ -88,33 +93,42 @@ class SetSearch:
         scouts: dict[str, WireSet] = {}
         for wires in self._open(sets):
             shape = self._shape(wires)
-            if shape not in self._working and self._failures.get(shape, 0) <= failures:
+            if not self._successes[shape] and self._failures[shape] <= failures:
                 scouts.setdefault(shape, wires)
         return list(scouts.values())
 
     def _of_working_shapes(self, sets: Iterable[WireSet]) -> list[WireSet]:
-        return [wires for wires in self._open(sets) if self._shape(wires) in self._working]
+        return [wires for wires in self._open(sets) if self._successes[self._shape(wires)]]
 
     def _attack(self, sets: list[WireSet]) -> None:
-        """Attack key after key, and give a set up at its first failure."""
-        times: dict[WireSet, list[float]] = {wires: [] for wires in sets}
-        for wires in sets:
-            self._run.submit(self._attacker.job(wires, 0))
+        """Attack key after key. A set is given up at its first failure."""
+        waiting = iter(sets)
+        times: dict[WireSet, list[float]] = {}
+
+        def start_next() -> None:
+            for wires in waiting:
+                shape = self._shape(wires)
+                if self._failures[shape] < self._successes[shape] + _TRIES_AN_EASY_SHAPE:
+                    times[wires] = []
+                    self._run.submit(self._attacker.job(wires, 0))
+                    return
+
+        for _ in range(self._run.workers):
+            start_next()
         for job, outcome in self._run.outcomes():
             wires, result = tuple(job.arguments["wires"]), trial_result(outcome)
-            shape, recovered = self._shape(wires), times[wires]
+            recovered = times[wires]
             if result["status"] == "recovered":
                 recovered.append(result["seconds"])
                 if len(recovered) < self._keys:
                     self._run.submit(self._attacker.job(wires, len(recovered)))
-                else:
-                    self.findings.enabling[wires] = recovered
-                    self._working.add(shape)
-                continue
-            self.findings.complete &= result["status"] not in ("stopped", "crashed")
-            if outcome.seconds or recovered:
-                self.findings.undecided[wires] = {
-                    "reason": result["status"],
-                    "recovered": len(recovered),
-                }
-                self._failures[shape] = self._failures.get(shape, 0) + 1
+                    continue
+                self.findings.enabling[wires] = recovered
+                self._successes[self._shape(wires)] += 1
+            elif result["status"] in ("stopped", "crashed"):
+                self.findings.complete = False
+            else:
+                failure = {"reason": result["status"], "recovered": len(recovered)}
+                self.findings.undecided[wires] = failure
+                self._failures[self._shape(wires)] += 1
+            start_next()

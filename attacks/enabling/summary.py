@@ -8,8 +8,8 @@ from sidelock.harness.jobs import Json
 
 _UNTRIED = {
     "hopeless": "estimated to be out of reach",
-    "borderline": "borderline, and no set of its shape worked",
-    "easy": "sets of its shape failed",
+    "borderline": "borderline, and its shape has not been seen to work",
+    "easy": "too many sets of its shape failed",
 }
 
 

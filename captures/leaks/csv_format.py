@@ -76,8 +76,7 @@ def parse_csv(text: str, circuit: Circuit) -> Iterator[Row]:
         line += skipped
         if (
             not any(cells)
-            or (cells[0].startswith("#")
-            and cells[0].lower() not in _ABSENT)
+            or (cells[0].startswith("#") and cells[0].lower() not in _ABSENT)
             or cells == header
         ):
             continue

@@ -62,7 +62,7 @@ def enabling_sets(
     observations: int = 4,
     budget: float = 10.0,
     keys: int = 3,
-    probes: int = 8,
+    probes: int = 4,
     solver: str = "cadical",
     options: RunOptions | None = None,
 ) -> EnablingSets:
@@ -91,7 +91,7 @@ def enabling_sets(
     parameters, inputs = {"cipher": cipher, **scope}, cipher_inputs(cipher)
     with Run("enabling-sets", parameters, options, inputs=inputs, packages=SOLVER_PACKAGES) as run:
         folder = str(run.folder)
-        arguments = {"cipher": cipher, "wires": wanted, "solver": solver}
+        arguments: Json = {"cipher": cipher, "wires": wanted, "solver": solver}
         if (facts := run.value(Job(f"{TASKS}:describe_wires", arguments))) is None:
             nothing = EnablingSets(
                 run=folder, status="undecided", cipher=cipher, complete=False, scope=scope

@@ -8,7 +8,7 @@ from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude, 
 from sidelock.attacks.verdict import Verdict
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import MAX_TEXT_BYTES, check_readable, sha256
-from sidelock.harness.jobs import Job
+from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import PathLike, RunOptions
 from sidelock.harness.run import Run
 
@@ -57,7 +57,7 @@ def recover(
         run.submit(Job("sidelock.attacks.tasks:recover_file", arguments))
         prepare_report(run)
         ((_, outcome),) = run.outcomes()
-        unread = {"result": {"status": "undecided", "reason": "the file was not read"}}
+        unread: Json = {"result": {"status": "undecided", "reason": "the file was not read"}}
         answer = outcome.value or unread
         fields, details = dict(answer["result"]), answer.get("details", {})
         for file, digest in details.get("cipher_files", {}).items():

@@ -30,7 +30,7 @@ def enabling_sets(
     keys: Annotated[int, typer.Option(metavar="N", help="Random keys that must all fall.")] = 3,
     probes: Annotated[
         int, typer.Option(metavar="N", help="Shapes of set to try that look just out of reach.")
-    ] = 8,
+    ] = 4,
     solver: Solver = "cadical",
 ) -> tuple["EnablingSets", str]:
     """Find the least sets of wires whose leak gives away the key."""
