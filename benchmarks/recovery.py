@@ -32,7 +32,9 @@ CASES = [
     ("aes128", "r5.start r6.start", 1),
     ("aes128", "r5.start r7.start", 2),
 ]
-READ = "import sys, pathlib, sidelock.captures.leaks.read as r; r.read_leaks(pathlib.Path(sys.argv[1]))"
+READ = """import pathlib, sys
+from sidelock.captures.leaks.read import read_leaks
+read_leaks(pathlib.Path(sys.argv[1]))"""
 
 
 def timed(command: list[str], folder: Path, limit: float | None = None) -> tuple[float, str]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 MAX_OBSERVATIONS = 1 << 18
 
-REMARKS = ("comment", "comments", "description", "note", "notes", "title")
+REMARKS = ("comment", "comments", "description", "note", "notes", "remark", "remarks", "title")
 """Fields and columns that are for people."""
 
 
