@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
 from sidelock.cnf_gen.ciphers import built_in_name
 from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.jobs import Json
 from sidelock.harness.options import check_positive
 
 
@@ -91,6 +92,11 @@ class Settings:
     @property
     def scope(self) -> Scope:
         return BOARDS[self.board]
+
+    @property
+    def identity(self) -> Json:
+        """What a capture must keep the same to resume."""
+        return {name: value for name, value in asdict(self).items() if name != "retries"}
 
     def checked(self) -> "Settings":
         """The same settings, with proper spellings and the defaults that depend on the board."""

@@ -15,6 +15,7 @@ import numpy as np
 
 from sidelock.captures.board.settings import RANDOM, Settings
 from sidelock.captures.board.simulated.core import simulated_core
+from sidelock.captures.board.simulated.toggles import PHASES
 from sidelock.captures.board.sources import open_source, plan_for
 from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Chunk
 from sidelock.captures.traces.write import write_traces
@@ -56,11 +57,12 @@ def try_bench(settings: Json, seed: int) -> Json:
     samples = chunk[TRACES].shape[1]
     most = _LINK_ROWS if chosen.target else _BULK_ROWS
     core = simulated_core(chosen.core) if chosen.core else None
+    computed = max(samples, PHASES * core.cycles if core else 0)
     return {
         "key": plan.key.hex(),
         "fixed": None if chosen.plan == RANDOM else plan.fixed.hex(),
         "samples": samples,
-        "chunk_rows": max(1, min(most, _CHUNK_SAMPLES // samples)),
+        "chunk_rows": max(1, min(most, _CHUNK_SAMPLES // computed)),
         "row_bytes": sum(array.nbytes for array in chunk.values()),
         "netlist": core
         and {name: getattr(core, name) for name in ("gates", "flip_flops", "cycles")},
@@ -74,10 +76,10 @@ def _metadata(settings: Settings, seed: int) -> Json:
     return described | ({"mode": "gcm"} if plan_for(settings, seed).gcm else {})
 
 
-def _chunk_path(folder: str, settings: Json, seed: int, index: int) -> Path:
+def _chunk_path(folder: str, settings: Settings, seed: int, index: int) -> Path:
     # Named for its capture, so that another's chunk can never be taken for it.
-    capture = hashlib.sha256(json.dumps([settings, seed], sort_keys=True).encode()).hexdigest()
-    return Path(folder, f"{capture[:12]}-{index:06}.npz")
+    capture = hashlib.sha256(json.dumps([settings.identity, seed], sort_keys=True).encode())
+    return Path(folder, f"{capture.hexdigest()[:12]}-{index:06}.npz")
 
 
 def _read_chunk(path: Path) -> tuple[dict[str, Array], Json] | None:
@@ -91,7 +93,8 @@ def _read_chunk(path: Path) -> tuple[dict[str, Array], Json] | None:
 
 
 def capture_chunk(settings: Json, seed: int, folder: str, index: int, rows: int) -> Json:
-    chosen, path = Settings(**settings), _chunk_path(folder, settings, seed, index)
+    chosen = Settings(**settings)
+    path = _chunk_path(folder, chosen, seed, index)
     if kept := _read_chunk(path):
         return kept[1] | {"resumed": rows}
     chunk, counts = _record(chosen, seed, index, rows)
@@ -103,11 +106,12 @@ def join_chunks(
     settings: Json, seed: int, folder: str, chunks: int, output: str, store_key: bool
 ) -> Json:
     """Write the trace file, and return curves for the report: a point stands for `step` samples."""
+    chosen = Settings(**settings)
     curves: dict[str, Array] = {}
 
     def read() -> Iterator[Chunk]:
         for index in range(chunks):
-            path = _chunk_path(folder, settings, seed, index)
+            path = _chunk_path(folder, chosen, seed, index)
             if (kept := _read_chunk(path)) is None:
                 raise InputError("is damaged", file=path, fix="It will be captured again.")
             traces = kept[0][TRACES]
@@ -116,7 +120,7 @@ def join_chunks(
             curves["high"] = np.maximum(curves.get("high", first), traces.max(axis=0))
             yield {name: array for name, array in kept[0].items() if store_key or name != KEY}
 
-    write_traces(Path(output), read(), _metadata(Settings(**settings), seed))
+    write_traces(Path(output), read(), _metadata(chosen, seed))
     step = -(-len(curves["first"]) // _PLOTTED_POINTS)
     starts = np.arange(0, len(curves["first"]), step)
     return {

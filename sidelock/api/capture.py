@@ -20,6 +20,7 @@ from sidelock.harness.run import Run
 
 _TASKS = "sidelock.captures.board.tasks"
 _CHUNKS = "chunks"
+_FROM_SETTINGS = ("board", "target", "cipher", "core", "plan", "simulated")
 _LEAST_RANGE = 0.05
 
 
@@ -101,7 +102,7 @@ def capture(
     inputs = [*cipher_inputs(settings.cipher), *cipher_inputs(settings.core)]
     with Run(
         "capture",
-        asdict(settings),
+        settings.identity,
         options if settings.simulated else replace(options, jobs=1),
         inputs=dict.fromkeys([*inputs, *([Path(program)] if program else [])]),
         packages=["numpy", *(["chipwhisperer"] if settings.target else [])],
@@ -154,11 +155,11 @@ class _Session:
             status="written" if written else "undecided",
             file=str(output) if written else None,
             reason=None if written else f"{last.ending}. {self._how_to_resume()}",
-            **{name: getattr(settings, name) for name in ("board", "target", "cipher", "core")},
+            **{name: getattr(settings, name) for name in _FROM_SETTINGS},
             **{name: bench.get(name) for name in ("key", "fixed", "samples")},
-            **{name: self._totals[name] for name in ("traces", "resumed", "clipped")},
-            plan=settings.plan,
-            simulated=settings.simulated,
+            traces=self._totals["traces"],
+            resumed=self._totals["resumed"],
+            clipped=self._totals["clipped"],
             retries=dict(self._retries.most_common()),
             warnings=self._warnings(),
         )
