@@ -12,6 +12,10 @@ __version__ = VERSION
 
 # Loaded on first use, so that the command line and each worker import only what they need.
 _EXPORTS = {
+    "sidelock.api.audit": ["Audit", "audit"],
+    "sidelock.api.audit_dump": ["DumpAudit", "audit_dump"],
+    "sidelock.captures.firmware.compile": ["Compiler"],
+    "sidelock.captures.firmware.target": ["Target"],
     "sidelock.api.capture": ["Capture", "capture"],
     "sidelock.api.doctor": ["Diagnosis", "doctor"],
     "sidelock.api.enabling_sets": ["EnablingSets", "enabling_sets"],
@@ -29,6 +33,10 @@ _EXPORTS = {
 __all__ = [name for names in _EXPORTS.values() for name in names]
 
 if TYPE_CHECKING:
+    from sidelock.api.audit import Audit as Audit
+    from sidelock.api.audit import audit as audit
+    from sidelock.api.audit_dump import DumpAudit as DumpAudit
+    from sidelock.api.audit_dump import audit_dump as audit_dump
     from sidelock.api.capture import Capture as Capture
     from sidelock.api.capture import capture as capture
     from sidelock.api.doctor import Diagnosis as Diagnosis
@@ -45,6 +53,8 @@ if TYPE_CHECKING:
     from sidelock.api.prove import prove as prove
     from sidelock.api.recover import Recovery as Recovery
     from sidelock.api.recover import recover as recover
+    from sidelock.captures.firmware.compile import Compiler as Compiler
+    from sidelock.captures.firmware.target import Target as Target
     from sidelock.cnf_gen.builder import CircuitBuilder as CircuitBuilder
     from sidelock.cnf_gen.circuit import Circuit as Circuit
     from sidelock.cnf_gen.table import Table as Table

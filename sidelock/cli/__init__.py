@@ -10,7 +10,17 @@ from typing import Annotated
 
 import typer
 
-from sidelock.cli import capture, doctor, enabling_sets, experiments, export, leak, prove, recover
+from sidelock.cli import (
+    audit,
+    capture,
+    doctor,
+    enabling_sets,
+    experiments,
+    export,
+    leak,
+    prove,
+    recover,
+)
 from sidelock.cli.command import command
 from sidelock.harness.version import VERSION
 
@@ -28,6 +38,7 @@ app.command("enabling-sets")(command(enabling_sets.enabling_sets))
 app.command("experiments")(command(experiments.experiments))
 app.command("export")(command(export.export))
 app.command("capture")(command(capture.capture))
+app.command("audit")(command(audit.audit))
 app.command("doctor")(command(doctor.doctor))
 app.command("prove")(command(prove.prove))
 

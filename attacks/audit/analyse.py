@@ -1,0 +1,183 @@
+"""From one channel's slots to findings, and to what they show of a fresh key."""
+
+import itertools
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sidelock.attacks.audit.match import Matcher, Relation, Window, digests, distinct, signatures
+from sidelock.attacks.audit.observe import ACCESS, STORES, Channel, Observers, table_offsets
+from sidelock.attacks.audit.slots import ABSENT, CHAINED_RUNS, dependence, presence
+from sidelock.captures.firmware.events import Indices, Words
+from sidelock.captures.firmware.locate import Locator, Origin, Variable
+
+VICTIM_RUNS = 16
+"""The last runs of all: blocks under one fresh key, which play no part in matching."""
+_WINDOWS_A_VARIABLE, _WINDOWS_OF_VARIABLES, _WINDOWS_ACROSS = 24, 160, 24
+
+
+@dataclass
+class Group:
+    """All that a channel shows of one program variable."""
+
+    variable: Variable
+    origins: Counter[Origin] = field(default_factory=Counter)
+    wire_bits: set[int] = field(default_factory=set)
+    matches: set[str] = field(default_factory=set)
+    secret_bits: int = 0
+    unmatched_bits: int = 0
+    depends_on: str = "randomness"
+
+
+class Analysis:
+    def __init__(
+        self,
+        channel: Channel,
+        observers: Observers,
+        locator: Locator,
+        matcher: Matcher,
+        slices: list[int],
+        uses_randomness: bool,
+    ) -> None:
+        self._channel, self._locator = channel, locator
+        self._matcher, self._slices = matcher, slices
+        self.groups: dict[Variable, Group] = {}
+        self.facts: dict[frozenset[Variable], dict[tuple[int, ...], int]] = {}
+        """For variables that are seen together: the XORs of wire bits that they give away, and
+        the values of those in the victim's runs, a lane each."""
+        self.is_exhaustive = True
+        self._slots, values = channel.slots.table()
+        profiled = values[:-VICTIM_RUNS]
+        on_inputs, secret, random = dependence(profiled, uses_randomness)
+        is_live = observers.is_live(channel, self._slots)
+        live = self._slots[is_live & (secret != 0)].tolist()
+        self.live_context = Counter(channel.origin(slot, locator).variable for slot in live)
+        secret[is_live] = 0
+        reported = secret
+        if channel.observer == ACCESS:
+            values = self._as_indices(values, np.flatnonzero(on_inputs | random))
+            on_inputs, secret, random = dependence(values[:-VICTIM_RUNS], uses_randomness)
+            reported = on_inputs
+        if not reported.any():
+            # Whether something happens at all may be the only thing that varies.
+            sometimes = np.flatnonzero((profiled == ABSENT).any(axis=0))
+            varying = dependence(presence(profiled[:, sometimes]), uses_randomness)
+            reported = np.zeros_like(secret)
+            reported[sometimes] = (
+                varying.on_inputs if channel.observer == ACCESS else varying.secret
+            )
+            values[:, sometimes] = presence(values[:, sometimes])
+            secret[sometimes] = varying.secret
+            random[sometimes] = 0
+        self._values = values
+        self._numbers, self._rows = signatures(values[CHAINED_RUNS:-VICTIM_RUNS], secret | random)
+        self._is_secret = secret[self._numbers >> 5] >> (self._numbers & 31) & 1 != 0
+        self._direct = matcher.direct(self._rows)
+        if channel.observer != STORES:
+            self._group(reported, secret)
+            self._match()
+
+    def _as_indices(self, addresses: Words, columns: Indices) -> Words:
+        slots = self._slots[columns].tolist()
+        sources = [self._channel.source(slot) for slot in slots]
+        is_table = [not self._channel.is_branch(slot) for slot in slots]
+        sites = [source.pc for source in itertools.compress(sources, is_table)]
+        seen = addresses[:, columns[is_table]] if any(is_table) else addresses[:, :0]
+        is_present = seen != ABSENT
+        filled = np.where(is_present, seen, np.where(is_present, seen, 0).max(axis=0))
+        offsets = table_offsets(filled[:-VICTIM_RUNS], sites)
+        if any(is_table):
+            addresses[:, columns[is_table]] = np.where(is_present, seen - offsets, ABSENT)
+        return addresses
+
+    def direct_matches(self) -> tuple[Indices, Indices]:
+        """The bits, numbered 32 * slot + bit, that are secret wire bits; and their variables."""
+        matched = np.flatnonzero(self._direct * self._is_secret)
+        numbers = self._numbers[matched]
+        return 32 * self._slots[numbers >> 5] + (numbers & 31), self._direct[matched]
+
+    def _group(self, reported: Words, secret: Words) -> None:
+        columns = np.union1d(np.flatnonzero(reported), self._numbers >> 5).tolist()
+        self._origins = {
+            c: self._channel.origin(int(self._slots[c]), self._locator) for c in columns
+        }
+        self._variables = list(dict.fromkeys(origin.variable for origin in self._origins.values()))
+        numbered = {variable: at for at, variable in enumerate(self._variables)}
+        owners = np.zeros(len(self._slots), np.int64)
+        owners[columns] = [numbered[origin.variable] for origin in self._origins.values()]
+        self._owners = owners[self._numbers >> 5]
+        self._counted: set[int] = set()
+        for column in np.flatnonzero(reported).tolist():
+            group = self._count(column)
+            group.secret_bits += int(secret[column]).bit_count()
+            group.depends_on = "key" if group.secret_bits else "data"
+
+    def _count(self, column: int) -> Group:
+        origin = self._origins[column]
+        if origin.variable not in self.groups:
+            self.groups[origin.variable] = Group(origin.variable)
+        if column not in self._counted:
+            self._counted.add(column)
+            self.groups[origin.variable].origins[origin] += 1
+        return self.groups[origin.variable]
+
+    def _match(self) -> None:
+        rows = self._rows
+        masks = distinct(rows, np.flatnonzero(~self._is_secret))
+        victim = self._values[-VICTIM_RUNS:] ^ self._values[CHAINED_RUNS]
+        seen = victim[:, self._numbers >> 5] >> (self._numbers & 31).astype(np.uint8) & 1
+        self._changes = np.packbits(seen.astype(np.uint8), 0, "little").T.copy().view("<u2").ravel()
+        owned = [
+            distinct(rows, np.flatnonzero(self._is_secret & (self._owners == at)))
+            for at in range(len(self._variables))
+        ]
+        unmatched, self._windows_left = [], _WINDOWS_OF_VARIABLES
+        # Small variables first, so that a heap of temporaries cannot use up their share.
+        for bits in sorted(owned, key=len):
+            matched = bits[self._direct[bits] != 0]
+            pairs = zip(self._direct[matched].tolist(), matched.tolist(), strict=True)
+            self._record(Relation((wire_bit,), (bit,)) for wire_bit, bit in pairs)
+            rest = bits[self._direct[bits] == 0]
+            found = self._eliminate(masks, rest, min(_WINDOWS_A_VARIABLE, self._windows_left))
+            self._record(found.relations)
+            unmatched.append(np.setdiff1d(rest, found.explained))
+        if len(left := np.concatenate([masks[:0], *unmatched])):
+            known = {parity for facts in self.facts.values() for parity in facts}
+            everything = distinct(rows, np.flatnonzero(self._is_secret))
+            found = self._eliminate(masks, everything, _WINDOWS_ACROSS)
+            is_open = np.isin(digests(rows), digests(rows[left]))
+            self._record(
+                relation
+                for relation in found.relations
+                if relation.variables not in known and is_open[list(relation.bits)].any()
+            )
+            left = left[~np.isin(digests(rows[left]), digests(rows[found.explained]))]
+        for at, count in Counter(self._owners[left].tolist()).items():
+            self.groups[self._variables[at]].unmatched_bits = count
+
+    def _eliminate(self, masks: Indices, bits: Indices, limit: int) -> Window:
+        if not len(bits):
+            return Window([], bits)
+        solved = list(itertools.islice(self._matcher.windows(self._rows, masks, bits), limit))
+        self._windows_left -= len(solved)
+        self.is_exhaustive &= len(solved) < limit
+        relations = [relation for window in solved for relation in window.relations]
+        return Window(relations, np.concatenate([bits[:0], *(w.explained for w in solved)]))
+
+    def _record(self, relations: Iterable[Relation]) -> None:
+        for variables, bits in relations:
+            # Signatures are relative to run 0, so the wires' values there fix any inversion.
+            lanes = ((1 << VICTIM_RUNS) - 1) * (sum(self._slices[v] & 1 for v in variables) & 1)
+            groups = {}
+            for bit in bits:
+                lanes ^= int(self._changes[bit])
+                group = self._count(int(self._numbers[bit]) >> 5)
+                groups[group.variable] = group
+            is_masked = len(bits) > 1 and not self._is_secret[list(bits)].all()
+            match = "masked" if is_masked else "xor" if len(variables) * len(bits) > 1 else "direct"
+            for group in groups.values():
+                group.wire_bits.update(variables)
+                group.matches.add(match)
+            self.facts.setdefault(frozenset(groups), {})[variables] = lanes

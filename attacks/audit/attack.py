@@ -1,0 +1,96 @@
+"""The audit's second half: attacks on a fresh key, from one observer's view alone.
+
+`seen` holds the victim's plaintexts and ciphertexts, and its `sources`: facts that some findings
+give away together. A fact is a list of circuit variables, and their XOR in each run, a lane each.
+"""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+
+from sidelock.attacks.recover import recover_key
+from sidelock.attacks.situation import Situation
+from sidelock.attacks.strategy import estimate
+from sidelock.attacks.verdict import Verdict
+from sidelock.cnf_gen.ciphers import load_cipher
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.evidence import Batch, Bits, Evidence, Observation
+from sidelock.cnf_gen.graph import graph_of
+from sidelock.cnf_gen.lanes import untranspose
+from sidelock.cnf_gen.nodes import Xor
+from sidelock.harness.jobs import Json, publish
+
+Facts = Mapping[tuple[int, ...], int]
+
+SOLVER = "cadical"
+_SEEN = "seen"
+
+
+def facts_of(seen: Json, findings: Collection[int] | None = None) -> Facts:
+    """All that is seen, or what these findings alone show."""
+    return {
+        tuple(variables): lanes
+        for source in seen["sources"]
+        if findings is None or all(number in findings for number in source["findings"])
+        for variables, lanes in source["facts"]
+    }
+
+
+def exact(value: int, width: int) -> Bits:
+    return Bits(value, (1 << width) - 1)
+
+
+def evidence_of(cipher: Circuit, facts: Facts, blocks: list[list[int]]) -> Evidence:
+    """On the cipher with one more wire, whose bits are the facts."""
+    rounds = {variable: node.round for node in cipher.nodes for variable in node.outputs}
+    gates: list[Xor] = []
+    literals, slices = [], []
+    for variables, lanes in facts.items():
+        if len(variables) > 1:
+            if all((variable,) in facts for variable in variables):
+                continue
+            last = max(rounds.get(variable, 0) for variable in variables)
+            gates.append(
+                Xor(tuple(2 * v for v in variables), (cipher.variables + len(gates),), last)
+            )
+        literals.append(2 * (gates[-1].outputs[0] if len(variables) > 1 else variables[0]))
+        slices.append(lanes)
+    circuit = replace(
+        cipher,
+        variables=cipher.variables + len(gates),
+        nodes=[*cipher.nodes, *gates],
+        wires={**cipher.wires, _SEEN: tuple(literals)},
+        wire_rounds={**cipher.wire_rounds, _SEEN: 0},
+    )
+    names = (PLAINTEXT, CIPHERTEXT, _SEEN) if literals else (PLAINTEXT, CIPHERTEXT)
+    observations = []
+    for at, value in enumerate(untranspose(slices, len(blocks))):
+        pairs = zip(names, (*blocks[at], value), strict=False)
+        observations.append(
+            Observation(at + 1, {n: exact(v, len(circuit.wires[n])) for n, v in pairs})
+        )
+    return Evidence(circuit, observations)
+
+
+def situation_of(evidence: Evidence) -> Situation:
+    return Situation(graph_of(evidence.circuit), [Batch(evidence.circuit, evidence.observations)])
+
+
+def assess(cipher: str, seen: Json) -> Json:
+    """The bits that deduction leaves to guess, and whether an attack looks likely to finish."""
+    situation = situation_of(evidence_of(load_cipher(cipher), facts_of(seen), seen["blocks"]))
+    work = sum(len(situation.basis(segment)) for segment in situation.graph.segments)
+    publish({"work_log2": work, "promising": True})
+    return {"work_log2": work, "promising": estimate(situation).hardness < math.inf}
+
+
+def search(evidence: Evidence, seed: int) -> Json:
+    def answer(verdict: Verdict) -> Json:
+        fixed = verdict.fixed["bits"] if verdict.fixed else 0
+        return {"status": verdict.status, "key": verdict.key, "fixed_bits": fixed}
+
+    return answer(recover_key(evidence, SOLVER, seed, lambda v: publish(answer(v)), explain=False))
+
+
+def attack(cipher: str, seen: Json, seed: int, findings: list[int] | None = None) -> Json:
+    return search(evidence_of(load_cipher(cipher), facts_of(seen, findings), seen["blocks"]), seed)

@@ -1,0 +1,74 @@
+"""Running cases on the target. Each result is checked against the cipher's circuit."""
+
+import itertools
+from collections.abc import Iterator, Mapping
+
+from sidelock.attacks.audit.model import Case, Model
+from sidelock.captures.firmware.machine import Machine
+from sidelock.captures.firmware.target import BYTE_ORDERS, CALL, reordered
+from sidelock.captures.firmware.views import History
+from sidelock.cnf_gen.ciphers import BUILT_IN, load_cipher
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
+from sidelock.harness.errors import InputError
+
+_LONGEST_KEY, _LONGEST_BLOCK = 32, 16
+
+
+class Bench:
+    def __init__(self, machine: Machine, model: Model) -> None:
+        self.machine, self.model = machine, model
+        self.periods: Mapping[str, int] | None = None
+
+    def run(self, case: Case, detailed: bool = False) -> History:
+        target, size = self.machine.target, self.model.block_bytes
+        given, wanted = case.plaintext.to_bytes(size), case.ciphertext.to_bytes(size)
+        if target.decrypt:
+            given, wanted = wanted, given
+        key = case.key.to_bytes(self.model.key_bytes)
+        execution = self.machine.run(
+            reordered(key, target.key_order),
+            reordered(given, target.block_order),
+            case.randomness,
+            detailed=detailed,
+            periods=self.periods,
+        )
+        if (output := reordered(execution.output, target.block_order)) != wanted:
+            cause = (
+                f"wrong {PLAINTEXT if target.decrypt else CIPHERTEXT}: with key {key.hex()} and "
+                f"input {given.hex()} it gives {output.hex()}, and {self.model.circuit.name} "
+                f"gives {wanted.hex()}"
+            )
+            fix = next(self._explanations(), "Check --cipher and the order of the arguments.")
+            raise InputError(cause, place=f"in {target.stages[CALL][-1].function}()", fix=fix)
+        return History(execution.traces)
+
+    def _explanations(self) -> Iterator[str]:
+        """Other options under which a known answer comes out right."""
+        target, own = self.machine.target, self.model.circuit.name
+        key = bytes(b | ~b.bit_count() & 1 for b in range(2, 6 * _LONGEST_KEY, 6))
+        block = bytes(range(100, 100 + _LONGEST_BLOCK))
+        output = self.machine.run(key, block).output
+        if not any(output):
+            yield "It wrote no result: check the order of in and out, and what setup needs."
+        orders = list(itertools.product(BYTE_ORDERS, repeat=2))
+        for name in dict.fromkeys([own, *BUILT_IN]):
+            model = self.model if name == own else Model(load_cipher(name))
+            size = model.block_bytes
+            keys = [int.from_bytes(reordered(key[: model.key_bytes], k)) for k, _ in orders]
+            blocks = [int.from_bytes(reordered(block[:size], b)) for _, b in orders]
+            for decrypt in (False, True):
+                cases = model.cases(keys, blocks, CIPHERTEXT if decrypt else PLAINTEXT, keys)
+                for case, (key_order, block_order) in zip(cases, orders, strict=True):
+                    result = case.plaintext if decrypt else case.ciphertext
+                    if reordered(result.to_bytes(size), block_order) != output[:size]:
+                        continue
+                    changes = {
+                        f"--cipher {name}": name != own,
+                        "--decrypt" if decrypt else "no --decrypt": decrypt != target.decrypt,
+                        f"--key-order {key_order}": key_order != target.key_order,
+                        f"--block-order {block_order}": block_order != target.block_order,
+                    }
+                    if options := [option for option, differs in changes.items() if differs]:
+                        yield f"Its result is right with {' and '.join(options)}."
+                    else:
+                        yield "It is right for other inputs, so this may be a bug in it."

@@ -1,0 +1,75 @@
+"""A variable's leak as users read it: where it is, what it shows and what to do."""
+
+import hashlib
+import json
+from collections import Counter
+from pathlib import PurePath
+
+from sidelock.attacks.audit.analyse import Group
+from sidelock.attacks.audit.observe import ACCESS, BUS
+from sidelock.attacks.audit.wires import WireNames
+from sidelock.captures.firmware.debug import Frame
+from sidelock.captures.firmware.locate import Origin
+from sidelock.harness.jobs import Json
+
+_STACK_DEPTH = 32
+_RESIDUE_FIXES = {
+    "stack": "Wipe it before the function returns, through a volatile pointer or explicit_bzero.",
+    "spill": "No variable names these slots. Call the function from a wrapper that then "
+    "overwrites the stack below itself.",
+    "register": "Clear the caller-saved registers before returning, in assembly or with "
+    "-fzero-call-used-regs.",
+    "global": "Wipe it when the call ends, or in cleanup if it must outlive the call.",
+    "argument": "Wipe it in cleanup, through a volatile pointer or explicit_bzero.",
+}
+
+
+def _fix(observer: str, group: Group) -> str:
+    storage = group.variable.storage
+    if observer == ACCESS and storage == "code":
+        return "Compute both sides, and select between them with a mask."
+    if observer == ACCESS:
+        return "Compute the value with no table (bit-slicing), or read all entries and select one."
+    if observer == BUS and storage == "register":
+        return "Mask interrupts during the call, or keep the stack in on-chip memory."
+    if observer == BUS:
+        what = "the stack" if storage in ("stack", "spill") else "it"
+        return f"Keep {what} in on-chip or encrypted memory; wiping it later does not help."
+    masks = "A mask hides nothing while it lies beside the masked data. "
+    return masks * ("masked" in group.matches) + _RESIDUE_FIXES[storage]
+
+
+def _site(frame: Frame, origins: Counter[Origin]) -> Json:
+    stack = origins.most_common(1)[0][0].stack[:_STACK_DEPTH]
+    return frame._asdict() | {"count": origins.total(), "stack": [f._asdict() for f in stack]}
+
+
+def finding(observer: str, stage: str, group: Group, names: WireNames) -> Json:
+    by_line: dict[Frame, Counter[Origin]] = {}
+    for origin, count in group.origins.items():
+        by_line.setdefault(origin.blamed, Counter())[origin] = count
+    sites = sorted((_site(*item) for item in by_line.items()), key=lambda site: -site["count"])
+    variable, first = group.variable, sites[0]
+    # No address and no line goes in, so relinking and edits elsewhere leave it as it is.
+    files = sorted({PurePath(site["file"] or "").name for site in sites})
+    users = sorted({site["function"] or "" for site in sites}) if observer == ACCESS else []
+    identity = json.dumps([observer, stage, *variable, users, files if variable.function else []])
+    return {
+        "observer": observer,
+        "stage": stage,
+        "variable": variable.name,
+        "storage": variable.storage,
+        "function": variable.function or first["function"],
+        "file": first["file"],
+        "line": first["line"],
+        "stack": first["stack"],
+        "count": group.origins.total(),
+        "sites": sites,
+        "depends_on": group.depends_on,
+        "wires": names.of(group.wire_bits),
+        "wire_bits": len(group.wire_bits),
+        "match": sorted(group.matches),
+        "unmatched_bits": group.unmatched_bits,
+        "fix": _fix(observer, group),
+        "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:32],
+    }

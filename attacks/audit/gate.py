@@ -1,0 +1,97 @@
+"""For continuous integration: which findings are known already, and which fail the build."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, Self
+
+import pydantic
+
+from sidelock.attacks.audit.verdicts import OBSERVERS, SECRET_DEPENDENT, UNDECIDED, VERDICTS
+from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.jobs import Json
+
+_FORMAT, _FORMAT_VERSION = "sidelock-audit-baseline", 1
+_KEPT = ("fingerprint", "observer", "stage", "function", "variable", "depends_on", "wires")
+_LEVELS = VERDICTS[: VERDICTS.index(UNDECIDED)]
+_NEVER = "never"
+
+
+class _Entry(pydantic.BaseModel):
+    fingerprint: str
+    depends_on: str
+    wires: list[str]
+
+
+class _File(pydantic.BaseModel):
+    format: Literal["sidelock-audit-baseline"]
+    format_version: Literal[1]
+    findings: list[_Entry]
+
+
+class Baseline:
+    def __init__(self, path: Path | None) -> None:
+        self._entries: dict[str, _Entry] = {}
+        if path is None:
+            return
+        try:
+            entries = _File.model_validate_json(read_text(path)).findings
+        except pydantic.ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, first["loc"])) or None
+            cause = f"is not an audit baseline of version {_FORMAT_VERSION} ({first['msg']})"
+            raise InputError(
+                cause, file=path, place=place, fix="Write one with --write-baseline."
+            ) from None
+        self._entries = {entry.fingerprint.strip().lower(): entry for entry in entries}
+
+    def accepts(self, finding: Json) -> bool:
+        """A known variable counts as new again once it shows more than it did."""
+        entry = self._entries.get(finding["fingerprint"])
+        if entry is None or (finding["depends_on"] == "key" and entry.depends_on != "key"):
+            return False
+        return set(finding["wires"]) <= set(entry.wires)
+
+
+def write_baseline(path: Path, findings: Iterable[Json]) -> None:
+    entries = [{name: finding[name] for name in _KEPT} for finding in findings]
+    entries.sort(key=lambda entry: entry["fingerprint"])
+    document = {"format": _FORMAT, "format_version": _FORMAT_VERSION, "findings": entries}
+    write_atomic(path, json.dumps(document, indent=1) + "\n")
+
+
+@dataclass(frozen=True)
+class Gate:
+    """The observers that count, and the mildest verdict that fails."""
+
+    observers: tuple[str, ...]
+    level: str
+
+    @classmethod
+    def parse(cls, words: Iterable[str]) -> Self:
+        names = [word.strip().lower().replace("-", "_") for word in words]
+        known = [*OBSERVERS, *_LEVELS, _NEVER]
+        for name in names:
+            if name not in known:
+                fix = " ".join(filter(None, [nearest(name, known), f"Use {', '.join(known)}."]))
+                raise InputError(
+                    f"{quoted(name)} is no observer or verdict", place="--fail-on", fix=fix
+                )
+        if _NEVER in names and len(names) > 1:
+            raise InputError("never cannot be combined with anything", place="--fail-on")
+        observers = tuple(name for name in names if name in OBSERVERS) or OBSERVERS
+        level = max(set(names) & set(_LEVELS), key=_LEVELS.index, default=SECRET_DEPENDENT)
+        return cls(() if _NEVER in names else observers, level)
+
+    def status(self, observers: Mapping[str, Json]) -> Literal["failed", "undecided", "passed"]:
+        """An attack that was cut short might have reached the level, so it never passes."""
+        is_open = any(observer["verdict"] == UNDECIDED for observer in observers.values())
+        for name in self.observers:
+            new = {f["stage"] for f in observers[name]["findings"] if not f["in_baseline"]}
+            for stage in map(observers[name]["stages"].get, new):
+                if VERDICTS.index(stage["verdict"]) <= VERDICTS.index(self.level):
+                    return "failed"
+                is_open |= not stage["attack_finished"]
+        return "undecided" if is_open else "passed"

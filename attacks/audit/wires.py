@@ -1,0 +1,19 @@
+"""Naming sets of a circuit's variables by the wires that hold them."""
+
+from collections.abc import Iterable
+
+from sidelock.cnf_gen.circuit import Circuit
+
+
+class WireNames:
+    def __init__(self, circuit: Circuit) -> None:
+        self._circuit = circuit
+        self._homes: dict[int, tuple[int, str]] = {}
+        # A variable may have many names: the first that the cipher gives it is the natural one.
+        for rank, (name, word) in enumerate(circuit.wires.items()):
+            for literal in word:
+                self._homes.setdefault(literal >> 1, (rank, name))
+
+    def of(self, variables: Iterable[int]) -> list[str]:
+        """The wires that have any of these bits, in the cipher's order."""
+        return [name for _, name in sorted({self._homes[v] for v in variables if v in self._homes})]

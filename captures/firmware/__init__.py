@@ -1,0 +1,1 @@
+"""Building firmware, running it in an emulator, and naming what it touched."""

@@ -1,0 +1,141 @@
+"""From C sources to an image, by zig's clang or by the user's own cross-compiler."""
+
+import importlib.resources
+import os
+import re
+import shlex
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sidelock.captures.firmware.architectures import zig_target
+from sidelock.captures.firmware.target import Target
+from sidelock.harness.errors import InputError, quoted, require
+from sidelock.harness.files import read_text, write_atomic
+
+LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
+SOURCE_SUFFIXES = (".c", ".s", ".S")
+LIBC = Path(str(importlib.resources.files("sidelock.captures.firmware") / "libc"))
+
+_DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.MULTILINE)
+_UNDEFINED = re.compile(r"undefined (?:symbol: |reference to `)([\w.$]+)")
+
+
+def _words(text: str, option: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise InputError(str(error).lower(), place=option) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Compiler:
+    """The fields are the options of `sidelock audit`, as typed."""
+
+    opt: str = "O2"
+    arch: str = "cortex-m4"
+    cc: str | None = None
+    cflags: str = ""
+
+    def command(self) -> list[str]:
+        level = self.opt.removeprefix("-")
+        if level not in LEVELS:
+            fix = f"Use {', '.join(LEVELS)}."
+            raise InputError(f"unknown level {quoted(self.opt)}", place="--opt", fix=fix)
+        flags = [f"-{level}", "-g", "-ffunction-sections", "-fdata-sections"]
+        if self.cc:
+            return [*_words(self.cc, "--cc"), *flags]
+        require("ziglang", "audit")
+        zig = str(importlib.resources.files("ziglang") / "zig")
+        if level in ("O1", "O3"):  # zig would make these O2
+            flags += ["-Xclang", f"-{level}"]
+        return [zig, "cc", *zig_target(self.arch), "-fno-sanitize=undefined", *flags]
+
+
+def _run(command: Sequence[str], source: Path | None = None) -> None:
+    try:
+        done = subprocess.run(
+            command,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=os.environ | {"LC_ALL": "C"},
+        )
+    except OSError as error:
+        cause = f"cannot run {quoted(command[0])} ({error.strerror})"
+        raise InputError(cause, place="--cc", fix="Check the compiler's name.") from None
+    if not done.returncode:
+        return
+    if found := _DIAGNOSTIC.search(done.stderr):
+        fix = "Give its folder with --cflags '-I DIR'." if "not found" in found[3] else None
+        raise InputError(
+            f"compile error: {found[3]}", file=found[1], place=f"line {found[2]}", fix=fix
+        )
+    if missing := list(dict.fromkeys(_UNDEFINED.findall(done.stderr))):
+        fix = f"Add the source that defines it, or replace it with --stub {missing[0]}."
+        raise InputError(f"link error: nothing defines {', '.join(missing[:8])}", fix=fix)
+    lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
+    first = next((line for line in lines if "error" in line), lines[-1])
+    raise InputError(f"the compiler failed: {first[:300]}", file=source)
+
+
+def _readable_source(source: Path, copy: Path) -> Path:
+    """The source itself, or a UTF-8 copy if it is saved in a way that compilers refuse."""
+    text = read_text(source)
+    raw = source.read_bytes()
+    if b"\0" not in raw and not raw.endswith(b"\x1a"):
+        return source
+    name = str(source.resolve()).replace("\\", "\\\\").replace('"', '\\"')
+    write_atomic(copy, f'#line 1 "{name}"\n{text}')
+    return copy
+
+
+def _roots(kept: Sequence[str], absent: Sequence[str]) -> str:
+    """An entry point that refers to all that the linker must keep, and bodies for absent stubs."""
+    lines = [f"int {name}(void);" for name in kept]
+    # Distinct bodies, so that no linker folds two stubs into one.
+    lines += (f"int {name}(void) {{ return {at}; }}" for at, name in enumerate(absent))
+    uses = "".join(f" *to = {name};" for name in kept)
+    return "\n".join([*lines, f"void sidelock_roots(int (*volatile *to)(void)) {{{uses} }}\n"])
+
+
+def build(sources: Sequence[Path], compiler: Compiler, target: Target, output: Path) -> None:
+    """Link what the target's calls reach. A stub stands in for a function that no source has."""
+    from sidelock.captures.firmware.image import defined_symbols, open_elf, unknown_symbol
+
+    base, flags = compiler.command(), _words(compiler.cflags, "--cflags")
+    with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
+        folder = Path(scratch).resolve()
+        objects: list[str] = []
+
+        def translate(source: Path, *extra: str) -> None:
+            objects.append(str(folder / f"{len(objects)}.o"))
+            headers = ["-idirafter", str(LIBC)]  # a compiler's own come first
+            _run([*base, *extra, *headers, "-c", str(source.resolve()), "-o", objects[-1]], source)
+
+        for source in sources:
+            readable = _readable_source(source, folder / f"{len(objects)}{source.suffix}")
+            translate(readable, *flags, "-I", str(source.resolve().parent))
+        symbols = [symbol for file in objects for symbol in defined_symbols(open_elf(Path(file)))]
+        exported = {symbol.name for symbol in symbols if symbol.is_global}
+        for name in target.symbols:
+            if name not in exported and any(symbol.name == name for symbol in symbols):
+                fix = "Call a function that is not, or build with --cflags=-Dstatic=."
+                raise InputError(f"{quoted(name)} is static", fix=fix)
+            if name not in exported:
+                raise unknown_symbol(name, exported or [""])
+        stubs = [stub.function for stub in target.replaced if stub.function.isidentifier()]
+        absent = sorted(set(stubs) - {symbol.name for symbol in symbols})
+        write_atomic(folder / "roots.c", _roots([*target.symbols, *stubs], absent))
+        for support in (folder / "roots.c", LIBC / "runtime.c"):
+            translate(support, *flags, "-fno-builtin", "-w")
+        linking = [
+            "-Wl,-e,sidelock_roots",
+            "-Wl,--gc-sections",
+            *["-nostartfiles"] * bool(compiler.cc),
+        ]
+        linked = folder / "image.elf"
+        _run([*base, *objects, *flags, *linking, "-o", str(linked)])
+        write_atomic(output, linked.read_bytes())

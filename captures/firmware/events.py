@@ -1,0 +1,18 @@
+"""A trace: an array of uint32, with one row for each thing that the processor did."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Words = NDArray[np.uint32]
+Indices = NDArray[np.int64]
+
+KIND, PC, CONTEXT, ADDRESS, SIZE, VALUE, REGISTERS = range(7)
+"""The columns. CONTEXT is the stack pointer as the basic block began, which tells one caller's
+use of a function from another's. Only a detailed trace has the registers, from that column on."""
+
+LOAD, STORE, JUMP, PUSH = range(4)
+"""The kinds.
+
+JUMP: a basic block at ADDRESS began after the instruction at PC, which ends at VALUE.
+PUSH: an interrupt saved register number ADDRESS, which held VALUE.
+"""

@@ -1,0 +1,179 @@
+"""From an event of a run to the variable that it touched, and the calls that led there."""
+
+import bisect
+import re
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sidelock.captures.firmware.debug import DebugInfo, Frame, Function
+from sidelock.captures.firmware.events import ADDRESS, JUMP, KIND, PC, REGISTERS, VALUE
+from sidelock.captures.firmware.machine import Machine
+from sidelock.captures.firmware.views import REGISTER_SPACE, History
+
+SPILLS, BRANCH, IN_REGISTERS, UNNAMED = "(spills)", "(branch)", "(registers)", "(unnamed memory)"
+
+_COPIER = re.compile(r"(__aeabi_|__)?mem(cpy|move|set|clr|cmp)[48]?")
+_LOOKAHEAD = 4  # a variable's stay in a stack slot begins just after the store
+
+
+class Variable(NamedTuple):
+    name: str
+    function: str | None
+    storage: str
+    """stack, spill, register, global, argument or code."""
+
+
+class Origin(NamedTuple):
+    variable: Variable
+    stack: tuple[Frame, ...]
+    """The innermost call first."""
+
+    @property
+    def blamed(self) -> Frame:
+        """The line to show: a copy is the doing of memcpy's caller."""
+        own = (f for f in self.stack if not _COPIER.fullmatch(f.function or ""))
+        return next(own, self.stack[0]) if self.stack else Frame(None)
+
+
+@dataclass(frozen=True, eq=False)
+class _Activation:
+    caller: "_Activation | None"
+    row: int
+    """The jump that made the call."""
+    top: int
+    """The stack pointer at that moment: the frame lies below."""
+    resume: int
+
+
+class Locator:
+    """Works on one detailed run, whose calls it replays."""
+
+    def __init__(self, machine: Machine, history: History) -> None:
+        self._machine, self._events = machine, history.events
+        self.debug = DebugInfo(machine.image)
+        self._jumps: list[int] = np.flatnonzero(history.kinds == JUMP).tolist()
+        self._activations = self._replay()
+        self._callers = cache(self._find_callers)
+        self._argument = cache(self._name_argument)
+
+    def _replay(self) -> list[_Activation]:
+        architecture = self._machine.image.architecture
+        columns = [PC, ADDRESS, VALUE, REGISTERS + architecture.link]
+        jumps = self._events[self._jumps][:, [*columns, REGISTERS + architecture.stack_pointer]]
+        activations: list[_Activation] = []
+        for row, (pc, to, after, link, sp) in zip(self._jumps, jumps.tolist(), strict=True):
+            if not pc:
+                current = _Activation(None, row, sp, 0)
+            elif to == current.resume and current.caller and sp >= current.top:
+                current = current.caller
+            elif link & ~1 == after != to:
+                current = _Activation(current, row, sp, after)
+            activations.append(current)
+        return activations
+
+    def _find_callers(self, activation: _Activation) -> tuple[Frame, ...]:
+        frames: list[Frame] = []
+        while activation.caller:
+            frames += self.debug.frames(int(self._events[activation.row, PC]))
+            activation = activation.caller
+        return tuple(frames)
+
+    def origin(self, row: int, address: int) -> Origin:
+        """Of the event in that row, which touched the address."""
+        kind, pc = int(self._events[row, KIND]), int(self._events[row, PC])
+        activation = self._activations[max(0, bisect.bisect_left(self._jumps, row) - 1)]
+        stack = (*self.debug.frames(pc), *self._callers(activation))
+        if kind == JUMP and address < REGISTER_SPACE:
+            variable = Variable(BRANCH, stack[0].function, "code")
+        elif address >= REGISTER_SPACE:
+            variable = self._in_register(pc, address - REGISTER_SPACE)
+        elif address in self._machine.memory.stack:
+            variable = self._on_stack(activation, row, address)
+        else:
+            variable = self._in_memory(address)
+        return Origin(variable, stack)
+
+    def origin_elsewhere(self, kind: int, pc: int, address: int) -> Origin:
+        """Of an event that only other runs had, so that its callers are unknown."""
+        stack = tuple(self.debug.frames(pc))
+        if kind == JUMP:
+            return Origin(Variable(BRANCH, stack[0].function, "code"), stack)
+        if address >= REGISTER_SPACE:
+            return Origin(self._in_register(pc, address - REGISTER_SPACE), stack)
+        if address in self._machine.memory.stack:
+            return Origin(Variable(SPILLS, stack[-1].function, "spill"), stack)
+        return Origin(self._in_memory(address), stack)
+
+    def register_left(self, span: range, number: int) -> Origin:
+        """Of what a register held when a stage returned: the last event before it changed."""
+        last = span.stop - 1
+        if REGISTERS + number < self._events.shape[1]:
+            values = self._events[span.start : span.stop, REGISTERS + number]
+            changes = np.flatnonzero(values[1:] != values[:-1])
+            last = span.start + int(changes[-1]) + 1 if len(changes) else last
+        stack = self.origin(last, REGISTER_SPACE + number).stack
+        return Origin(Variable(self._machine.register_names[number], None, "register"), stack)
+
+    def _in_register(self, pc: int, number: int) -> Variable:
+        for place in self.debug.function(pc).places:
+            if place.operation.op_name == f"DW_OP_reg{number}" and any(pc in c for c in place.code):
+                return Variable(place.name, place.function, "register")
+        return Variable(IN_REGISTERS, self.debug.frames(pc)[-1].function, "register")
+
+    def _on_stack(self, activation: _Activation, row: int, address: int) -> Variable:
+        while address >= activation.top and activation.caller:
+            row, activation = activation.row, activation.caller
+        pc, registers = int(self._events[row, PC]), self._events[row, REGISTERS:].tolist()
+        function = self.debug.function(pc)
+        base = _frame_base(function, pc, registers, activation.top)
+        for place in function.places:
+            start = _address(place.operation, registers, base)
+            if start is not None and 0 <= address - start < place.size:
+                if any(code.start - _LOOKAHEAD <= pc < code.stop for code in place.code):
+                    return Variable(place.name, place.function, "stack")
+        return Variable(SPILLS, self.debug.frames(pc)[-1].function, "spill")
+
+    def _in_memory(self, address: int) -> Variable:
+        for buffer, area in self._machine.memory.buffers.items():
+            if address in area:
+                return Variable(self._argument(buffer, address - area.start), None, "argument")
+        if not (symbol := self._machine.image.symbol_at(address)):
+            return Variable(UNNAMED, None, "global")
+        # Compilers number their local statics, and the numbers change from build to build.
+        return Variable(re.sub(r"\.\d+$", "", symbol.name), None, "global")
+
+    def _name_argument(self, buffer: str, offset: int) -> str:
+        """A buffer by the name of the parameter that it was passed as, down to the member."""
+        for calls in self._machine.target.stages.values():
+            for call in calls:
+                function = self.debug.function(self._machine.image.code_address(call.function))
+                pairs = zip(call.arguments, function.parameters, strict=False)
+                for argument, (name, members) in pairs:
+                    if argument.base == buffer and not argument.offset and name:
+                        inside = [member for start, member in members if start <= offset]
+                        return f"{name}->{inside[-1]}" if inside else name
+        return buffer
+
+
+def _frame_base(function: Function, pc: int, registers: list[int], top: int) -> int | None:
+    for code, operations in function.frame_base:
+        if pc in code and len(operations) == 1:
+            name = operations[0].op_name
+            if name == "DW_OP_call_frame_cfa":
+                return top
+            if (number := name.removeprefix("DW_OP_reg")).isdigit():
+                return registers[int(number)] if int(number) < len(registers) else None
+            return _address(operations[0], registers, None)
+    return None
+
+
+def _address(operation: Any, registers: list[int], base: int | None) -> int | None:
+    number = operation.op_name.removeprefix("DW_OP_breg")
+    if number.isdigit() and int(number) < len(registers):
+        return registers[int(number)] + int(operation.args[0])
+    if operation.op_name == "DW_OP_fbreg" and base is not None:
+        return base + int(operation.args[0])
+    return None

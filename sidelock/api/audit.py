@@ -1,0 +1,214 @@
+"""`audit`: the variables of a C implementation or firmware image that give away its key."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude
+from sidelock.attacks.audit import verdicts
+from sidelock.attacks.audit.gate import Baseline, Gate, write_baseline
+from sidelock.captures.firmware.cache_shape import parse_cache
+from sidelock.captures.firmware.compile import SOURCE_SUFFIXES, Compiler
+from sidelock.captures.firmware.target import Target
+from sidelock.cnf_gen.ciphers import BUILT_IN, built_in_name, load_cipher
+from sidelock.harness.errors import InputError, nearest, quoted, require
+from sidelock.harness.files import sha256, write_atomic
+from sidelock.harness.jobs import Job, Json
+from sidelock.harness.options import PathLike, RunOptions, check_positive
+from sidelock.harness.run import Run
+from sidelock.reports.listing import listings
+from sidelock.reports.sarif import sarif_log
+
+DEFAULT_TIMEOUT = 900.0
+DEFAULT_BUDGET = 10.0
+MIN_RUNS, DEFAULT_RUNS, MAX_RUNS = 320, 640, 8192
+MAX_INTERRUPTS = 1024
+
+_PACKAGES = ("unicorn", "pyelftools", "ziglang", "python-sat")
+_TASKS = "sidelock.attacks.audit.profile"
+_IMAGE, _SARIF = "image.elf", "audit.sarif"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Audit(Result):
+    """docs/audit.md describes each field."""
+
+    status: Literal["passed", "failed", "undecided"]
+    verdict: str
+    cipher: str
+    observers: dict[str, Json]
+    basis: str = "emulated"
+    architecture: str | None = None
+    runs: int = 0
+    instructions: dict[str, int] = field(default_factory=dict)
+    cache: str | None = None
+    interrupts: int | None = None
+    exposure: list[Json] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    sarif: str | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return {"passed": ACHIEVED, "failed": REFUTED}.get(self.status, UNDECIDED)
+
+
+def audited_cipher(cipher: str) -> str:
+    if name := built_in_name(cipher):
+        return name
+    fix = " ".join(filter(None, [nearest(cipher, BUILT_IN), f"Use {', '.join(BUILT_IN)}."]))
+    raise InputError(f"unknown cipher {quoted(cipher)}", place="--cipher", fix=fix)
+
+
+def audit(
+    files: Sequence[PathLike],
+    *,
+    cipher: str,
+    target: Target,
+    compiler: Compiler | None = None,
+    cache: str | None = None,
+    interrupts: int | None = None,
+    runs: int = DEFAULT_RUNS,
+    budget: float = DEFAULT_BUDGET,
+    fail_on: Sequence[str] = (),
+    baseline: PathLike | None = None,
+    new_baseline: PathLike | None = None,
+    sarif: PathLike | None = None,
+    options: RunOptions | None = None,
+) -> Audit:
+    """Run one ELF file, or C sources, in an emulator, and attack what each observer sees."""
+    for module in ("unicorn", "elftools"):
+        require(module, "audit")
+    paths, cipher = [Path(file) for file in files], audited_cipher(cipher)
+    is_linked = _is_linked(paths)
+    if is_linked and compiler not in (None, Compiler()):
+        cause = "is compiled already, so --opt, --arch, --cc and --cflags cannot apply"
+        raise InputError(cause, file=paths[0], fix="Leave them out, or give the C sources.")
+    _check_settings(cache, interrupts, runs, budget)
+    gate, known = Gate.parse(fail_on), Baseline(None if baseline is None else Path(baseline))
+    for output in (Path(name) for name in (new_baseline, sarif) if name is not None):
+        if output.exists() and any(output.samefile(path) for path in paths):
+            raise InputError("is an input too", file=output, fix="Write to another name.")
+    settings = {
+        "cipher": cipher,
+        "target": asdict(target),
+        "cache": cache,
+        "interrupts": interrupts if cache else 0,
+        "runs": -(-runs // 64) * 64,
+    }
+    building = None if is_linked else asdict(compiler or Compiler())
+    parameters = settings | {"compiler": building, "budget": budget}
+    with Run(
+        "audit",
+        parameters,
+        options,
+        inputs=paths,
+        packages=_PACKAGES,
+        default_timeout=DEFAULT_TIMEOUT,
+    ) as run:
+        profile = _profile(run, paths, building, settings)
+        observers = _observers(run, profile, parameters, known)
+        findings = [finding for observer in observers.values() for finding in observer["findings"]]
+        facts = ("architecture", "instructions", "interrupts", "exposure", "notes", "runs")
+        result = Audit(
+            run=str(run.folder),
+            status=gate.status(observers),
+            verdict=verdicts.worst(observer["verdict"] for observer in observers.values()),
+            cipher=cipher,
+            observers=observers,
+            cache=cache,
+            sarif=str(sarif or run.folder / _SARIF),
+            **{name: profile[name] for name in facts if name in profile},
+        )
+        conclude(run, result, _details(profile, findings))
+        for path in {run.folder / _SARIF, Path(sarif or run.folder / _SARIF)}:
+            write_atomic(path, json.dumps(sarif_log(run.record), indent=1) + "\n")
+        if new_baseline is not None and "channels" in profile:
+            write_baseline(Path(new_baseline), findings)
+        return result
+
+
+def _details(profile: Json, findings: list[Json]) -> Json:
+    details: Json = {"listings": listings(findings), "flushes": profile.get("flushes")}
+    if profile.get("exposure"):
+        from sidelock.reports.audit_plots import exposure_against_cache
+
+        details["plot"] = exposure_against_cache(profile["exposure"])
+    return details
+
+
+def _is_linked(paths: Sequence[Path]) -> bool:
+    from sidelock.captures.firmware.image import is_elf
+
+    if not paths:
+        raise InputError("there is nothing to audit", fix="Name an ELF file or C sources.")
+    for path in paths:
+        if is_elf(path):
+            if len(paths) > 1:
+                raise InputError("must be the only file", file=path, fix="Link the files first.")
+            return True
+        if path.suffix not in SOURCE_SUFFIXES:
+            fix = "Name sources that end in .c or .S; headers are found through them."
+            raise InputError("is neither an ELF file nor a C source", file=path, fix=fix)
+    return False
+
+
+def _check_settings(cache: str | None, interrupts: int | None, runs: int, budget: float) -> None:
+    check_positive(budget=budget)
+    if cache is not None:
+        parse_cache(cache)
+    elif interrupts is not None:
+        raise InputError("needs a cache to flush", place="--interrupts", fix="Give --cache too.")
+    if not 0 <= (interrupts or 0) <= MAX_INTERRUPTS:
+        raise InputError(f"must be from 0 to {MAX_INTERRUPTS:,}", place="--interrupts")
+    if not MIN_RUNS <= runs <= MAX_RUNS:
+        raise InputError(f"must be from {MIN_RUNS} to {MAX_RUNS:,}", place="--runs")
+
+
+def _profile(run: Run, paths: list[Path], compiler: Json | None, settings: Json) -> Json:
+    """What the target shows; or, if that could not be learnt, only the reason."""
+    image = run.folder / _IMAGE if compiler else paths[0]
+    if compiler:
+        arguments = {"sources": list(map(str, paths)), "compiler": compiler, "output": str(image)}
+        arguments["target"] = settings["target"]
+        # Never reused: a header may have changed.
+        (outcome,) = run.map([Job(f"{_TASKS}:compile_sources", arguments, reusable=False)])
+        outcome.raise_if_bug()
+        if outcome.status != "done":
+            return {"reason": f"the build stopped as {outcome.ending}"}
+    arguments = {"image": str(image), "digest": sha256(image), "seed": run.seed, **settings}
+    try:
+        (outcome,) = run.map([Job(f"{_TASKS}:profile", arguments)])
+    except InputError as error:
+        if compiler:
+            image.unlink()
+        raise error.at(paths[0] if len(paths) == 1 else None) from None
+    outcome.raise_if_bug()
+    if outcome.status != "done":
+        return {"reason": f"the emulation stopped as {outcome.ending}"}
+    return dict(outcome.value)
+
+
+def _observers(run: Run, profile: Json, parameters: Json, known: Baseline) -> dict[str, Json]:
+    observers: dict[str, Json] = {
+        name: {"verdict": verdicts.UNDECIDED, "reason": profile.get("reason"), "key": None}
+        | {"stages": {}, "findings": []}
+        for name in verdicts.OBSERVERS
+    }
+    if "channels" not in profile:
+        return observers
+    cipher, channels = parameters["cipher"], profile["channels"]
+    key_bits = len(load_cipher(cipher).key_variables)
+    attacker = verdicts.Attacker(
+        cipher, key_bits, profile["key"], parameters["budget"], profile["runs"]
+    )
+    for channel, stage in zip(channels, attacker.stages(run, channels), strict=True):
+        observer = observers[channel["observer"]]
+        observer["stages"][channel["stage"]] = stage
+        observer["findings"] += (f | {"in_baseline": known.accepts(f)} for f in channel["findings"])
+    for observer in observers.values():
+        verdict = verdicts.worst(stage["verdict"] for stage in observer["stages"].values())
+        deciding = next(s for s in observer["stages"].values() if s["verdict"] == verdict)
+        observer |= {name: deciding[name] for name in ("verdict", "reason", "key")}
+    return observers
