@@ -23,6 +23,10 @@ _EXPORTS = {
     "sidelock.api.export": ["Export", "export"],
     "sidelock.api.leak": ["LeakFile", "leak"],
     "sidelock.api.recover": ["Recovery", "recover"],
+    "sidelock.api.convert": ["Conversion", "convert"],
+    "sidelock.api.dpa": ["PowerAttack", "dpa"],
+    "sidelock.api.snr": ["SignalToNoise", "snr"],
+    "sidelock.api.tvla": ["Assessment", "tvla"],
     "sidelock.cnf_gen.builder": ["CircuitBuilder"],
     "sidelock.cnf_gen.circuit": ["Circuit"],
     "sidelock.cnf_gen.table": ["Table"],
@@ -39,8 +43,12 @@ if TYPE_CHECKING:
     from sidelock.api.audit_dump import audit_dump as audit_dump
     from sidelock.api.capture import Capture as Capture
     from sidelock.api.capture import capture as capture
+    from sidelock.api.convert import Conversion as Conversion
+    from sidelock.api.convert import convert as convert
     from sidelock.api.doctor import Diagnosis as Diagnosis
     from sidelock.api.doctor import doctor as doctor
+    from sidelock.api.dpa import PowerAttack as PowerAttack
+    from sidelock.api.dpa import dpa as dpa
     from sidelock.api.enabling_sets import EnablingSets as EnablingSets
     from sidelock.api.enabling_sets import enabling_sets as enabling_sets
     from sidelock.api.experiments import Experiments as Experiments
@@ -53,6 +61,10 @@ if TYPE_CHECKING:
     from sidelock.api.prove import prove as prove
     from sidelock.api.recover import Recovery as Recovery
     from sidelock.api.recover import recover as recover
+    from sidelock.api.snr import SignalToNoise as SignalToNoise
+    from sidelock.api.snr import snr as snr
+    from sidelock.api.tvla import Assessment as Assessment
+    from sidelock.api.tvla import tvla as tvla
     from sidelock.captures.firmware.compile import Compiler as Compiler
     from sidelock.captures.firmware.target import Target as Target
     from sidelock.cnf_gen.builder import CircuitBuilder as CircuitBuilder

@@ -18,6 +18,7 @@ from sidelock.cli import (
     experiments,
     export,
     leak,
+    power,
     prove,
     recover,
 )
@@ -39,6 +40,10 @@ app.command("experiments")(command(experiments.experiments))
 app.command("export")(command(export.export))
 app.command("capture")(command(capture.capture))
 app.command("audit")(command(audit.audit))
+app.command("dpa")(command(power.dpa))
+app.command("tvla")(command(power.tvla))
+app.command("snr")(command(power.snr))
+app.command("convert")(command(power.convert))
 app.command("doctor")(command(doctor.doctor))
 app.command("prove")(command(prove.prove))
 

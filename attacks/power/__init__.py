@@ -1,0 +1,1 @@
+"""Power analysis: streaming statistics, and the attacks and assessments built on them."""

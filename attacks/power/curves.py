@@ -1,0 +1,64 @@
+"""What the reports plot, thinned to a size that a page can hold."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.ranking import Ranking
+from sidelock.attacks.power.scores import Scan
+from sidelock.attacks.power.statistics import ratio
+from sidelock.captures.traces.traceset import Array
+from sidelock.harness.jobs import Json
+
+_POINTS = 600
+_SHOWN_TRACES = 5
+_CHECKPOINTS = 10
+_FEWEST_TRACES = 8
+_INFINITE = 1e30  # JSON has no infinity
+
+
+def number(value: float) -> float:
+    return float(f"{min(max(value, -_INFINITE), _INFINITE):.5g}")
+
+
+def curve(values: Array, first: int = 0) -> Json:
+    """The least and the greatest value of each stretch, so that no peak is lost."""
+    stretches = np.array_split(np.arange(len(values)), min(len(values), _POINTS // 2))
+    kept = sorted({int(s[pick(values[s])]) for s in stretches for pick in (np.argmin, np.argmax)})
+    return {"x": [first + at for at in kept], "y": [number(float(values[at])) for at in kept]}
+
+
+def first_traces(leakage: Leakage) -> list[Json]:
+    blocks = leakage.first_order().blocks(rows=range(min(len(leakage.traces), 16 * _SHOWN_TRACES)))
+    traces = next((block for block, _ in blocks), np.empty((0, 0)))[:_SHOWN_TRACES]
+    return [curve(trace.astype(float), leakage.window.start) for trace in traces]
+
+
+def correlations(scan: Scan, guesses: Sequence[int]) -> Json:
+    """Over time: each target's given guess, and the strongest of all the other guesses."""
+    chosen, others = [], []
+    targets = np.arange(len(guesses))
+    for _, _, sums, values in scan.correlations([len(scan.leakage.traces)]):
+        given = values[targets, guesses]
+        values[targets, guesses] = 0
+        rest = np.abs(values).max(axis=1)
+        if scan.deviations is not None:
+            spreads = np.sqrt(sums.spreads()[targets, guesses] / sums.traces)[:, None]
+            given, rest = (ratio(each * scan.deviations.max(), spreads) for each in (given, rest))
+        chosen.append(given)
+        others.append(rest.max(axis=0))
+    first = scan.leakage.window.start if scan.leakage.order == 1 else 0
+    return {
+        "guesses": [curve(row, first) for row in np.hstack(chosen)],
+        "others": curve(np.hstack(others), first),
+    }
+
+
+def ranks(scan: Scan, guesses: Sequence[int], shared: bool) -> Json:
+    """The log2 of the rank of these guesses, taken together, against the number of traces."""
+    total = len(scan.leakage.traces)
+    stops = np.geomspace(min(max(_FEWEST_TRACES, total / 50), total), total, _CHECKPOINTS)
+    views = [each[shared] for each in scan.scores(sorted(set(np.rint(stops).astype(int).tolist())))]
+    log2_ranks = (Ranking(list(view.log_likelihoods)).log2_rank(guesses) for view in views)
+    return {"x": [view.traces for view in views], "y": list(map(number, log2_ranks))}

@@ -1,0 +1,189 @@
+"""The next tables of a cipher that few key bits determine, seen from its plaintext or ciphertext.
+
+Each signal is data that the texts give, XOR a *form*: a sum of unknown constants. A table whose
+data varies and whose form is unknown is a target, and the value of that form is its subkey.
+Subkeys, once guessed, are linear equations on the constants, and open the next layer. Since a
+table with constant data yields just one more constant, the same steps are Jaffe's attack on
+counter mode (CHES 2007), in which only a byte or two of the input varies.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, reduce
+from operator import xor
+
+import numpy as np
+
+from sidelock.captures.traces.traceset import Array
+from sidelock.cnf_gen.circuit import Circuit
+from sidelock.cnf_gen.deduce import Deduction, Step, run_steps
+from sidelock.cnf_gen.graph import graph_of
+from sidelock.cnf_gen.nodes import Lookup, Word
+from sidelock.cnf_gen.simulate import read
+from sidelock.cnf_gen.table import Table, eliminate
+
+MAX_BITS = 8
+CONSTANTS = ~1
+"""A form has bit v set if it sums the unknown value of variable v. Bit 0 is the constant 1."""
+
+
+def slices_of(texts: Array) -> list[int]:
+    """The bit-sliced form of n × bytes, most significant bit first."""
+    return [
+        int.from_bytes(np.packbits(column & 0x80 >> bit, bitorder="little").tobytes(), "little")
+        for column in np.ascontiguousarray(texts.T)
+        for bit in range(8)
+    ]
+
+
+def bytes_of(slices: Sequence[int], lanes: int) -> Array:
+    """The value in each lane of up to eight slices."""
+    values = np.zeros(lanes, np.uint8)
+    for bits in slices:
+        packed = np.frombuffer(bits.to_bytes(-(-lanes // 8), "little"), np.uint8)
+        values += values + np.unpackbits(packed, count=lanes, bitorder="little")
+    return values
+
+
+@dataclass(frozen=True)
+class Target:
+    """outputs = table(sources). `forms` are those of the sources."""
+
+    table: Table
+    sources: Word
+    outputs: Word
+    forms: tuple[int, ...]
+    round: int
+
+    @cached_property
+    def _reduced(self) -> tuple[dict[int, int], list[int]]:
+        """The forms in echelon shape, each with the subkey's bits that it sums in its low byte."""
+        rows = (form << MAX_BITS | 1 << at for at, form in enumerate(reversed(self.forms)))
+        return eliminate(rows, CONSTANTS << MAX_BITS)
+
+    def in_subkey_bits(self, form: int) -> tuple[int, int] | None:
+        """A mask of subkey bits and a constant that sum to the form, if there are any."""
+        row = form << MAX_BITS
+        for pivot, reducer in self._reduced[0].items():
+            row ^= reducer if row & pivot else 0
+        return None if row >> MAX_BITS > 1 else (row & 0xFF, row >> MAX_BITS)
+
+    def allows(self, guess: int) -> bool:
+        """Earlier layers may have fixed some of the subkey's bits."""
+        parities = ((row & (guess | 1 << MAX_BITS)).bit_count() for row in self._reduced[1])
+        return guess < len(self.table.values) and not any(count % 2 for count in parities)
+
+    def equations(self, guess: int) -> list[int]:
+        return [form ^ guess >> at & 1 for at, form in enumerate(reversed(self.forms))]
+
+
+@cache
+def _steps_from(circuit: Circuit, end: str) -> list[Step]:
+    graph = graph_of(circuit)
+    keyed = Deduction(graph).given(v for v, is_key in enumerate(graph.key_side) if is_key)
+    steps = keyed.given(literal >> 1 for literal in circuit.wire(end)).steps[len(keyed.steps) :]
+    return [step for step in steps if all(step.fresh)]
+
+
+def key_bits(circuit: Circuit, equations: Iterable[int]) -> dict[int, int]:
+    """The variables of the key's side that the equations give, with all that follows from them."""
+    graph = graph_of(circuit)
+    pivots, _ = eliminate(equations, CONSTANTS)
+    solved = {p.bit_length() - 1: row & 1 for p, row in pivots.items() if row & CONSTANTS == p}
+    values = [solved.get(variable, 0) for variable in range(circuit.variables)]
+    deduction = Deduction(graph).given(filter(graph.key_side.__getitem__, solved))
+    run_steps(deduction.steps, values, 1)
+    return {variable: values[variable] for variable in deduction.learnt}
+
+
+class Layer:
+    """`probe` holds texts in which every bit varies that varies in the whole set."""
+
+    def __init__(
+        self, circuit: Circuit, end: str, probe: Array, equations: Sequence[int] = ()
+    ) -> None:
+        self.circuit, self.end, self.probe = circuit, end, probe
+        self.known = key_bits(circuit, equations)
+        implied = (1 << variable | bit for variable, bit in self.known.items())
+        self._pivots, _ = eliminate([*implied, *equations], CONSTANTS)
+        self.equations = list(equations)
+        self.targets: list[Target] = []
+        self.open = 0
+        """The targets' outputs: unknowns in forms, but no constants."""
+        self._steps: list[Step] = []
+        self._ones = (1 << len(probe)) - 1
+        self._values = self._given(probe)
+        key_side = graph_of(circuit).key_side
+        self.forms = {v: self._unknown(v) for v, is_key in enumerate(key_side) if is_key and v}
+        self.forms |= {0: 0} | {literal >> 1: 0 for literal in circuit.wire(end)}
+        for step in _steps_from(circuit, end):
+            if all(literal >> 1 in self.forms for literal in step.sources):
+                self._follow(step)
+
+    def _unknown(self, variable: int) -> int:
+        return self._pivots.get(1 << variable, 0) ^ 1 << variable
+
+    def _follow(self, step: Step) -> None:
+        forms = tuple(self.forms[literal >> 1] for literal in step.sources)
+        outputs = [literal >> 1 for literal in step.targets]
+        if step.table is None:
+            self._compute(step)
+            self.forms[outputs[0]] = reduce(xor, forms, 0)
+        elif max(forms) <= 1:
+            self._compute(step._replace(sources=tuple(map(xor, step.sources, forms))))
+            self.forms |= dict.fromkeys(outputs, 0)
+        elif any(form & self.open for form in forms):
+            return
+        elif all(self.constant([literal]) is not None for literal in step.sources):
+            self.forms |= {variable: self._unknown(variable) for variable in outputs}
+        elif max(step.table.inputs, step.table.outputs) <= MAX_BITS:
+            nodes = [self.circuit.nodes[i] for i in graph_of(self.circuit).touching[outputs[0]]]
+            number = next((node for node in nodes if isinstance(node, Lookup)), nodes[0]).round
+            if not self.targets or number == self.targets[0].round:
+                self.targets.append(Target(step.table, step.sources, step.targets, forms, number))
+                self.open |= sum(1 << variable for variable in outputs)
+                self.forms |= {x >> 1: 1 << (x >> 1) | x & 1 for x in step.targets}
+
+    def _compute(self, step: Step) -> None:
+        self._steps.append(step)
+        run_steps([step], self._values, self._ones)
+
+    def constant(self, literals: Iterable[int]) -> int | None:
+        """The XOR of the literals' data, if it is the same in every trace."""
+        bits = reduce(xor, read(self._values, tuple(literals), self._ones), 0)
+        return {0: 0, self._ones: 1}.get(bits)
+
+    def _given(self, texts: Array) -> list[int]:
+        values, ones = [0] * self.circuit.variables, (1 << len(texts)) - 1
+        for literal, bits in zip(self.circuit.wire(self.end), slices_of(texts), strict=True):
+            values[literal >> 1] = bits ^ ones if literal & 1 else bits
+        return values
+
+    def data(self, texts: Array, masks: Sequence[Sequence[Word]] = ()) -> tuple[Array, Array]:
+        """Each target's label for each text, and each mask, whose bits are XORs of literals."""
+        values, ones = self._given(texts), (1 << len(texts)) - 1
+        run_steps(self._steps, values, ones)
+        words = [read(values, target.sources, ones) for target in self.targets]
+        words += ([reduce(xor, read(values, bit, ones), 0) for bit in mask] for mask in masks)
+        rows = np.array([bytes_of(word, len(texts)) for word in words])
+        return rows[: len(self.targets)], rows[len(self.targets) :]
+
+    def equations_with(self, guesses: Mapping[int, int]) -> list[int]:
+        """What is known if the targets with these indices have these subkeys."""
+        learnt = (e for at, guess in guesses.items() for e in self.targets[at].equations(guess))
+        return [*self.equations, *learnt]
+
+    def after(self, guesses: Sequence[int]) -> "Layer":
+        equations = self.equations_with(dict(enumerate(guesses)))
+        return Layer(self.circuit, self.end, self.probe, equations)
+
+    def subkeys(self, key: Mapping[int, int]) -> list[int]:
+        """The right guess for each target, given the value of each key variable."""
+        values = self._given(self.probe[:1])
+        for variable, bit in key.items():
+            values[variable] = bit
+        given = [*key, *(literal >> 1 for literal in self.circuit.wire(self.end))]
+        run_steps(Deduction(graph_of(self.circuit)).given(given).steps, values, 1)
+        labels, _ = self.data(self.probe[:1])
+        actual = (bytes_of(read(values, target.sources, 1), 1)[0] for target in self.targets)
+        return [int(value ^ label[0]) for value, label in zip(actual, labels, strict=True)]

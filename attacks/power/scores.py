@@ -1,0 +1,177 @@
+"""From correlations to how likely each guess is, and whether the best deserves belief."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sidelock.attacks.power.layers import Layer
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.models import Model
+from sidelock.attacks.power.statistics import Correlation
+from sidelock.attacks.power.vectors import WIDTH
+from sidelock.captures.traces.traceset import Array
+
+SIGNIFICANCE = 1e-3
+SUMS_BYTES = 192 << 20
+_RUNNER_UP_ODDS = 1000
+_PRIOR_VARIANCE = 15.0  # of a real leak's z-score, when it is near the limit of detection
+_SHRINK = _PRIOR_VARIANCE / (1 + _PRIOR_VARIANCE)
+_GHOST_DIMENSIONS = 48  # of a label's classes, the most that one wrong guess is taken to explain
+
+
+def windows(points: int, bytes_a_point: int) -> Iterator[range]:
+    """Parts of a trace, each with sums that fit in memory. Each takes one pass over the set."""
+    most = max(1, SUMS_BYTES // (bytes_a_point * WIDTH)) * WIDTH
+    return (range(start, min(start + most, points)) for start in range(0, points, most))
+
+
+def z_squared(correlation: Array, traces: int) -> Array:
+    """Of the normal score with the same tail as Student's t (Wallace, 1959)."""
+    return np.asarray(max(traces - 2.5, 0) * -np.log1p(-np.minimum(correlation**2, 1 - 1e-12)))
+
+
+class Peaks(NamedTuple):
+    """targets × guesses: a correlation, its point, and what the labels explain at that point."""
+
+    correlation: Array
+    point: Array
+    explained: Array
+
+
+@dataclass(frozen=True)
+class Scores:
+    """`shared` if all targets are taken to leak at one point with one sign, as hardware does."""
+
+    peaks: Peaks
+    shared: bool
+    allowed: Array
+    traces: int
+    points: int
+    classes: Array
+
+    @cached_property
+    def _z_squared(self) -> Array:
+        return np.where(self.allowed, z_squared(self.peaks.correlation, self.traces), -np.inf)
+
+    @cached_property
+    def log_likelihoods(self) -> Array:
+        return _SHRINK * self._z_squared / 2
+
+    @property
+    def cautious_log_likelihoods(self) -> Array:
+        """For estimates: the right guess may as well leak at a point that is not its peak."""
+        others = 0.0 if self.shared else math.log(self.points) + math.log1p(_PRIOR_VARIANCE) / 2
+        flattened = np.logaddexp(np.where(self.ghosts[:, None], 0, self.log_likelihoods), others)
+        return np.where(self.allowed, flattened, -np.inf)
+
+    @cached_property
+    def best(self) -> list[int]:
+        return [int(guess) for guess in self._z_squared.argmax(axis=1)]
+
+    def at_best(self, values: Array) -> Array:
+        return np.asarray(values[np.arange(len(values)), self.best])
+
+    @cached_property
+    def p_values(self) -> Array:
+        """Of each best guess on noise, over all guesses and points (Bonferroni)."""
+        tails = [math.erfc(math.sqrt(z2 / 2)) for z2 in self.at_best(self._z_squared)]
+        return np.asarray(np.minimum(tails * self.allowed.sum(axis=1) * self.points, 1.0))
+
+    @cached_property
+    def ghosts(self) -> Array:
+        """Where the label leaks far more than the best guess explains.
+
+        Any leak of the text, such as its crossing a bus, correlates with some wrong guess, and
+        with enough traces does so beyond doubt. The right guess explains far more of its peak.
+        """
+        fitted, spare = self.at_best(self.peaks.correlation) ** 2, np.maximum(self.classes - 2, 0)
+        by_chance = (1 - fitted) * (spare + 2 * np.sqrt(2 * spare)) / max(self.traces - 2, 1)
+        unexplained = self.at_best(self.peaks.explained) - fitted - by_chance
+        return np.asarray(unexplained > fitted * np.maximum(self.classes / _GHOST_DIMENSIONS, 1))
+
+    @cached_property
+    def convincing(self) -> Array:
+        second, first = np.sort(self.log_likelihoods, axis=1)[:, -2:].T
+        is_ahead = first - second > math.log(_RUNNER_UP_ODDS)
+        return np.asarray((self.p_values < SIGNIFICANCE) & is_ahead & ~self.ghosts)
+
+    @cached_property
+    def evidence(self) -> float:
+        """A lower bound on the log of the Bayes factor for a leak, against noise."""
+        chances = np.logaddexp.reduce(self.log_likelihoods, axis=1) - np.log(self.allowed.sum(1))
+        modelled = np.abs(self.peaks.correlation).max(axis=1) > 0
+        factors = (chances - math.log1p(_PRIOR_VARIANCE) / 2)[modelled & ~self.ghosts]
+        places = math.log(2 * self.points) if self.shared else len(factors) * math.log(self.points)
+        return float(factors.sum() - places)
+
+    @property
+    def shows_a_leak(self) -> bool:
+        return bool(self.evidence > -math.log(SIGNIFICANCE / 100))
+
+
+class Scan:
+    """One model's correlations with every point, reduced to their peaks.
+
+    With `means`, points are compared by their difference of means (the slope, for a model of
+    several bits), and not by correlation; it is then given in units of the noisiest point.
+    """
+
+    def __init__(self, leakage: Leakage, layer: Layer, model: Model, means: bool = False) -> None:
+        self.leakage, self.layer, self.model = leakage, layer, model
+        self._classes = max(len(target.table.values) for target in layer.targets)
+        guesses = range(self._classes)
+        self._allowed = np.array([list(map(target.allows, guesses)) for target in layer.targets])
+        self.deviations = np.sqrt(leakage.moments[1]) if means else None
+
+    def correlations(self, stops: Sequence[int]) -> Iterator[tuple[int, range, Correlation, Array]]:
+        """For each window and each index of `stops`, the correlations over that many traces."""
+        leakage, hypotheses = self.leakage, self.model.hypotheses
+        rows = sum(3 + each.mask_bits for each in hypotheses) * self._classes
+        for window in windows(leakage.points, 8 * rows):
+            sums = Correlation(hypotheses, len(window), leakage.threads)
+            for index, (start, stop) in enumerate(zip([0, *stops], stops, strict=False)):
+                for block, texts in leakage.blocks(window, range(start, stop)):
+                    sums.add(block, *self.layer.data(texts[self.layer.end], self.model.masks))
+                if sums.traces:
+                    values = sums.result()
+                    values[~self._allowed] = 0
+                    if self.deviations is not None and self.deviations.any():
+                        values *= self.deviations[window] / self.deviations.max()
+                    yield index, window, sums, values
+
+    def scores(self, stops: Sequence[int]) -> list[list[Scores]]:
+        """For each of `stops` that leaves any traces: with a point for each guess, and shared."""
+        found: dict[int, tuple[Peaks, float, Peaks, int, Array]] = {}
+        for index, window, sums, values in self.correlations(stops):
+            explained = sums.explained()
+            if self.deviations is not None and self.deviations.any():
+                explained *= (self.deviations[window] / self.deviations.max()) ** 2
+            own = _peaks(values, explained, np.abs(values).argmax(axis=2), window)
+            tops = np.array([values.max(axis=1), values.min(axis=1)])
+            totals = z_squared(tops, sums.traces).sum(axis=1)
+            negative, point = divmod(int(totals.argmax()), len(window))
+            shared = _peaks(values, explained, np.full_like(own.point, point), window)
+            shared.correlation[(shared.correlation < 0) != negative] = 0
+            total = float(totals.max())
+            if index in found:
+                earlier, most, other, _, _ = found[index]
+                stays = np.abs(earlier.correlation) >= np.abs(own.correlation)
+                own = Peaks(*(np.where(stays, a, b) for a, b in zip(earlier, own, strict=True)))
+                total, shared = (most, other) if most >= total else (total, shared)
+            found[index] = own, total, shared, sums.traces, sums.classes_seen()
+        return [
+            [
+                Scores(peaks, peaks is shared, self._allowed, traces, self.leakage.points, classes)
+                for peaks in (own, shared)
+            ]
+            for own, _, shared, traces, classes in found.values()
+        ]
+
+
+def _peaks(values: Array, explained: Array, points: Array, window: range) -> Peaks:
+    correlation = np.take_along_axis(values, points[:, :, None], axis=2)[:, :, 0]
+    return Peaks(correlation, points + window.start, np.take_along_axis(explained, points, axis=1))

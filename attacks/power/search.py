@@ -1,0 +1,223 @@
+"""The attack: ends, models and preparations are tried in turn, until one leads to the key."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from sidelock.attacks.power.enumeration import Enumerator
+from sidelock.attacks.power.layers import Layer, key_bits
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.models import Choice, Model, models_for
+from sidelock.attacks.power.ranking import Ranking
+from sidelock.attacks.power.scores import Scan, Scores
+from sidelock.attacks.power.texts import (
+    confirming,
+    ends_of,
+    first_pairs,
+    for_end,
+    key_number,
+    without_fixed_group,
+)
+from sidelock.cnf_gen.circuit import Circuit
+from sidelock.harness.errors import InputError
+
+DEFAULT_MAX_KEYS = 1 << 26
+_FIRST_KEYS = 1 << 16
+_WORTH_TRYING = 1e-3
+_BRANCHES = 4
+_LATER_SCANS = 64
+_PAIRED_PRODUCTS = 1 << 28
+_PAIRED_SAMPLES = 128
+
+
+@dataclass(frozen=True)
+class Plan:
+    """None leaves a setting to the search."""
+
+    choice: Choice = field(default_factory=Choice)
+    align: bool | None = None
+    order: int | None = None
+    means: bool = False
+    max_keys: int = DEFAULT_MAX_KEYS
+
+
+@dataclass(eq=False)
+class Attempt:
+    """One layer's subkeys as one model ranks them. `before` gave the layers before it."""
+
+    scan: Scan
+    scores: Scores
+    enumerator: Enumerator
+    before: "Attempt | None" = None
+    tried: int = 0
+
+    @cached_property
+    def ranking(self) -> Ranking:
+        return self.enumerator.ranking(self.scores.log_likelihoods)
+
+    @property
+    def chain(self) -> list["Attempt"]:
+        return [*self.before.chain, self] if self.before else [self]
+
+    @property
+    def merit(self) -> tuple[int, float]:
+        return sum(int(a.scores.convincing.sum()) for a in self.chain), self.scores.evidence
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether every layer before it was convincing, and its best guesses were taken."""
+        if (before := self.before) is None:
+            return True
+        taken = before.scan.layer.equations_with(dict(enumerate(before.scores.best)))
+        is_best = taken == self.scan.layer.equations
+        return before.is_sure and is_best and bool(before.scores.convincing.all())
+
+
+@dataclass(frozen=True)
+class Found:
+    """`pairs` is how many plaintext/ciphertext pairs confirm the key; 0 if there are none."""
+
+    attempt: Attempt
+    key: int
+    pairs: int = 0
+    rank: int = 1
+
+
+class Search:
+    """`leakage` must not hold the key."""
+
+    def __init__(self, circuit: Circuit, leakage: Leakage, plan: Plan) -> None:
+        self.circuit, self.leakage, self.plan = circuit, leakage, plan
+        self.ends = ends_of(leakage.traces, circuit)
+        self.pairs = first_pairs(leakage.traces)
+        self.attempts: list[Attempt] = []
+        self._later_scans = 0
+        self._on_progress: Callable[[], None] = lambda: None
+
+    @property
+    def best(self) -> Attempt | None:
+        leaking = [attempt for attempt in self.attempts if attempt.scores.shows_a_leak]
+        return max(leaking or self.attempts, key=lambda attempt: attempt.merit, default=None)
+
+    def run(self, on_progress: Callable[[], None]) -> Found | None:
+        """`on_progress` is called whenever `attempts` has changed."""
+        self._on_progress = on_progress
+        openings = self._openings()
+        for prepared in self._preparations():
+            since = len(self.attempts)
+            for filtered, layer, model, enumerator in openings:
+                leakage = prepared.with_filters_of(filtered)
+                if found := self._attack(leakage, layer, model, enumerator, None):
+                    return found
+            # A weak leak needs a long enumeration; it is the last resort of each preparation.
+            ranked = sorted(self.attempts[since:], key=lambda each: -each.scores.evidence)
+            for attempt, share in zip(ranked, (1, 16, 16), strict=False):
+                is_best = attempt.scores.evidence >= max(a.scores.evidence for a in self.attempts)
+                keys = self.plan.max_keys // (share if is_best else 16)
+                if found := self._enumerate(attempt, keys):
+                    return found
+        return None
+
+    def _openings(self) -> list[tuple[Leakage, Layer, Model, Enumerator]]:
+        """Each end's first layer with each of its models, the ends taking turns."""
+        openings, varies = [], False
+        for end in self.ends:
+            leakage, probe = for_end(without_fixed_group(self.leakage, end), end)
+            if len(probe) and (layer := Layer(self.circuit, end, probe)).targets:
+                varies, enumerator = True, Enumerator(layer)
+                models = enumerate(models_for(layer, self.plan.choice))
+                openings += [(at, (leakage, layer, model, enumerator)) for at, model in models]
+        if not varies:
+            cause = f"no S-box of {self.circuit.name} has an input that varies with these texts"
+            raise InputError(cause, fix="Capture with random plaintexts.")
+        if not openings:
+            cause = (
+                f"no signal of this model depends on one subkey and the {' or '.join(self.ends)}"
+            )
+            raise InputError(cause, fix="Name a wire of the first or last round, or drop --wire.")
+        return [opening for _, opening in sorted(openings, key=lambda entry: entry[0])]
+
+    def _preparations(self) -> Iterator[Leakage]:
+        plan, leakage = self.plan, self.leakage
+        prepare = Leakage.second_order if plan.order == 2 else lambda leakage: leakage
+        if not plan.align:
+            yield prepare(leakage)
+        if plan.align is not False:
+            aligned = leakage.aligned()
+            if plan.align or aligned.shift_range() != [0, 0]:
+                yield prepare(aligned)
+        samples = len(leakage.window)
+        is_small = (
+            samples <= _PAIRED_SAMPLES and samples**2 * len(leakage.traces) <= _PAIRED_PRODUCTS
+        )
+        if plan.order is None and is_small:
+            yield (aligned if plan.align else leakage).second_order()
+
+    def _attack(
+        self,
+        leakage: Leakage,
+        layer: Layer,
+        model: Model,
+        enumerator: Enumerator,
+        before: Attempt | None,
+    ) -> Found | None:
+        scan = Scan(leakage, layer, model, self.plan.means)
+        views = [view for views in scan.scores([len(leakage.traces)]) for view in views]
+        attempts = [Attempt(scan, scores, enumerator, before) for scores in views]
+        attempts.sort(key=lambda attempt: attempt.merit, reverse=True)
+        self.attempts += attempts
+        self._on_progress()
+        for attempt in attempts:
+            if found := self._enumerate(attempt, min(_FIRST_KEYS, self.plan.max_keys)):
+                return found
+        if not attempts or not (attempt := attempts[0]).scores.shows_a_leak:
+            return None
+        if not enumerator.free:
+            return None if self.pairs else self._unchecked(attempt)
+        if self.pairs and 1 << len(enumerator.free) <= attempt.tried:
+            return None  # enumeration has the rest of the key in hand
+        return self._next_layer(attempt)
+
+    def _next_layer(self, attempt: Attempt) -> Found | None:
+        ranking, leakage = Ranking(list(attempt.scores.log_likelihoods)), attempt.scan.leakage
+        for rank, guesses in enumerate(ranking.guesses(0, _BRANCHES)):
+            if ranking.chance_within(rank + 1) - ranking.chance_within(rank) < _WORTH_TRYING:
+                break
+            if not (layer := attempt.scan.layer.after(guesses.tolist())).targets:
+                continue
+            enumerator = Enumerator(layer)
+            for model in models_for(layer, Choice()):
+                if self._later_scans >= _LATER_SCANS:
+                    return None
+                self._later_scans += 1
+                if found := self._attack(leakage, layer, model, enumerator, attempt):
+                    return found
+        return None
+
+    def _unchecked(self, attempt: Attempt) -> Found | None:
+        if not (attempt.is_sure and attempt.scores.convincing.all()):
+            return None
+        equations = attempt.scan.layer.equations_with(dict(enumerate(attempt.scores.best)))
+        bits = key_bits(self.circuit, equations)
+        key = {variable: bits[variable] for variable in self.circuit.key_variables}
+        # Subkeys can overlap, as AES-192's do: the key must give every one of them back.
+        if any(a.scan.layer.subkeys(key) != a.scores.best for a in attempt.chain):
+            return None
+        return Found(attempt, key_number(self.circuit, key))
+
+    def _enumerate(self, attempt: Attempt, keys: int) -> Found | None:
+        enumerator, pairs = attempt.enumerator, self.pairs
+        if not pairs or keys <= attempt.tried or 1 << len(enumerator.free) > keys:
+            return None
+        if attempt.ranking.chance_within(keys) < _WORTH_TRYING:
+            return None
+        # The first keys meet a second pair too, in case the first was stored wrongly.
+        for pair in pairs[:1] if attempt.tried else pairs[:2]:
+            ranks = range(attempt.tried, keys)
+            for rank, bits in enumerator.search(attempt.ranking, pair, ranks, self.leakage.threads):
+                key = key_number(self.circuit, bits)
+                if count := confirming(self.circuit, key, pairs):
+                    return Found(attempt, key, count, rank + 1)
+        attempt.tried = keys
+        self._on_progress()
+        return None

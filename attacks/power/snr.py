@@ -1,0 +1,115 @@
+"""The worker's side of `snr`: how much of each sample's variance each byte of a wire explains."""
+
+from collections.abc import Callable
+from functools import reduce
+from operator import xor
+
+import numpy as np
+
+from sidelock.attacks.power import curves
+from sidelock.attacks.power.layers import bytes_of, slices_of
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.models import wire_terms
+from sidelock.attacks.power.opening import NAME_A_CIPHER, facts, opened
+from sidelock.attacks.power.scores import windows
+from sidelock.attacks.power.statistics import ClassSums, ratio
+from sidelock.attacks.power.texts import ENDS, ends_of, key_variables
+from sidelock.captures.leaks.values import parse_exact
+from sidelock.captures.traces.traceset import Array, Chunk, TraceSet
+from sidelock.cnf_gen.circuit import KEY, Circuit
+from sidelock.cnf_gen.deduce import Deduction, run_steps
+from sidelock.cnf_gen.graph import graph_of
+from sidelock.cnf_gen.simulate import read
+from sidelock.harness.errors import InputError
+from sidelock.harness.jobs import Json
+
+_CLASSES = 256
+_MAX_BYTES = 64
+
+Labeller = Callable[[Chunk], Array]
+"""From the texts of some traces, bytes × traces."""
+
+
+def _text_bytes(traces: TraceSet, wire: str | None) -> tuple[list[str], Labeller]:
+    ends = [end for end in ENDS if end in traces.arrays and wire in (None, end)]
+    if not ends:
+        fix = "Give --plaintexts FILE or --ciphertexts FILE."
+        raise InputError(f"has no {wire or 'text'}s to sort the traces by", fix=fix)
+    names = [
+        f"{end}[{at}]" for end in ends for at in range(min(traces.arrays[end].shape[1], _MAX_BYTES))
+    ]
+    return names, lambda chunk: np.hstack([chunk[end][:, :_MAX_BYTES] for end in ends]).T
+
+
+def _wire_bytes(
+    traces: TraceSet, circuit: Circuit, wire: str, against: str | None, key: str | None
+) -> tuple[list[str], Labeller]:
+    name, terms = wire_terms(circuit, wire, against)
+    if key is None:
+        raise InputError("needs the key to compute the wire", place="--wire", fix="Give --key HEX.")
+    try:
+        bits = key_variables(circuit, parse_exact(key, len(circuit.wire(KEY))))
+    except InputError as error:
+        raise error.at(place="--key") from None
+    end = ends_of(traces, circuit)[0]
+    steps = Deduction(graph_of(circuit)).given([*bits, *(x >> 1 for x in circuit.wire(end))]).steps
+
+    def label(chunk: Chunk) -> Array:
+        values, count = [0] * circuit.variables, len(chunk[end])
+        ones = (1 << count) - 1
+        for variable, bit in bits.items():
+            values[variable] = bit * ones
+        for literal, lanes in zip(circuit.wire(end), slices_of(chunk[end]), strict=True):
+            values[literal >> 1] = lanes ^ ones * (literal & 1)
+        run_steps(steps, values, ones)
+        slices = [reduce(xor, read(values, term, ones)) for term in terms]
+        return np.array([bytes_of(slices[at : at + 8], count) for at in range(0, len(slices), 8)])
+
+    return [f"{name}, byte {at}" for at in range(-(-len(terms) // 8))], label
+
+
+def measure(
+    source: Json,
+    cipher: str | None,
+    wire: str | None,
+    against: str | None,
+    key: str | None,
+    window: str | None,
+    align: bool,
+    threads: int,
+) -> Json:
+    with opened(source, cipher) as (traces, circuit):
+        if wire is None or (wire in ENDS and against is None):
+            names, label = _text_bytes(traces, wire)
+        elif circuit is None:
+            raise InputError("does not say which cipher it is of", fix=NAME_A_CIPHER)
+        else:
+            names, label = _wire_bytes(traces, circuit, wire, against, key)
+        leakage = Leakage.of(traces, window, threads)
+        leakage = leakage.aligned() if align else leakage
+        parts = []
+        for points in windows(leakage.points, 8 * _CLASSES * len(names)):
+            sums = ClassSums(len(names), _CLASSES, len(points), threads)
+            for block, texts in leakage.blocks(points):
+                sums.add(block, label(texts))
+            parts.append(sums.snr())
+        ratios, seen = np.hstack(parts), np.count_nonzero(sums.counts, axis=1)
+        warnings = leakage.warnings(leakage.moments[1])
+        if (floors := ratio(seen - 1.0, np.maximum(sums.traces - seen, 1))).max() > 0.5:
+            warnings.append(
+                "there are too few traces for each value: noise alone looks like signal"
+            )
+        rows = [
+            {
+                "name": name,
+                "snr": curves.number(values.max()),
+                "sample": leakage.window[values.argmax()],
+                "noise_floor": curves.number(floor),
+            }
+            for name, values, floor in zip(names, ratios, floors, strict=True)
+        ]
+        plotted = [curves.curve(values, leakage.window.start) for values in ratios]
+        return {
+            "result": facts(traces) | {"status": "measured", "bytes": rows, "warnings": warnings},
+            "details": {"traces": curves.first_traces(leakage), "snr": plotted},
+        }

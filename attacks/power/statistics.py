@@ -1,0 +1,260 @@
+"""Streaming statistics of traces: feed chunks to `add`, then ask for the result.
+
+Samples of up to 16 bits are summed exactly, for up to 2^38 traces. Other types are taken as
+float64, less a pivot near their mean, so that a large offset costs no precision.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sidelock.attacks.power import kernels
+from sidelock.attacks.power.vectors import WIDTH
+from sidelock.captures.traces.traceset import Array
+
+_TILE_BYTES = 1 << 20
+_PIVOT_ROWS = 64
+_ROUNDING = 1e-13
+
+
+def in_parallel(threads: int, count: int, work: Callable[[int, int, int], object]) -> None:
+    """Call work(thread, first, last) on equal shares of range(count)."""
+    threads = max(1, min(threads, count))
+    if threads == 1:
+        work(0, 0, count)
+        return
+    edges = [count * thread // threads for thread in range(threads + 1)]
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, range(threads), edges, edges[1:]))
+
+
+def aligned_zeros(shape: Sequence[int], dtype: Any = np.float64) -> Array:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.ctypes.data % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def _is_short(dtype: np.dtype[Any]) -> bool:
+    return np.can_cast(dtype, np.int16)
+
+
+def _for_kernel(traces: Array) -> Array:
+    """One of two types, and always read-only, so that each kernel compiles only twice."""
+    view = np.require(traces, np.int16 if _is_short(traces.dtype) else np.float64, "CA").view()
+    view.flags.writeable = False
+    return view
+
+
+def _pivot(traces: Array) -> Array:
+    """Values that occur, so that a constant sample has a variance of exactly 0."""
+    head = traces[:_PIVOT_ROWS]
+    return np.sort(head, axis=0)[len(head) // 2].astype(np.float64)
+
+
+def ratio(numerator: Any, denominator: Array) -> Array:
+    """0 where the denominator is."""
+    return np.asarray(
+        np.where(denominator > 0, numerator, 0) / np.where(denominator > 0, denominator, 1)
+    )
+
+
+class ClassSums:
+    """For each channel, the sum of the traces in each class of its labels."""
+
+    def __init__(self, channels: int, classes: int, samples: int, threads: int = 1) -> None:
+        self.samples, self.threads, self.traces = samples, threads, 0
+        self.tiles = -(-samples // WIDTH)
+        self.counts = np.zeros((channels, classes))
+        self.sums = aligned_zeros((self.tiles, channels, classes, WIDTH))
+        self._squares, self._pivot = np.zeros((2, self.tiles * WIDTH))
+        self._offset: Array | None = None
+        self._packed: list[Array] = []
+
+    def add(self, traces: Array, labels: Array) -> None:
+        """traces: n × samples. labels: channels × n; `classes` leaves a trace out of a channel.
+
+        The first channel must have every trace.
+        """
+        classes = self.counts.shape[1]
+        if traces.shape[1] != self.samples or labels.shape != (len(self.counts), len(traces)):
+            raise ValueError("the traces or the labels have the wrong shape")
+        if labels.size and not 0 <= labels.min() <= labels.max() <= classes:
+            raise ValueError("a label is out of range")
+        if not len(traces):
+            return
+        dtype = np.dtype(np.int16 if _is_short(traces.dtype) else np.float64)
+        rows = _TILE_BYTES // (WIDTH * dtype.itemsize)
+        if not self.traces:
+            size = [kernels.STRIP * (rows + 1) * WIDTH]
+            self._packed = [
+                aligned_zeros(size, dtype) for _ in range(min(self.threads, self.tiles))
+            ]
+            if dtype == np.int16:
+                self._pivot[: self.samples] = _pivot(traces)
+            else:
+                self._offset = _pivot(traces)
+        if dtype != self._packed[0].dtype:
+            raise ValueError("the traces have changed their type")
+        rows = -(-len(traces) // -(-len(traces) // rows))  # blocks of equal size
+        for start in range(0, len(traces), rows):
+            self._add_block(traces[start : start + rows], labels[:, start : start + rows])
+
+    def _add_block(self, traces: Array, labels: Array) -> None:
+        block = _for_kernel(traces if self._offset is None else traces - self._offset)
+        zero = np.int32(0) if self._offset is None else 0.0
+        classes = self.counts.shape[1]
+        order, starts = kernels.sort_by_class(np.ascontiguousarray(labels, np.uint16), classes)
+        self.counts += np.diff(starts[:, : classes + 1])
+        self.traces += len(block)
+
+        def work(thread: int, first: int, last: int) -> None:
+            totals = (self._pivot, self.sums, self._squares)
+            packed = self._packed[thread]
+            kernels.add_class_sums(first, last, block, order, starts, zero, packed, *totals)
+
+        in_parallel(self.threads, self.tiles, work)
+
+    def mean_and_squares(self) -> tuple[Array, Array]:
+        """Each sample's mean as it was summed, and its squared deviations; padded to whole tiles."""
+        total = self.sums[:, 0].sum(axis=1).ravel()
+        excess = total - self.traces * self._pivot
+        squares = self._squares - excess**2 / self.traces
+        return total / self.traces, np.where(squares > _ROUNDING * self._squares, squares, 0)
+
+    def explained(self) -> Array:
+        """channels × samples: the share of the variance that lies between the classes."""
+        mean, squares = self.mean_and_squares()
+        out = np.empty((len(self.counts), len(mean)))
+        arrays = (self.sums, self.counts, mean, out)
+        in_parallel(self.threads, self.tiles, lambda _, a, b: kernels.class_squares(a, b, *arrays))
+        return ratio(out, squares)[:, : self.samples]
+
+    def snr(self) -> Array:
+        """channels × samples: Var(E[trace | class]) / E[Var(trace | class)], at most 10^12."""
+        explained = self.explained()
+        return np.asarray(explained / np.maximum(1 - explained, 1e-12))
+
+
+class Hypothesis(NamedTuple):
+    """A trace with label x and mask y leaks HW(table[x ^ guess] ^ y), of `mask_bits` bits of y."""
+
+    table: Array
+    mask_bits: int = 0
+
+
+def weights(values: Array) -> Array:
+    """The Hamming weight of each byte."""
+    return np.unpackbits(values.astype(np.uint8)[..., None], axis=-1).sum(axis=-1, dtype=float)
+
+
+class Correlation:
+    """Pearson's correlation of each sample with each guess's hypothesis, for several targets.
+
+    With f = table[x ^ guess], HW(f ^ y) = HW(f) + sum of y_b (1 - 2 f_b) over the bits b. So a
+    target needs the sums by x of all traces, and of those with each bit of y set.
+    """
+
+    def __init__(self, hypotheses: Sequence[Hypothesis], samples: int, threads: int = 1) -> None:
+        self._hypotheses = hypotheses
+        self._classes = classes = max(len(each.table) for each in hypotheses)
+        self._bounds = np.cumsum([0, *(1 + each.mask_bits for each in hypotheses)])
+        self._pairs = [np.zeros((classes, 1 << each.mask_bits)) for each in hypotheses]
+        self._sums = ClassSums(int(self._bounds[-1]), classes, samples, threads)
+
+    @property
+    def traces(self) -> int:
+        return self._sums.traces
+
+    def add(self, traces: Array, labels: Array, masks: Array | None = None) -> None:
+        """traces: n × samples. labels and masks: targets × n."""
+        channels = []
+        for target, (_, bits) in enumerate(self._hypotheses):
+            x, pairs = labels[target].astype(np.uint16), self._pairs[target]
+            y = masks[target] if masks is not None and bits else np.zeros(1, np.uint8)
+            channels += [x, *(np.where(y >> b & 1, x, self._classes) for b in range(bits))]
+            pairs += np.bincount(x << bits | y, minlength=pairs.size).reshape(pairs.shape)
+        self._sums.add(traces, np.array(channels, np.uint16))
+
+    def spreads(self) -> Array:
+        """targets × guesses: the hypothesis's sum of squared deviations."""
+        x, count = np.arange(self._classes), self._sums.traces
+        weight, shifted, spreads = weights(np.arange(256)), x[:, None] ^ x, []
+        for (table, _), pairs in zip(self._hypotheses, self._pairs, strict=True):
+            leaks = weight[np.arange(pairs.shape[1])[:, None] ^ np.resize(table, len(x))]
+            first, second = ((pairs @ leaks**p)[x, shifted].sum(axis=1) for p in (1, 2))
+            spread = second - first**2 / count
+            spreads.append(np.where(spread > _ROUNDING * second, spread, 0))
+        return np.array(spreads)
+
+    def explained(self) -> Array:
+        """targets × samples: the most that any function of the label explains of the variance."""
+        return np.asarray(self._sums.explained()[self._bounds[:-1]])
+
+    def classes_seen(self) -> Array:
+        return np.asarray(np.count_nonzero(self._sums.counts[self._bounds[:-1]], axis=1))
+
+    def result(self) -> Array:
+        """targets × guesses × samples. It is 0 where a sample or a hypothesis is constant."""
+        sums, x, models = self._sums, np.arange(self._classes), []
+        for table, bits in self._hypotheses:
+            table = np.resize(table, len(x))
+            models += [weights(table), *(1.0 - 2 * (table >> b & 1) for b in range(bits))]
+        hadamard = 1 - 2 * (weights(x) % 2)[x[:, None] & x]
+        spectra = np.einsum("cx,xu->cu", models, hadamard) / len(x)
+        mean, squares = sums.mean_and_squares()
+        out = aligned_zeros((len(self._hypotheses), len(x), len(mean)))
+        scales = ratio(1, np.sqrt(self.spreads())), ratio(1, np.sqrt(squares))
+        arrays = (sums.sums, sums.counts, mean, self._bounds, spectra, *scales, out)
+        in_parallel(sums.threads, sums.tiles, lambda _, a, b: kernels.correlate(a, b, *arrays))
+        return out[:, :, : sums.samples]
+
+
+class TTest:
+    """Welch's t between groups 0 and 1, of the traces and of their centred squares.
+
+    The second order comes from central moments in one pass (Schneider and Moradi, 2015).
+    """
+
+    def __init__(self, samples: int, order: int = 1, threads: int = 1) -> None:
+        self.counts = [0, 0]
+        self._pivots = np.zeros((2, samples))
+        self._sums = np.zeros((threads, 2, 2 * order, samples))
+
+    def add(self, traces: Array, groups: Array) -> None:
+        if traces.shape != (len(groups), self._pivots.shape[1]):
+            raise ValueError("the traces or the groups have the wrong shape")
+        block, members = _for_kernel(traces), [np.flatnonzero(groups == g) for g in (0, 1)]
+        for group, rows in enumerate(members):
+            if len(rows) and not self.counts[group]:
+                self._pivots[group] = _pivot(block[rows[:_PIVOT_ROWS]])
+            self.counts[group] += len(rows)
+
+        def work(thread: int, first: int, last: int) -> None:
+            for rows, pivot, sums in zip(members, self._pivots, self._sums[thread], strict=True):
+                begin, end = np.searchsorted(rows, (first, last))
+                kernels.add_powers(begin, end, block, rows, pivot, sums)
+
+        in_parallel(len(self._sums), len(block), work)
+
+    def moments(self, order: int) -> tuple[Array, Array]:
+        """groups × samples: the mean and the variance of what the test of that order compares."""
+        raw = (self._sums.sum(axis=0) / np.array(self.counts)[:, None, None]).swapaxes(0, 1)
+        shift = raw[0]
+        variance = np.maximum(raw[1] - shift**2, 0)
+        if order == 1:
+            return self._pivots + shift, variance
+        fourth = raw[3] - 4 * shift * raw[2] + 6 * shift**2 * raw[1] - 3 * shift**4
+        # Two equally common values have squares that don't vary: keep rounding from being a leak.
+        return variance, np.maximum(fourth - variance**2, _ROUNDING * fourth)
+
+    def result(self, order: int = 1) -> Array:
+        """Infinite where the groups differ and neither varies."""
+        (first, second), variances = self.moments(order)
+        error = np.sqrt(sum(v / (n - 1) for v, n in zip(variances, self.counts, strict=True)))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            return np.where(first == second, 0, (first - second) / error)

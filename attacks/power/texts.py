@@ -1,0 +1,143 @@
+"""The plaintexts and ciphertexts of a trace set, as an attack uses them."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.captures.traces.rows import LazyRows
+from sidelock.captures.traces.traceset import GROUP, IV, Array, Chunk, TraceSet
+from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
+from sidelock.cnf_gen.simulate import simulate
+from sidelock.harness.errors import InputError
+
+ENDS = (PLAINTEXT, CIPHERTEXT)
+_PROBE_ROWS = 1024
+_FEW_VALUES = 16
+_CHECKED_PAIRS = 64
+_MARGIN_BITS = 32
+_GCM_IV_BYTES = 12
+
+Pair = tuple[bytes, bytes]
+"""A plaintext and its ciphertext."""
+
+
+def as_counter_blocks(traces: TraceSet, counter: int) -> TraceSet:
+    """A GCM message's first block as the cipher sees it: IV ‖ counter in, and the pad out."""
+    arrays, ivs = dict(traces.arrays), traces.arrays[IV]
+    if ivs.shape[1] != _GCM_IV_BYTES:
+        cause = f"its IVs have {ivs.shape[1]} bytes, and only one of 12 gives GCM's counter blocks"
+        raise InputError(cause, fix="If these are the counter blocks, give them as --plaintexts.")
+    if PLAINTEXT in arrays and np.array_equal(arrays[PLAINTEXT][0:64][:, :12], ivs[0:64]):
+        return traces
+    tail = np.frombuffer(counter.to_bytes(4), np.uint8)
+    messages = [arrays.pop(end) for end in ENDS if end in arrays]
+    shape = (len(traces), 16)
+    arrays[PLAINTEXT] = LazyRows(
+        shape, tail.dtype, lambda a, b: np.hstack([ivs[a:b], np.tile(tail, (b - a, 1))])
+    )
+    if len(messages) == 2 and min(text.shape[1] for text in messages) >= 16:
+        plain, encrypted = messages
+        arrays[CIPHERTEXT] = LazyRows(
+            shape, tail.dtype, lambda a, b: plain[a:b][:, :16] ^ encrypted[a:b][:, :16]
+        )
+    return replace(traces, arrays=arrays, metadata=traces.metadata | {"mode": "gcm"})
+
+
+def ends_of(traces: TraceSet, circuit: Circuit) -> list[str]:
+    if not (ends := [end for end in ENDS if end in traces.arrays]):
+        fix = "Give --plaintexts FILE or --ciphertexts FILE."
+        raise InputError("has neither plaintexts nor ciphertexts", fix=fix)
+    for end in ends:
+        size, needed = traces.arrays[end].shape[1], len(circuit.wire(end))
+        if 8 * size != needed:
+            cause = f"its {end}s have {size} bytes, and those of {circuit.name} have {needed // 8}"
+            raise InputError(cause, fix="Check --cipher.")
+    return ends
+
+
+def fixed_text(traces: TraceSet, name: str = PLAINTEXT) -> Array | None:
+    """A text that a tenth of the traces share, and more than a few, in the first chunk with one."""
+    for chunk in traces.chunks([name], 1 << 14):
+        ((text, count),) = Counter(map(bytes, chunk[name])).most_common(1)
+        if count >= max(4, len(chunk[name]) / 10):
+            return np.frombuffer(text, np.uint8)
+    return None
+
+
+def without_fixed_group(leakage: Leakage, end: str) -> Leakage:
+    """One text in half of the traces would correlate with every guess that it is extreme for."""
+    if (fixed := fixed_text(leakage.traces, end)) is None:
+        return leakage
+    return leakage.only(lambda chunk: (chunk[end] != fixed).any(axis=1))
+
+
+def with_inferred_groups(traces: TraceSet) -> TraceSet:
+    fix = "Capture fixed against random plaintexts, or give --groups FILE."
+    if (end := next((end for end in ENDS if end in traces.arrays), None)) is None:
+        raise InputError("has no groups, and no texts to tell them from", fix=fix)
+    if (fixed := fixed_text(traces, end)) is None:
+        raise InputError(f"has no groups, and no {end} that repeats", fix=fix)
+    texts = traces.arrays[end]
+    groups = LazyRows(
+        (len(traces),), fixed.dtype, lambda a, b: (texts[a:b] != fixed).any(axis=1).astype(np.uint8)
+    )
+    return replace(traces, arrays={**traces.arrays, GROUP: groups})
+
+
+def _texts(leakage: Leakage, end: str, chunk: Chunk) -> Array:
+    keep = np.ones(len(chunk[end]), bool)
+    for accept in leakage.filters:
+        keep &= accept(chunk)
+    return np.asarray(chunk[end][keep])
+
+
+def for_end(leakage: Leakage, end: str) -> tuple[Leakage, Array]:
+    """The traces to attack from one end, and some texts that show which of its bits vary.
+
+    A byte with only a few values, such as the top of a counter, says too little about its
+    subkey, and would spoil the next layer. If enough traces remain, it is held at one value.
+    """
+    counts = np.zeros((leakage.traces.arrays[end].shape[1], 256), np.int64)
+    for chunk in leakage.traces.chunks(ENDS, 1 << 16):
+        counts += [np.bincount(byte, minlength=256) for byte in _texts(leakage, end, chunk).T]
+    values, share = np.count_nonzero(counts, axis=1), counts.max(axis=1) / max(counts[0].sum(), 1)
+    held = np.flatnonzero((values > 1) & (values < _FEW_VALUES))
+    if len(held) and values.max() >= 4 * _FEW_VALUES and share[held].prod() >= 1 / _FEW_VALUES:
+        usual = counts.argmax(axis=1)[held]
+        leakage = leakage.only(lambda chunk: (chunk[end][:, held] == usual).all(axis=1))
+    probe = np.empty((0, len(counts)), np.uint8)
+    for chunk in leakage.traces.chunks(ENDS, 1 << 16):
+        if len(texts := _texts(leakage, end, chunk)):
+            probe = np.vstack([probe, texts[: max(0, _PROBE_ROWS - len(probe))]])
+            unseen = ~np.bitwise_or.reduce(probe ^ probe[0])
+            changes = np.unpackbits((texts ^ probe[0]) & unseen, axis=1)
+            probe = np.vstack([probe, texts[np.unique(changes.argmax(0)[changes.any(0)])]])
+    return leakage, probe
+
+
+def first_pairs(traces: TraceSet) -> list[Pair]:
+    """Distinct pairs from the start of the set; none if it lacks either text."""
+    head = traces.read(0, 16 * _PROBE_ROWS, ENDS)
+    rows = zip(*head.values(), strict=True) if len(head) == 2 else ()
+    distinct = {bytes(plain): bytes(encrypted) for plain, encrypted in rows}
+    return list(distinct.items())[:_CHECKED_PAIRS]
+
+
+def confirming(circuit: Circuit, key: int, pairs: Sequence[Pair]) -> int:
+    """How many pairs the key gives: 0 unless that is most of them, and far more bits than it has."""
+    inputs = {KEY: [key], PLAINTEXT: [int.from_bytes(plain) for plain, _ in pairs]}
+    made = simulate(circuit, inputs, [CIPHERTEXT])[CIPHERTEXT]
+    count = sum(a == int.from_bytes(b) for a, (_, b) in zip(made, pairs, strict=True))
+    is_unique = count * len(circuit.wire(CIPHERTEXT)) > len(circuit.key_variables) + _MARGIN_BITS
+    return count if is_unique and 2 * count > len(pairs) else 0
+
+
+def key_number(circuit: Circuit, bits: Mapping[int, int]) -> int:
+    return int("".join(str(bits.get(x >> 1, 0) if x > 1 else 0) for x in circuit.wires[KEY]), 2)
+
+
+def key_variables(circuit: Circuit, key: int) -> dict[int, int]:
+    return {x >> 1: key >> at & 1 for at, x in enumerate(reversed(circuit.wires[KEY])) if x > 1}

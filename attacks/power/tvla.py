@@ -1,0 +1,105 @@
+"""The worker's side of `tvla`: does the power differ between fixed and random inputs?"""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from sidelock.attacks.power import curves
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.opening import facts, opened
+from sidelock.attacks.power.statistics import TTest
+from sidelock.attacks.power.texts import with_inferred_groups
+from sidelock.captures.traces.traceset import GROUP, TraceSet
+from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
+from sidelock.harness.errors import InputError
+from sidelock.harness.jobs import Json
+
+FALSE_ALARMS = 1e-5
+CLASSIC_THRESHOLD = 4.5
+FEWEST_TO_PASS = 30
+_TRACES_A_CHANGE = 20
+
+
+def threshold(tests: int, traces: int) -> float:
+    """The |t| that any of so many tests passes by chance with probability FALSE_ALARMS.
+
+    `traces` is the smaller group's size. The usual 4.5 holds for one test, and long traces
+    pass it by chance (Ding et al., CARDIS 2017).
+    """
+    z, freedom = NormalDist().inv_cdf(FALSE_ALARMS / (2 * tests)), traces - 1
+    return max(CLASSIC_THRESHOLD, math.sqrt(freedom * math.expm1(z**2 / (freedom - 0.5))))
+
+
+def assess(source: Json, window: str | None, order: int, align: bool, threads: int) -> Json:
+    with opened(source) as (traces, _):
+        if GROUP not in traces.arrays:
+            traces = with_inferred_groups(traces)
+        leakage = Leakage.of(traces, window, threads)
+        leakage = leakage.aligned() if align else leakage
+        test, changes = TTest(leakage.points, order, threads), 0
+        for block, texts in leakage.blocks():
+            test.add(block, texts[GROUP])
+            changes += int(np.count_nonzero(np.diff(texts[GROUP])))
+        if (fewest := min(test.counts)) < 2:
+            cause = f"has {test.counts[0]:,} fixed and {test.counts[1]:,} random traces"
+            raise InputError(cause, fix="Capture both groups, interleaved, or give --groups FILE.")
+        means, variances = test.moments(1)
+        varying = variances.sum(axis=0) + (means[0] != means[1])
+        limit = threshold(order * max(1, int(np.count_nonzero(varying))), fewest)
+        values = [test.result(each) for each in range(1, order + 1)]
+        orders = [_summary(leakage, at, t, limit) for at, t in enumerate(values, 1)]
+        warnings = leakage.warnings(varying) + _doubts(traces, changes * _TRACES_A_CHANGE < fewest)
+        result = facts(traces) | {
+            "groups": {"fixed": test.counts[0], "random": test.counts[1]},
+            "threshold": curves.number(limit),
+            "orders": orders,
+            "warnings": warnings,
+        }
+        plotted = [curves.curve(t, leakage.window.start) for t in values]
+        return {
+            "result": result | _verdict(orders, test.counts, limit, bool(varying.any())),
+            "details": {"traces": curves.first_traces(leakage), "t": plotted},
+        }
+
+
+def _summary(leakage: Leakage, order: int, t: np.ndarray, limit: float) -> Json:
+    size = np.abs(t)
+    return {
+        "order": order,
+        "max_t": curves.number(size.max()),
+        "sample": leakage.window[size.argmax()],
+        "samples_over": int((size > limit).sum()),
+        "samples_over_4.5": int((size > CLASSIC_THRESHOLD).sum()),
+    }
+
+
+def _verdict(orders: list[Json], counts: list[int], limit: float, varies: bool) -> Json:
+    if leaking := [each for each in orders if each["samples_over"]]:
+        first = leaking[0]
+        reason = (
+            f"at order {first['order']}, |t| reaches {first['max_t']:.4g} at sample"
+            f" {first['sample']:,}, past the threshold of {limit:.3g}"
+        )
+        return {"status": "leakage", "reason": reason}
+    if not varies:
+        return {"status": "undecided", "reason": "every sample is constant: check the probe"}
+    if min(counts) < FEWEST_TO_PASS:
+        reason = f"a group of {min(counts)} traces is too small to show much"
+        return {"status": "undecided", "reason": reason}
+    effect = limit * math.sqrt(sum(1 / count for count in counts))
+    reason = (
+        f"|t| stays below {limit:.3g} up to order {len(orders)} in {sum(counts):,} traces. Means"
+        f" that differ by less than {effect:.2g} standard deviations would need more traces"
+    )
+    return {"status": "none_found", "reason": reason, "detectable_effect": curves.number(effect)}
+
+
+def _doubts(traces: TraceSet, is_sorted: bool) -> list[str]:
+    doubts = ["the groups are not interleaved, so a drift would look like a leak"] * is_sorted
+    if PLAINTEXT in traces.arrays:
+        names = (PLAINTEXT, KEY)
+        first = traces.read(0, 1, names)
+        if all((c[name] == first[name]).all() for c in traces.chunks(names) for name in first):
+            doubts.append("both groups have one plaintext: this tests the bench, not the device")
+    return doubts

@@ -1,0 +1,104 @@
+"""Vectors of WIDTH numbers for numba, which stay in registers from one pass of a loop to the next.
+
+numba's own vectoriser keeps such sums in memory. These are LLVM's generic vectors, so they
+compile for whatever instructions the processor has. Arrays are flat, and nothing checks bounds.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba.core import types
+from numba.extending import intrinsic, models, register_model
+
+WIDTH = 32
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def kernel(function: F) -> F:
+    """Compiled at first use, then cached on disk. Threads can run it side by side."""
+    settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+    try:
+        return cast(F, numba.njit(cache=True, **settings)(function))
+    except RuntimeError:  # nowhere to write the cache
+        return cast(F, numba.njit(**settings)(function))
+
+
+class Vector(types.Type):
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        super().__init__(f"Vector({element})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        element = manager.lookup(vector.element).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, WIDTH))
+
+
+def _intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
+    return cast(Callable[..., Any], intrinsic(define))
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = context.get_value_type(Vector(array_type.dtype))
+    return builder.bitcast(builder.gep(data, [at]), vector.as_pointer())
+
+
+@_intrinsic
+def load(_: Any, array: Any, at: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, array, *arguments), align=1)
+
+    return Vector(array.dtype)(array, types.intp), emit
+
+
+@_intrinsic
+def store(_: Any, array: Any, at: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, array, *arguments[:2]), align=1)
+
+    return types.none(array, types.intp, Vector(array.dtype)), emit
+
+
+@_intrinsic
+def filled(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        blank = ir.Constant(context.get_value_type(signature.return_type), ir.Undefined)
+        first = builder.insert_element(blank, arguments[0], ir.IntType(32)(0))
+        return builder.shuffle_vector(first, blank, ir.VectorType(ir.IntType(32), WIDTH)(None))
+
+    return Vector(types.unliteral(value))(types.unliteral(value)), emit
+
+
+@_intrinsic
+def widened(_: Any, vector: Any, like: Any) -> Any:
+    """Signed integers as wider ones or as floats, to match another vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if vector == like:
+            return arguments[0]
+        convert = builder.sitofp if isinstance(like.element, types.Float) else builder.sext
+        return convert(arguments[0], context.get_value_type(like))
+
+    return like(vector, like), emit
+
+
+def _lanewise(on_integers: str, on_floats: str = "") -> Callable[..., Any]:
+    def define(_: Any, left: Any, right: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            is_float = isinstance(left.element, types.Float)
+            return getattr(builder, on_floats if is_float else on_integers)(*arguments)
+
+        return left(left, left), emit
+
+    define.__name__ = on_integers
+    return _intrinsic(define)
+
+
+plus, minus, times = (_lanewise(name, f"f{name}") for name in ("add", "sub", "mul"))
+xor, both = _lanewise("xor"), _lanewise("and_")

@@ -1,0 +1,28 @@
+"""The worker's side of `convert`."""
+
+from pathlib import Path
+
+from sidelock.captures.traces.read import open_traces
+from sidelock.captures.traces.source import Source
+from sidelock.captures.traces.traceset import NAMES, TRACES
+from sidelock.captures.traces.write import write_traces
+from sidelock.cnf_gen.ciphers import load_cipher
+from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
+from sidelock.harness.jobs import Json
+
+
+def convert(source: Json, output: str, cipher: str | None, keep_key: bool) -> Json:
+    circuit = None if cipher is None else load_cipher(cipher)
+    traces = open_traces(Source(**source), len(circuit.wire(PLAINTEXT)) // 8 if circuit else None)
+    names = [name for name in NAMES if name in traces.arrays and (keep_key or name != KEY)]
+    metadata = traces.metadata | ({"cipher": circuit.name} if circuit else {})
+    count = write_traces(Path(output), traces.chunks(names), metadata)
+    dtype = traces.arrays[TRACES].dtype
+    is_rounded = output.lower().endswith(".trs") and dtype.kind == "f" and dtype.itemsize > 4
+    return {
+        "traces": count,
+        "samples": traces.samples,
+        "arrays": names,
+        "simulated": traces.simulated,
+        "warnings": [f".trs has no {dtype.name}: samples were rounded to float32"] * is_rounded,
+    }

@@ -1,0 +1,83 @@
+"""`dpa`: the key behind a set of power traces."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Unpack
+
+from sidelock.api.result import ACHIEVED, UNDECIDED, conclude
+from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start, with_figures
+from sidelock.harness.errors import InputError
+from sidelock.harness.jobs import Job, Json
+from sidelock.harness.options import PathLike, RunOptions
+from sidelock.reports import power_plots
+
+_SOLVER_SECONDS = 60.0
+_MAX_KEY_BITS = 48
+
+
+@dataclass(frozen=True, kw_only=True)
+class PowerAttack(TraceResult):
+    """docs/power-analysis.md describes each field."""
+
+    status: Literal["recovered", "likely", "undecided"]
+    reason: str
+    key: str | None = None
+    cipher: str | None = None
+    mode: str | None = None
+    chosen: Json | None = None
+    stages: list[Json] = field(default_factory=list)
+    rank: int | None = None
+    models_tried: int = 0
+    keys_tried: int | None = None
+    work_left_log2: float | None = None
+    probable: Json | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return UNDECIDED if self.status == "undecided" else ACHIEVED
+
+
+def dpa(
+    path: PathLike,
+    *,
+    cipher: PathLike | None = None,
+    model: str | None = None,
+    wire: str | None = None,
+    against: str | None = None,
+    bit: int | None = None,
+    method: str = "cpa",
+    order: int | None = None,
+    align: bool | None = None,
+    window: str | None = None,
+    enumerate_bits: int = 26,
+    counter: int | None = None,
+    options: RunOptions | None = None,
+    **reading: Unpack[Reading],
+) -> PowerAttack:
+    """Recover a key from power traces. What is left as None, it finds by trying."""
+    checks = {
+        "--method": (method in ("cpa", "dom"), "cpa or dom"),
+        "--order": (order in (None, 1, 2), "1 or 2"),
+        "--enumerate": (0 <= enumerate_bits <= _MAX_KEY_BITS, f"from 0 to {_MAX_KEY_BITS}"),
+        "--counter": (0 <= (counter or 0) < 1 << 32, "from 0 to 2^32 - 1"),
+    }
+    for option, (is_valid, allowed) in checks.items():
+        if not is_valid:
+            raise InputError(f"must be {allowed}", place=option)
+    cipher = None if cipher is None else str(cipher)
+    means = method == "dom"
+    parameters = {
+        "cipher": cipher,
+        "counter": counter,
+        "window": window,
+        "choice": {"model": model, "wire": wire, "against": against, "bit": bit},
+        "plan": {"align": align, "order": order, "means": means, "max_keys": 1 << enumerate_bits},
+    }
+    with start("dpa", source_of(path, reading), parameters, options) as run:
+        answer = analyse(run, "dpa:attack")
+        fields = answer["result"]
+        if partial := answer.get("hand_over"):
+            arguments = partial | {"cipher": cipher or fields["cipher"], "seed": run.seed}
+            job = Job("sidelock.attacks.power.hand_over:finish", arguments, _SOLVER_SECONDS)
+            fields = fields | (run.value(job) or {})
+        details = with_figures(answer, lambda curves: power_plots.of_attack(curves, means))
+        return conclude(run, PowerAttack(run=str(run.folder), **fields), details)

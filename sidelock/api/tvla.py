@@ -1,0 +1,47 @@
+"""`tvla`: a fixed-against-random leakage assessment."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Unpack
+
+from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, conclude
+from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start, with_figures
+from sidelock.harness.errors import InputError
+from sidelock.harness.jobs import Json
+from sidelock.harness.options import PathLike, RunOptions
+from sidelock.reports import power_plots
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assessment(TraceResult):
+    """docs/power-analysis.md describes each field."""
+
+    status: Literal["leakage", "none_found", "undecided"]
+    reason: str
+    threshold: float | None = None
+    groups: Json | None = None
+    orders: list[Json] = field(default_factory=list)
+    detectable_effect: float | None = None
+
+    @property
+    def exit_code(self) -> int:
+        return {"none_found": ACHIEVED, "leakage": REFUTED}.get(self.status, UNDECIDED)
+
+
+def tvla(
+    path: PathLike,
+    *,
+    order: int = 2,
+    align: bool = False,
+    window: str | None = None,
+    options: RunOptions | None = None,
+    **reading: Unpack[Reading],
+) -> Assessment:
+    """Welch's t-test at each sample, of every order up to `order`."""
+    if order not in (1, 2):
+        raise InputError("must be 1 or 2", place="--order")
+    parameters = {"order": order, "align": align, "window": window}
+    with start("tvla", source_of(path, reading), parameters, options) as run:
+        answer = analyse(run, "tvla:assess")
+        result = Assessment(run=str(run.folder), **answer["result"])
+        details = with_figures(answer, lambda c: power_plots.of_t_test(c, result.threshold or 0))
+        return conclude(run, result, details)
