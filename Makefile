@@ -7,12 +7,12 @@ FOLDERS := attacks captures cnf_gen proofs reports rtl_props
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help setup dpa bitstream attack-des attack-3des attack-aes experiments prove test lint bench clean
+.PHONY: help setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove test lint bench clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
-setup: $(VENV)/.has-dev $(VENV)/.has-rtl $(VENV)/.has-traces $(VENV)/.has-board $(VENV)/.has-bitstream ## Install sidelock with every extra in .venv/
+setup: $(VENV)/.has-dev $(VENV)/.has-audit $(VENV)/.has-rtl $(VENV)/.has-traces $(VENV)/.has-board $(VENV)/.has-bitstream ## Install sidelock with every extra in .venv/
 
 attack-des: $(VENV)/.has-base ## Search for the sets of DES state words that give away the key
 	$(SIDELOCK) enabling-sets des --max-size 4 --observations 4 $(ARGS)
@@ -38,6 +38,13 @@ dpa: $(VENV)/.has-rtl ## Capture from the simulated AES core, and recover its ke
 bitstream: $(VENV)/.has-bitstream ## Build the AES core for the CW312T-iCE40 target
 	@mkdir -p build
 	$(BIN)/python -m sidelock.captures.board.bitstream build/aes-cw312t-ice40.bin
+
+AUDIT = $(SIDELOCK) audit --cipher aes128 --setup 'aes_init(ctx,key)' \
+  --call 'aes_encrypt(ctx,in,out)' --cleanup 'aes_wipe(ctx)' --fail-on residue,access $(ARGS)
+
+audit: $(VENV)/.has-audit ## Audit a leaky AES, which must fail, and its fix, which must pass
+	$(AUDIT) examples/audit/aes_bytewise.c; test $$? -eq 1
+	$(AUDIT) examples/audit/aes_wiped.c
 
 test: setup ## Run the tests
 	$(BIN)/pytest $(ARGS)
