@@ -103,14 +103,19 @@ class _Binder:
         self._inputs, self._outputs = ports("input", False), ports("output", False)
         self._unit_outputs, self._unit_inputs = ports("input", True), ports("output", True)
 
-        defaults: Json = {"mem_take": "mem_waiting", "mac_key_valid": 0, "alarm": 0}
+        defaults = {
+            "mem_take": "mem_waiting",
+            "mac_key_valid": "0",
+            "mac_public": "0",
+            "alarm": "0",
+        }
         given = {
             f"{prefix}_{key}": value
             for table, prefix in _TABLES.items()
             for key, value in getattr(spec, table)
             if key != "instance"
         } | {"alarm": spec.alarm}
-        self._roles: dict[str, str | int] = {
+        self._roles: dict[str, str] = {
             role: defaults[role] if value is None else value
             for role, value in given.items()
             if value is not None or role in defaults
@@ -175,7 +180,7 @@ class _Binder:
         settings = {name: str(int(value)) for name, value in flags.items()}
         scope = self._scope("dut", [])
         for name, key, value in (
-            ("InvariantSlots", "slots", spec.slots or 1),
+            ("InvariantSlots", "slots", spec.slots or "1"),
             ("MaxWrites", "max_writes", spec.max_writes),
             ("Latency", "latency", spec.latency),
             ("AnswerWithin", "answer_within", spec.answer_within),
@@ -193,7 +198,7 @@ class _Binder:
         if role in _ENVIRONMENT:
             scope, allowed = self._scope(copy, self._inputs), "an input of the design"
         elif role in _UNIT_DRIVES:
-            if not re.fullmatch(r"\s*[\w]+\s*(\[[^\]]*\]\s*)?", str(expression)):
+            if not re.fullmatch(r"\s*[\w]+\s*(\[[^\]]*\]\s*)?", expression):
                 raise InputError("must be a port or a slice of one", place=_key(role))
             scope, allowed = (
                 self._scope(copy, self._unit_outputs, self._unit),
@@ -263,7 +268,7 @@ def _key(role: str) -> str:
     return f"tag_check.{role}"
 
 
-def _rewrite(key: str, expression: str | int, scope: Mapping[str, str], allowed: str) -> str:
+def _rewrite(key: str, expression: str, scope: Mapping[str, str], allowed: str) -> str:
     try:
         return expressions.rewrite(expression, scope, allowed)
     except InputError as error:

@@ -7,6 +7,7 @@ from importlib import import_module, resources
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.manifests import read_manifest
 from sidelock.harness.sources import Sources
 from sidelock.proofs import tag_check
 from sidelock.proofs.manifest import (
@@ -17,7 +18,6 @@ from sidelock.proofs.manifest import (
     Property,
     Small,
     TagCheck,
-    read_manifest,
 )
 from sidelock.proofs.model import Binding, Files, Model
 
@@ -107,7 +107,7 @@ def load(path: Path) -> Design:
             return load_sby(path)
         if path.suffix.lower() in (".v", ".sv"):
             raise InputError("is RTL, not a manifest", fix="docs/proofs.md shows how to write one.")
-        return _Loader(path, read_manifest(path)).design()
+        return _Loader(path, read_manifest(path, Manifest)).design()
     except InputError as error:
         raise error.at(path) from None
 

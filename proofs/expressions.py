@@ -14,14 +14,14 @@ _TOKEN = re.compile(
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 
 
-def names_in(expression: str | int) -> list[str]:
-    return [token["name"] for token in _tokens(str(expression)) if token["name"]]
+def names_in(expression: str) -> list[str]:
+    return [token["name"] for token in _tokens(expression) if token["name"]]
 
 
-def rewrite(expression: str | int, scope: Mapping[str, str], allowed: str) -> str:
+def rewrite(expression: str, scope: Mapping[str, str], allowed: str) -> str:
     """Replace each name by its entry in `scope`; `allowed` says in words what that holds."""
     pieces = []
-    for token in _tokens(str(expression)):
+    for token in _tokens(expression):
         name = token["name"]
         if name and name not in scope:
             raise InputError(f"{quoted(name)} is not {allowed}", fix=nearest(name, scope))

@@ -1,30 +1,22 @@
 """The TOML file that says what to prove about a design. docs/proofs.md describes each field."""
 
-import re
-import tomllib
-from pathlib import Path
+# ruff: noqa: RUF012 - pydantic copies mutable defaults
+
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, JsonValue, StringConstraints, ValidationError
+from pydantic import BeforeValidator, Field, JsonValue, StringConstraints
 
-from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.files import read_text
+from sidelock.harness.manifests import Table
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Hierarchical = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_.\[\]]*$")]
-Parameters = dict[Identifier, int | bool]
+Parameters = dict[Identifier, int]
 Depth = Annotated[int, Field(ge=1, le=10_000)]
-Expression = str | int
+Expression = Annotated[str, BeforeValidator(lambda v: str(int(v)) if isinstance(v, int) else v)]
 """SystemVerilog over the design's own names."""
 Tactic = Literal["bits", "words"]
 """Whether Z3 turns everything into clauses at once, or first reasons about whole words."""
-
-
-class Table(BaseModel):
-    """A misspelt key is an error, since ignoring it could drop a property."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
 
 
 class Edit(Table):
@@ -94,13 +86,13 @@ class CpuBus(Table):
     address: Expression
     write_data: Expression
     release: Expression
-    take: Expression = 1
+    take: Expression = "1"
     read_data: Expression
 
 
 class MemoryBus(Table):
     valid: Expression
-    ready: Expression = 1
+    ready: Expression = "1"
     write: Expression
     address: Expression
     write_data: Expression
@@ -120,9 +112,9 @@ class MacUnit(Table):
     seal: Expression
     nonce: Expression
     data: Expression
-    public: Expression = 0
+    public: Expression | None = None
     done: str | None = None
-    take: Expression = 1
+    take: Expression = "1"
     tag: str
     result: str | None = None
 
@@ -147,8 +139,8 @@ class TagCheck(Table):
     unwritten_reads_zero: bool = True
     read_data_is_gated: bool = False
     alarm_within: Depth = 4
-    latency: Expression = 1
-    answer_within: Expression = 20
+    latency: Expression = "1"
+    answer_within: Expression = "20"
     max_writes: Expression = "32'hffffffff"
     invariants: str | None = None
     slots: Expression | None = None
@@ -169,39 +161,3 @@ class Manifest(Table):
     tag_check: TagCheck | None = None
     property: list[Property] = []
     mutant: list[Mutant] = []
-
-
-def read_manifest(path: Path) -> Manifest:
-    try:
-        return Manifest.model_validate(tomllib.loads(read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        cause, _, place = str(error).removesuffix(")").partition(" (at ")
-        raise InputError(f"is not valid TOML ({cause})", file=path, place=place or None) from None
-    except RecursionError:
-        raise InputError("is nested too deeply", file=path) from None
-    except ValidationError as error:
-        raise _explain(error).at(path) from None
-
-
-def _explain(failure: ValidationError) -> InputError:
-    # A misspelt key also shows as a missing one; the misspelling is the news.
-    error = min(failure.errors(), key=lambda error: error["type"] != "extra_forbidden")
-    steps = [step for step in error["loc"] if step not in ("str", "int", "bool", "[key]")]
-    place = re.sub(r"\.(\d+)", lambda n: f" {int(n[1]) + 1}", ".".join(map(str, steps)))
-    if error["type"] == "extra_forbidden":
-        keys = {key for table in _tables(Table) for key in table.model_fields}
-        key = str(steps[-1])
-        fix = "It belongs in another table." if key in keys else nearest(key, sorted(keys))
-        return InputError("is not a known key", place=place, fix=fix)
-    if error["type"] == "missing":
-        return InputError("is missing", place=place, fix="docs/proofs.md lists the keys.")
-    if error["type"] == "string_pattern_mismatch":
-        return InputError(f"{quoted(error['input'])} is not a valid name here", place=place)
-    expected = error["msg"].removeprefix("Input ").partition(" or instance of")[0]
-    given = error["input"]
-    shown = f"the text {quoted(given)}" if isinstance(given, str) else str(given)[:48]
-    return InputError(f"{shown} {expected}", place=place)
-
-
-def _tables(base: type[Table]) -> list[type[Table]]:
-    return [base, *(table for child in base.__subclasses__() for table in _tables(child))]

@@ -1,18 +1,19 @@
 """What one solver run is about, and turning that into a checked Yosys netlist."""
 
+# ruff: noqa: RUF012 - pydantic copies mutable defaults
+
 import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
-
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
+from sidelock.harness.manifests import Table
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
-from sidelock.proofs.manifest import Parameters, Table, Tactic, TagCheck, Transaction
+from sidelock.proofs.manifest import Parameters, Tactic, TagCheck, Transaction
 
 NETLIST = "model.il"
 INDUCTION, PROMPT = "SIDELOCK_INDUCTION", "SIDELOCK_PROMPT"
@@ -27,8 +28,8 @@ _REMEMBERS = ("$ff", "$initstate", "$mem_v2", "$anyinit")
 class Files(Table):
     """Sources by content, so that a job cannot see a file change under it."""
 
-    texts: dict[str, str] = Field(default_factory=dict)
-    units: list[str] = Field(default_factory=list)
+    texts: dict[str, str] = {}
+    units: list[str] = []
 
     @classmethod
     def of(cls, sources: Sources) -> "Files":
@@ -53,10 +54,10 @@ class Binding(Table):
 class Model(Table):
     files: Files
     top: str
-    parameters: Parameters = Field(default_factory=dict)
-    defines: list[str] = Field(default_factory=list)
+    parameters: Parameters = {}
+    defines: list[str] = []
     tactic: Tactic = "bits"
-    transactions: list[Transaction] = Field(default_factory=list)
+    transactions: list[Transaction] = []
     binding: Binding | None = None
 
     def mentions(self, define: str) -> bool:

@@ -1,16 +1,16 @@
 """The jobs of a proof. Each builds one model and asks SymbiYosys one question about it."""
 
+# ruff: noqa: RUF012 - pydantic copies mutable defaults
+
 import re
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field
-
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
-from sidelock.proofs.manifest import Table
+from sidelock.harness.manifests import Table
 from sidelock.proofs.model import INDUCTION, PROMPT, FlawError, Model, Netlist, build
 from sidelock.proofs.sby import SolverError, solve
 from sidelock.proofs.trace import Trace, tabulate
@@ -36,8 +36,8 @@ class Finding(Table):
     """`open`: induction did not close. `flawed`: passing would mean nothing."""
     reason: str = ""
     netlist: Netlist | None = None
-    failed: list[str] = Field(default_factory=list)
-    reached: dict[str, int] = Field(default_factory=dict)
+    failed: list[str] = []
+    reached: dict[str, int] = {}
     trace: Trace | None = None
     depth: int | None = None
     seconds: float = 0.0

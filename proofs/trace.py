@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from vcd.reader import TokenKind, tokenize
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.proofs.manifest import Table, Transaction
+from sidelock.harness.manifests import Table
+from sidelock.proofs.manifest import Transaction
 
 _CYCLE = 10  # time units, in every VCD that sby writes
 _MOST_SIGNALS = 24

@@ -1,6 +1,8 @@
 // Plays stimulus.txt to gcm_tree and prints every transaction. Each line is a letter and two hex
 // fields: K key (reset, then load it), W address data, R address, and M data tag, which is memory's
 // answer to the next read. With STALLS, memory and the CPU dawdle at random.
+`include "gcm_tree.sv"
+
 module gcm_tree_bench #(
     parameter int BLOCKS = 4,
     parameter int LEVELS = 2,
@@ -56,9 +58,9 @@ module gcm_tree_bench #(
     request_taken = cpu_req_valid_i && cpu_req_ready_o;
     answer_taken = mem_rsp_valid_i && mem_rsp_ready_o;
     if (!rst_i && mem_req_valid_o && mem_req_ready_i) begin
-      if (mem_req_write_o) $display("result store %h %h %h", mem_req_addr_o, mem_req_data_o, mem_req_tag_o);
-      else $display("result fetch %h", mem_req_addr_o);
       owed = !mem_req_write_o;
+      if (owed) $display("result fetch %h", mem_req_addr_o);
+      else $display("result store %h %h %h", mem_req_addr_o, mem_req_data_o, mem_req_tag_o);
     end
     if (!rst_i && cpu_rsp_valid_o && cpu_rsp_ready_i) $display("result data %h", cpu_rsp_data_o);
     clk_i = 1;

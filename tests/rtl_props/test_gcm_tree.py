@@ -1,6 +1,7 @@
 """The engine's RTL with real AES, against the scheme's model on `cryptography`'s AES-GCM."""
 
 import random
+import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
@@ -121,6 +122,7 @@ class Scenario:
         return (int.from_bytes(value) ^ bit).to_bytes(len(value))
 
     def simulate(self, folder: Path, *, verilator: bool = False, stalls: int = 1) -> list[Event]:
+        shutil.copy(RTL / "gcm_tree" / "gcm_tree.sv", folder)  # the bench includes it
         parameters = {name.upper(): value for name, value in asdict(self.shape).items()}
         results = run_bench(
             folder,
@@ -131,14 +133,6 @@ class Scenario:
             **parameters,
         )
         return [(name, *(int(field, 16) for field in fields)) for name, *fields in results]
-
-
-@pytest.fixture(autouse=True)
-def engine_among_the_sources(monkeypatch: pytest.MonkeyPatch) -> None:
-    from rtl_props import benches
-
-    engine = str(RTL / "gcm_tree" / "gcm_tree.sv")
-    monkeypatch.setattr(benches, "CORES", list(dict.fromkeys([*benches.CORES, engine])))
 
 
 def every_attack(shape: Shape, seed: int, requests: int) -> Scenario:
