@@ -1,6 +1,8 @@
 """From one channel's slots to findings, and to what they show of a fresh key."""
 
+import functools
 import itertools
+import operator
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,8 +15,9 @@ from sidelock.attacks.audit.slots import ABSENT, CHAINED_RUNS, dependence, prese
 from sidelock.captures.firmware.events import Indices, Words
 from sidelock.captures.firmware.locate import Locator, Origin, Variable
 
-VICTIM_RUNS = 16
-"""The last runs of all: blocks under one fresh key, which play no part in matching."""
+HELD_OUT_RUNS, VICTIM_RUNS = 128, 16
+"""After the runs that are matched come some that only test the relations found, and last the
+blocks under one fresh key. Many functions of one byte can fit on just the values that were seen."""
 _WINDOWS_A_VARIABLE, _WINDOWS_OF_VARIABLES, _WINDOWS_ACROSS = 24, 160, 24
 
 
@@ -48,6 +51,7 @@ class Analysis:
         """For variables that are seen together: the XORs of wire bits that they give away, and
         the values of those in the victim's runs, a lane each."""
         self.is_exhaustive = True
+        self._known_lanes: dict[int, int] = {}
         self._slots, values = channel.slots.table()
         profiled = values[:-VICTIM_RUNS]
         on_inputs, secret, random = dependence(profiled, uses_randomness)
@@ -72,7 +76,9 @@ class Analysis:
             secret[sometimes] = varying.secret
             random[sometimes] = 0
         self._values = values
-        self._numbers, self._rows = signatures(values[CHAINED_RUNS:-VICTIM_RUNS], secret | random)
+        matched = values[CHAINED_RUNS : -HELD_OUT_RUNS - VICTIM_RUNS]
+        self._numbers, self._rows = signatures(matched, secret | random)
+        self._first_held_out = len(matched)
         self._is_secret = secret[self._numbers >> 5] >> (self._numbers & 31) & 1 != 0
         self._direct = matcher.direct(self._rows)
         if channel.observer != STORES:
@@ -125,10 +131,12 @@ class Analysis:
 
     def _match(self) -> None:
         rows = self._rows
-        masks = distinct(rows, np.flatnonzero(~self._is_secret))
-        victim = self._values[-VICTIM_RUNS:] ^ self._values[CHAINED_RUNS]
-        seen = victim[:, self._numbers >> 5] >> (self._numbers & 31).astype(np.uint8) & 1
-        self._changes = np.packbits(seen.astype(np.uint8), 0, "little").T.copy().view("<u2").ravel()
+        masks = np.flatnonzero(~self._is_secret)
+        # Oldest first: the generator's own output, before the tables that are made from it.
+        ages = self._channel.ages(self._slots[self._numbers[masks] >> 5])
+        masks = distinct(rows, masks[np.argsort(ages, kind="stable")])
+        later = self._values[-HELD_OUT_RUNS - VICTIM_RUNS :] ^ self._values[CHAINED_RUNS]
+        self._later = np.ascontiguousarray(later.T)
         owned = [
             distinct(rows, np.flatnonzero(self._is_secret & (self._owners == at)))
             for at in range(len(self._variables))
@@ -166,18 +174,26 @@ class Analysis:
         relations = [relation for window in solved for relation in window.relations]
         return Window(relations, np.concatenate([bits[:0], *(w.explained for w in solved)]))
 
+    def _lanes(self, bit: int) -> int:
+        """A bit in the held-out and the victim's runs, XOR its value in the first matched run."""
+        if bit not in self._known_lanes:
+            column, shift = divmod(int(self._numbers[bit]), 32)
+            packed = np.packbits(self._later[column] & np.uint32(1 << shift) != 0, None, "little")
+            self._known_lanes[bit] = int.from_bytes(packed.tobytes(), "little")
+        return self._known_lanes[bit]
+
     def _record(self, relations: Iterable[Relation]) -> None:
         for variables, bits in relations:
-            # Signatures are relative to run 0, so the wires' values there fix any inversion.
-            lanes = ((1 << VICTIM_RUNS) - 1) * (sum(self._slices[v] & 1 for v in variables) & 1)
-            groups = {}
-            for bit in bits:
-                lanes ^= int(self._changes[bit])
-                group = self._count(int(self._numbers[bit]) >> 5)
-                groups[group.variable] = group
+            wanted = functools.reduce(operator.xor, (self._slices[v] for v in variables))
+            lanes = functools.reduce(operator.xor, map(self._lanes, bits))
+            lanes ^= ((1 << HELD_OUT_RUNS + VICTIM_RUNS) - 1) * (wanted & 1)
+            if lanes % (1 << HELD_OUT_RUNS) != wanted >> self._first_held_out:
+                continue
+            owners = (self._count(int(self._numbers[bit]) >> 5) for bit in bits)
+            groups = {group.variable: group for group in owners}
             is_masked = len(bits) > 1 and not self._is_secret[list(bits)].all()
             match = "masked" if is_masked else "xor" if len(variables) * len(bits) > 1 else "direct"
             for group in groups.values():
                 group.wire_bits.update(variables)
                 group.matches.add(match)
-            self.facts.setdefault(frozenset(groups), {})[variables] = lanes
+            self.facts.setdefault(frozenset(groups), {})[variables] = lanes >> HELD_OUT_RUNS

@@ -87,7 +87,7 @@ def assess(cipher: str, seen: Json) -> Json:
 def search(evidence: Evidence, seed: int) -> Json:
     def answer(verdict: Verdict) -> Json:
         fixed = verdict.fixed["bits"] if verdict.fixed else 0
-        return {"status": verdict.status, "key": verdict.key, "fixed_bits": fixed}
+        return {"key": verdict.key, "fixed_bits": fixed}
 
     return answer(recover_key(evidence, SOLVER, seed, lambda v: publish(answer(v)), explain=False))
 

@@ -18,7 +18,7 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.table import set_bits
 
 MARGIN = 64
-"""Runs beyond the unknowns of any system solved. A false relation has a chance of 2^-MARGIN."""
+"""Runs beyond the unknowns of any system solved. Random bits fit by chance once in 2^MARGIN."""
 MAX_WIRE_BITS = 128
 _SLOTS_AT_ONCE = 2048
 
@@ -84,7 +84,7 @@ class Matcher:
     def __init__(self, circuit: Circuit, slices: Sequence[int], runs: int) -> None:
         self._words, ones = runs // 64, (1 << runs) - 1
         self.capacity = runs - MAX_WIRE_BITS - MARGIN
-        changes = [(bits ^ ones * (bits & 1)).to_bytes(runs // 8, "little") for bits in slices]
+        changes = [(s & ones ^ ones * (s & 1)).to_bytes(runs // 8, "little") for s in slices]
         self._rows = np.frombuffer(b"".join(changes), np.uint64).reshape(len(slices), -1)
         self._by_signature = {signature: v for v, signature in enumerate(changes) if v}
         public = {x >> 1 for name in (PLAINTEXT, CIPHERTEXT) for x in circuit.wires[name]} | {0}
@@ -103,13 +103,11 @@ class Matcher:
     def windows(self, rows: Rows, masks: Indices, bits: Indices) -> Iterator[Window]:
         """The relations in each stretch of `bits` that is small enough to solve.
 
-        The masks join every stretch, since they are drawn long before most of their uses. If
-        they are too many for that, they keep their places among the other bits.
+        The first masks join every stretch, since they are drawn long before most of their uses.
+        Any that there is no room for keep their places among the other bits.
         """
-        probe = Span(self._words, self._words, self.capacity // 2)
-        pinned = masks[np.flatnonzero(probe.add(rows[masks])[1])]
-        if probe.rank == self.capacity // 2:
-            pinned, bits = masks[:0], np.union1d(masks, bits)
+        _, joined = Span(self._words, self._words, self.capacity // 3).add(rows[masks])
+        pinned, bits = masks[np.flatnonzero(joined)], np.union1d(masks[len(joined) :], bits)
         while len(bits):
             span = Span(self._words, self._words, self.capacity)
             offered = np.concatenate([pinned, bits[: 16 * self.capacity]])

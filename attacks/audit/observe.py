@@ -64,6 +64,10 @@ class Channel:
             return locator.origin_elsewhere(source.kind, source.pc, source.address)
         return locator.origin(source.row, source.address)
 
+    def ages(self, slots: Indices) -> Indices:
+        """Numbers that put slots in the order in which they were written."""
+        return self._view.events[slots] if self.observer == RESIDUE else slots
+
     def is_branch(self, slot: int) -> bool:
         return self.source(slot).kind == JUMP
 

@@ -4,12 +4,14 @@ It ends by running the target under a fresh key. What each observer sees of thos
 the attacks; the key itself goes only to the caller, to check their answers.
 """
 
+import functools
+import operator
 import random
 from pathlib import Path
 
 import numpy as np
 
-from sidelock.attacks.audit.analyse import VICTIM_RUNS, Analysis
+from sidelock.attacks.audit.analyse import HELD_OUT_RUNS, VICTIM_RUNS, Analysis
 from sidelock.attacks.audit.bench import Bench
 from sidelock.attacks.audit.exposure import exposure
 from sidelock.attacks.audit.findings import finding
@@ -54,7 +56,7 @@ def profile(
     circuit = model.circuit
     machine = Machine(Image(Path(image)), Target(**target))
     bench = Bench(machine, model)
-    cases = model.random_cases(model.random_keys(runs, source), source)
+    cases = model.random_cases(model.random_keys(runs + HELD_OUT_RUNS, source), source)
     known_answer = bench.run(cases[0])
     # The plot shows the effect of flushes even if the bus observer causes none.
     flushes = interrupts or len(graph_of(circuit).rounds.keys() - {0})
@@ -69,6 +71,7 @@ def profile(
 
     slices = model.slices([c.key for c in cases], [c.plaintext for c in cases], PLAINTEXT)
     matcher, names = Matcher(circuit, slices, runs), WireNames(circuit)
+    truth = model.slices([c.key for c in victim], [c.plaintext for c in victim], PLAINTEXT)
     locator = Locator(machine, reference)
     channels, curve = [], []
     while observers.channels:
@@ -80,18 +83,28 @@ def profile(
             is_state &= bits < 32 * channel.reference_slots
             curve = exposure(reference, bits[is_state], wire_bits[is_state], shape)
         if observer != STORES:
-            channels.append(_summary(observer, stage, analysis, names, victim))
+            summary = _summary(observer, stage, analysis, names, victim)
+            channels.append(summary | {"is_sound": _all_hold(analysis, truth)})
     return {
         "architecture": machine.image.architecture.name,
         "instructions": {stage: trace.instructions for stage, trace in reference.traces.items()},
         "interrupts": interrupts,
         "flushes": flushes,
-        "runs": CHAINED_RUNS + runs,
+        "runs": CHAINED_RUNS + len(cases),
         "key": circuit.format_key(victim[0].key),
         "channels": channels[::-1],
         "exposure": curve,
         "notes": _notes(machine, locator),
     }
+
+
+def _all_hold(analysis: Analysis, truth: list[int]) -> bool:
+    """Whether the facts are true of the victim. If not, they bound nothing."""
+    return all(
+        functools.reduce(operator.xor, (truth[variable] for variable in variables)) == lanes
+        for facts in analysis.facts.values()
+        for variables, lanes in facts.items()
+    )
 
 
 def _summary(

@@ -99,7 +99,7 @@ class Attacker:
                 raise AssertionError("an attack accepted a key that is not the victim's")
             verdict, reason = RECOVERED, "a fresh key was recovered from this view alone"
             stage |= {"key": key, "work_log2": 0, **self._sets(case)}
-        elif work < self.key_bits and answer.get("status") != "inconsistent":
+        elif work < self.key_bits and channel["is_sound"]:
             verdict, reason = (
                 BOUNDED,
                 f"at most 2^{work} of 2^{self.key_bits} keys are left to try{cut_short}",

@@ -7,12 +7,16 @@ from sidelock.cnf_gen.circuit import Circuit
 
 class WireNames:
     def __init__(self, circuit: Circuit) -> None:
-        self._circuit = circuit
         self._homes: dict[int, tuple[int, str]] = {}
         # A variable may have many names: the first that the cipher gives it is the natural one.
         for rank, (name, word) in enumerate(circuit.wires.items()):
             for literal in word:
                 self._homes.setdefault(literal >> 1, (rank, name))
+        # One with no name, such as an S-box output in a key schedule, goes by what it feeds.
+        for node in reversed(circuit.nodes):
+            if home := self._homes.get(node.outputs[0]):
+                for literal in node.inputs:
+                    self._homes.setdefault(literal >> 1, home)
 
     def of(self, variables: Iterable[int]) -> list[str]:
         """The wires that have any of these bits, in the cipher's order."""

@@ -35,7 +35,7 @@ class Origin(NamedTuple):
     def blamed(self) -> Frame:
         """The line to show: a copy is the doing of memcpy's caller."""
         own = (f for f in self.stack if not _COPIER.fullmatch(f.function or ""))
-        return next(own, self.stack[0]) if self.stack else Frame(None)
+        return next(own, self.stack[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,7 @@ class Locator:
     def __init__(self, machine: Machine, history: History) -> None:
         self._machine, self._events = machine, history.events
         self.debug = DebugInfo(machine.image)
+        self._stubs = {machine.image.code_address(s.function) for s in machine.target.replaced}
         self._jumps: list[int] = np.flatnonzero(history.kinds == JUMP).tolist()
         self._activations = self._replay()
         self._callers = cache(self._find_callers)
@@ -85,7 +86,8 @@ class Locator:
         """Of the event in that row, which touched the address."""
         kind, pc = int(self._events[row, KIND]), int(self._events[row, PC])
         activation = self._activations[max(0, bisect.bisect_left(self._jumps, row) - 1)]
-        stack = (*self.debug.frames(pc), *self._callers(activation))
+        stack = (*([] if pc in self._stubs else self.debug.frames(pc)), *self._callers(activation))
+        stack = stack or (Frame(None),)
         if kind == JUMP and address < REGISTER_SPACE:
             variable = Variable(BRANCH, stack[0].function, "code")
         elif address >= REGISTER_SPACE:

@@ -9,8 +9,8 @@ static inline __attribute__((always_inline)) void burn(void) {
     __asm__ volatile(".syntax unified\n"
                      "movs r0, #0; movs r1, #128; mov r2, sp\n"
                      "1: subs r2, #4; str r0, [r2]; subs r1, #1; bne 1b\n"
-                     "movs r2, #0; movs r3, #0; mov r12, r0"
-                     ::: "r0", "r1", "r2", "r3", "r12", "cc", "memory");
+                     "movs r2, #0; movs r3, #0; mov r12, r0; mov lr, r0"
+                     ::: "r0", "r1", "r2", "r3", "r12", "lr", "cc", "memory");
 #elif defined(__riscv)
     __asm__ volatile("addi t0, sp, -512\n"
                      "1: sw zero, 0(t0); addi t0, t0, 4; bne t0, sp, 1b\n"

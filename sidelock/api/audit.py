@@ -23,7 +23,7 @@ from sidelock.reports.sarif import sarif_log
 
 DEFAULT_TIMEOUT = 900.0
 DEFAULT_BUDGET = 10.0
-MIN_RUNS, DEFAULT_RUNS, MAX_RUNS = 320, 640, 8192
+MIN_RUNS, DEFAULT_RUNS, MAX_RUNS = 320, 576, 8192
 MAX_INTERRUPTS = 1024
 
 _PACKAGES = ("unicorn", "pyelftools", "ziglang", "python-sat")

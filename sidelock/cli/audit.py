@@ -49,7 +49,7 @@ def audit(
     interrupts: Annotated[
         int | None, _option("N", "Cache flushes in a stage (default: one a round).")
     ] = None,
-    runs: Annotated[int, _option("N", "Random keys to match on.")] = 640,
+    runs: Annotated[int, _option("N", "Random keys to match on.")] = 576,
     budget: Budget = 10.0,
     fail_on: Annotated[
         str, _option("LIST", "The observers and mildest verdict that fail, or never.")
