@@ -77,6 +77,11 @@ module ideal_mac #(
     assign ciphertexts_o[s*DATA_BITS+:DATA_BITS] = ENCRYPTS ? ciphertext_q : plaintext_q;
     assign tags_o[s*TAG_BITS+:TAG_BITS] = tag_q;
 
+    // Reuse that the table can see stops the induction at once, without waiting for `nonce`.
+    if (!EXACT) begin : gen_abstract
+      always_comb if (accept_i && seal_i && valid_o[s]) nonce_is_new : assert (nonce_i != nonce_q);
+    end
+
     always_ff @(posedge clk_i) begin
       valid_o[s] <= !rst_i && (valid_o[s] || keep[s]);
       if (keep[s]) begin
