@@ -27,7 +27,7 @@ def known_wires(circuit: Circuit, bits: Mapping[int, int]) -> dict[str, Bits]:
 
 
 def finish(cipher: str, wires: dict[str, list[int]], pairs: list[list[str]], seed: int) -> Json:
-    """Fields of the result. A wrong subkey makes the evidence inconsistent, which decides nothing."""
+    """Fields of the result; none if no key fits, since a subkey may have been wrong."""
     circuit = load_cipher(cipher)
     whole = (1 << 4 * len(pairs[0][0])) - 1
     known = {name: Bits(*bits) for name, bits in wires.items()}

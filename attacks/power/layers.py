@@ -28,7 +28,7 @@ CONSTANTS = ~1
 
 
 def slices_of(texts: Array) -> list[int]:
-    """The bit-sliced form of n × bytes, most significant bit first."""
+    """The bit-sliced form of n by bytes, most significant bit first."""
     return [
         int.from_bytes(np.packbits(column & 0x80 >> bit, bitorder="little").tobytes(), "little")
         for column in np.ascontiguousarray(texts.T)
@@ -119,6 +119,7 @@ class Layer:
         for step in _steps_from(circuit, end):
             if all(literal >> 1 in self.forms for literal in step.sources):
                 self._follow(step)
+        self.targets.sort(key=lambda target: target.outputs)
 
     def _unknown(self, variable: int) -> int:
         return self._pivots.get(1 << variable, 0) ^ 1 << variable

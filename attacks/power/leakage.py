@@ -109,7 +109,7 @@ class Leakage:
     def second_order(self) -> "Leakage":
         """The centred product of every pair of samples, a sample with itself too."""
         if len(self.window) > MAX_PAIRED_SAMPLES:
-            cause = f"the second order pairs at most {MAX_PAIRED_SAMPLES:,} samples, not {len(self.window):,}"
+            cause = f"the second order takes at most {MAX_PAIRED_SAMPLES:,} samples a trace"
             raise InputError(cause, fix="Give --window FIRST:LAST around both shares.")
         return replace(self, order=2)
 

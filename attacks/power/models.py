@@ -1,4 +1,4 @@
-"""Leakage models: sums of a circuit's signals, or of their changes, split among a layer's targets."""
+"""Leakage models: sums of a circuit's signals or of their changes, split among targets."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -94,7 +94,7 @@ def _model(layer: Layer, name: str, terms: Terms, bit: int | None = None) -> Mod
         parts = parts if bit is None else parts[::-1][bit : bit + 1]
         for column, literals in sorted(parts, key=lambda part: layer.constant(part[1]) is None):
             constant = layer.constant(literals)
-            table = table << 1 | column ^ (constant or 0)
+            table += table + (column ^ (constant or 0))
             mask += [literals] if constant is None else []
         hypotheses.append(Hypothesis(table, len(mask)))
         masks.append(mask)

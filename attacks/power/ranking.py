@@ -53,7 +53,7 @@ class Ranking:
         self.size = float(self._ends[-1])
 
     def guesses(self, first: int, last: int) -> Array:
-        """ranks × parts, for ranks from 0 and below 2^53."""
+        """ranks by parts, for ranks from 0 and below 2^53."""
         out = np.empty((max(0, int(min(last, self.size)) - first), len(self._costs)), np.uint8)
         _unrank(first, self._ways, self._ends, self._costs, self._guesses, out)
         return out

@@ -17,15 +17,18 @@ from sidelock.captures.traces.traceset import Array
 
 SIGNIFICANCE = 1e-3
 SUMS_BYTES = 192 << 20
-_RUNNER_UP_ODDS = 1000
+_FEW_TRACES = 1000
+_LEAD = 2.0  # in z; for a significant peak, odds of over 1,000 against the runner-up
 _PRIOR_VARIANCE = 15.0  # of a real leak's z-score, when it is near the limit of detection
 _SHRINK = _PRIOR_VARIANCE / (1 + _PRIOR_VARIANCE)
 _GHOST_DIMENSIONS = 48  # of a label's classes, the most that one wrong guess is taken to explain
 
 
-def windows(points: int, bytes_a_point: int) -> Iterator[range]:
+def windows(leakage: Leakage, bytes_a_point: int) -> Iterator[range]:
     """Parts of a trace, each with sums that fit in memory. Each takes one pass over the set."""
-    most = max(1, SUMS_BYTES // (bytes_a_point * WIDTH)) * WIDTH
+    # A pass over a few traces costs less than the system takes to hand out fresh memory.
+    budget = SUMS_BYTES if len(leakage.traces) > _FEW_TRACES else SUMS_BYTES // 8
+    points, most = leakage.points, max(1, budget // (bytes_a_point * WIDTH)) * WIDTH
     return (range(start, min(start + most, points)) for start in range(0, points, most))
 
 
@@ -35,7 +38,7 @@ def z_squared(correlation: Array, traces: int) -> Array:
 
 
 class Peaks(NamedTuple):
-    """targets × guesses: a correlation, its point, and what the labels explain at that point."""
+    """targets by guesses: a correlation, its point, and what the labels explain at that point."""
 
     correlation: Array
     point: Array
@@ -95,8 +98,8 @@ class Scores:
 
     @cached_property
     def convincing(self) -> Array:
-        second, first = np.sort(self.log_likelihoods, axis=1)[:, -2:].T
-        is_ahead = first - second > math.log(_RUNNER_UP_ODDS)
+        second, first = np.sort(np.sqrt(np.maximum(self._z_squared, 0)), axis=1)[:, -2:].T
+        is_ahead = first - second > _LEAD
         return np.asarray((self.p_values < SIGNIFICANCE) & is_ahead & ~self.ghosts)
 
     @cached_property
@@ -131,7 +134,7 @@ class Scan:
         """For each window and each index of `stops`, the correlations over that many traces."""
         leakage, hypotheses = self.leakage, self.model.hypotheses
         rows = sum(3 + each.mask_bits for each in hypotheses) * self._classes
-        for window in windows(leakage.points, 8 * rows):
+        for window in windows(leakage, 8 * rows):
             sums = Correlation(hypotheses, len(window), leakage.threads)
             for index, (start, stop) in enumerate(zip([0, *stops], stops, strict=False)):
                 for block, texts in leakage.blocks(window, range(start, stop)):
@@ -150,7 +153,8 @@ class Scan:
             explained = sums.explained()
             if self.deviations is not None and self.deviations.any():
                 explained *= (self.deviations[window] / self.deviations.max()) ** 2
-            own = _peaks(values, explained, np.abs(values).argmax(axis=2), window)
+            places = np.array([np.abs(target).argmax(axis=1) for target in values])
+            own = _peaks(values, explained, places, window)
             tops = np.array([values.max(axis=1), values.min(axis=1)])
             totals = z_squared(tops, sums.traces).sum(axis=1)
             negative, point = divmod(int(totals.argmax()), len(window))

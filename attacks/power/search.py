@@ -1,9 +1,10 @@
 """The attack: ends, models and preparations are tried in turn, until one leads to the key."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from sidelock.attacks.power import twins
 from sidelock.attacks.power.enumeration import Enumerator
 from sidelock.attacks.power.layers import Layer, key_bits
 from sidelock.attacks.power.leakage import Leakage
@@ -24,8 +25,10 @@ from sidelock.harness.errors import InputError
 DEFAULT_MAX_KEYS = 1 << 26
 _FIRST_KEYS = 1 << 16
 _WORTH_TRYING = 1e-3
+_DEEP_ATTEMPTS = 3
+_RUNNER_UP_SHARE = 16
 _BRANCHES = 4
-_LATER_SCANS = 64
+_LATER_SCANS = 128
 _PAIRED_PRODUCTS = 1 << 28
 _PAIRED_SAMPLES = 128
 
@@ -109,13 +112,19 @@ class Search:
                 leakage = prepared.with_filters_of(filtered)
                 if found := self._attack(leakage, layer, model, enumerator, None):
                     return found
-            # A weak leak needs a long enumeration; it is the last resort of each preparation.
-            ranked = sorted(self.attempts[since:], key=lambda each: -each.scores.evidence)
-            for attempt, share in zip(ranked, (1, 16, 16), strict=False):
-                is_best = attempt.scores.evidence >= max(a.scores.evidence for a in self.attempts)
-                keys = self.plan.max_keys // (share if is_best else 16)
-                if found := self._enumerate(attempt, keys):
-                    return found
+            if found := self._enumerate_deeply(self.attempts[since:]):
+                return found
+        return None
+
+    def _enumerate_deeply(self, attempts: list[Attempt]) -> Found | None:
+        """A weak leak needs many keys: all that are allowed for the strongest attempt so far."""
+        most = self.plan.max_keys
+        ranked = [each for each in self.attempts if 1 << len(each.enumerator.free) <= most]
+        ranked.sort(key=lambda each: each.scores.evidence, reverse=True)
+        for attempt in [each for each in ranked if each in attempts][:_DEEP_ATTEMPTS]:
+            keys = most if attempt is ranked[0] else most // _RUNNER_UP_SHARE
+            if found := self._enumerate(attempt, keys):
+                return found
         return None
 
     def _openings(self) -> list[tuple[Leakage, Layer, Model, Enumerator]]:
@@ -176,7 +185,10 @@ class Search:
             return None if self.pairs else self._unchecked(attempt)
         if self.pairs and 1 << len(enumerator.free) <= attempt.tried:
             return None  # enumeration has the rest of the key in hand
-        return self._next_layer(attempt)
+        for scores in twins.assignments(scan, attempt.scores):
+            if found := self._next_layer(replace(attempt, scores=scores)):
+                return found
+        return None
 
     def _next_layer(self, attempt: Attempt) -> Found | None:
         ranking, leakage = Ranking(list(attempt.scores.log_likelihoods)), attempt.scan.leakage
@@ -196,6 +208,8 @@ class Search:
 
     def _unchecked(self, attempt: Attempt) -> Found | None:
         if not (attempt.is_sure and attempt.scores.convincing.all()):
+            return None
+        if not twins.are_distinct(attempt.scan, attempt.scores.best):
             return None
         equations = attempt.scan.layer.equations_with(dict(enumerate(attempt.scores.best)))
         bits = key_bits(self.circuit, equations)

@@ -27,7 +27,7 @@ _CLASSES = 256
 _MAX_BYTES = 64
 
 Labeller = Callable[[Chunk], Array]
-"""From the texts of some traces, bytes × traces."""
+"""From the texts of some traces, bytes by traces."""
 
 
 def _text_bytes(traces: TraceSet, wire: str | None) -> tuple[list[str], Labeller]:
@@ -88,7 +88,7 @@ def measure(
         leakage = Leakage.of(traces, window, threads)
         leakage = leakage.aligned() if align else leakage
         parts = []
-        for points in windows(leakage.points, 8 * _CLASSES * len(names)):
+        for points in windows(leakage, 8 * _CLASSES * len(names)):
             sums = ClassSums(len(names), _CLASSES, len(points), threads)
             for block, texts in leakage.blocks(points):
                 sums.add(block, label(texts))

@@ -7,6 +7,7 @@ float64, less a pivot near their mean, so that a large offset costs no precision
 import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,10 @@ from sidelock.attacks.power import kernels
 from sidelock.attacks.power.vectors import WIDTH
 from sidelock.captures.traces.traceset import Array
 
-_TILE_BYTES = 1 << 20
+_TILE_BYTES = 768 << 10  # within a second-level cache
 _PIVOT_ROWS = 64
 _ROUNDING = 1e-13
+_WEIGHTS = np.array([byte.bit_count() for byte in range(256)], float)
 
 
 def in_parallel(threads: int, count: int, work: Callable[[int, int, int], object]) -> None:
@@ -34,9 +36,10 @@ def in_parallel(threads: int, count: int, work: Callable[[int, int, int], object
 def aligned_zeros(shape: Sequence[int], dtype: Any = np.float64) -> Array:
     """A vector that straddles two cache lines takes twice as long to load."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
+    # Not np.zeros: its pages fault twice, when first read and when first written.
+    raw = np.full(size + 64, 0, np.uint8)
     start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+    return np.ndarray(shape, dtype, raw, start)
 
 
 def _is_short(dtype: np.dtype[Any]) -> bool:
@@ -45,7 +48,9 @@ def _is_short(dtype: np.dtype[Any]) -> bool:
 
 def _for_kernel(traces: Array) -> Array:
     """One of two types, and always read-only, so that each kernel compiles only twice."""
-    view = np.require(traces, np.int16 if _is_short(traces.dtype) else np.float64, "CA").view()
+    view = np.require(
+        traces, np.int16 if _is_short(traces.dtype) else np.float64, ["C", "A"]
+    ).view()
     view.flags.writeable = False
     return view
 
@@ -53,7 +58,7 @@ def _for_kernel(traces: Array) -> Array:
 def _pivot(traces: Array) -> Array:
     """Values that occur, so that a constant sample has a variance of exactly 0."""
     head = traces[:_PIVOT_ROWS]
-    return np.sort(head, axis=0)[len(head) // 2].astype(np.float64)
+    return np.asarray(np.sort(head, axis=0)[len(head) // 2], np.float64)
 
 
 def ratio(numerator: Any, denominator: Array) -> Array:
@@ -76,7 +81,7 @@ class ClassSums:
         self._packed: list[Array] = []
 
     def add(self, traces: Array, labels: Array) -> None:
-        """traces: n × samples. labels: channels × n; `classes` leaves a trace out of a channel.
+        """traces: n by samples. labels: channels by n; `classes` leaves a trace out of a channel.
 
         The first channel must have every trace.
         """
@@ -120,14 +125,14 @@ class ClassSums:
         in_parallel(self.threads, self.tiles, work)
 
     def mean_and_squares(self) -> tuple[Array, Array]:
-        """Each sample's mean as it was summed, and its squared deviations; padded to whole tiles."""
+        """Each sample's mean as it was summed, and its squared deviations; in whole tiles."""
         total = self.sums[:, 0].sum(axis=1).ravel()
         excess = total - self.traces * self._pivot
         squares = self._squares - excess**2 / self.traces
         return total / self.traces, np.where(squares > _ROUNDING * self._squares, squares, 0)
 
     def explained(self) -> Array:
-        """channels × samples: the share of the variance that lies between the classes."""
+        """channels by samples: the share of the variance that lies between the classes."""
         mean, squares = self.mean_and_squares()
         out = np.empty((len(self.counts), len(mean)))
         arrays = (self.sums, self.counts, mean, out)
@@ -135,7 +140,7 @@ class ClassSums:
         return ratio(out, squares)[:, : self.samples]
 
     def snr(self) -> Array:
-        """channels × samples: Var(E[trace | class]) / E[Var(trace | class)], at most 10^12."""
+        """channels by samples: Var(E[trace | class]) / E[Var(trace | class)], at most 10^12."""
         explained = self.explained()
         return np.asarray(explained / np.maximum(1 - explained, 1e-12))
 
@@ -149,7 +154,19 @@ class Hypothesis(NamedTuple):
 
 def weights(values: Array) -> Array:
     """The Hamming weight of each byte."""
-    return np.unpackbits(values.astype(np.uint8)[..., None], axis=-1).sum(axis=-1, dtype=float)
+    return np.asarray(_WEIGHTS[values])
+
+
+@cache
+def _hadamard(size: int) -> Array:
+    x = np.arange(size)
+    return np.asarray(1 - 2 * (weights(x[:, None] & x) % 2))
+
+
+def _convolved(left: Array, right: Array) -> Array:
+    """For each k, the sum of left[x] right[x ^ k]."""
+    matrix = _hadamard(len(left))
+    return np.asarray(np.rint(matrix @ ((matrix @ left) * (matrix @ right)) / len(left)))
 
 
 class Correlation:
@@ -171,7 +188,7 @@ class Correlation:
         return self._sums.traces
 
     def add(self, traces: Array, labels: Array, masks: Array | None = None) -> None:
-        """traces: n × samples. labels and masks: targets × n."""
+        """traces: n by samples. labels and masks: targets by n."""
         channels = []
         for target, (_, bits) in enumerate(self._hypotheses):
             x, pairs = labels[target].astype(np.uint16), self._pairs[target]
@@ -181,31 +198,32 @@ class Correlation:
         self._sums.add(traces, np.array(channels, np.uint16))
 
     def spreads(self) -> Array:
-        """targets × guesses: the hypothesis's sum of squared deviations."""
-        x, count = np.arange(self._classes), self._sums.traces
-        weight, shifted, spreads = weights(np.arange(256)), x[:, None] ^ x, []
-        for (table, _), pairs in zip(self._hypotheses, self._pairs, strict=True):
-            leaks = weight[np.arange(pairs.shape[1])[:, None] ^ np.resize(table, len(x))]
-            first, second = ((pairs @ leaks**p)[x, shifted].sum(axis=1) for p in (1, 2))
+        """targets by guesses: the hypothesis's sum of squared deviations."""
+        x, count, spreads = np.arange(self._classes), self._sums.traces, []
+        for (table, bits), pairs in zip(self._hypotheses, self._pairs, strict=True):
+            leaks = weights(np.arange(1 << bits)[:, None] ^ np.resize(table, len(x)))
+            if bits:
+                first, second = ((pairs @ leaks**p)[x, x[:, None] ^ x].sum(axis=1) for p in (1, 2))
+            else:
+                first, second = (_convolved(pairs[:, 0], leaks[0] ** p) for p in (1, 2))
             spread = second - first**2 / count
             spreads.append(np.where(spread > _ROUNDING * second, spread, 0))
         return np.array(spreads)
 
     def explained(self) -> Array:
-        """targets × samples: the most that any function of the label explains of the variance."""
+        """targets by samples: the most that any function of the label explains of the variance."""
         return np.asarray(self._sums.explained()[self._bounds[:-1]])
 
     def classes_seen(self) -> Array:
         return np.asarray(np.count_nonzero(self._sums.counts[self._bounds[:-1]], axis=1))
 
     def result(self) -> Array:
-        """targets × guesses × samples. It is 0 where a sample or a hypothesis is constant."""
+        """targets by guesses by samples. It is 0 where a sample or a hypothesis is constant."""
         sums, x, models = self._sums, np.arange(self._classes), []
         for table, bits in self._hypotheses:
             table = np.resize(table, len(x))
             models += [weights(table), *(1.0 - 2 * (table >> b & 1) for b in range(bits))]
-        hadamard = 1 - 2 * (weights(x) % 2)[x[:, None] & x]
-        spectra = np.einsum("cx,xu->cu", models, hadamard) / len(x)
+        spectra = np.einsum("cx,xu->cu", models, _hadamard(len(x))) / len(x)
         mean, squares = sums.mean_and_squares()
         out = aligned_zeros((len(self._hypotheses), len(x), len(mean)))
         scales = ratio(1, np.sqrt(self.spreads())), ratio(1, np.sqrt(squares))
@@ -241,20 +259,20 @@ class TTest:
 
         in_parallel(len(self._sums), len(block), work)
 
-    def moments(self, order: int) -> tuple[Array, Array]:
-        """groups × samples: the mean and the variance of what the test of that order compares."""
+    def moments(self, order: int, origin: Array | float = 0.0) -> tuple[Array, Array]:
+        """groups by samples: the mean and the variance of what the test of that order compares."""
         raw = (self._sums.sum(axis=0) / np.array(self.counts)[:, None, None]).swapaxes(0, 1)
         shift = raw[0]
         variance = np.maximum(raw[1] - shift**2, 0)
         if order == 1:
-            return self._pivots + shift, variance
+            return self._pivots - origin + shift, variance
         fourth = raw[3] - 4 * shift * raw[2] + 6 * shift**2 * raw[1] - 3 * shift**4
         # Two equally common values have squares that don't vary: keep rounding from being a leak.
         return variance, np.maximum(fourth - variance**2, _ROUNDING * fourth)
 
     def result(self, order: int = 1) -> Array:
         """Infinite where the groups differ and neither varies."""
-        (first, second), variances = self.moments(order)
+        (first, second), variances = self.moments(order, origin=self._pivots[0])
         error = np.sqrt(sum(v / (n - 1) for v, n in zip(variances, self.counts, strict=True)))
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(first == second, 0, (first - second) / error)

@@ -121,13 +121,15 @@ def for_end(leakage: Leakage, end: str) -> tuple[Leakage, Array]:
 def first_pairs(traces: TraceSet) -> list[Pair]:
     """Distinct pairs from the start of the set; none if it lacks either text."""
     head = traces.read(0, 16 * _PROBE_ROWS, ENDS)
-    rows = zip(*head.values(), strict=True) if len(head) == 2 else ()
+    varying = [bool((texts != texts[0]).any()) for texts in head.values()]
+    # A text that never varies while the other does is only a placeholder.
+    rows = zip(*head.values(), strict=True) if varying in ([True] * 2, [False] * 2) else ()
     distinct = {bytes(plain): bytes(encrypted) for plain, encrypted in rows}
     return list(distinct.items())[:_CHECKED_PAIRS]
 
 
 def confirming(circuit: Circuit, key: int, pairs: Sequence[Pair]) -> int:
-    """How many pairs the key gives: 0 unless that is most of them, and far more bits than it has."""
+    """How many pairs the key gives: 0 unless that is most, and far more bits than it has."""
     inputs = {KEY: [key], PLAINTEXT: [int.from_bytes(plain) for plain, _ in pairs]}
     made = simulate(circuit, inputs, [CIPHERTEXT])[CIPHERTEXT]
     count = sum(a == int.from_bytes(b) for a, (_, b) in zip(made, pairs, strict=True))

@@ -10,7 +10,7 @@ from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.opening import facts, opened
 from sidelock.attacks.power.statistics import TTest
 from sidelock.attacks.power.texts import with_inferred_groups
-from sidelock.captures.traces.traceset import GROUP, TraceSet
+from sidelock.captures.traces.traceset import GROUP, Array, TraceSet
 from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
@@ -50,6 +50,8 @@ def assess(source: Json, window: str | None, order: int, align: bool, threads: i
         values = [test.result(each) for each in range(1, order + 1)]
         orders = [_summary(leakage, at, t, limit) for at, t in enumerate(values, 1)]
         warnings = leakage.warnings(varying) + _doubts(traces, changes * _TRACES_A_CHANGE < fewest)
+        if len(leakage.window) < traces.samples:
+            warnings.append(f"only the samples {window} were tested")
         result = facts(traces) | {
             "groups": {"fixed": test.counts[0], "random": test.counts[1]},
             "threshold": curves.number(limit),
@@ -63,7 +65,7 @@ def assess(source: Json, window: str | None, order: int, align: bool, threads: i
         }
 
 
-def _summary(leakage: Leakage, order: int, t: np.ndarray, limit: float) -> Json:
+def _summary(leakage: Leakage, order: int, t: Array, limit: float) -> Json:
     size = np.abs(t)
     return {
         "order": order,

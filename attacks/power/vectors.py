@@ -9,10 +9,11 @@ from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
-from numba.core import types
 from numba.extending import intrinsic, models, register_model
 
 WIDTH = 32
+
+types: Any = numba.types
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -26,7 +27,7 @@ def kernel(function: F) -> F:
         return cast(F, numba.njit(**settings)(function))
 
 
-class Vector(types.Type):
+class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any) -> None:
         self.element = element
         super().__init__(f"Vector({element})")

@@ -17,12 +17,12 @@ def convert(source: Json, output: str, cipher: str | None, keep_key: bool) -> Js
     names = [name for name in NAMES if name in traces.arrays and (keep_key or name != KEY)]
     metadata = traces.metadata | ({"cipher": circuit.name} if circuit else {})
     count = write_traces(Path(output), traces.chunks(names), metadata)
-    dtype = traces.arrays[TRACES].dtype
-    is_rounded = output.lower().endswith(".trs") and dtype.kind == "f" and dtype.itemsize > 4
-    return {
-        "traces": count,
-        "samples": traces.samples,
-        "arrays": names,
-        "simulated": traces.simulated,
-        "warnings": [f".trs has no {dtype.name}: samples were rounded to float32"] * is_rounded,
-    }
+    dtype, warnings = traces.arrays[TRACES].dtype, []
+    if output.lower().endswith(".trs") and dtype.kind == "f" and dtype.itemsize > 4:
+        warnings.append(f".trs has no {dtype.name}: samples were rounded to float32")
+    if circuit is None and source["path"].lower().endswith(".trs") and PLAINTEXT in names:
+        size = traces.arrays[PLAINTEXT].shape[1]
+        if size != open_traces(Source(**source), 8).arrays[PLAINTEXT].shape[1]:
+            warnings.append(f"its data was taken as texts of {size} bytes; for DES, give --cipher")
+    facts = {"traces": count, "samples": traces.samples, "simulated": traces.simulated}
+    return facts | {"arrays": names, "warnings": warnings}

@@ -14,6 +14,7 @@ from sidelock.captures.traces.rows import LazyRows, file_rows, mapped
 from sidelock.captures.traces.traceset import TRACES, Array, Rows
 from sidelock.harness.errors import InputError
 
+NPY: Any = np.lib.format  # untyped in NumPy 1.26
 MAX_WHOLE_BYTES = 256 << 20
 """The most that is loaded at once from a layout that cannot be read in parts."""
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -27,9 +28,8 @@ class PickleError(InputError):
 
 
 def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    formats = np.lib.format
-    major, _ = formats.read_magic(stream)
-    read = formats.read_array_header_1_0 if major == 1 else formats.read_array_header_2_0
+    major, _ = NPY.read_magic(stream)
+    read = NPY.read_array_header_1_0 if major == 1 else NPY.read_array_header_2_0
     shape, by_column, dtype = read(stream)
     return shape or (1,), by_column and len(shape) > 1, dtype
 

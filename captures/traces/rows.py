@@ -90,9 +90,13 @@ def spooled(chunks: Iterable[Chunk]) -> dict[str, Rows]:
     return arrays
 
 
+def _rows_a_chunk(rows: Rows) -> int:
+    return max(1, CHUNK_BYTES // max(1, math.prod(rows.shape[1:]) * rows.dtype.itemsize))
+
+
 def transposed(rows: Rows) -> Rows:
     count, width = rows.shape
-    step = max(1, CHUNK_BYTES // (max(width, 1) * rows.dtype.itemsize))
+    step = _rows_a_chunk(rows)
 
     def fetch(start: int, stop: int) -> Array:
         return np.hstack(
@@ -105,8 +109,16 @@ def transposed(rows: Rows) -> Rows:
 def mapped(rows: Rows, function: Callable[[Array], Array]) -> Rows:
     """The function of each range of rows; the first row shows the shape and type of its result."""
     probe = function(rows[0:1])
-    shape = (rows.shape[0], *probe.shape[1:])
-    return LazyRows(shape, probe.dtype, lambda start, stop: function(rows[start:stop]))
+    step = _rows_a_chunk(rows)
+
+    def fetch(start: int, stop: int) -> Array:
+        if stop - start <= step:
+            return function(rows[start:stop])
+        # A small part of each long row, such as its text, must not keep the whole row mapped.
+        starts = range(start, stop, step)
+        return np.concatenate([function(rows[at : min(at + step, stop)]).copy() for at in starts])
+
+    return LazyRows((rows.shape[0], *probe.shape[1:]), probe.dtype, fetch)
 
 
 def first_rows(rows: Rows, count: int) -> Rows:

@@ -148,7 +148,7 @@ def _text_parser(examples: Sequence[Sequence[str]]) -> Callable[[Sequence[str]],
                 ),
                 "u1",
             )
-        return as_bytes(_numbers(cells, True)[None])[0]
+        return as_bytes(_numbers(cells, True)[None]).ravel()
 
     return parse
 

@@ -12,7 +12,7 @@ from sidelock.harness.jobs import Json
 FORMAT_VERSION = 1
 TRACES, GROUP, IV, METADATA = "traces", "group", "iv", "metadata"
 TEXTS = ("plaintext", "ciphertext", "key", IV)
-"""Arrays of n × bytes, uint8. `group` is n values: 0 for a fixed input, 1 for a random one."""
+"""Arrays of n by bytes, uint8. `group` is n values: 0 for a fixed input, 1 for a random one."""
 NAMES = (TRACES, *TEXTS, GROUP)
 CHUNK_BYTES = 64 << 20
 CHUNK_ROWS = 1 << 16

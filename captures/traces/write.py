@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sidelock.captures.traces.numpy_files import NPY
 from sidelock.captures.traces.traceset import FORMAT_VERSION, METADATA, TRACES, Chunk
 from sidelock.captures.traces.trs import write_trs
 from sidelock.harness.errors import InputError, require
@@ -38,12 +39,12 @@ def _write_npz(path: Path, first: Chunk, chunks: Iterable[Chunk], metadata: str)
             shape = (count, *first[name].shape[1:])
             header = {"descr": first[name].dtype.str, "fortran_order": False, "shape": shape}
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array_header_1_0(member, header)
+                NPY.write_array_header_1_0(member, header)
                 spool.seek(0)
                 shutil.copyfileobj(spool, member, 1 << 20)
             spool.close()
         with archive.open(f"{METADATA}.npy", "w") as member:
-            np.lib.format.write_array(member, np.array(metadata))
+            NPY.write_array(member, np.array(metadata))
 
 
 def _write_hdf5(path: Path, first: Chunk, chunks: Iterable[Chunk], metadata: str) -> None:

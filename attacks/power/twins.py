@@ -1,0 +1,49 @@
+"""Targets whose labels vary alike, as MixColumns makes them when only a counter varies.
+
+Each sees the peaks of all, so the traces give their subkeys but not whose is which.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sidelock.attacks.power.scores import Scan, Scores
+from sidelock.attacks.power.statistics import weights
+
+_ASSIGNMENTS = 16
+_ALIKE = 0.8
+
+
+def assignments(scan: Scan, scores: Scores) -> Iterator[Scores]:
+    """The scores with each twin left only one of the peaks; first, in the order of time."""
+    labels, _ = scan.layer.data(scan.layer.probe)
+    families: dict[bytes, list[int]] = {}
+    for at, row in enumerate(labels):
+        if not scan.model.hypotheses[at].mask_bits:
+            families.setdefault((row ^ row[0]).tobytes(), []).append(at)
+    twins = [family for family in families.values() if len(family) > 1]
+    if not twins:
+        yield scores
+        return
+    orders = []
+    for first, *others in twins:
+        top = np.argsort(-scores.log_likelihoods[first])[: 1 + len(others)]
+        inputs = top[np.argsort(scores.peaks.point[first, top])] ^ labels[first, 0]
+        orders.append(list(itertools.islice(itertools.permutations(inputs), _ASSIGNMENTS)))
+    for assignment in itertools.islice(itertools.product(*orders), _ASSIGNMENTS):
+        correlation = scores.peaks.correlation.copy()
+        for family, order in zip(twins, assignment, strict=True):
+            for at, own in zip(family, order, strict=True):
+                correlation[at, [each ^ labels[at, 0] for each in order if each != own]] = 0
+        yield replace(scores, peaks=scores.peaks._replace(correlation=correlation))
+
+
+def are_distinct(scan: Scan, guesses: Sequence[int]) -> bool:
+    """Whether no two of these guesses could owe their peaks to one leak."""
+    labels, masks = scan.layer.data(scan.layer.probe, scan.model.masks)
+    parts = zip(scan.model.hypotheses, labels, masks, guesses, strict=True)
+    leaks = [weights(each.table[x ^ guess] ^ y) for each, x, y, guess in parts]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return bool((np.abs(np.triu(np.atleast_2d(np.corrcoef(leaks)), 1)) < _ALIKE).all())
