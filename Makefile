@@ -7,7 +7,7 @@ FOLDERS := attacks captures cnf_gen proofs reports rtl_props
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove test lint bench clean
+.PHONY: help setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove test lint bench bench-power clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -59,8 +59,13 @@ lint: setup ## Check style, types and RTL
 	  --cache-dir ../../.mypy_cache -p sidelock
 	$(BIN)/python tests/rtl_props/lint.py
 
-bench: $(VENV)/.has-base ## Measure speed against the plain SAT method
+bench: $(VENV)/.has-base bench-power ## Measure speed against the plain SAT method, and SCALib
 	$(BIN)/python benchmarks/recovery.py $(ARGS)
+
+# SCALib is a peer and no dependency, so it stays out of the environment.
+bench-power: $(VENV)/.has-base ## Only the power-analysis kernels, beside SCALib
+	@test -d build/peers/scalib || $(INSTALL) --no-deps --target build/peers scalib==0.6.4
+	PYTHONPATH=build/peers $(BIN)/python benchmarks/power.py
 
 clean: ## Remove the environment and build products; run folders stay
 	rm -rf $(VENV) build dist *.egg-info
