@@ -46,8 +46,8 @@ def _result(finding: Json, verdict: str, image: str) -> Json:
     shown = ", ".join(wires[:_LISTED_WIRES]) + " and more" * (len(wires) > _LISTED_WIRES)
     what = f"shows {shown}" if wires else f"varies with the {finding['depends_on']}"
     text = (
-        f"{finding['variable']} {what} to the {finding['observer']} observer in {finding['stage']}, "
-        f"whose verdict in emulation is {verdict}. {finding['fix']}"
+        f"{finding['variable']} {what} to the {finding['observer']} observer "
+        f"in {finding['stage']}, whose verdict in emulation is {verdict}. {finding['fix']}"
     )
     others = enumerate(finding["sites"][1:_LISTED_SITES])
     result = {

@@ -64,17 +64,15 @@ class Analysis:
             values = self._as_indices(values, np.flatnonzero(on_inputs | random))
             on_inputs, secret, random = dependence(values[:-VICTIM_RUNS], uses_randomness)
             reported = on_inputs
-        if not reported.any():
-            # Whether something happens at all may be the only thing that varies.
-            sometimes = np.flatnonzero((profiled == ABSENT).any(axis=0))
-            varying = dependence(presence(profiled[:, sometimes]), uses_randomness)
-            reported = np.zeros_like(secret)
-            reported[sometimes] = (
-                varying.on_inputs if channel.observer == ACCESS else varying.secret
-            )
+        causes = self._slots[np.flatnonzero(reported)].tolist()
+        if not any(map(channel.is_branch, causes) if channel.observer == ACCESS else [causes]):
+            # Whether something happens at all is a finding if no other accounts for it.
+            sometimes = np.flatnonzero((profiled == ABSENT).any(axis=0) & (reported == 0))
             values[:, sometimes] = presence(values[:, sometimes])
-            secret[sometimes] = varying.secret
-            random[sometimes] = 0
+            varying = dependence(values[:-VICTIM_RUNS, sometimes], uses_randomness)
+            secret[sometimes], random[sometimes] = varying.secret, 0
+            if channel.observer == ACCESS:
+                reported[sometimes] = varying.on_inputs
         self._values = values
         matched = values[CHAINED_RUNS : -HELD_OUT_RUNS - VICTIM_RUNS]
         self._numbers, self._rows = signatures(matched, secret | random)

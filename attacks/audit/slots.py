@@ -105,12 +105,13 @@ def dependence(values: Words, uses_randomness: bool) -> Dependence:
     if uses_randomness:
         on_inputs = np.bitwise_or.reduce(in_chain)
         return Dependence(on_inputs, secret, ever & ~on_inputs)
-    # A bit that seldom varies has not been shown to be public, so it counts as secret.
-    common = np.zeros_like(ever)
+    # A bit that seldom varies may not have been shown to be public, and then counts as secret.
+    # Every run shares its plaintext with another, but a chain's ends share no ciphertext.
+    shown = np.bitwise_or.reduce(same_ciphertext)
     for bit in map(np.uint32, range(32)):
         chains_varying = np.count_nonzero(in_chain >> bit & 1, axis=0)
-        common |= (chains_varying >= CHAINS // 2).astype(np.uint32) << bit
-    return Dependence(ever, secret | ever & ~common, np.zeros_like(ever))
+        shown |= (chains_varying >= CHAINS // 2).astype(np.uint32) << bit
+    return Dependence(ever, secret | ever & ~shown, np.zeros_like(ever))
 
 
 def presence(values: Words) -> Words:

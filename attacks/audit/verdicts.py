@@ -1,5 +1,6 @@
 """Scheduling the attacks on each channel, and the verdicts that they support."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -49,20 +50,24 @@ class Attacker:
     def stages(self, run: Run, channels: Sequence[Json]) -> list[Json]:
         """The verdict on each channel."""
         cases = [_Case(channel) for channel in channels]
-        waiting: dict[str, list[tuple[_Case, str]]] = {}
+        # Channels that see the same, as residue often does before and after cleanup, share jobs.
+        by_view: dict[str, dict[str, Outcome]] = {}
+        waiting: dict[str, tuple[_Case, str]] = {}
 
         def submit(case: _Case, step: str, task: str, share: float = 1, **more: object) -> None:
             arguments = {"cipher": self.cipher, "seen": case.channel["seen"], **more}
             job = Job(f"{_TASKS}.{task}", arguments, cpu_seconds=1 + share * self.budget)
-            waiting.setdefault(job.id, []).append((case, step))
+            waiting[job.id] = case, step
             run.submit(job)
 
         for case in cases:
-            if case.channel["seen"]["sources"]:
+            shared = by_view.setdefault(json.dumps(case.channel["seen"]), case.outcomes)
+            if shared is case.outcomes and case.channel["seen"]["sources"]:
                 submit(case, "assess", "attack:assess")
+            case.outcomes = shared
         for job, outcome in run.outcomes():
             outcome.raise_if_bug()
-            case, step = waiting[job.id].pop()
+            case, step = waiting.pop(job.id)
             case.outcomes[step] = outcome
             if step == "assess":
                 share = 1 if case.value(step).get("promising", True) else _LONG_SHOT

@@ -49,6 +49,8 @@ class Compiler:
             return [*_words(self.cc, "--cc"), *flags]
         require("ziglang", "audit")
         zig = str(importlib.resources.files("ziglang") / "zig")
+        # As firmware is usually built: else memcpy is never inlined, nor a dead memset dropped.
+        flags += ["-fhosted", *["-fomit-frame-pointer"] * (level != "O0")]
         if level in ("O1", "O3"):  # zig would make these O2
             flags += ["-Xclang", f"-{level}"]
         return [zig, "cc", *zig_target(self.arch), "-fno-sanitize=undefined", *flags]

@@ -69,7 +69,7 @@ def _type(entry: Any) -> Any:
 
 def _size(kind: Any) -> int:
     if kind is None or kind.tag != "DW_TAG_array_type":
-        return int(kind and _value(kind, "DW_AT_byte_size") or 4)
+        return int(_value(kind, "DW_AT_byte_size") or 4) if kind else 4
     size = _size(_type(kind))
     for dimension in kind.iter_children():
         count, last = _value(dimension, "DW_AT_count"), _value(dimension, "DW_AT_upper_bound")

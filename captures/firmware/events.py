@@ -13,6 +13,6 @@ use of a function from another's. Only a detailed trace has the registers, from 
 LOAD, STORE, JUMP, PUSH = range(4)
 """The kinds.
 
-JUMP: a basic block at ADDRESS began after the instruction at PC, which ends at VALUE.
+JUMP: a basic block began at ADDRESS. The one before it ended at VALUE, with the instruction at PC.
 PUSH: an interrupt saved register number ADDRESS, which held VALUE.
 """

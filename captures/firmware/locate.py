@@ -57,6 +57,7 @@ class Locator:
         self._stubs = {machine.image.code_address(s.function) for s in machine.target.replaced}
         self._jumps: list[int] = np.flatnonzero(history.kinds == JUMP).tolist()
         self._activations = self._replay()
+        self._on_stack_at: dict[tuple[int, int, int], Variable] = {}
         self._callers = cache(self._find_callers)
         self._argument = cache(self._name_argument)
 
@@ -128,14 +129,19 @@ class Locator:
     def _on_stack(self, activation: _Activation, row: int, address: int) -> Variable:
         while address >= activation.top and activation.caller:
             row, activation = activation.row, activation.caller
-        pc, registers = int(self._events[row, PC]), self._events[row, REGISTERS:].tolist()
+        spot = int(self._events[row, PC]), activation.top, address
+        if spot not in self._on_stack_at:
+            self._on_stack_at[spot] = self._in_frame(*spot, self._events[row, REGISTERS:].tolist())
+        return self._on_stack_at[spot]
+
+    def _in_frame(self, pc: int, top: int, address: int, registers: list[int]) -> Variable:
         function = self.debug.function(pc)
-        base = _frame_base(function, pc, registers, activation.top)
+        base = _frame_base(function, pc, registers, top)
         for place in function.places:
             start = _address(place.operation, registers, base)
-            if start is not None and 0 <= address - start < place.size:
-                if any(code.start - _LOOKAHEAD <= pc < code.stop for code in place.code):
-                    return Variable(place.name, place.function, "stack")
+            is_inside = start is not None and 0 <= address - start < place.size
+            if is_inside and any(c.start - _LOOKAHEAD <= pc < c.stop for c in place.code):
+                return Variable(place.name, place.function, "stack")
         return Variable(SPILLS, self.debug.frames(pc)[-1].function, "spill")
 
     def _in_memory(self, address: int) -> Variable:

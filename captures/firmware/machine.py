@@ -178,7 +178,9 @@ class Machine:
                 fix = f"Check the arguments, replace it with {stub}, or map memory with --ram."
         elif self._recorder.is_exhausted:
             what = f"is still running at the limit of {self.target.max_instructions:,} instructions"
-            fix = f"If this endless loop waits for hardware, give {stub}; else raise --max-instructions."
+            fix = (
+                f"If it is an endless loop on hardware, give {stub}; else raise --max-instructions."
+            )
         else:
             what = "traps, sleeps or has an instruction that the emulator lacks"
         return InputError(f"{function} at {pc:#x} {what}", place=f"in {call.function}()", fix=fix)

@@ -18,8 +18,8 @@ from sidelock.captures.firmware.events import JUMP, LOAD, PUSH, REGISTERS, STORE
 
 # The clock counts bytes of code passed. A count of instructions would drift with the data,
 # because Unicorn does not report those that a Thumb IT block skips.
-_END, _ROOM, _WIDTH, _LEFT, _PC, _NEXT, _SP, _BLOCK, _CLOCK, _ALARM, _PERIOD = range(11)
-_BLOCK_SIZE, _SP_ID, _COUNT, _IDS = range(11, 15)
+_END, _ROOM, _WIDTH, _LEFT, _PC, _SP, _BLOCK, _BLOCK_SIZE, _CLOCK, _ALARM, _PERIOD = range(11)
+_SP_ID, _COUNT, _IDS = range(11, 14)
 _HEADER = 64
 _ROWS_AN_INSTRUCTION = 2
 _NEVER = 0xFFFFFFFF
@@ -56,7 +56,11 @@ def _log(engine: Any, state: Any, kind: int, address: int, size: int, value: int
 
 @numba.cfunc(_ON_CODE, cache=True)
 def _on_block(engine: Any, address: int, size: int, state: Any) -> None:
-    _log(engine, state, JUMP, address, 0, state[_NEXT])
+    # By the block's end, not the last instruction seen, which may come before a skipped branch.
+    end = np.int64(state[_BLOCK]) + state[_BLOCK_SIZE]
+    if state[_PC]:
+        state[_PC] = end - 2
+    _log(engine, state, JUMP, address, 0, end)
     _read_into(engine, state, state[_SP_ID], _SP)
     state[_CLOCK] += state[_BLOCK_SIZE]
     state[_BLOCK], state[_BLOCK_SIZE] = address, size
@@ -64,7 +68,7 @@ def _on_block(engine: Any, address: int, size: int, state: Any) -> None:
 
 @numba.cfunc(_ON_CODE, cache=True)
 def _on_instruction(engine: Any, address: int, size: int, state: Any) -> None:
-    state[_PC], state[_NEXT] = address, address + size
+    state[_PC] = address
     if not state[_LEFT]:
         _stop(engine)
         return
@@ -114,7 +118,7 @@ class Recorder:
 
     def enter(self) -> None:
         """Mark a call from outside: its first jump comes from address 0."""
-        self._state[[_PC, _NEXT, _SP]] = 0
+        self._state[[_PC, _SP]] = 0
 
     def add_stores(self, address: int, data: bytes) -> None:
         """Record bytes that a stub wrote, as part of the block just begun."""

@@ -102,8 +102,8 @@ def audit_dump(
                 )
                 return conclude(run, found)
         reason = (
-            f"{finished} of {len(trials)} suppositions about the memory were tried to the end, and none "
-            "gave a key. This does not show that the memory is free of secrets."
+            f"{finished} of {len(trials)} suppositions about the memory were tried "
+            "to the end, and none gave a key. This does not show that it holds no secret."
         )
         return conclude(
             run, DumpAudit(run=str(run.folder), verdict="undecided", reason=reason, cipher=cipher)

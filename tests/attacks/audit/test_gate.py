@@ -1,0 +1,68 @@
+import json
+
+import pytest
+
+from sidelock.attacks.audit.gate import Baseline, Gate, write_baseline
+from sidelock.harness.errors import InputError
+
+FINDING = {
+    "fingerprint": "ab12",
+    "observer": "residue",
+    "stage": "call",
+    "function": "f",
+    "variable": "state",
+    "depends_on": "data",
+    "wires": ["R2"],
+}
+
+
+def observers(verdict, *, finished=True, known=False):
+    clean = {"verdict": "nothing_observed", "stages": {}, "findings": []}
+    stages = {"call": {"verdict": verdict, "attack_finished": finished}}
+    residue = {"verdict": verdict, "stages": stages, "findings": [FINDING | {"in_baseline": known}]}
+    return {"bus": clean, "residue": residue, "access": clean}
+
+
+@pytest.mark.parametrize(
+    ("words", "found", "status"),
+    [
+        ([], observers("secret_dependent"), "failed"),
+        ([], observers("recovered", known=True), "passed"),
+        (["bus", "access"], observers("recovered"), "passed"),
+        (["bounded"], observers("recovered"), "failed"),
+        (["bounded"], observers("secret_dependent"), "passed"),
+        (["recovered"], observers("bounded", finished=False), "undecided"),
+        (["never"], observers("recovered"), "passed"),
+        (["never"], observers("undecided"), "undecided"),
+    ],
+)
+def test_what_fails_a_build(words, found, status):
+    assert Gate.parse(words).status(found) == status
+
+
+def test_a_misspelt_observer_is_refused():
+    with pytest.raises(InputError, match="Did you mean residue"):
+        Gate.parse(["resdue"])
+
+
+def test_a_baseline_accepts_only_as_much_as_it_recorded(tmp_path):
+    write_baseline(path := tmp_path / "baseline.json", [FINDING])
+    path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-16"))
+    baseline = Baseline(path)
+    assert baseline.accepts(FINDING)
+    for change in ({"wires": ["R2", "R3"]}, {"depends_on": "key"}, {"fingerprint": "ab13"}):
+        assert not baseline.accepts(FINDING | change)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "[]",
+        json.dumps({"format": "sidelock-audit-baseline", "format_version": 2, "findings": []}),
+    ],
+)
+def test_other_files_are_no_baseline(tmp_path, text):
+    (path := tmp_path / "baseline.json").write_text(text)
+    with pytest.raises(InputError, match="not an audit baseline"):
+        Baseline(path)

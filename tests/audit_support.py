@@ -1,0 +1,54 @@
+"""Helpers for the tests of the audit."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from sidelock.attacks.audit.attack import attack
+from sidelock.attacks.audit.profile import profile
+from sidelock.captures.firmware.compile import Compiler, build
+from sidelock.captures.firmware.target import Target
+from support import ROOT
+
+EXAMPLES = ROOT / "examples/audit"
+AES = {"setup": "aes_init(ctx,key)", "call": "aes_encrypt(ctx,in,out)"}
+DES = {"setup": "des_init(ctx,key)", "call": "des_crypt(ctx,in,out,0)"}
+
+
+def built(folder, sources, target, **compiler):
+    """A source is an example's name, or a path."""
+    image = Path(folder) / "image.elf"
+    compiler["cflags"] = f"-I '{EXAMPLES}' {compiler.get('cflags', '')}"
+    build([EXAMPLES / source for source in sources], Compiler(**compiler), target, image)
+    return image
+
+
+class Profiled:
+    """The audit's steps in this process, with the fewest runs."""
+
+    def __init__(
+        self, folder, sources, cipher, target, cache=None, runs=320, interrupts=None, **compiler
+    ):
+        target = Target(**target)
+        self.cipher, self.image = cipher, built(folder, sources, target, **compiler)
+        interrupts = interrupts if cache else 0
+        self.all = profile(str(self.image), "", cipher, asdict(target), cache, interrupts, runs, 1)
+
+    def channel(self, observer, stage="call"):
+        return next(
+            c for c in self.all["channels"] if (c["observer"], c["stage"]) == (observer, stage)
+        )
+
+    def findings(self, observer, stage="call"):
+        return {f["variable"]: f for f in reversed(self.channel(observer, stage)["findings"])}
+
+    def gives_key(self, observer, stage="call"):
+        return (
+            attack(self.cipher, self.channel(observer, stage)["seen"], 0)["key"] == self.all["key"]
+        )
+
+
+def line_of(source, text):
+    (number,) = (
+        n for n, line in enumerate((EXAMPLES / source).read_text().split("\n"), 1) if text in line
+    )
+    return number

@@ -1,0 +1,43 @@
+import pytest
+
+from sidelock.captures.firmware.dumps import MAX_DUMP_BYTES, read_dump, read_words
+from sidelock.harness.errors import InputError
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "00a1b2c3\ndeadbeef\n",
+        "\ufeffBus words, 3 May\r\n\r\n0x00A1B2C3, 0xDEADBEEF\r\n",
+        "0x20000000 <state>:\t0xa1b2c3\t0xdeadbeef  # from gdb",
+        'word\n"00a1b2c3";\n"deadbeef";',
+    ],
+)
+def test_word_lists_as_people_save_them(tmp_path, text):
+    (path := tmp_path / "words.txt").write_bytes(text.encode())
+    assert read_words(path) == bytes.fromhex("c3b2a100efbeadde")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("deadbeef\ndeadbeeg", "line 2.*not hex"),
+        ("deadbeef\n1234", "line 2.*4 hex digits"),
+        ("title", "no words"),
+    ],
+)
+def test_bad_word_lists(tmp_path, text, message):
+    (path := tmp_path / "words.txt").write_text(text)
+    with pytest.raises(InputError, match=message):
+        read_words(path)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [(b"", "empty"), (b"deadbeef\n" * 8, "--words"), (bytes(MAX_DUMP_BYTES + 1), "limit")],
+    ids=["empty", "text", "large"],
+)
+def test_bad_dumps(tmp_path, data, message):
+    (path := tmp_path / "ram.bin").write_bytes(data)
+    with pytest.raises(InputError, match=message):
+        read_dump(path)
