@@ -47,19 +47,19 @@ module ideal_mac #(
   always_comb begin : answer
     tag = any_tag;
     result = ENCRYPTS ? any_result : data_i;
-    known = EXACT;
+    known = 1'b0;
     genuine = 1'b0;
     for (int s = 0; s < SLOTS; s++) begin
-      if (!seal_i && valid_o[s] && nonces_o[s*NONCE_BITS+:NONCE_BITS] == nonce_i) begin
+      if (valid_o[s] && nonces_o[s*NONCE_BITS+:NONCE_BITS] == nonce_i) begin
         known = 1'b1;
-        if (ciphertexts_o[s*DATA_BITS+:DATA_BITS] == data_i) begin
+        if (!seal_i && ciphertexts_o[s*DATA_BITS+:DATA_BITS] == data_i) begin
           genuine = 1'b1;
           tag = tags_o[s*TAG_BITS+:TAG_BITS];
           result = plaintexts_o[s*DATA_BITS+:DATA_BITS];
         end
       end
     end
-    forged = accept_i && !seal_i && known && !genuine;
+    forged = accept_i && !seal_i && (known || EXACT) && !genuine;
   end
 
   logic [SLOTS-1:0] first_free, keep;
@@ -76,11 +76,6 @@ module ideal_mac #(
     assign plaintexts_o[s*DATA_BITS+:DATA_BITS] = plaintext_q;
     assign ciphertexts_o[s*DATA_BITS+:DATA_BITS] = ENCRYPTS ? ciphertext_q : plaintext_q;
     assign tags_o[s*TAG_BITS+:TAG_BITS] = tag_q;
-
-    // Reuse that the table can see stops the induction at once, without waiting for `nonce`.
-    if (!EXACT) begin : gen_abstract
-      always_comb if (accept_i && seal_i && valid_o[s]) nonce_is_new : assert (nonce_i != nonce_q);
-    end
 
     always_ff @(posedge clk_i) begin
       valid_o[s] <= !rst_i && (valid_o[s] || keep[s]);
@@ -107,5 +102,8 @@ module ideal_mac #(
 
   if (EXACT) begin : gen_exact
     always_comb if (accept_i && seal_i) search_ends_with_a_full_table : assume (!(&valid_o));
+  end else begin : gen_abstract
+    // Reuse that the table can see stops this induction too, not only that of `nonce`.
+    always_comb if (accept_i && seal_i) nonce_is_new : assert (!known);
   end
 endmodule
