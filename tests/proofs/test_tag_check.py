@@ -1,4 +1,4 @@
-"""The tag-check properties on the example design. `make prove` runs them on gcm-tree."""
+"""The tag-check properties step by step. `make prove` runs them in full on gcm-tree."""
 
 import shutil
 from pathlib import Path
@@ -6,11 +6,16 @@ from pathlib import Path
 import pytest
 
 from sidelock import InputError
-from sidelock.proofs.design import load
+from sidelock.proofs.design import Check, find, load
 from sidelock.proofs.steps import Finding, Step, perform
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "line_guard"
 FIX = ("line_guard.v", "asked == 0 || addr != ram_addr", "1")
+
+
+def solve(step: Step, check: Check, folder: Path) -> Finding:
+    answer = perform(step.model_dump(), check.origins, str(folder / "work"), "proof.toml", None)
+    return Finding.model_validate(answer)
 
 
 def ask(folder: Path, name: str, kind: str, *edits: tuple[str, str, str]) -> Finding:
@@ -26,8 +31,7 @@ def ask(folder: Path, name: str, kind: str, *edits: tuple[str, str, str]) -> Fin
     [check] = (check for check in load(manifest).checks if check.name == name)
     searching = kind == "search"
     step = Step(kind=kind, model=check.model, depth=16 if searching else 1, prompt=searching)
-    answer = perform(step.model_dump(), check.origins, str(folder / "work"), "proof.toml", None)
-    return Finding.model_validate(answer)
+    return solve(step, check, folder)
 
 
 def test_the_examples_bug_is_found_as_a_replay(tmp_path: Path) -> None:
@@ -50,8 +54,11 @@ def test_the_repaired_example_is_inductive(tmp_path: Path, name: str) -> None:
     assert ask(tmp_path, name, "induct", FIX).status == "holds"
 
 
-def test_induction_does_not_close_over_the_bug(tmp_path: Path) -> None:
-    assert ask(tmp_path, "soundness", "induct").status == "open"
+def test_the_small_engine_is_inductive_until_its_counter_freezes(tmp_path: Path) -> None:
+    soundness = load(find("gcm-tree")).checks[0]
+    [frozen] = (mutant for mutant in soundness.mutants if mutant.name == "frozen-counter")
+    steps = [Step(kind="induct", model=model, depth=1) for model in (frozen.control, frozen.model)]
+    assert [solve(step, soundness, tmp_path).status for step in steps] == ["holds", "open"]
 
 
 def test_an_output_that_the_manifest_does_not_name_is_watched(tmp_path: Path) -> None:
