@@ -57,7 +57,7 @@ _SPELLINGS = {
     "ice40": ICE40,
     **{core.removesuffix("-core"): core for core in CORE_CIPHERS},
 }
-_SIMULATED_ONLY = ("core", "noise", "jitter", "faults")
+_SIMULATED_ONLY = ("core", "parameters", "noise", "jitter", "faults")
 _PHYSICAL_ONLY = ("clock", "program", "programmer", "serial_number")
 
 
@@ -81,6 +81,7 @@ class Settings:
     serial_number: str | None = None
     retries: int = 10
     core: str | None = None
+    parameters: Mapping[str, int] | None = field(default=None, hash=False)
     noise: float | None = None
     jitter: int | None = None
     faults: Mapping[str, float] | None = field(default=None, hash=False)

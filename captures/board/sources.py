@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sidelock.captures.board.plan import Bytes, Plan
 from sidelock.captures.board.settings import Settings
-from sidelock.captures.board.simulated.core import simulated_core
+from sidelock.captures.board.simulated.core import core_of
 from sidelock.captures.board.simulated.probe import Probe
 from sidelock.harness.errors import InputError
 
@@ -44,7 +44,7 @@ def plan_for(settings: Settings, seed: int) -> Plan:
 def _probe(settings: Settings, seed: int) -> Probe:
     plan = plan_for(settings, seed)
     wanted = tuple(8 * size for size in (len(plan.key), plan.request_bytes, plan.reply_bytes))
-    if (widths := simulated_core(settings.core or "").widths) != wanted:
+    if (widths := core_of(settings).widths) != wanted:
         cause = f"the core's key, input and output have {widths} bits, and the cipher's {wanted}"
         raise InputError(cause, place="--cipher", fix="Name the cipher that the core computes.")
     return Probe(settings)

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.board.settings import RANDOM, Settings
-from sidelock.captures.board.simulated.core import simulated_core
+from sidelock.captures.board.simulated.core import core_of
 from sidelock.captures.board.simulated.toggles import PHASES
 from sidelock.captures.board.sources import open_source, plan_for
 from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Chunk
@@ -32,6 +32,7 @@ _PUBLIC_SETTINGS = (
     "target",
     "cipher",
     "core",
+    "parameters",
     "plan",
     "gain",
     "offset",
@@ -56,7 +57,7 @@ def try_bench(settings: Json, seed: int) -> Json:
     plan, (chunk, _) = plan_for(chosen, seed), _record(chosen, seed, 0, 1)
     samples = chunk[TRACES].shape[1]
     most = _LINK_ROWS if chosen.target else _BULK_ROWS
-    core = simulated_core(chosen.core) if chosen.core else None
+    core = core_of(chosen) if chosen.core else None
     computed = max(samples, PHASES * core.cycles if core else 0)
     return {
         "key": plan.key.hex(),

@@ -64,6 +64,7 @@ def capture(
     serial_number: str | None = None,
     retries: int = Settings.retries,
     core: PathLike | None = None,
+    parameters: Mapping[str, int] | None = None,
     noise: float | None = None,
     jitter: int | None = None,
     faults: Mapping[str, float] | None = None,
@@ -73,8 +74,8 @@ def capture(
 
     `board` is lite, pro, husky or sim. Each reply is checked against `cipher`, and a block is
     tried up to `retries` more times. `gain` is in dB and `clock` in Hz. The simulated board runs
-    `core`, with `noise` in toggles, `jitter` in samples, and the chance of each of `faults`.
-    docs/capture.md describes every setting.
+    `core` with its Verilog `parameters`, `noise` in toggles, `jitter` in samples, and the chance
+    of each of `faults`. docs/capture.md describes every setting.
     """
     settings = Settings(
         board=board,
@@ -93,6 +94,7 @@ def capture(
         serial_number=serial_number,
         retries=retries,
         core=_text(core),
+        parameters=None if parameters is None else dict(parameters),
         noise=noise,
         jitter=jitter,
         faults=None if faults is None else dict(faults),

@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
@@ -19,16 +19,21 @@ _TARGETS = (
 _FAULTS = "Simulated: chances of timeout, crc, stale, reset, misread, trigger and hang."
 
 
-def _chances(option: str) -> dict[str, float]:
-    chances = {}
-    for item in names(option):
-        name, _, chance = item.partition("=")
+Number = TypeVar("Number", int, float)
+
+
+def _numbers(
+    option: str, text: str | None, kind: type[Number], example: str
+) -> dict[str, Number] | None:
+    numbers = {}
+    for item in names(text or ""):
+        name, _, number = item.partition("=")
         try:
-            chances[name] = float(chance)
+            numbers[name.strip()] = kind(number)
         except ValueError:
-            fix = "Write each as in timeout=0.01."
-            raise InputError(f"{quoted(item)} has no chance", place="--faults", fix=fix) from None
-    return chances
+            cause, fix = f"{quoted(item)} is no name and number", f"Write each as in {example}."
+            raise InputError(cause, place=option, fix=fix) from None
+    return numbers or None
 
 
 def capture(
@@ -71,6 +76,10 @@ def capture(
         str | None,
         typer.Option(metavar="NAME", help="Simulated: aes, des, 3des, gcm, or a core's manifest."),
     ] = None,
+    parameters: Annotated[
+        str | None,
+        typer.Option(metavar="NAME=N,…", help="Simulated: the core's Verilog parameters."),
+    ] = None,
     noise: Annotated[
         float | None,
         typer.Option(metavar="TOGGLES", help="Simulated: the noise's deviation (default: 4)."),
@@ -100,9 +109,10 @@ def capture(
         serial_number=serial_number,
         retries=retries,
         core=core,
+        parameters=_numbers("--parameters", parameters, int, "SBOX_TABLE=0"),
         noise=noise,
         jitter=jitter,
-        faults=None if faults is None else _chances(faults),
+        faults=_numbers("--faults", faults, float, "timeout=0.01"),
         options=options,
     )
     if made.file is None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.board.plan import Bytes
+from sidelock.captures.board.settings import Settings
 from sidelock.captures.board.simulated.toggles import (
     Counts,
     Schedule,
@@ -98,13 +99,18 @@ class Core:
         return from_slices(np.concatenate(result), len(inputs)), counted
 
 
+def core_of(settings: Settings) -> Core:
+    return simulated_core(settings.core or "", *(settings.parameters or {}).items())
+
+
 @cache
-def simulated_core(name: str) -> Core:
-    """A shipped core by its name, or the user's by the path of its manifest."""
+def simulated_core(name: str, *overrides: tuple[str, int]) -> Core:
+    """A shipped core by its name, or the user's by its manifest, with some parameters changed."""
     path = shipped_manifest(name) or Path(name)
     manifest, sources = read_core(path)
     try:
-        netlist = synthesise(sources, manifest.top, manifest.parameters, manifest.defines)
+        parameters = manifest.parameters | dict(overrides)
+        netlist = synthesise(sources, manifest.top, parameters, manifest.defines)
         return Core(manifest, netlist)
     except InputError as error:
         raise error.at(path) from None

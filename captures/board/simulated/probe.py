@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from sidelock.captures.board.plan import Bytes
 from sidelock.captures.board.settings import DEFAULT_GAIN, Settings
-from sidelock.captures.board.simulated.core import simulated_core
+from sidelock.captures.board.simulated.core import core_of
 from sidelock.captures.board.simulated.toggles import PHASES
 
 _RANGING_ENCRYPTIONS = 256
@@ -17,7 +17,7 @@ class Probe:
     """A core under a scope. A trace has PHASES samples a cycle, and idle ones at both ends."""
 
     def __init__(self, settings: Settings) -> None:
-        self.core = simulated_core(settings.core or "")
+        self.core = core_of(settings)
         self._noise, self._jitter = settings.noise or 0.0, settings.jitter or 0
         self._top = settings.scope.top_code
         idle = PHASES + self._jitter

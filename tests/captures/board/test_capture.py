@@ -86,6 +86,12 @@ def test_a_users_manifest_is_driven_as_it_says():
         assert state == int.from_bytes(ciphertext)
 
 
+def test_parameters_change_the_core():
+    made = capture(core="des", cipher="3des", parameters={"KEYS": 3})
+    assert made.samples == 4 * (1 + 49 + 2)
+    assert_pairs_are_right(load()[0], made.key)
+
+
 def test_a_core_that_miscomputes_its_cipher_stores_nothing():
     manifest = (ROOT / "rtl_props" / "des" / "netlist.toml").read_text()
     manifest = manifest.replace("decrypt_i = 0", "decrypt_i = 1")
@@ -172,6 +178,7 @@ def test_without_the_board_extra_only_the_bulk_path_is_offered(monkeypatch):
         ({"key": "abc"}, "--key: 'abc' has 3 hex digits"),
         ({"cipher": "aes256"}, "no shipped core computes 'aes256'"),
         ({"core": "des", "cipher": "aes128"}, "Name the cipher that the core computes"),
+        ({"parameters": {"A; shell": 1}}, "is not a plain Verilog name"),
         ({"core": "absent.toml"}, "absent.toml: cannot be read"),
         ({"output": "t.txt"}, "t.txt: names no trace format"),
         ({"output": "absent/t.npz"}, "absent/t.npz: cannot be written"),
