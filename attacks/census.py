@@ -55,6 +55,12 @@ def _survey(
     """A number of the cluster's solutions, whether that is all, and the bits they all share."""
     if cluster.hardness > BORDERLINE and cluster.surplus <= 0:
         return 1, False, {}  # few solutions, which the search lists far sooner
+
+    def fits(bits: tuple[bool, ...]) -> bool:
+        effort.check()
+        changed = dict(zip(cluster.variables, map(int, bits), strict=True))
+        return not search.checker.objection({**key, **changed})
+
     solver = ClusterSolver(root, cluster, effort, set())
     solver.encode_more(1 << 20)
     is_complete = search.sample.has_every_observation and solver.has_every_observation
@@ -66,14 +72,13 @@ def _survey(
             found.append(bits)
             count += is_complete
         if len(found) < _LISTED_SOLUTIONS:
-            fixed = common_bits([(cluster.variables, found)])
+            fixed, is_all = common_bits([(cluster.variables, found)]), is_complete
             if not is_complete and all(variable in key for variable in cluster.variables):
-                for bits in found:
-                    effort.check()
-                    changed = dict(zip(cluster.variables, map(int, bits), strict=True))
-                    count += not search.checker.objection({**key, **changed})
-                is_complete = True
-            is_all = is_complete
+                confirmed = [bits for bits in found if fits(bits)]
+                # Under a key schedule, a rejected solution might fit if other key bits moved too.
+                is_all = len(confirmed) == len(found) or not root.situation.open_key_nodes
+                count = len(confirmed)
+                fixed = common_bits([(cluster.variables, confirmed if is_all else found)])
         else:
             for position, variable in enumerate(cluster.variables):
                 if all(bits[position] == found[0][position] for bits in found):
@@ -82,5 +87,5 @@ def _survey(
                     else:
                         fixed[variable] = int(found[0][position])
     except OutOfEffortError:
-        pass
+        is_all = False
     return count, is_all, fixed

@@ -8,11 +8,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 
 from sidelock.attacks.effort import Effort
-from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.deduce import Deduction, run_steps
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, by_pattern
 from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.lanes import transpose, untranspose
+from sidelock.cnf_gen.lanes import lane_value, transpose, untranspose
 from sidelock.cnf_gen.query import encode_observations
 from sidelock.cnf_gen.simulate import read, run_forward
 
@@ -31,10 +31,10 @@ class Checker:
         self._chains = list(_chains(evidence.observations))
         self._direct: list[tuple[Observation, int]] = []
         self._indirect: list[Observation] = []
-        only_plaintext = self._signals == self._circuit.wires[PLAINTEXT]
+        self._only_plaintext = self._signals == self._circuit.wires[PLAINTEXT]
         for (observation,) in (chain for chain in self._chains if len(chain) == 1):
             plaintext = observation.full_value(PLAINTEXT, len(self._inputs))
-            if only_plaintext and plaintext is not None:
+            if self._only_plaintext and plaintext is not None:
                 self._direct.append((observation, plaintext))
             else:
                 self._indirect.append(observation)
@@ -56,9 +56,31 @@ class Checker:
                 if forced or not self._solve_for_inputs(key, [observation]):
                     return [observation]
         for chain in self._chains:
-            if len(chain) > 1 and not self._solve_for_inputs(key, chain):
-                return chain
+            if len(chain) > 1 and (objection := self._follow(key, chain)):
+                return objection
         return []
+
+    def _follow(self, key: Key, chain: list[Observation]) -> list[Observation]:
+        """Simulate a message block by block, as long as each block's input is determined."""
+        circuit, width = self._circuit, len(self._inputs)
+        output = 0
+        for at, observation in enumerate(chain):
+            self._effort.check()
+            block = observation.full_value(PLAINTEXT, width)
+            if at and observation.link and observation.link.mask.bit_count() == width:
+                block = output ^ observation.link.value
+            if block is None or not self._only_plaintext:
+                return [] if self._solve_for_inputs(key, chain) else chain
+            values = self._simulate(key, [block])
+            if not _fits(circuit, observation, values, block ^ output if at else None):
+                return chain[: at + 1]
+            output = lane_value(read(values, circuit.wires[CIPHERTEXT], 1), 0)
+        return []
+
+    def _simulate(self, key: Key, inputs: Sequence[int]) -> list[int]:
+        ones = (1 << len(inputs)) - 1
+        slices = dict(zip(self._inputs, transpose(inputs, len(self._inputs)), strict=True))
+        return run_forward(self._circuit, slices | {v: bit * ones for v, bit in key.items()}, ones)
 
     @cached_property
     def _completions(self) -> list[tuple[list[Observation], Batch, Deduction, bool]]:
@@ -119,9 +141,7 @@ class Checker:
         """The observations that simulation from the given inputs does not reproduce."""
         circuit, lanes = self._circuit, len(cases)
         ones = (1 << lanes) - 1
-        slices = transpose([inputs for _, inputs in cases], len(self._inputs))
-        inputs = dict(zip(self._inputs, slices, strict=True))
-        values = run_forward(circuit, inputs | {v: bit * ones for v, bit in key.items()}, ones)
+        values = self._simulate(key, [inputs for _, inputs in cases])
         names = {name for observation, _ in cases for name in observation.wires}
         actual = {
             name: untranspose(read(values, circuit.wire(name), ones), lanes)
@@ -137,6 +157,14 @@ class Checker:
             if not fits:
                 failing.append(observation)
         return failing
+
+
+def _fits(circuit: Circuit, observation: Observation, values: list[int], step: int | None) -> bool:
+    """For one lane. `step` is the plaintext XOR the previous ciphertext, if there is one."""
+    if step is not None and observation.link and not observation.link.allows(step):
+        return False
+    wires = observation.wires.items()
+    return all(v.allows(lane_value(read(values, circuit.wire(n), 1), 0)) for n, v in wires)
 
 
 def _chains(observations: Sequence[Observation]) -> Iterator[list[Observation]]:

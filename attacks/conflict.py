@@ -5,20 +5,31 @@ from dataclasses import replace
 
 from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.search import Search
-from sidelock.cnf_gen.evidence import Evidence
+from sidelock.cnf_gen.circuit import PLAINTEXT
+from sidelock.cnf_gen.evidence import Evidence, Observation
 
 _SECONDS_A_TRY = 0.5
 _SECONDS_IN_ALL = 5.0
 
 
-def _retry(
-    evidence: Evidence, numbers: Collection[int], effort: Effort, seed: int
-) -> list[int] | None:
-    """A conflict among these observations; empty if a key fits them, None if that is too hard."""
+def with_lenders(evidence: Evidence, numbers: Collection[int]) -> list[int]:
+    """In a message, a block's input may rest on the block before it."""
     wanted = set(numbers)
-    subset = replace(
-        evidence, observations=[o for o in evidence.observations if o.number in wanted]
-    )
+    lenders = (o.number - 1 for o in evidence.observations if o.chained and o.number in wanted)
+    return sorted(wanted.union(lenders))
+
+
+def _without(evidence: Evidence, number: int) -> Iterator[Observation]:
+    for observation in evidence.observations:
+        if observation.number == number + 1 and observation.chained:
+            own = {name: value for name, value in observation.wires.items() if name != PLAINTEXT}
+            yield Observation(observation.number, own)
+        elif observation.number != number:
+            yield observation
+
+
+def _retry(subset: Evidence, effort: Effort, seed: int) -> list[int] | None:
+    """A conflict among these observations; empty if a key fits them, None if that is too hard."""
     try:
         search = Search(subset, effort.limited_to(_SECONDS_A_TRY), seed)
         return [] if next(search.keys(), None) is not None else search.used
@@ -27,21 +38,23 @@ def _retry(
 
 
 def explanations(
-    evidence: Evidence, conflict: list[int], effort: Effort, seed: int
+    evidence: Evidence, used: list[int], effort: Effort, seed: int
 ) -> Iterator[tuple[list[int], list[int]]]:
     """Ever better pairs of a proved conflict, and the observations whose removal mends it all."""
     overall = effort.limited_to(_SECONDS_IN_ALL)
-    everything = {observation.number for observation in evidence.observations}
     suspects: list[int] = []
     try:
-        for number in conflict[::-1]:
+        for number in used[::-1]:
             overall.check()
-            if number in conflict and len(conflict) > 1:
-                conflict = _retry(evidence, set(conflict) - {number}, effort, seed) or conflict
-                yield conflict, suspects
-        for number in conflict if len(everything) > 1 else ():
+            if number in used and len(rest := set(used) - {number}):
+                kept = [o for o in evidence.observations if o.number in rest]
+                used = _retry(replace(evidence, observations=kept), effort, seed) or used
+                yield with_lenders(evidence, used), suspects
+        conflict = with_lenders(evidence, used)
+        for number in conflict if len(evidence.observations) > 1 else ():
             overall.check()
-            if _retry(evidence, everything - {number}, effort, seed) == []:
+            others = replace(evidence, observations=list(_without(evidence, number)))
+            if _retry(others, effort, seed) == []:
                 suspects = [*suspects, number]
                 yield conflict, suspects
     except OutOfEffortError:

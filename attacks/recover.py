@@ -6,10 +6,10 @@ from dataclasses import asdict, replace
 
 from sidelock.attacks.census import take_census
 from sidelock.attacks.check import Key
-from sidelock.attacks.conflict import explanations
+from sidelock.attacks.conflict import explanations, with_lenders
 from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.search import Search
-from sidelock.attacks.uniqueness import CHANCE_LIMIT_LOG2, has_close_rival, rival_chance_log2
+from sidelock.attacks.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
 from sidelock.attacks.verdict import Verdict
 from sidelock.cnf_gen.circuit import KEY, to_hex
 from sidelock.cnf_gen.evidence import Evidence
@@ -45,7 +45,8 @@ class _Recovery:
     ) -> None:
         self._evidence, self._effort, self._seed = evidence, effort, seed
         self._circuit = evidence.circuit
-        self._search = Search(evidence, effort, seed, lambda: so_far(self._undecided()))
+        self._so_far = so_far
+        self._search = Search(evidence, effort, seed, self._note_progress)
         self._keys = self._search.keys()
         self._found: list[Key] = []
 
@@ -77,11 +78,11 @@ class _Recovery:
         search = self._search
         if search.root and search.root.situation.is_complete:
             return math.inf  # the key was deduced, so certainty comes free
-        chance = rival_chance_log2(self._evidence)
-        if chance >= CHANCE_LIMIT_LOG2:
-            return chance
-        is_degenerate = has_close_rival(self._evidence, search.sample.batches, self._found[0])
-        return math.inf if is_degenerate else chance
+        return rival_chance_log2(self._evidence, self._found[0])
+
+    def _note_progress(self) -> None:
+        if len(self._found) < 2:  # else the verdict is ambiguous already
+            self._so_far(self._undecided())
 
     def _undecided(self) -> Verdict:
         reason = "a key fits, but no second was ruled out" if self._found else "no key was found"
@@ -96,7 +97,10 @@ class _Recovery:
     def _inconsistent(self) -> Iterator[Verdict]:
         used, reason = self._search.used, "no key fits the evidence"
         verdict = Verdict(
-            status="inconsistent", reason=reason, conflict=used, stages=self._stages()
+            status="inconsistent",
+            reason=reason,
+            conflict=with_lenders(self._evidence, used),
+            stages=self._stages(),
         )
         yield verdict
         for conflict, suspects in explanations(self._evidence, used, self._effort, self._seed):

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.evidence import Batch, Bits, Evidence, Observation, Value, by_pattern
@@ -23,7 +24,7 @@ class Sample:
         if len(circuit.data_inputs) == len(circuit.wires[PLAINTEXT]):
             for name in (PLAINTEXT, CIPHERTEXT) if circuit.block_cipher else (PLAINTEXT,):
                 observations = self._join(observations, name, len(circuit.wires[name]))
-        groups = sorted(by_pattern(observations), key=_leaked_bits, reverse=True)
+        groups = _most_useful_first(by_pattern(observations))
         # At random, since neighbours in a message can be nearly alike.
         pick = random.Random(seed).sample
         limit = _OBSERVATIONS_A_PATTERN
@@ -69,6 +70,16 @@ class Sample:
         return wires
 
 
-def _leaked_bits(group: list[Observation]) -> tuple[int, int]:
-    bits = {name: value.mask.bit_count() for name, value in group[0].wires.items()}
-    return sum(bits.values()) - bits.get(PLAINTEXT, 0) - bits.get(CIPHERTEXT, 0), sum(bits.values())
+def _most_useful_first(groups: list[list[Observation]]) -> list[list[Observation]]:
+    """No one measure says what is useful, so take the best by each of three in turn."""
+    measures = []
+    for group in groups:
+        bits = {name: value.mask.bit_count() for name, value in group[0].wires.items()}
+        texts = bits.pop(PLAINTEXT, 0) + bits.pop(CIPHERTEXT, 0)
+        leaked = sum(bits.values())
+        measures.append((leaked * (1 + texts), leaked, len(group)))
+    orders = (
+        sorted(range(len(groups)), key=[-m for m in column].__getitem__)
+        for column in zip(*measures, strict=True)
+    )
+    return [groups[at] for at in dict.fromkeys(chain.from_iterable(zip(*orders, strict=True)))]

@@ -66,7 +66,7 @@ class Sieve:
         """Of the `alive` lanes of the candidates, those that may extend the known key bits."""
         given = {variable: ones if bit else 0 for variable, bit in key.items()} | dict(candidates)
         for chain in self._chains:
-            if failed := alive & self._failures(chain, given, ones):
+            if failed := alive & self._failures(chain, given, ones, alive):
                 self._used.update(observation.number for observation, _ in chain)
                 alive ^= failed
             if not alive:
@@ -74,7 +74,7 @@ class Sieve:
         return alive
 
     def _failures(
-        self, chain: list[tuple[Observation, Batch]], key: Mapping[int, int], ones: int
+        self, chain: list[tuple[Observation, Batch]], key: Mapping[int, int], ones: int, alive: int
     ) -> int:
         circuit, failed = self._graph.circuit, 0
         previous: list[int] | None = None
@@ -94,6 +94,8 @@ class Sieve:
             failed |= run_steps(deduction.steps, values, ones)
             for word, (choice,) in batch.choices:
                 failed |= _outside(word, choice, deduction, values, ones)
+            if not alive & ~failed:
+                break
             ciphertext = circuit.wires[CIPHERTEXT]
             is_known = all(deduction.known[signal >> 1] for signal in ciphertext)
             previous = read(values, ciphertext, ones) if is_known else None

@@ -5,43 +5,52 @@ import math
 
 from sidelock.attacks.check import Key
 from sidelock.attacks.sieve import Sieve
-from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
-from sidelock.cnf_gen.evidence import Batch, Evidence
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, Value
 from sidelock.cnf_gen.graph import graph_of
 
 CHANCE_LIMIT_LOG2 = -20
+_COUNTED_PAIRS = 64
 
 
-def rival_chance_log2(evidence: Evidence) -> float:
-    """log2 of the expected number of wrong keys that fit the plaintext/ciphertext pairs.
+def _distinct_pairs(evidence: Evidence) -> list[Observation]:
+    """Only complete pairs count, and without their leaks: a leak can hold for many related keys."""
+    widths = {name: len(evidence.circuit.wires[name]) for name in (PLAINTEXT, CIPHERTEXT)}
+    pairs: dict[Value, Observation] = {}
+    for observation in evidence.observations:
+        if all(observation.full_value(*text) is not None for text in widths.items()):
+            texts = {name: observation.wires[name] for name in widths}
+            pairs.setdefault(texts[PLAINTEXT], Observation(observation.number, texts))
+        if len(pairs) == _COUNTED_PAIRS:
+            break
+    return list(pairs.values())
 
-    Only distinct, complete pairs count: a leak can hold for many related keys.
-    """
-    circuit = evidence.circuit
+
+def rival_chance_log2(evidence: Evidence, key: Key) -> float:
+    """log2 of the expected number of other keys that fit the plaintext/ciphertext pairs."""
+    circuit, pairs = evidence.circuit, _distinct_pairs(evidence)
     if not circuit.block_cipher:
         return math.inf
-    width = len(circuit.wires[CIPHERTEXT])
-    plaintexts = {
-        observation.full_value(PLAINTEXT, len(circuit.wires[PLAINTEXT]))
-        for observation in evidence.observations
-        if observation.full_value(CIPHERTEXT, width) is not None
-    } - {None}
-    choices = (max(1, (1 << width) - taken) for taken in range(min(len(plaintexts), 64)))
-    return len(circuit.key_variables) - sum(map(math.log2, choices))
+    blocks = 1 << len(circuit.wires[CIPHERTEXT])
+    chance = len(key) - sum(math.log2(blocks - taken) for taken in range(min(len(pairs), blocks)))
+    if chance < CHANCE_LIMIT_LOG2 and _has_equivalent(circuit, pairs, key):
+        return math.inf
+    return chance
 
 
-def has_close_rival(evidence: Evidence, batches: list[Batch], key: Key) -> bool:
-    """Whether a key one or two bits away may fit too.
+def _has_equivalent(circuit: Circuit, pairs: list[Observation], key: Key) -> bool:
+    """Whether a key one or two bits away fits the pairs too, so that counting them means nothing.
 
-    Equivalent keys escape any count of pairs. 3DES has them: where its first two keys are
-    equal they cancel, and flipping the same bit of both changes no ciphertext.
+    3DES has such keys: where two neighbouring thirds are equal they cancel, and flipping the
+    same bit of both changes no ciphertext. The leaks are left out, since they might rule out
+    these neighbours and yet allow a distant key of the same family.
     """
     flips = list(itertools.combinations_with_replacement(key, 2))
     ones = (1 << len(flips)) - 1
     marks = {variable: bytearray(b"0" * len(flips)) for variable in key}
-    for lane, pair in enumerate(flips):
-        for variable in pair:
+    for lane, flipped in enumerate(flips):
+        for variable in flipped:
             marks[variable][lane] = ord("1")
     slices = {variable: int(marks[variable], 2) ^ bit * ones for variable, bit in key.items()}
-    sieve = Sieve(graph_of(evidence.circuit), batches, set())
+    sieve = Sieve(graph_of(circuit), [Batch(circuit, pairs)], set())
     return bool(sieve.survivors({}, slices, ones, ones))

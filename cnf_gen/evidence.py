@@ -37,12 +37,14 @@ class Observation:
     """One run of the circuit. `number` is its place in the user's file, from 1.
 
     `link` is its plaintext XOR the ciphertext of observation number - 1, where a chaining
-    mode fixes that much and leaves both unknown.
+    mode fixes that much and leaves both unknown. It is `chained` if its plaintext or link was
+    worked out from that observation's texts.
     """
 
     number: int
     wires: Mapping[str, Value] = field(default_factory=dict)
     link: Bits | None = None
+    chained: bool = False
 
     def full_value(self, name: str, width: int) -> int | None:
         value = self.wires.get(name)

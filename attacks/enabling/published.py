@@ -39,13 +39,13 @@ def _triple_des(in_scope: Callable[[list[str]], bool]) -> Iterator[Instance]:
                 if rules == {"5"}:
                     yield "5", first + [name for name in middle if name not in borders] + last
                 else:
-                    yield "mixed" if "5" in rules else "1 to 4", first + middle + last
+                    yield "mixed" if "5" in rules else "1-4", first + middle + last
 
 
 def _aes() -> list[Instance]:
     """The input and output of one round; the plaintext and the ciphertext serve at the ends."""
     inner = [[f"r{r}.start", f"r{r + 1}.start"] for r in range(2, 10)]
-    return [("one round", wires) for wires in (["r2.start"], *inner, ["r10.start"])]
+    return [("one-round", wires) for wires in (["r2.start"], *inner, ["r10.start"])]
 
 
 def published_sets(cipher: str, in_scope: Callable[[list[str]], bool]) -> list[Instance]:

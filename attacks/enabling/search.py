@@ -7,7 +7,7 @@ worth the budget. That only saves work: a set is called enabling by its own atta
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from sidelock.attacks.enabling.trials import TASKS, Attacker, trial_result
@@ -16,7 +16,7 @@ from sidelock.harness.run import Run
 
 WireSet = tuple[str, ...]
 
-_SETS_A_JOB = 64
+_SETS_A_JOB, _JOBS_AT_ONCE = 16, 256
 _TRIES_AN_EASY_SHAPE = 2
 
 
@@ -27,7 +27,7 @@ class Findings:
     undecided: dict[WireSet, Json] = field(default_factory=dict)
     """With how the failing attack ended, and the keys recovered before it."""
     estimates: dict[WireSet, Json] = field(default_factory=dict)
-    """Every set looked at; empty where the time ran out first."""
+    """Every set that the search reached."""
     complete: bool = True
 
     def is_implied(self, wires: WireSet) -> bool:
@@ -46,10 +46,8 @@ class SetSearch:
     def search(self, wires: Sequence[str], max_size: int, probes: int) -> Findings:
         for size in range(1, max_size + 1):
             self._run.label = f"Sets of {size}"
-            sets = list(
-                itertools.filterfalse(self.findings.is_implied, itertools.combinations(wires, size))
-            )
-            self._estimate(sets)
+            subsets = itertools.combinations(wires, size)
+            sets = self._estimate(itertools.filterfalse(self.findings.is_implied, subsets))
             easy = self._with_outlook(sets, "easy")
             for attempt in range(_TRIES_AN_EASY_SHAPE):
                 self._attack(self._scouts(easy, failures=attempt))
@@ -67,19 +65,26 @@ class SetSearch:
         estimate = self.findings.estimates[wires]
         return estimate["hardness"] * estimate["rounds"], -len(wires)
 
-    def _estimate(self, sets: list[WireSet]) -> None:
-        chunks = [sets[at : at + _SETS_A_JOB] for at in range(0, len(sets), _SETS_A_JOB)]
+    def _estimate(self, sets: Iterator[WireSet]) -> list[WireSet]:
+        """The sets that got an estimate: all of them, unless the search is cut short."""
         settings = {"cipher": self._attacker.cipher, "observations": self._attacker.observations}
-        jobs = [Job(f"{TASKS}:estimate_sets", {"sets": chunk, **settings}) for chunk in chunks]
-        for chunk, outcome in zip(chunks, self._run.map(jobs), strict=True):
-            outcome.raise_if_bug()
-            self.findings.complete &= outcome.status == "done"
-            self.findings.estimates.update(
-                zip(chunk, outcome.value or [{}] * len(chunk), strict=True)
-            )
+        estimated: list[WireSet] = []
+        while self.findings.complete:
+            taken = (list(itertools.islice(sets, _SETS_A_JOB)) for _ in range(_JOBS_AT_ONCE))
+            if not (chunks := list(filter(None, taken))):
+                break
+            jobs = [Job(f"{TASKS}:estimate_sets", {"sets": chunk, **settings}) for chunk in chunks]
+            for chunk, outcome in zip(chunks, self._run.map(jobs), strict=True):
+                outcome.raise_if_bug()
+                if outcome.status == "done":
+                    self.findings.estimates.update(zip(chunk, outcome.value, strict=True))
+                    estimated += chunk
+                else:
+                    self.findings.complete = False
+        return estimated
 
     def _with_outlook(self, sets: Iterable[WireSet], outlook: str) -> list[WireSet]:
-        return [wires for wires in sets if self.findings.estimates[wires].get("outlook") == outlook]
+        return [wires for wires in sets if self.findings.estimates[wires]["outlook"] == outlook]
 
     def _shape(self, wires: WireSet) -> str:
         return str(self.findings.estimates[wires]["shape"])

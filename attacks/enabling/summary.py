@@ -22,7 +22,7 @@ def listed_sets(findings: Findings, published: Sequence[Json]) -> Json:
     for wires, estimate in findings.estimates.items():
         if findings.is_implied(wires):
             continue
-        entry = {"wires": list(wires), "rounds": estimate.get("rounds") or None}
+        entry = {"wires": list(wires), "rounds": estimate["rounds"] or None}
         if seconds := findings.enabling.get(wires):
             named = sorted(set(rules.get(frozenset(wires), [])))
             times = {"seconds": statistics.median(seconds), "worst_seconds": max(seconds)}
@@ -30,7 +30,7 @@ def listed_sets(findings: Findings, published: Sequence[Json]) -> Json:
         elif wires in findings.undecided:
             lists["undecided"].append(entry | findings.undecided[wires])
         else:
-            outlook = estimate.get("outlook", "")
+            outlook = estimate["outlook"]
             ran_out = not findings.complete and outlook != "hopeless"
             lists["untried"].append(
                 entry | {"reason": "the search was cut short" if ran_out else _UNTRIED[outlook]}

@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 
 from sidelock.captures.leaks.document import REMARKS, Row
-from sidelock.captures.leaks.values import Fields
+from sidelock.captures.leaks.values import Fields, parse_value
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.errors import InputError, quoted
 
@@ -19,6 +19,7 @@ _HEADER_WITHIN = 100
 _ROW_NUMBERS = ("", "#", "id", "index", "n", "no", "no.", "observation", "row", "unnamed: 0")
 _ABSENT = ("", "-", "#n/a", "n/a", "na", "nan", "none", "null")
 _DATA = re.compile(r"(0x)?[0-9a-f?]{8,}", re.IGNORECASE)
+_SPREADSHEET_ERROR = re.compile(r"#[a-z/0]+[!?]|#n/a|##+", re.IGNORECASE)
 
 
 def _cells(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
@@ -32,36 +33,35 @@ def _cells(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str
         raise InputError(f"not valid CSV: {error}", place=f"line {reader.line_num}") from None
 
 
-def _find_header(text: str, circuit: Circuit) -> tuple[int, str]:
-    """The index and delimiter of the line above the data that reads best as wire names."""
-    best, best_score = (0, ","), (-1.0, 0)
-    for at, line in enumerate(itertools.islice(io.StringIO(text), _HEADER_WITHIN)):
-        is_data = False
+def _line_cells(line: str, delimiter: str) -> list[str]:
+    return [cell for _, row in _cells(iter([line[:100_000]]), delimiter) for cell in row]
+
+
+def _find_header(lines: list[str], circuit: Circuit) -> tuple[int, str]:
+    """The first line that is all wire names, or else the nearest to it; and its delimiter."""
+    readings = []
+    for at, line in enumerate(lines):
         for delimiter in _DELIMITERS:
-            cells = [c for _, row in _cells(iter([line[:100_000]]), delimiter) for c in row if c]
-            if not cells:
-                continue
-            is_data |= delimiter != " " and 2 * len(list(filter(_DATA.fullmatch, cells))) > len(
-                cells
-            )
-            wires = sum(map(circuit.has_wire, cells[:1000]))
-            # A title may mention wires too, but among other words. Of equals, the last wins.
-            score = (
-                wires / len(cells) if delimiter == " " else min(1.0, 2 * wires / len(cells)),
-                wires,
-            )
-            if score > best_score or (score == best_score and at > best[0] and not is_data):
-                best, best_score = (at, delimiter), score
-        if is_data:
-            break
-    return best
+            names = [cell for cell in _line_cells(line, delimiter)[:1000] if not _is_aside(cell)]
+            wires = sum(map(circuit.has_wire, names))
+            if 0 < wires == len(names):
+                return at, delimiter
+            readings.append((wires / max(1, len(names)), at, delimiter))
+    _, at, delimiter = max(readings, key=lambda reading: reading[0])
+    return at, delimiter
 
 
-def parse_csv(text: str, circuit: Circuit) -> Iterator[Row]:
-    csv.field_size_limit(len(text) + 1)
-    skipped, delimiter = _find_header(text, circuit)
-    rows = _cells(itertools.islice(io.StringIO(text), skipped, None), delimiter)
-    _, header = next(rows)
+def _is_observation(header: list[str], cells: list[str], circuit: Circuit) -> bool:
+    """Whether each cell reads as a value of its column's wire."""
+    pairs = zip(header, map(_json_value, cells), strict=False)
+    values = [(name, value) for name, value in pairs if value and circuit.has_wire(name)]
+    try:
+        return bool([parse_value(value, len(circuit.wire(name))) for name, value in values])
+    except InputError:
+        return False
+
+
+def _checked_wires(header: list[str], line: int, circuit: Circuit) -> list[str]:
     wires = [name for name in header if circuit.has_wire(name) or not _is_aside(name)]
     if not wires or _DATA.fullmatch(wires[0]):
         fix = "Start with a row such as plaintext,ciphertext,L3."
@@ -70,19 +70,36 @@ def parse_csv(text: str, circuit: Circuit) -> Iterator[Row]:
         try:
             circuit.find(name)
         except InputError as error:
-            raise error.at(place=f"line {skipped + 1} (the header)") from None
+            raise error.at(place=f"line {line} (the header)") from None
+    return wires
+
+
+def parse_csv(text: str, circuit: Circuit, is_message: bool) -> Iterator[Row]:
+    """In a message a row's place matters, so a row that may or may not be a block is refused."""
+    csv.field_size_limit(len(text) + 1)
+    top = list(itertools.islice(io.StringIO(text), _HEADER_WITHIN))
+    skipped, delimiter = _find_header(top, circuit)
+    rows = _cells(itertools.islice(io.StringIO(text), skipped, None), delimiter)
+    _, header = next(rows)
+    wires = _checked_wires(header, skipped + 1, circuit)
+    for line, title in enumerate(top[:skipped], 1):
+        if _is_observation(header, _line_cells(title, delimiter), circuit):
+            raise InputError("has values above the header", place=f"line {line}")
     needed = max(at for at, name in enumerate(header) if name in wires) + 1
+    gap = None
     for line, cells in rows:
         line += skipped
-        if (
-            not any(cells)
-            or (cells[0].startswith("#") and cells[0].lower() not in _ABSENT)
-            or cells == header
-        ):
+        if not any(cells):
+            gap = gap or (line if is_message and len(cells) > 1 else None)
             continue
+        if cells == header or (cells[0][:1] == "#" and not _SPREADSHEET_ERROR.fullmatch(cells[0])):
+            continue
+        if gap:
+            fix = "Delete it, or write - in its cells if it is a block of the message."
+            raise InputError("is a row of empty cells", place=f"line {gap}", fix=fix)
         if len(cells) < needed:
             cause = f"has {len(cells)} cells where the header has {needed}; it may be truncated"
-            raise InputError(cause, place=f"line {line}", fix="Leave unknown cells empty.")
+            raise InputError(cause, place=f"line {line}", fix="Write - in unknown cells.")
         fields = []
         for column, (name, cell) in enumerate(itertools.zip_longest(header, cells, fillvalue="")):
             if name in wires:

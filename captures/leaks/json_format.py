@@ -14,15 +14,11 @@ _EXAMPLE = 'A leak file is {"cipher": "des", "observations": [{"L3": "ef4a6544"}
 _OBJECT_START = re.compile(r"^[ \t]*\{", re.MULTILINE)
 
 
-def looks_like_json(text: str) -> bool:
-    return text.lstrip().startswith(("{", "["))
-
-
 def parse_json(text: str) -> tuple[dict[str, object], list[Row]]:
     """The top-level settings, and the observations."""
-    if not looks_like_json(text) and (start := _OBJECT_START.search(text)):
+    if start := _OBJECT_START.search(text):
         title = text[: start.start()]
-        if '":' not in title:  # else it is a file that lost its beginning
+        if '":' not in title and title.strip() != "[":  # else that is JSON too
             text = "\n" * title.count("\n") + text[start.start() :]
     try:
         document = json.loads(

@@ -66,6 +66,7 @@ def unchain(blocks: Sequence[Observation], mode: str, iv: Bits, width: int) -> l
                 block,
                 wires={name: value for name, value in wires.items() if value.mask},
                 link=Bits(link.value & left, left) if left else None,
+                chained=at > 0 and mode != "ctr" and bool(given.mask or left),
             )
         )
         earlier_output, earlier_plain, earlier_cipher = output, plain, cipher

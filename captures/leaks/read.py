@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sidelock.captures.leaks.csv_format import parse_csv
 from sidelock.captures.leaks.document import MAX_OBSERVATIONS, REMARKS, Row
-from sidelock.captures.leaks.json_format import looks_like_json, parse_json
+from sidelock.captures.leaks.json_format import parse_json
 from sidelock.captures.leaks.modes import mode_name, unchain
 from sidelock.captures.leaks.values import parse_hex, parse_value
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
@@ -45,12 +45,12 @@ def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> L
     if not text.strip():
         raise InputError("the file is empty")
     rows: Iterable[Row]
-    if path.suffix.lower() == ".json" or looks_like_json(text):
+    if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         settings, rows = parse_json(text)
         cipher = _cipher(path, settings.get("cipher"), cipher)
     else:
         settings, cipher = {}, _cipher(path, None, cipher)
-        rows = parse_csv(text, load_cipher(cipher))
+        rows = parse_csv(text, load_cipher(cipher), mode_name(mode or "ecb") != "ecb")
     circuit = load_cipher(cipher)
     observations = _observations(circuit, rows)
     width = len(circuit.wires[PLAINTEXT])

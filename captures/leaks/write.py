@@ -61,6 +61,10 @@ def write_leaks(
     mode, width = mode_name(mode), len(circuit.wires[PLAINTEXT])
     if mode == "ecb" and iv is not None:
         raise InputError("an iv needs a mode", place="--iv", fix="Give --mode too.")
+    if mode != "ecb" and any(
+        name.startswith((f"{PLAINTEXT}[", f"{CIPHERTEXT}[")) for name in wires
+    ):
+        raise InputError("a message's texts are whole blocks", place="--wires")
     secret = _option("--key", key, len(circuit.wires[KEY]), random_key(circuit, rng))
     start = _option("--iv", iv, width, rng.getrandbits(width))
     blocks = simulate_message(

@@ -1,6 +1,7 @@
 """`enabling-sets`: which wires, if they leak, give away the key."""
 
 import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -105,7 +106,7 @@ def enabling_sets(
         findings = SetSearch(run, attacker, keys).search(names, size, probes)
         lists = listed_sets(findings, published)
         # A search that was cut short still deserves its wires to protect.
-        run.deadline += _GRACE_SECONDS
+        run.deadline = max(run.deadline, time.monotonic() + _GRACE_SECONDS)
         arguments = {"wires": names, "sets": [entry["wires"] for entry in lists["enabling"]]}
         protect = run.value(Job("sidelock.attacks.enabling.protect:smallest_protection", arguments))
         result = EnablingSets(

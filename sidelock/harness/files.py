@@ -5,7 +5,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from sidelock.harness.errors import InputError
+from sidelock.harness.errors import InputError, quoted
 
 MAX_TEXT_BYTES = 64 << 20
 
@@ -27,6 +27,8 @@ def check_readable(path: Path, limit: int | None = None) -> None:
         size = path.stat().st_size
     except OSError as error:
         raise _unreadable(path, error) from None
+    except ValueError:
+        raise InputError(f"{quoted(path)} is not a possible path") from None
     if not path.is_file():
         raise InputError("is not a regular file", file=path, fix="Name a file on disk.")
     if limit is not None and size > limit:

@@ -10,6 +10,8 @@ from typing import Any, TextIO
 from sidelock.harness import jobs
 from sidelock.harness.errors import InputError
 
+_LONGEST_TIMER = 1e8
+
 
 def _watch(lifeline: int) -> None:
     """Fork a watchdog that kills this session once the parent is gone, however it died.
@@ -38,7 +40,7 @@ def _perform(task: str, arguments: jobs.Json, cpu_seconds: float | None) -> tupl
     module, _, function = task.partition(":")
     try:
         # SIGPROF has no handler, so it kills even a solver that never returns.
-        signal.setitimer(signal.ITIMER_PROF, cpu_seconds or 0)
+        signal.setitimer(signal.ITIMER_PROF, min(cpu_seconds or 0, _LONGEST_TIMER))
         return "done", getattr(importlib.import_module(module), function)(**arguments)
     except InputError as error:
         return "refused", error.fields()

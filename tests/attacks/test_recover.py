@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from sidelock.attacks.uniqueness import rival_chance_log2
-from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
+from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, OneOf
+from sidelock.cnf_gen.simulate import simulate
 from support import attack, leaked
 
 TEXTS = ("plaintext", "ciphertext")
@@ -62,12 +62,44 @@ def test_without_any_text_uniqueness_needs_exhaustion():
 def test_only_distinct_complete_pairs_count_as_chance():
     evidence, _ = leaked("des", "K1", 2)
     first, second = evidence.observations
-    assert rival_chance_log2(evidence) == pytest.approx(56 - 128)
-    repeated = replace(evidence, observations=[first, replace(first, number=2)])
-    assert rival_chance_log2(repeated) == pytest.approx(56 - 64)
-    assert attack(repeated).uniqueness == "exhaustion"
-    masked = Observation(2, {**second.wires, "ciphertext": Bits(0, 1)})
-    assert rival_chance_log2(replace(evidence, observations=[first, masked])) == pytest.approx(-8)
+    assert attack(evidence).uniqueness == "chance"
+    masked = Bits(second.wires["ciphertext"].value & ~1, 2**64 - 2)
+    for other in (replace(first, number=2), Observation(2, {**second.wires, "ciphertext": masked})):
+        assert attack(replace(evidence, observations=[first, other])).uniqueness == "exhaustion"
+
+
+def test_leaks_that_hide_the_nearest_equivalent_keys_do_not_make_a_key_unique():
+    first, other, last = 0x0022446688AACCEE, 0xFEDCBA9876543210, 0x123456789ABCDEF0
+    evidence, _ = leaked("3des", "key[16:24]", 4, key=first << 128 | first << 64 | last)
+    either = OneOf((first, other), 0xFEFEFEFEFEFEFEFE)
+    block, *rest = evidence.observations
+    block = replace(block, wires={**block.wires, "key[0:8]": either, "key[8:16]": either})
+    verdict = attack(replace(evidence, observations=[block, *rest]))
+    assert (verdict.status, verdict.keys_left) == ("ambiguous", 2)
+
+
+def test_a_count_from_a_sample_is_not_called_exact_under_a_key_schedule():
+    circuit = leaked("aes128", "", 1)[0].circuit
+    names, texts = ["plaintext", "r1.s_box[0]", "r1.k_sch[0]"], list(range(257))
+    values = simulate(circuit, {"key": [0x2B7E1516 << 96], "plaintext": texts}, names)
+    masks = dict(zip(names, [2**128 - 1, 0xF0, 0xFF], strict=True))
+    blocks = [
+        Observation(n + 1, {w: Bits(values[w][n] & mask, mask) for w, mask in masks.items()})
+        for n in texts
+    ]
+    verdict = attack(Evidence(circuit, blocks))
+    assert verdict.keys_left <= 2**116
+    assert verdict.keys_left == 2**116 or not verdict.keys_left_exact
+
+
+def test_useless_patterns_do_not_crowd_out_a_useful_one():
+    evidence, key = leaked("des", "L3", 4)
+    noise = leaked("des", "L8 R8", 40, key=int(key, 16), seed=1, without=TEXTS)[0].observations
+    others = [
+        Observation(5 + n, {w: Bits(v.value & ~n, v.mask & ~n) for w, v in block.wires.items()})
+        for n, block in enumerate(noise)
+    ]
+    assert attack(replace(evidence, observations=[*evidence.observations, *others])).key == key
 
 
 def test_3des_keys_that_cancel_are_not_called_recovered():

@@ -62,6 +62,7 @@ def test_saved_forms_read_like_the_clean_file(tmp_path, name, text, save):
         CSV.replace(L3, f'="{L3}"'),
         CSV.replace(L3, f"'{L3}"),
         f",plaintext,ciphertext,L3,R9,note\n0,{P},{C},{L3},NA,first try\n",
+        "[bench 3] DES capture\n" + CSV,
         f"# a comment\n{CSV}# another\n",
     ],
 )
@@ -125,6 +126,8 @@ def test_des_parity_bits_are_ignored(tmp_path):
         ("a.csv", CSV.replace(L3, "123456"), "leading zeros"),
         ("a.csv", CSV.replace("L3", "L33"), r"line 1 \(the header\).*no wire 'L33'"),
         ("a.csv", CSV.replace("ciphertext", "L3"), "observation 1"),
+        ("a.csv", CSV + f"#VALUE!,{C},{L3}", "observation 2.*not hex"),
+        ("a.csv", "ef 4a 65 44\nL3\nef 4a 65 44", "line 1: has values above the header"),
         ("a.csv", CSV + P, "line 3.*truncated"),
         ("a.csv", CSV + f"{P},{C},{L3},{L3}", "line 3.*column 4"),
         ("a.csv", CSV.split("\n")[1], "no header"),
@@ -135,6 +138,15 @@ def test_bad_input_is_located(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message) as caught:
         read(tmp_path, name, content)
     assert caught.value.file.endswith(name)
+
+
+def test_joined_files_lose_no_row(tmp_path):
+    assert len(read(tmp_path, "a.csv", "L3\nef 4a 65 44\n" * 2)) == 2
+
+
+def test_a_row_of_empty_cells_in_a_message_is_ambiguous(tmp_path):
+    with pytest.raises(InputError, match="line 3: is a row of empty cells"):
+        read(tmp_path, "a.csv", f"{CSV},,\n{P},{C},{L3}\n", mode="ctr", iv=P)
 
 
 def test_an_option_may_not_contradict_the_file(tmp_path):

@@ -61,3 +61,12 @@ def test_a_cbc_mac_settles_what_one_round_key_leaves(tmp_path):
 def test_counter_blocks_that_hardly_differ(tmp_path):
     document, key = message(tmp_path, "des", ["L4"], "ctr", 40)
     assert verdict_on(tmp_path, document).key == key
+
+
+@pytest.mark.parametrize("mode", ["cbc", "cfb"])
+def test_a_wrong_ciphertext_is_blamed_on_its_own_block(tmp_path, mode):
+    document, _ = message(tmp_path, "aes128", ["r10.start"], mode, 5)
+    document["observations"][2]["ciphertext"] = "5a" * 16
+    verdict = verdict_on(tmp_path, document)
+    assert 3 in verdict.conflict
+    assert verdict.suspects == [3]
