@@ -91,6 +91,8 @@ def profile(
         "interrupts": interrupts,
         "flushes": flushes,
         "runs": CHAINED_RUNS + len(cases),
+        # With fresh randomness, only the chains show that a change is the key's doing.
+        "telling_runs": CHAINED_RUNS + len(cases) * (not machine.uses_randomness),
         "key": circuit.format_key(victim[0].key),
         "channels": channels[::-1],
         "exposure": curve,

@@ -116,4 +116,4 @@ def dependence(values: Words, uses_randomness: bool) -> Dependence:
 
 def presence(values: Words) -> Words:
     """As values of their own: whether each run had each slot."""
-    return (values != ABSENT).astype(np.uint32)
+    return np.array(values != ABSENT, np.uint32)

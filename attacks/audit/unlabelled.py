@@ -72,7 +72,8 @@ def _windows(memory: bytes, size: int, step: int, word: int) -> Bytes:
         return np.zeros((0, size), np.uint8)
     windows = sliding_window_view(np.frombuffer(memory, np.uint8), size)[::step]
     windows = np.ascontiguousarray(windows.reshape(-1, size // word, word)[:, :, ::-1])
-    return np.unique(windows.reshape(-1, size).view(f"V{size}")).view(np.uint8).reshape(-1, size)
+    different = np.unique(windows.reshape(-1, size).view(f"V{size}"))
+    return np.frombuffer(different.tobytes(), np.uint8).reshape(-1, size)
 
 
 def _survivors(
@@ -175,7 +176,7 @@ def plan(cipher: str, files: list[str], as_words: bool, blocks: list[list[int]])
     """The suppositions worth trying, each a task of this module with its own arguments."""
     circuit, memories = load_cipher(cipher), _memories(files, as_words)
     public = _public(circuit)
-    names = {word: name for name, word in reversed(circuit.wires.items())}
+    names = {word: name for name, word in reversed(list(circuit.wires.items()))}
     secret = [
         name
         for name, word in circuit.wires.items()
@@ -211,6 +212,6 @@ def plan(cipher: str, files: list[str], as_words: bool, blocks: list[list[int]])
     layouts = _layouts(circuit, memories[0], blocks[0])
     return trials + [
         {"task": "try_words", "wires": run, "layout": layout}
-        for layout in layouts
         for run in feasible
+        for layout in layouts
     ]

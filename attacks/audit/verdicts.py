@@ -75,7 +75,7 @@ class Attacker:
             elif step == "attack" and case.value(step).get("key"):
                 submit(case, "sets", "sets:variable_sets", 0.5)
             elif step == "sets" and (smallest := case.value(step).get("enabling")):
-                submit(case, "confirm", "attack:attack", seed=run.seed, findings=smallest)
+                submit(case, "confirm", "attack:attack", 0.5, seed=run.seed, findings=smallest)
         return [self._stage(case) for case in cases]
 
     def _stage(self, case: _Case) -> Json:

@@ -71,7 +71,8 @@ def _run(command: Sequence[str], source: Path | None = None) -> None:
     if not done.returncode:
         return
     if found := _DIAGNOSTIC.search(done.stderr):
-        fix = "Give its folder with --cflags '-I DIR'." if "not found" in found[3] else None
+        is_absent = "not found" in found[3] or "No such file" in found[3]
+        fix = "Give its folder with --cflags '-I DIR'." if is_absent else None
         raise InputError(
             f"compile error: {found[3]}", file=found[1], place=f"line {found[2]}", fix=fix
         )
@@ -131,8 +132,9 @@ def build(sources: Sequence[Path], compiler: Compiler, target: Target, output: P
         stubs = [stub.function for stub in target.replaced if stub.function.isidentifier()]
         absent = sorted(set(stubs) - {symbol.name for symbol in symbols})
         write_atomic(folder / "roots.c", _roots([*target.symbols, *stubs], absent))
-        for support in (folder / "roots.c", LIBC / "runtime.c"):
-            translate(support, *flags, "-fno-builtin", "-w")
+        # With no debug information, which would name this folder and so differ on every build.
+        translate(folder / "roots.c", *flags, "-fno-builtin", "-w", "-g0")
+        translate(LIBC / "runtime.c", *flags, "-fno-builtin", "-w")
         linking = [
             "-Wl,-e,sidelock_roots",
             "-Wl,--gc-sections",

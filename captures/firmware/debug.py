@@ -190,7 +190,7 @@ class Unit:
 
 def _pieces(operations: list[Any], size: int) -> Iterator[tuple[Any, int]]:
     """The parts of a location that are a plain register or address."""
-    pending = []
+    pending: list[Any] = []
     for operation in operations:
         if operation.op_name == "DW_OP_piece":
             if len(pending) == 1:

@@ -19,6 +19,7 @@ from sidelock.captures.firmware.recorder import Recorder
 from sidelock.captures.firmware.target import CALL, Target
 from sidelock.harness.errors import InputError
 
+_unicorn: Any = unicorn  # its classes are not exported to type checkers
 _ACCESSES = {
     unicorn.UC_MEM_READ_UNMAPPED: "reads unmapped address",
     unicorn.UC_MEM_WRITE_UNMAPPED: "writes unmapped address",
@@ -54,10 +55,10 @@ class Machine:
         self._engine: Any
         if architecture is CORTEX_M:
             mode = unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS
-            self._engine = unicorn.Uc(unicorn.UC_ARCH_ARM, mode, arm_const.UC_CPU_ARM_CORTEX_M33)
+            self._engine = _unicorn.Uc(unicorn.UC_ARCH_ARM, mode, arm_const.UC_CPU_ARM_CORTEX_M33)
             constants, prefix = vars(arm_const), "UC_ARM_REG_"
         else:
-            self._engine = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
+            self._engine = _unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
             constants, prefix = vars(riscv_const), "UC_RISCV_REG_"
         self.register_names = (*architecture.registers, *architecture.float_registers)
         self._ids = [constants[prefix + name.upper()] for name in self.register_names]
@@ -156,7 +157,7 @@ class Machine:
         self._recorder.enter()
         try:
             engine.emu_start(address | architecture.code_bit, self.memory.exit)
-        except unicorn.UcError:
+        except _unicorn.UcError:
             raise self._failure(call) from None
         if self._recorder.is_exhausted or engine.reg_read(self._pc_id) != self.memory.exit:
             raise self._failure(call)

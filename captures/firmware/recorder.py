@@ -12,6 +12,7 @@ import numba
 import numpy as np
 import unicorn
 from numba import types
+from numba.np.numpy_support import carray
 from unicorn.unicorn_py3.unicorn import uclib
 
 from sidelock.captures.firmware.events import JUMP, LOAD, PUSH, REGISTERS, STORE, Words
@@ -36,12 +37,12 @@ _ON_MEMORY = types.void(types.voidptr, types.intc, types.uint64, types.intc, typ
 
 
 @numba.njit(cache=True)
-def _read_into(engine: Any, state: Any, register: int, at: int) -> None:
-    _read(engine, register, numba.carray(state, 1).ctypes.data + np.uintp(4 * at))
+def _read_into(engine: Any, state: Any, register: int, at: Any) -> None:
+    _read(engine, register, carray(state, 1).ctypes.data + np.uintp(4 * at))
 
 
 @numba.njit(cache=True)
-def _log(engine: Any, state: Any, kind: int, address: int, size: int, value: int) -> None:
+def _log(engine: Any, state: Any, kind: int, address: Any, size: int, value: Any) -> None:
     at = np.int64(state[_END])
     if not state[_ROOM]:
         state[_LEFT] = 0
@@ -106,7 +107,7 @@ class Recorder:
             everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)
             handle = ctypes.byref(ctypes.c_size_t())
             if status := uclib.uc_hook_add(engine._uch, handle, kinds, *pointers, *everywhere):
-                raise unicorn.UcError(status)
+                raise RuntimeError(f"Unicorn refused a hook, with status {status}")
 
     def start(self, detailed: bool, period: int) -> None:
         """Begin a trace, with an interrupt each time the clock gains `period`, unless it is 0."""

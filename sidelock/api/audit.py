@@ -170,7 +170,11 @@ def _profile(run: Run, paths: list[Path], compiler: Json | None, settings: Json)
     """What the target shows; or, if that could not be learnt, only the reason."""
     image = run.folder / _IMAGE if compiler else paths[0]
     if compiler:
-        arguments = {"sources": list(map(str, paths)), "compiler": compiler, "output": str(image)}
+        arguments: Json = {
+            "sources": list(map(str, paths)),
+            "compiler": compiler,
+            "output": str(image),
+        }
         arguments["target"] = settings["target"]
         # Never reused: a header may have changed.
         (outcome,) = run.map([Job(f"{_TASKS}:compile_sources", arguments, reusable=False)])
@@ -201,7 +205,7 @@ def _observers(run: Run, profile: Json, parameters: Json, known: Baseline) -> di
     cipher, channels = parameters["cipher"], profile["channels"]
     key_bits = len(load_cipher(cipher).key_variables)
     attacker = verdicts.Attacker(
-        cipher, key_bits, profile["key"], parameters["budget"], profile["runs"]
+        cipher, key_bits, profile["key"], parameters["budget"], profile["telling_runs"]
     )
     for channel, stage in zip(channels, attacker.stages(run, channels), strict=True):
         observer = observers[channel["observer"]]

@@ -19,6 +19,7 @@ from sidelock.harness.run import Run
 
 DEFAULT_TIMEOUT = 120.0
 
+_SOLVER_SHARE = 0.2  # of the budget: most of the many suppositions are wrong, and slow to refute
 _TASKS = "sidelock.attacks.audit.unlabelled"
 
 
@@ -81,8 +82,10 @@ def audit_dump(
         shared["files"] = list(map(str, paths))
         trials: list[Json] = run.value(Job(f"{_TASKS}:plan", shared)) or []
         for trial in trials:
-            task = f"{_TASKS}:{trial.pop('task')}"
-            run.submit(Job(task, shared | trial | {"seed": run.seed}, cpu_seconds=budget))
+            task = trial.pop("task")
+            seconds = budget * (_SOLVER_SHARE if task == "try_words" else 1)
+            arguments = shared | trial | {"seed": run.seed}
+            run.submit(Job(f"{_TASKS}:{task}", arguments, cpu_seconds=1 + seconds))
         finished = 0
         for job, outcome in run.outcomes():
             outcome.raise_if_bug()
