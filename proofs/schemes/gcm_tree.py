@@ -1,7 +1,13 @@
 """The gcm-tree scheme: the reference for rtl_props/gcm_tree, access for access."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn, Protocol
+from typing import NamedTuple
+
+from sidelock.proofs.schemes.chip import WORD_BITS, ExtendedChip, Word, check_setting, join, split
+from sidelock.proofs.schemes.gcm import GcmMessage
+
+KEY = "tree"
 
 
 class Place(NamedTuple):
@@ -10,31 +16,8 @@ class Place(NamedTuple):
     level: int
     line: int
 
-
-class Sealed(NamedTuple):
-    ciphertext: bytes
-    tag: bytes
-
-
-class Cipher(Protocol):
-    """An authenticated cipher under one key."""
-
-    def seal(self, iv: bytes, plaintext: bytes) -> Sealed: ...
-
-    def open(self, iv: bytes, sealed: Sealed) -> bytes | None:
-        """The plaintext, or None if the tag is wrong."""
-
-
-class Memory(Protocol):
-    """Untrusted: a read may return anything."""
-
-    def read(self, place: Place) -> Sealed: ...
-
-    def write(self, place: Place, sealed: Sealed) -> None: ...
-
-
-class AlarmError(Exception):
-    """A check failed or a counter is exhausted, now or earlier."""
+    def __str__(self) -> str:
+        return f"level {self.level} line {self.line}"
 
 
 @dataclass(frozen=True)
@@ -45,6 +28,11 @@ class Shape:
     levels: int = 2
     arity: int = 8
     counter_bits: int = 64
+
+    def __post_init__(self) -> None:
+        fits = 0 < self.arity * self.counter_bits <= self.blocks * WORD_BITS
+        check_setting(fits, "a line must hold arity counters of counter_bits")
+        check_setting(self.lines << self.counter_bits <= 1 << 88, "an IV has no room for this tree")
 
     @property
     def line_bytes(self) -> int:
@@ -60,55 +48,56 @@ class Shape:
             raise ValueError(f"address {address} is not below {self.lines}")
         return [Place(level, address // self.arity**level) for level in range(self.levels + 1)]
 
-    def iv(self, place: Place, counter: int) -> bytes:
-        return (place.level << 88 | place.line << self.counter_bits | counter).to_bytes(12)
+    def iv(self, place: Place, counter: int) -> int:
+        return place.level << 88 | place.line << self.counter_bits | counter
 
 
 class GcmTree:
-    """The trusted state is the root's counters and the alarm."""
+    """The trusted state is the root's counters and the alarm. A line's tag follows it."""
 
-    def __init__(self, shape: Shape, cipher: Cipher, memory: Memory) -> None:
-        self._shape, self._cipher, self._memory = shape, cipher, memory
+    def __init__(self, chip: ExtendedChip, shape: Shape) -> None:
+        self._chip, self._shape = chip, shape
+        self.lines, self.words = shape.lines, shape.blocks
         self._last_count = (1 << shape.counter_bits) - 1
-        self._root = bytes(shape.line_bytes)
-        self.alarm = False
+        self._root = 0
 
-    def read(self, address: int) -> bytes:
-        return self._verify(self._shape.path(address))[0]
+    def load(self, line: int) -> list[Word]:
+        place, *above = self._shape.path(line)
+        return self._open(place, self._verify(above)[0])
 
-    def write(self, address: int, data: bytes) -> None:
-        path = self._shape.path(address)
-        if len(data) != self._shape.line_bytes:
-            raise ValueError(f"a line has {self._shape.line_bytes} bytes, not {len(data)}")
+    def store(self, line: int, data: Sequence[Word]) -> None:
+        path = self._shape.path(line)
+        if len(data) != self.words:
+            raise ValueError(f"a line has {self.words} words, not {len(data)}")
         parents = self._verify(path[1:])
         counters = [self._counter(*pair) for pair in zip(parents, path, strict=True)]
         if self._last_count in counters:
-            self._raise_alarm()
+            self._chip.alarm()
         for place, parent, counter in zip(path, parents, counters, strict=True):
-            self._memory.write(place, self._cipher.seal(self._shape.iv(place, counter + 1), data))
-            data = (int.from_bytes(parent) + (1 << self._offset(place))).to_bytes(len(parent))
-        self._root = data
+            self._chip.write(place, self._message(place, counter + 1).seal(data))
+            raised = parent + (1 << self._offset(place))
+            data = split(raised, self.words)
+        self._root = raised
 
-    def _verify(self, path: list[Place]) -> list[bytes]:
-        """The plaintext of each line of `path`, and then the root."""
-        if self.alarm:
-            raise AlarmError
+    def _verify(self, nodes: list[Place]) -> list[int]:
+        """The counters in each of `nodes`, and then in the root."""
+        if self._chip.alarmed:
+            self._chip.alarm()
         lines = [self._root]
-        for place in reversed(path):
-            line: bytes | None = bytes(self._shape.line_bytes)
-            if counter := self._counter(lines[0], place):
-                line = self._cipher.open(self._shape.iv(place, counter), self._memory.read(place))
-            if line is None:
-                self._raise_alarm()
-            lines.insert(0, line)
+        for place in reversed(nodes):
+            lines.insert(0, join(map(self._chip.number, self._open(place, lines[0]))))
         return lines
+
+    def _open(self, place: Place, parent: int) -> list[Word]:
+        if counter := self._counter(parent, place):
+            return self._message(place, counter).open(self._chip.read(place, self.words + 1))
+        return [0] * self.words
+
+    def _message(self, place: Place, counter: int) -> GcmMessage:
+        return GcmMessage(self._chip, KEY, self._shape.iv(place, counter), self.words)
 
     def _offset(self, place: Place) -> int:
         return place.line % self._shape.arity * self._shape.counter_bits
 
-    def _counter(self, parent: bytes, place: Place) -> int:
-        return int.from_bytes(parent) >> self._offset(place) & self._last_count
-
-    def _raise_alarm(self) -> NoReturn:
-        self.alarm = True
-        raise AlarmError
+    def _counter(self, parent: int, place: Place) -> int:
+        return parent >> self._offset(place) & self._last_count

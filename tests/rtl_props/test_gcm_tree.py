@@ -6,34 +6,22 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
-from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from rtl_props.benches import RTL, run_bench
 
-from sidelock.proofs.schemes.gcm_tree import AlarmError, GcmTree, Place, Sealed, Shape
+from sidelock.proofs.schemes.chip import AlarmError
+from sidelock.proofs.schemes.gcm_tree import KEY, GcmTree, Place, Shape
+from sidelock.proofs.schemes.real import RealChip, to_bytes, to_words
 
 Event = tuple[str | int, ...]
 ATTACKS = ("spoof data", "spoof tag", "splice", "splice tag", "replay", "replay data", "roll back")
 
 
-class AesGcm:
-    def __init__(self, key: bytes) -> None:
-        self._cipher = AESGCM(key)
-        self._used: set[bytes] = set()
-
-    def seal(self, iv: bytes, plaintext: bytes) -> Sealed:
-        assert iv not in self._used
-        self._used.add(iv)
-        sealed = self._cipher.encrypt(iv, plaintext, None)
-        return Sealed(sealed[:-16], sealed[-16:])
-
-    def open(self, iv: bytes, sealed: Sealed) -> bytes | None:
-        try:
-            return self._cipher.decrypt(iv, b"".join(sealed), None)
-        except InvalidTag:
-            return None
+class Sealed(NamedTuple):
+    ciphertext: bytes
+    tag: bytes
 
 
 class Scenario:
@@ -47,17 +35,20 @@ class Scenario:
     def reset(self) -> None:
         key = self.random.randbytes(16)
         self.stimulus.append(f"K {key.hex()} 0")
-        self.engine = GcmTree(self.shape, AesGcm(key), self)
+        self.chip = RealChip(self, {KEY: key})
+        self.engine = GcmTree(self.chip, self.shape)
         self.history: dict[Place, list[Sealed]] = defaultdict(list)
         self.truth: dict[int, bytes] = {}
 
-    def read(self, place: Place) -> Sealed:
+    def read(self, place: Place, count: int) -> list[int]:
         sealed = self.history[place][-1]
         self.expected.append(("fetch", self._address(place)))
         self.stimulus.append(f"M {sealed.ciphertext.hex()} {sealed.tag.hex()}")
-        return sealed
+        return to_words(b"".join(sealed))
 
-    def write(self, place: Place, sealed: Sealed) -> None:
+    def write(self, place: Place, words: list[int]) -> None:
+        assert not self.chip.pad_reuse
+        sealed = Sealed(to_bytes(words[:-1]), to_bytes(words[-1:]))
         self.history[place].append(sealed)
         self.expected.append(("store", self._address(place), *map(int.from_bytes, sealed)))
 
@@ -66,7 +57,7 @@ class Scenario:
 
     def load(self, address: int) -> bool:
         def act() -> None:
-            data = self.engine.read(address)
+            data = to_bytes(self.engine.load(address))
             assert data == self.truth.get(address, bytes(self.shape.line_bytes))
             self.expected.append(("data", int.from_bytes(data)))
 
@@ -76,7 +67,7 @@ class Scenario:
         data = self.random.randbytes(self.shape.line_bytes)
         self.truth[address] = data
         return self._request(
-            f"W {address:x} {data.hex()}", lambda: self.engine.write(address, data)
+            f"W {address:x} {data.hex()}", lambda: self.engine.store(address, to_words(data))
         )
 
     def _request(self, line: str, act: Callable[[], None]) -> bool:
@@ -85,7 +76,7 @@ class Scenario:
             act()
         except AlarmError:
             self.expected.append(("alarm",))
-        return not self.engine.alarm
+        return not self.chip.alarmed
 
     def honest_traffic(self, requests: int) -> None:
         addresses = [self.random.randrange(self.shape.lines) for _ in range(3)]

@@ -1,0 +1,103 @@
+"""The shipped schemes by name, at the small sizes that the forgery search uses."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sidelock.harness.jobs import Json
+from sidelock.proofs.schemes.bus import GcmBus, SenssBus
+from sidelock.proofs.schemes.chip import ExtendedChip
+from sidelock.proofs.schemes.gcm_tree import GcmTree, Shape
+from sidelock.proofs.schemes.keystream import Keystream
+from sidelock.proofs.schemes.merkle import Merkle
+from sidelock.proofs.schemes.signed_code import SignedCode
+from sidelock.proofs.schemes.signed_data import REPAIRS, SignedData
+from sidelock.proofs.schemes.toeplitz import RepairedToeplitz, Toeplitz
+
+
+@dataclass(frozen=True)
+class Entry:
+    build: Callable[..., Any]
+    """Takes a chip. Its other parameters, which have defaults, are the scheme's settings."""
+    about: str
+    depth: int = 5
+    """The operations to search, unless the user says."""
+    claims: Callable[[], list[Json]] | None = None
+    """Decides what else is claimed for the scheme."""
+    file: Path | None = None
+
+
+def _gcm_tree(
+    chip: ExtendedChip, blocks: int = 1, levels: int = 1, arity: int = 2, counter_bits: int = 2
+) -> GcmTree:
+    return GcmTree(chip, Shape(blocks, levels, arity, counter_bits))
+
+
+def _keystream_claims() -> list[Json]:
+    from sidelock.proofs.schemes.keystream_proof import decide_claims
+
+    return decide_claims()
+
+
+# One-bit counters overflow within the search's reach, as 16-bit ones do after 65,536 stores.
+_repaired = partial(SignedData, numbers_per_word=2, number_bits=1, **dict.fromkeys(REPAIRS, True))
+_ALL_BUT = "signed data with every repair but one"
+
+CATALOGUE = {
+    "gcm-tree": Entry(_gcm_tree, "a counter tree sealed with AES-GCM"),
+    "merkle": Entry(Merkle, "a Merkle tree with its root on chip"),
+    "store-hash": Entry(partial(Merkle, depth=0), "a hash of each set on chip"),
+    "toeplitz": Entry(Toeplitz, "the Toeplitz checker, broken as published"),
+    "toeplitz-indexed": Entry(
+        partial(Toeplitz, bind_index=True), "the Toeplitz checker with the index bound; broken"
+    ),
+    "toeplitz-checked": Entry(
+        partial(Toeplitz, bind_index=True, check_siblings=True),
+        "the Toeplitz checker with the index bound and siblings checked; broken",
+    ),
+    "toeplitz-repaired": Entry(RepairedToeplitz, "tags masked by index and epoch", depth=6),
+    "signed-code": Entry(SignedCode, "static blocks signed with their addresses"),
+    "signed-data": Entry(
+        SignedData,
+        "signed data, broken as published (reading its sequence-number term as having no address)",
+        depth=6,
+    ),
+    "signed-data-unbound": Entry(
+        partial(_repaired, lines=2, number_bits=16, bind_numbers=False),
+        f"{_ALL_BUT}: the sequence number is XORed on; broken",
+        depth=6,
+    ),
+    "signed-data-xor-roots": Entry(
+        partial(_repaired, mac_roots=False), f"{_ALL_BUT}: page roots are only XORed; broken"
+    ),
+    "signed-data-plain-bits": Entry(
+        partial(_repaired, sign_used_bits=False), f"{_ALL_BUT}: used bits are unsigned; broken"
+    ),
+    "signed-data-wrapping": Entry(
+        partial(_repaired, split_counters=False), f"{_ALL_BUT}: sequence numbers wrap; broken"
+    ),
+    "signed-data-bare-roots": Entry(
+        partial(_repaired, numbers_per_word=1, mask_page_roots=False),
+        f"{_ALL_BUT}: page roots are unmasked sums, open to a birthday attack beyond this search",
+        depth=6,
+    ),
+    "signed-data-repaired": Entry(_repaired, "signed data with all five repairs", depth=6),
+    "bus-gcm": Entry(GcmBus, "AES-GCM with a counter for each direction of each pair", depth=4),
+    "bus-gcm-sender-iv": Entry(
+        partial(GcmBus, receiver_in_iv=False),
+        "the GCM bus with no receiver in its IV and counters that start equal; broken",
+    ),
+    "bus-senss": Entry(
+        SenssBus, "SENSS's masks, with the running CBC-MAC sent bare (our reading); broken"
+    ),
+    "bus-senss-sealed": Entry(
+        partial(SenssBus, seal_chain=True), "SENSS's masks, with the running CBC-MAC encrypted"
+    ),
+    "keystream": Entry(
+        Keystream,
+        "re-encryption by an XOR inside memory; forgeable as published, having no integrity",
+        claims=_keystream_claims,
+    ),
+}

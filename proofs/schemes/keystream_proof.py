@@ -1,0 +1,64 @@
+"""Z3's argument that keystream re-encryption is correct, for any cipher, memory and line.
+
+It runs the model's own step for one line. That step touches no other line, so the claims hold
+for a file of any length by induction.
+"""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, cast
+
+import z3
+
+from sidelock.harness.jobs import Json
+from sidelock.proofs.schemes.chip import WORD_BITS, ExtendedChip
+from sidelock.proofs.schemes.keystream import Keystream
+
+_WORD = z3.BitVecSort(WORD_BITS)
+
+
+class _Z3Chip:
+    """As much of a chip as the scheme uses. Memory is an array and AES an unknown function."""
+
+    def __init__(self, memory: Any) -> None:
+        self.memory, self.reads = memory, 0
+        self.bus: list[Any] = []
+
+    def aes(self, key: str, word: Any) -> Any:
+        return z3.Function(key, _WORD, _WORD)(word)
+
+    def read(self, place: tuple[Hashable, Any], count: int = 1) -> list[Any]:
+        self.reads += 1
+        return [self.memory[place[1]]]
+
+    def write(self, place: tuple[Hashable, Any], words: Sequence[Any]) -> None:
+        self.bus += words
+        self.memory = z3.Store(self.memory, place[1], *words)
+
+    def xor_into(self, place: tuple[Hashable, Any], words: Sequence[Any]) -> None:
+        self.bus += words
+        self.memory = z3.Store(self.memory, place[1], self.memory[place[1]] ^ words[0])
+
+
+def _decide(claim: Any) -> str:
+    solver = z3.Solver()
+    solver.add(z3.Not(claim))
+    return {"unsat": "proved", "sat": "failed"}.get(str(solver.check()), "undecided")
+
+
+def decide_claims(build: Callable[[ExtendedChip], Keystream] = Keystream) -> list[Json]:
+    before, line = z3.Array("memory", _WORD, _WORD), z3.Const("line", _WORD)
+    chip = _Z3Chip(before)
+    scheme = build(cast(ExtendedChip, chip))
+    old, new = scheme.pad(0, line), scheme.pad(1, line)
+    plaintext = before[line] ^ old
+    scheme.reencrypt_line(line)
+    claims = {
+        "memory ends up as after decrypting and encrypting the line, and no other line changes": (
+            chip.memory == z3.Store(before, line, plaintext ^ new)
+        ),
+        "re-encryption issues no read": z3.BoolVal(chip.reads == 0),
+        "a weakness: the old key and the word on the bus give the new keystream": z3.Or(
+            *(word ^ old == new for word in chip.bus)
+        ),
+    }
+    return [{"name": name, "status": _decide(claim)} for name, claim in claims.items()]
