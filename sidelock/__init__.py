@@ -21,6 +21,9 @@ _EXPORTS = {
     "sidelock.api.enabling_sets": ["EnablingSets", "enabling_sets"],
     "sidelock.api.experiments": ["Experiments", "experiments"],
     "sidelock.api.export": ["Export", "export"],
+    "sidelock.api.forge": ["Forgery", "forge"],
+    "sidelock.api.install": ["InstalledImage", "install"],
+    "sidelock.proofs.schemes.chip": ["Chip"],
     "sidelock.api.leak": ["LeakFile", "leak"],
     "sidelock.api.recover": ["Recovery", "recover"],
     "sidelock.api.convert": ["Conversion", "convert"],
@@ -55,6 +58,10 @@ if TYPE_CHECKING:
     from sidelock.api.experiments import experiments as experiments
     from sidelock.api.export import Export as Export
     from sidelock.api.export import export as export
+    from sidelock.api.forge import Forgery as Forgery
+    from sidelock.api.forge import forge as forge
+    from sidelock.api.install import InstalledImage as InstalledImage
+    from sidelock.api.install import install as install
     from sidelock.api.leak import LeakFile as LeakFile
     from sidelock.api.leak import leak as leak
     from sidelock.api.prove import ProveResult as ProveResult
@@ -72,6 +79,7 @@ if TYPE_CHECKING:
     from sidelock.cnf_gen.table import Table as Table
     from sidelock.harness.errors import InputError as InputError
     from sidelock.harness.options import RunOptions as RunOptions
+    from sidelock.proofs.schemes.chip import Chip as Chip
 else:
 
     def __getattr__(name: str) -> object:

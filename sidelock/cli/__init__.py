@@ -17,6 +17,8 @@ from sidelock.cli import (
     enabling_sets,
     experiments,
     export,
+    forge,
+    install,
     leak,
     power,
     prove,
@@ -46,6 +48,8 @@ app.command("snr")(command(power.snr))
 app.command("convert")(command(power.convert))
 app.command("doctor")(command(doctor.doctor))
 app.command("prove")(command(prove.prove))
+app.command("forge")(command(forge.forge))
+app.command("install")(command(install.install))
 
 
 def _print_version(wanted: bool) -> None:

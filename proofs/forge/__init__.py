@@ -1,0 +1,1 @@
+"""The forgery search. It knows no scheme and no attack by name."""

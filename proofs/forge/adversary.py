@@ -1,0 +1,108 @@
+"""A chip whose memory is the adversary. It keeps every way in which all checks so far can pass."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, NoReturn
+
+from sidelock.proofs.forge.solver import Solver
+from sidelock.proofs.schemes.chip import WORD_BITS, Word
+from sidelock.proofs.schemes.symbolic import (
+    Check,
+    Encryption,
+    Event,
+    SymbolicChip,
+    Write,
+    as_term,
+)
+from sidelock.proofs.schemes.terms import Substitution, Term
+
+EVERY_NUMBER_UP_TO, SAMPLED_NUMBERS = 256, 16
+
+
+class Halt(BaseException):
+    """The alarm is certain. It is no Exception, so that a scheme cannot catch it by accident."""
+
+
+class Progress(NamedTuple):
+    """Enough to run a scheme again to the same point, without solving anything twice."""
+
+    numbers: tuple[int, ...] = ()
+    """The chip's answers to `number` so far."""
+    events: int = 0
+    solutions: tuple[Substitution, ...] = (Substitution(),)
+
+
+class AdversaryChip(SymbolicChip):
+    """Where a number can have several values it follows one, and leaves the rest in `forks`."""
+
+    def __init__(
+        self,
+        start: Progress,
+        gaps: set[str],
+        on_encryption: Callable[["AdversaryChip", Encryption], None],
+    ) -> None:
+        super().__init__()
+        self.solver, self.solutions = Solver(gaps), start.solutions
+        self.forks: list[Progress] = []
+        self._start, self._gaps, self._on_encryption = start, gaps, on_encryption
+        self._numbers: list[int] = []
+
+    @property
+    def progress(self) -> Progress:
+        return Progress(tuple(self._numbers), len(self.events), self.solutions)
+
+    def _record(self, event: Event) -> None:
+        time = len(self.events)
+        super()._record(event)
+        if isinstance(event, Write):
+            self.solver.seen += ((time, word) for word in event.words)
+        elif time < self._start.events:
+            return
+        elif isinstance(event, Encryption):
+            self._on_encryption(self, event)
+        elif isinstance(event, Check):
+            self.solutions = _most_general(
+                solved
+                for values in self.solutions
+                for solved in self.solver.solve(values, event.difference)
+            )
+            if not self.solutions:
+                self.alarm()
+
+    def alarm(self) -> NoReturn:
+        raise Halt
+
+    def number(self, word: Word, limit: int = 1 << WORD_BITS) -> int:
+        if len(self._numbers) < len(self._start.numbers):
+            number = self._start.numbers[len(self._numbers)]
+        else:
+            if not (possible := self._possible_numbers(as_term(word), limit)):
+                self.alarm()
+            number, here = possible[0], self.progress
+            self.forks += (here._replace(numbers=(*here.numbers, n)) for n in possible[:0:-1])
+        self._numbers.append(number)
+        self.require(word, number)
+        return number
+
+    def _possible_numbers(self, term: Term, limit: int) -> list[int]:
+        numbers: set[int] = set()
+        for values in self.solutions:
+            atoms, constant = values(term)
+            if not any(atom.variables for atom in atoms):
+                numbers |= set() if atoms else {constant}
+            elif limit <= EVERY_NUMBER_UP_TO:
+                numbers.update(range(limit))
+            else:
+                numbers.update(range(SAMPLED_NUMBERS))
+                self._gaps.add(
+                    f"an unchecked word became a number, and only 0 to {SAMPLED_NUMBERS - 1} were "
+                    f"tried (check it first, or give it a limit of at most {EVERY_NUMBER_UP_TO})"
+                )
+        return sorted(number for number in numbers if number < limit)
+
+
+def _most_general(solutions: Iterable[Substitution]) -> tuple[Substitution, ...]:
+    kept: list[Substitution] = []
+    for values in solutions:
+        if not any(values.implies(other) for other in kept):
+            kept = [other for other in kept if not other.implies(values)] + [values]
+    return tuple(kept)
