@@ -1,11 +1,10 @@
 """The worker's side of `dpa`: a search, its verdict, and the plots."""
 
 import math
-from dataclasses import replace
 
 from sidelock.attacks.power import curves
 from sidelock.attacks.power.hand_over import known_wires
-from sidelock.attacks.power.layers import key_bits
+from sidelock.attacks.power.layers import CONSTANTS, key_bits
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.models import Choice
 from sidelock.attacks.power.opening import NAME_A_CIPHER, facts, opened
@@ -13,7 +12,9 @@ from sidelock.attacks.power.scores import SIGNIFICANCE
 from sidelock.attacks.power.search import Attempt, Found, Plan, Search
 from sidelock.attacks.power.texts import key_number, key_variables
 from sidelock.captures.traces.traceset import Rows
+from sidelock.cnf_gen.ciphers import built_in_name
 from sidelock.cnf_gen.circuit import KEY, PLAINTEXT, Circuit, to_hex
+from sidelock.cnf_gen.table import eliminate
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json, publish
 
@@ -37,22 +38,22 @@ def attack(
         if len(traces) < _FEWEST_TRACES:
             cause = f"has {len(traces)} traces, and a correlation needs {_FEWEST_TRACES}"
             raise InputError(cause, fix="Capture more; if it is transposed, give --transpose.")
-        arrays = dict(traces.arrays)
-        stored = arrays.pop(KEY, None)
-        leakage = Leakage.of(replace(traces, arrays=arrays), window, threads)
+        leakage = Leakage.of(traces, window, threads)
         search = Search(circuit, leakage, Plan(Choice(**choice), **plan))
         known = facts(traces) | {
             "cipher": circuit.name,
             "mode": "gcm" if traces.metadata.get("mode") == "gcm" else None,
             "warnings": leakage.warnings(leakage.moments[1]),
         }
+        if (named := built_in_name(str(traces.metadata.get("cipher")))) not in (None, circuit.name):
+            known["warnings"].append(f"the file says that it is of {named}, not {circuit.name}")
         found = search.run(lambda: publish({"result": known | _verdict(search, None)}))
         answer: Json = {"result": known | _verdict(search, found), "is_final": True}
         if found is None:
             answer["hand_over"] = _hand_over(search)
         publish(answer)
         if attempt := found.attempt if found else search.best:
-            key = found.key if found else _stored_key(circuit, stored)
+            key = found.key if found else _stored_key(circuit, traces.arrays.get(KEY))
             answer["details"] = _plots(attempt.chain[0], key, found is not None)
         return answer
 
@@ -102,7 +103,8 @@ def _undecided(search: Search, attempt: Attempt) -> Json:
         reason += f", and none of the {attempt.tried:,} likeliest keys fits the ciphertexts"
     rank = attempt.enumerator.ranking(scores.cautious_log_likelihoods).median_rank(attempt.tried)
     fields |= {"reason": reason, "work_left_log2": round(math.log2(rank), 1)}
-    bits, circuit = _standing_out(attempt), search.circuit
+    circuit = search.circuit
+    bits = key_bits(circuit, _standing_out(attempt))
     if mask := key_number(circuit, dict.fromkeys(bits, 1)):
         width = len(circuit.wire(KEY))
         fields["probable"] = {
@@ -114,12 +116,12 @@ def _undecided(search: Search, attempt: Attempt) -> Json:
     return fields
 
 
-def _standing_out(attempt: Attempt) -> dict[int, int]:
-    """The variables of the key schedule that the convincing subkeys give."""
+def _standing_out(attempt: Attempt) -> list[int]:
+    """The equations that the convincing subkeys give."""
     attempt = next(each for each in reversed(attempt.chain) if each.is_sure)
     scores, layer = attempt.scores, attempt.scan.layer
     guesses = {at: guess for at, guess in enumerate(scores.best) if scores.convincing[at]}
-    return key_bits(layer.circuit, layer.equations_with(guesses))
+    return layer.equations_with(guesses)
 
 
 def _hand_over(search: Search) -> Json | None:
@@ -127,8 +129,10 @@ def _hand_over(search: Search) -> Json | None:
     circuit, best = search.circuit, search.best
     if best is None or not search.pairs or not best.scores.shows_a_leak:
         return None
-    bits = _standing_out(best)
-    if not 0 < len(circuit.key_variables) - len(bits) <= MAX_HANDED_BITS:
+    bits = key_bits(circuit, equations := _standing_out(best))
+    # A key schedule gives more bits than were guessed, but no more information.
+    known = min(len(bits), len(eliminate(equations, CONSTANTS)[0]))
+    if not 0 < len(circuit.key_variables) - known <= MAX_HANDED_BITS:
         return None
     pairs = [[text.hex() for text in pair] for pair in search.pairs]
     return {"wires": known_wires(circuit, bits), "pairs": pairs}

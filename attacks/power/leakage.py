@@ -9,6 +9,7 @@ import numpy as np
 from sidelock.attacks.power.statistics import TTest, ratio
 from sidelock.captures.traces.rows import spooled
 from sidelock.captures.traces.traceset import CHUNK_BYTES, TRACES, Array, Chunk, Rows, TraceSet
+from sidelock.cnf_gen.circuit import KEY
 from sidelock.harness.errors import InputError, quoted
 
 MAX_PAIRED_SAMPLES = 1000
@@ -63,7 +64,10 @@ def survey(traces: TraceSet, window: range) -> Damage:
 
 @dataclass(frozen=True)
 class Leakage:
-    """A *point* is a sample of the window, or at the second order a pair of them."""
+    """A *point* is a sample of the window, or at the second order a pair of them.
+
+    `of` leaves any stored key behind, so that no attack can see it.
+    """
 
     traces: TraceSet
     window: range
@@ -80,7 +84,10 @@ class Leakage:
         if damage.traces == len(traces):
             cause = "every trace is mostly NaN or infinite"
             raise InputError(cause, fix="Check the type of its samples, or give --window.")
-        return cls(traces, samples, damage, threads)
+        # Texts are read on every pass, and some formats scatter them among the samples.
+        texts = spooled(traces.chunks(set(traces.arrays) - {TRACES, KEY}))
+        arrays = {TRACES: traces.arrays[TRACES], **texts}
+        return cls(replace(traces, arrays=arrays), samples, damage, threads)
 
     def only(self, keep: Filter) -> "Leakage":
         return replace(self, filters=(*self.filters, keep))

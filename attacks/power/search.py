@@ -87,8 +87,6 @@ class Found:
 
 
 class Search:
-    """`leakage` must not hold the key."""
-
     def __init__(self, circuit: Circuit, leakage: Leakage, plan: Plan) -> None:
         self.circuit, self.leakage, self.plan = circuit, leakage, plan
         self.ends = ends_of(leakage.traces, circuit)

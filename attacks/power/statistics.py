@@ -193,7 +193,8 @@ class Correlation:
         for target, (_, bits) in enumerate(self._hypotheses):
             x, pairs = labels[target].astype(np.uint16), self._pairs[target]
             y = masks[target] if masks is not None and bits else np.zeros(1, np.uint8)
-            channels += [x, *(np.where(y >> b & 1, x, self._classes) for b in range(bits))]
+            left_out = (self._classes * (~y >> b & 1).astype(np.uint16) for b in range(bits))
+            channels += [x, *(np.maximum(x, label) for label in left_out)]
             pairs += np.bincount(x << bits | y, minlength=pairs.size).reshape(pairs.shape)
         self._sums.add(traces, np.array(channels, np.uint16))
 

@@ -83,7 +83,7 @@ def spooled(chunks: Iterable[Chunk]) -> dict[str, Rows]:
                 files[name] = tempfile.TemporaryFile()  # noqa: SIM115
             files[name].write(array.tobytes())
             files[name].flush()
-        count += len(array)
+        count += max(map(len, chunk.values()), default=0)
     arrays = {n: _row_major(files[n], 0, (count, *a.shape[1:]), a.dtype) for n, a in last.items()}
     for name, rows in arrays.items():
         weakref.finalize(rows, files[name].close)
