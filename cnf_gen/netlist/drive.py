@@ -22,7 +22,7 @@ def load_core(path: Path) -> Circuit:
     manifest, sources = read_core(path)
     try:
         netlist = synthesise(sources, manifest.top, manifest.parameters, manifest.defines)
-        return _Driver(manifest, netlist).encrypt()
+        return Driver(manifest, netlist).encrypt()
     except InputError as error:
         raise error.at(path) from None
 
@@ -51,7 +51,7 @@ def _positions(text: str, numbering: range) -> slice:
     return slice(numbering.index(left), numbering.index(right) + 1)
 
 
-class _Driver:
+class Driver:
     def __init__(self, manifest: Manifest, netlist: Netlist) -> None:
         self._manifest, self._netlist = manifest, netlist
         self._builder = CircuitBuilder(manifest.name or manifest.top)

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import tempfile
 import zlib
 from collections.abc import Iterable, Mapping
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from sidelock.cnf_gen.netlist.gates import REGISTER_MARK, Netlist, read_module
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import write_atomic
+from sidelock.harness.files import cache_folder, write_atomic
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate, yosys_version
 
@@ -45,7 +44,7 @@ def synthesise(
     """The netlist of `top`. Yosys's output is cached by content, since every worker needs it."""
     script = [*sources.read_commands(defines), elaborate(top, parameters), *_LOWERING]
     digest = hashlib.sha256(json.dumps([script, sources.texts]).encode()).hexdigest()
-    cached = _cache_folder() / f"{digest}.json.z"
+    cached = cache_folder("netlists") / f"{digest}.json.z"
     try:
         module = json.loads(zlib.decompress(cached.read_bytes()))
     except (OSError, ValueError, zlib.error):
@@ -55,11 +54,6 @@ def synthesise(
             cached.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomic(cached, zlib.compress(json.dumps(module).encode(), 1))
     return read_module(top, module)
-
-
-def _cache_folder() -> Path:
-    root = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(root, "sidelock", "netlists")
 
 
 def _run_yosys(sources: Sources, script: list[str]) -> dict[str, object]:

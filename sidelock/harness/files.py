@@ -97,3 +97,9 @@ def write_atomic(path: Path, content: str | bytes) -> None:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise unwritable(path, error) from None
+
+
+def cache_folder(name: str) -> Path:
+    """Where to keep what only saves time, between runs."""
+    root = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    return Path(root, "sidelock", name)

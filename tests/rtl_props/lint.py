@@ -11,7 +11,8 @@ from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate, yosys_version
 
 RTL = Path(__file__).parents[2] / "rtl_props"
-FILES = sorted(file for proof in RTL.glob("*/proof.toml") for file in proof.parent.glob("*.sv"))
+# tag_check holds properties, which only a proof can elaborate; it checks them likewise.
+FILES = sorted(file for file in RTL.glob("*/*.sv") if file.parent.name != "tag_check")
 SETTINGS: list[tuple[str, dict[str, int]]] = [
     *((file.stem, {}) for file in FILES),
     ("des", {"KEYS": 3}),

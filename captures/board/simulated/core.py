@@ -19,7 +19,7 @@ from sidelock.captures.board.simulated.toggles import (
 from sidelock.cnf_gen.builder import CircuitBuilder
 from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
 from sidelock.cnf_gen.netlist import shipped_manifest
-from sidelock.cnf_gen.netlist.drive import _Driver
+from sidelock.cnf_gen.netlist.drive import Driver
 from sidelock.cnf_gen.netlist.gates import Netlist
 from sidelock.cnf_gen.netlist.manifest import Manifest, read_core
 from sidelock.cnf_gen.netlist.synthesise import synthesise
@@ -40,7 +40,7 @@ class _RecordingUnroller(Unroller):
         super().clock(inputs)
 
 
-class _Stimulus(_Driver):
+class _Stimulus(Driver):
     """One encryption on symbols, kept as what each cycle drives and what it reads."""
 
     def __init__(self, manifest: Manifest, netlist: Netlist) -> None:
