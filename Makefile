@@ -47,7 +47,7 @@ audit: $(VENV)/.has-audit ## Audit a leaky AES, which must fail, and its fix, wh
 	$(AUDIT) examples/audit/aes_wiped.c
 
 test: setup ## Run the tests
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # Type checkers don't follow the package-dir mapping, so rebuild the installed layout from links.
 lint: setup ## Check style, types and RTL

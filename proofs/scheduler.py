@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 from collections.abc import Generator, Sequence
 from contextlib import suppress
@@ -28,10 +27,6 @@ Yielding None lets every other flow go as far as it can first.
 
 CACHE_VERSION = 1
 _LIMITS = {"timeout": " (--budget)", "stopped": " (--timeout)", "out_of_memory": " (--memory)"}
-
-
-def default_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sidelock" / "proofs"
 
 
 @dataclass

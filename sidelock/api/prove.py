@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude
 from sidelock.harness.errors import require
+from sidelock.harness.files import cache_folder
 from sidelock.harness.options import PathLike, RunOptions, check_positive
 from sidelock.harness.run import Run
 from sidelock.harness.yosys import yosys_version
@@ -54,13 +55,13 @@ def prove(
         require(module, "rtl")
     from sidelock.proofs.design import find, load, shipped
     from sidelock.proofs.plan import Plan, select
-    from sidelock.proofs.scheduler import Scheduler, default_cache
+    from sidelock.proofs.scheduler import Scheduler
     from sidelock.proofs.verdicts import worst
 
     named = [targets] if isinstance(targets, str | os.PathLike) else targets
     paths = [find(os.fspath(target)) for target in named] or list(shipped().values())
     designs = select([load(path) for path in dict.fromkeys(paths)], properties)
-    store = default_cache() if cache is True else Path(cache) if cache else None
+    store = cache_folder("proofs") if cache is True else Path(cache) if cache else None
     yosys = yosys_version()
 
     parameters = {"designs": [design.name for design in designs], "properties": list(properties)}
