@@ -40,7 +40,7 @@ def attack(
             raise InputError(cause, fix="Capture more; if it is transposed, give --transpose.")
         leakage = Leakage.of(traces, window, threads)
         search = Search(circuit, leakage, Plan(Choice(**choice), **plan))
-        known = facts(traces) | {
+        known: Json = facts(traces) | {
             "cipher": circuit.name,
             "mode": "gcm" if traces.metadata.get("mode") == "gcm" else None,
             "warnings": leakage.warnings(leakage.moments[1]),
@@ -101,7 +101,9 @@ def _undecided(search: Search, attempt: Attempt) -> Json:
         reason += ", but give no key that fits the ciphertexts: check --cipher and the texts"
     elif attempt.tried:
         reason += f", and none of the {attempt.tried:,} likeliest keys fits the ciphertexts"
-    rank = attempt.enumerator.ranking(scores.cautious_log_likelihoods).median_rank(attempt.tried)
+    # Of a scan's two rankings, take the attacker's better: that is the safer error.
+    siblings = [each for each in search.attempts if each.scan is attempt.scan]
+    rank = min(each.ranking.median_rank(each.tried) for each in siblings)
     fields |= {"reason": reason, "work_left_log2": round(math.log2(rank), 1)}
     circuit = search.circuit
     bits = key_bits(circuit, _standing_out(attempt))

@@ -64,13 +64,6 @@ class Scores:
     def log_likelihoods(self) -> Array:
         return _SHRINK * self._z_squared / 2
 
-    @property
-    def cautious_log_likelihoods(self) -> Array:
-        """For estimates: the right guess may as well leak at a point that is not its peak."""
-        others = 0.0 if self.shared else math.log(self.points) + math.log1p(_PRIOR_VARIANCE) / 2
-        flattened = np.logaddexp(np.where(self.ghosts[:, None], 0, self.log_likelihoods), others)
-        return np.where(self.allowed, flattened, -np.inf)
-
     @cached_property
     def best(self) -> list[int]:
         return [int(guess) for guess in self._z_squared.argmax(axis=1)]

@@ -221,7 +221,8 @@ class Search:
         enumerator, pairs = attempt.enumerator, self.pairs
         if not pairs or keys <= attempt.tried or 1 << len(enumerator.free) > keys:
             return None
-        if attempt.ranking.chance_within(keys) < _WORTH_TRYING:
+        # On measured traces the right key often ranks far better than its likelihood says.
+        if not attempt.scores.shows_a_leak and attempt.ranking.chance_within(keys) < _WORTH_TRYING:
             return None
         # The first keys meet a second pair too, in case the first was stored wrongly.
         for pair in pairs[:1] if attempt.tried else pairs[:2]:

@@ -30,7 +30,7 @@ def kernel(function: F) -> F:
 class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any) -> None:
         self.element = element
-        types.Type.__init__(self, f"Vector({element})")
+        super().__init__(f"Vector({element})")  # type: ignore[no-untyped-call]
 
 
 @register_model(Vector)

@@ -81,7 +81,9 @@ def dpa(
         lines.append(f"Probable, but unchecked: {probable['bits']} of {probable['of']} key bits")
         lines += [f"  value {probable['value']}", f"  mask  {probable['mask']}"]
     if found.work_left_log2 is not None:
-        lines.append(f"Work left with these traces: about 2^{found.work_left_log2:.0f} keys.")
+        lines.append(
+            f"Work left with these traces: very roughly 2^{found.work_left_log2:.0f} keys."
+        )
     if not found.key:
         lines.append("This does not show that the key is out of an attacker's reach.")
     return found, lines

@@ -95,7 +95,7 @@ def test_a_partly_known_key_goes_to_the_solver(saved):
     )
     result = answer["result"]
     assert (result["status"], result["probable"]["bits"]) == ("undecided", 42)
-    assert 11 < result["work_left_log2"] <= 14
+    assert 7 < result["work_left_log2"] <= 14
     assert int(device.key, 16) & int(result["probable"]["mask"], 16) == int(
         result["probable"]["value"], 16
     )
