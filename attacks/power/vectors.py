@@ -30,14 +30,15 @@ def kernel(function: F) -> F:
 class Vector(types.Type):  # type: ignore[misc]
     def __init__(self, element: Any) -> None:
         self.element = element
-        super().__init__(f"Vector({element})")  # type: ignore[no-untyped-call]
+        super().__init__(f"Vector({element})")
 
 
 @register_model(Vector)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         element = manager.lookup(vector.element).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, WIDTH))
+        layout = ir.VectorType(element, WIDTH)
+        super().__init__(manager, vector, layout)  # type: ignore[no-untyped-call]
 
 
 def _intrinsic(define: Callable[..., Any]) -> Callable[..., Any]:
