@@ -59,9 +59,10 @@ lint: setup ## Check style, types and RTL
 	  --cache-dir ../../.mypy_cache -p sidelock
 	$(BIN)/python tests/rtl_props/lint.py
 
-bench: $(VENV)/.has-rtl bench-power ## Measure speed against the plain SAT method, and SCALib
+bench: $(VENV)/.has-rtl $(VENV)/.has-audit bench-power ## Measure speed beside peers and baselines
 	$(BIN)/python benchmarks/recovery.py $(ARGS)
 	$(BIN)/python benchmarks/capture.py
+	$(BIN)/python benchmarks/audit.py
 
 # SCALib is a peer and no dependency, so it stays out of the environment.
 bench-power: $(VENV)/.has-base ## Only the power-analysis kernels, beside SCALib
