@@ -60,13 +60,16 @@ class AdversaryChip(SymbolicChip):
         elif isinstance(event, Encryption):
             self._on_encryption(self, event)
         elif isinstance(event, Check):
-            self.solutions = _most_general(
+            self.solutions = tuple(
                 solved
                 for values in self.solutions
                 for solved in self.solver.solve(values, event.difference)
             )
             if not self.solutions:
                 self.alarm()
+            # In a ring, a special case may do without the division that the general one needs.
+            if not self.uses_ring:
+                self.solutions = _most_general(self.solutions)
 
     def alarm(self) -> NoReturn:
         raise Halt

@@ -22,7 +22,7 @@ class Recipe(NamedTuple):
 
 
 class Knowledge:
-    """The span over GF(2) of the `seen` terms, the constants, and the variables fixed before `time`.
+    """The span over GF(2) of the `seen` terms, constants, and variables fixed before `time`.
 
     It grows by each hash and each product a*b/c that turns out to be both wanted and computable.
     """

@@ -13,8 +13,8 @@ ADVERSARY = (
     "It chooses every operation and its data, and sees all that is written to memory or the bus.",
     "It answers every read, also in the middle of an operation, with any XOR of words it has "
     "seen, words of its own, and hashes of these.",
-    "It cannot guess a key or a 128-bit word, or find a collision by trial: AES, HMAC, SHA-256 "
-    "and GCM's tag are ideal. The first alarm ends the run.",
+    "It cannot guess a key or a 128-bit word, or use a collision or linear dependency that holds "
+    "by chance: AES, HMAC, SHA-256 and GCM's tag are ideal. The first alarm ends the run.",
 )
 IN_A_RING = "It also multiplies two such words and divides by a third."
 

@@ -42,7 +42,8 @@ def _keystream_claims() -> list[Json]:
 
 
 # One-bit counters overflow within the search's reach, as 16-bit ones do after 65,536 stores.
-_repaired = partial(SignedData, numbers_per_word=2, number_bits=1, **dict.fromkeys(REPAIRS, True))
+_SETTINGS: Json = {"numbers_per_word": 2, "number_bits": 1} | dict.fromkeys(REPAIRS, True)
+_repaired = partial(SignedData, **_SETTINGS)
 _ALL_BUT = "signed data with every repair but one"
 
 CATALOGUE = {
@@ -80,8 +81,7 @@ CATALOGUE = {
     ),
     "signed-data-bare-roots": Entry(
         partial(_repaired, numbers_per_word=1, mask_page_roots=False),
-        f"{_ALL_BUT}: page roots are unmasked sums, open to a birthday attack beyond this search",
-        depth=6,
+        f"{_ALL_BUT}: page roots are unmasked sums; broken by an attack beyond this search",
     ),
     "signed-data-repaired": Entry(_repaired, "signed data with all five repairs", depth=6),
     "bus-gcm": Entry(GcmBus, "AES-GCM with a counter for each direction of each pair", depth=4),

@@ -1,0 +1,178 @@
+"""A user's file: planted flaws that the search must find, and mistakes that it must name."""
+
+import textwrap
+
+import pytest
+
+from sidelock import InputError
+from sidelock.proofs.forge import search as search_module
+from sidelock.proofs.forge.tasks import forge_scheme
+from support import ROOT, sidelock_cli, sidelock_json
+
+EXAMPLE = ROOT / "examples" / "versioned_lines.py"
+TAGGED = """
+class Scheme:
+    lines, words = 2, 2
+
+    def __init__(self, chip):
+        self.chip, self.versions = chip, [0, 0]
+        self.secret = chip.random()
+        for line in range(2):
+            self.store(line, [0, 0])
+
+    def store(self, line, data):
+        self.versions[line] += 1
+        self.chip.write(line, [*data, self.tag(line, *data)])
+
+    def load(self, line):
+        a, b, tag = self.chip.read(line, 3)
+        self.chip.require(tag, self.tag(line, a, b))
+        return [a, b]
+
+    def tag(self, line, a, b):
+        chip, n = self.chip, self.versions[line] << 8 | line
+        return TAG
+"""
+SOUND = TAGGED.replace("TAG", "chip.mac('k', n, a, b)")
+
+
+@pytest.fixture
+def search(tmp_path):
+    def run(source, depth=3, goal="any"):
+        path = tmp_path / "mine.py"
+        path.write_text(textwrap.dedent(source))
+        return forge_scheme(str(path), {}, goal, depth, seed=1)
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("tag", "status"),
+    [
+        ("chip.mac('k', n, a, b)", "none_found"),
+        ("chip.hash(self.secret, n, a, b)", "none_found"),
+        ("chip.aes('k', b ^ chip.aes('k', a ^ chip.aes('j', n)))", "none_found"),
+        ("chip.mac('k', line, a, b)", "forged"),
+        ("chip.mac('k', n >> 8, a, b)", "forged"),
+        ("chip.mac('k', n, a)", "forged"),
+        ("chip.mac('k', n, a ^ b)", "forged"),
+        ("chip.mac('k', n ^ a, b)", "forged"),
+        ("chip.mac('k', n, a) ^ chip.mac('k', n, b)", "forged"),
+        ("chip.hash(n, chip.hash(a, b))", "forged"),
+        ("chip.hash(n, a, b) ^ chip.aes('k', n)", "forged"),
+        ("chip.multiply(self.secret, chip.mac('k', n, a, b))", "undecided"),
+    ],
+)
+def test_tags(search, tag, status):
+    assert search(TAGGED.replace("TAG", tag))["status"] == status
+
+
+def test_a_value_that_is_read_twice_can_change_in_between(search):
+    found = search(SOUND.replace("return [a, b]", "return self.chip.read(line, 2)"))
+    assert [step["operation"] for step in found["attack"]] == ["start-up", "load"]
+
+
+@pytest.mark.parametrize("holder", ["self.seen", "SEEN"])
+def test_a_load_that_changes_state_is_not_passed_over(search, holder):
+    caching = SOUND.replace(
+        "        self.chip.require(tag, self.tag(line, a, b))",
+        f"        if line not in {holder}:\n"
+        "            self.chip.require(tag, self.tag(line, a, b))\n"
+        f"        {holder}.add(line)",
+    ).replace("self.secret = chip.random()", "self.seen = set(); SEEN.clear()")
+    found = search("SEEN = set()\n" + caching)
+    assert [step["operation"] for step in found["attack"]] == ["start-up", "load", "load"]
+
+
+def test_a_receiver_without_a_counter_accepts_a_message_twice(search):
+    found = search("""
+        class Scheme:
+            channels = words = 1
+            def __init__(self, chip): self.chip = chip
+            def send(self, _, data): self.chip.write("bus", [*data, self.chip.mac("k", *data)])
+            def receive(self, _):
+                word, tag = self.chip.read("bus", 2)
+                self.chip.require(tag, self.chip.mac("k", word))
+                return [word]
+    """)
+    assert (found["status"], len(found["attack"])) == ("forged", 3)
+
+
+@pytest.mark.parametrize(("limit", "status"), [(256, "forged"), (1 << 64, "undecided")])
+def test_an_unchecked_number_takes_every_value_or_leaves_the_verdict_open(search, limit, status):
+    backdoor = f"""    def load(self, line):
+        if self.chip.number(self.chip.read("mode")[0], {limit}) == 200:
+            return [1, 1]
+"""
+    assert search(SOUND.replace("    def load(self, line):\n", backdoor), 1)["status"] == status
+
+
+def test_an_attack_that_does_not_replay_is_no_verdict(search, monkeypatch):
+    monkeypatch.setattr(search_module, "replay", lambda *_: None)
+    found = search(TAGGED.replace("TAG", "chip.mac('k', n, a)"), 1)
+    assert (found["status"], found["bound"]) == ("undecided", None)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("class Scheme", "class Mine", "no class named Scheme"),
+        ("return [a, b]", "return [a, b", "line 18: SyntaxError"),
+        ("return [a, b]", "return [a, b] if a == a else []", "line 18: TypeError.*chip.require"),
+        ("return [a, b]", "return [a, b] if a else [0, b]", "line 18: TypeError"),
+        ("return [a, b]", "raise SystemExit", "line 18: SystemExit"),
+        ("return [a, b]", "return a", "must return a list"),
+        ("return [a, b]", "return [b, a]", "with no tampering"),
+        ("require(tag,", "require(tag ^ 1,", "alarm although"),
+        ("'k', n", "'k', -1", "line 22: TypeError: a word is"),
+        ("lines, words = 2, 2", "lines, words = 10**9, 2", "lines must be"),
+        ("def load", "def fetch", "one pair of methods"),
+        ("(self, chip)", "(self)", "TypeError"),
+    ],
+)
+def test_mistakes_are_named(search, old, new, message):
+    with pytest.raises(InputError, match=f"mine.py: .*{message}"):
+        search(SOUND.replace(old, new))
+
+
+def test_state_shared_between_instances_is_refused(search):
+    with pytest.raises(InputError, match="does not repeat itself"):
+        search("V = [0, 0]" + SOUND.replace("chip, [0, 0]", "chip, V"))
+
+
+def test_the_example_from_the_command_line(workdir):
+    code, found = sidelock_json("forge", EXAMPLE)
+    assert (code, found["status"], found["replayed"]) == (1, "forged", True)
+    done = sidelock_cli("forge", EXAMPLE, "--set", "tag_version=true", "--depth", 4)
+    assert done.returncode == 0
+    assert "Bound searched in full: operations 4, lines 2, words 2" in done.stdout
+
+
+def test_a_users_text_stays_text_in_the_report(workdir):
+    source = '"""<b>mine</b>"""' + TAGGED.replace("TAG", "a").replace("(line, [*", "('<i>', [*")
+    (workdir / "mine.py").write_text(source.replace("read(line,", "read('<i>',"))
+    assert sidelock_cli("forge", "mine.py", "--out", "run").returncode == 1
+    page = (workdir / "run" / "report.html").read_text()
+    assert "&lt;b&gt;mine" in page
+    assert "&lt;i&gt;" in page
+    assert "<i>" not in page
+
+
+def test_out_of_time_is_undecided(workdir):
+    code, found = sidelock_json("forge", "gcm-tree", "--depth", 30, "--timeout", 1)
+    assert (code, found["status"], found["attack"]) == (3, "undecided", [])
+
+
+@pytest.mark.parametrize(
+    ("scheme", "settings", "message"),
+    [
+        ("toplitz", {}, "Did you mean toeplitz"),
+        ("merkle", {"dept": 1}, "Did you mean depth"),
+        ("merkle", {"depth": 3}, "multiple of"),
+        ("merkle", {"lines": 10**9}, "from 0 to 128"),
+        ("signed-code", {"double": "yes"}, "true or false"),
+    ],
+)
+def test_bad_names_and_settings(scheme, settings, message):
+    with pytest.raises(InputError, match=message):
+        forge_scheme(scheme, settings, "any", 2, seed=1)
