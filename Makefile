@@ -3,6 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 SIDELOCK := $(BIN)/sidelock
 FOLDERS := attacks captures cnf_gen proofs reports rtl_props
+EXTRAS := audit,bitstream,board,dev,rtl,traces
 # Extra options for the sidelock command behind a target, such as ARGS='--jobs 8'.
 ARGS ?=
 
@@ -12,7 +13,7 @@ ARGS ?=
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
-setup: $(VENV)/.has-dev $(VENV)/.has-audit $(VENV)/.has-rtl $(VENV)/.has-traces $(VENV)/.has-board $(VENV)/.has-bitstream ## Install sidelock with every extra in .venv/
+setup: $(VENV)/.has-everything ## Install sidelock with every extra in .venv/
 
 attack-des: $(VENV)/.has-base ## Search for the sets of DES state words that give away the key
 	$(SIDELOCK) enabling-sets des --max-size 4 --observations 4 $(ARGS)
@@ -83,11 +84,11 @@ $(VENV)/.has-base: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e .
 	@touch $@
 
-# ChipWhisperer holds NumPy back, so the trace formats' packages are chosen again to suit.
-$(VENV)/.has-board: $(VENV)/.has-traces
-	$(INSTALL) -e '.[board,traces]'
-	@touch $@
+# In one call, since ChipWhisperer holds NumPy back and the other packages must suit that.
+$(VENV)/.has-everything: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e '.[$(EXTRAS)]'
+	@for name in base $$(echo $(EXTRAS) | tr , ' ') everything; do touch $(VENV)/.has-$$name; done
 
-$(VENV)/.has-%: $(VENV)/.has-base
+$(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e '.[$*]'
-	@touch $@
+	@touch $(VENV)/.has-base $@
