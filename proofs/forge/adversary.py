@@ -90,8 +90,12 @@ class AdversaryChip(SymbolicChip):
         numbers: set[int] = set()
         for values in self.solutions:
             atoms, constant = values(term)
-            if not any(atom.variables for atom in atoms):
-                numbers |= set() if atoms else {constant}
+            if not atoms:
+                numbers.add(constant)
+            elif not any(atom.variables for atom in atoms):
+                # A fixed, random word is below a small limit only by a negligible chance.
+                if limit > 1 << WORD_BITS // 2:
+                    self._gaps.add("a random word became a number, which the search cannot follow")
             elif limit <= EVERY_NUMBER_UP_TO:
                 numbers.update(range(limit))
             else:

@@ -73,6 +73,7 @@ class Search:
             pass
         else:
             if delivery:
+                self.deliveries += any(name == driver.put for name, _ in node.operations)
                 self._judge_delivery(starts, chip, delivery)
             # An operation that shows nothing and changes nothing is in no shortest attack.
             events = chip.events[starts[-1][0] :] if starts else []
@@ -95,7 +96,6 @@ class Search:
             # Terms that differ do so for almost all values of the variables left.
             return breaks(goal, delivery, lambda word: values(as_term(word)))
 
-        self.deliveries += 1
         for goal in self._goals:
             for values in chip.solutions:
                 self._consider(goal, chip, starts, values, partial(succeeds, goal))

@@ -78,6 +78,6 @@ def _verdict(search: Search, wanted: tuple[str, ...], depth: int) -> Json:
     if not sought:
         return {"status": "undecided", "reason": "no run within the bound encrypts anything"}
     if not search.deliveries and wanted != (goals.PAD_REUSE,):
-        return {"status": "undecided", "reason": "no run within the bound delivers any data"}
+        return {"status": "undecided", "reason": "no run within the bound gets data back"}
     names = " or ".join(sought).replace("-", " ")
     return {"status": "none_found", "reason": f"no {names} in up to {depth} operations"}

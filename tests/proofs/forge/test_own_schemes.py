@@ -60,6 +60,7 @@ def search(tmp_path):
         ("chip.mac('k', n, a) ^ chip.mac('k', n, b)", "forged"),
         ("chip.hash(n, chip.hash(a, b))", "forged"),
         ("chip.hash(n, a, b) ^ chip.aes('k', n)", "forged"),
+        ("chip.number(chip.mac('k', n, a, b)) & 0xFF", "undecided"),
         ("chip.multiply(self.secret, chip.mac('k', n, a, b))", "undecided"),
     ],
 )
@@ -105,6 +106,14 @@ def test_an_unchecked_number_takes_every_value_or_leaves_the_verdict_open(search
             return [1, 1]
 """
     assert search(SOUND.replace("    def load(self, line):\n", backdoor), 1)["status"] == status
+
+
+def test_a_path_that_the_search_cannot_follow_leaves_the_verdict_open(search):
+    backdoor = """    def load(self, line):
+        if self.versions[line] > 2 and self.chip.number(self.secret):
+            return [1, 1]
+"""
+    assert search(SOUND.replace("    def load(self, line):\n", backdoor))["status"] == "undecided"
 
 
 def test_an_attack_that_does_not_replay_is_no_verdict(search, monkeypatch):
