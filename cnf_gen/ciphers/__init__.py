@@ -8,7 +8,7 @@ from sidelock.cnf_gen.ciphers import aes, des
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.netlist import CORES, RTL_SUFFIXES, shipped_manifest
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.files import read_text, sha256
+from sidelock.harness.files import sha256
 
 BUILT_IN: dict[str, Callable[[], Circuit]] = {
     "des": des.des,
@@ -21,20 +21,11 @@ BUILT_IN: dict[str, Callable[[], Circuit]] = {
 
 
 def _run_definition(path: Path) -> Circuit:
-    source = read_text(path)
-    names = {"__name__": "sidelock_user_cipher", "__file__": str(path)}
-    try:
-        exec(compile(source, str(path), "exec"), names)
-        define = names.get("cipher")
-        circuit = define() if callable(define) else None
-    except Exception as error:
-        import traceback
+    from sidelock.harness.user_code import blaming, run_file
 
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-        line = lines[-1] if lines else getattr(error, "lineno", 1)
-        cause = f"{type(error).__name__}: {error}"
-        raise InputError(cause, file=path, place=f"line {line}") from None
+    define = getattr(run_file(path), "cipher", None)
+    with blaming(path):
+        circuit = define() if callable(define) else None
     if not isinstance(circuit, Circuit):
         raise InputError("has no function cipher() that returns a Circuit", file=path)
     return circuit

@@ -1,12 +1,13 @@
 """The search as a job. Its value holds the fields of the command's result."""
 
 from sidelock.harness.jobs import Json, publish
+from sidelock.harness.user_code import blaming
 from sidelock.proofs.forge import goals
 from sidelock.proofs.forge.replay import check_it_works
 from sidelock.proofs.forge.search import TRIALS, Search
 from sidelock.proofs.schemes.catalogue import Entry
 from sidelock.proofs.schemes.contracts import drive
-from sidelock.proofs.schemes.loading import blaming, configure, find_scheme
+from sidelock.proofs.schemes.loading import configure, find_scheme
 from sidelock.proofs.schemes.real import HonestMemory, RealChip
 
 ADVERSARY = (

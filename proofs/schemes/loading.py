@@ -2,21 +2,17 @@
 
 import inspect
 import sys
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.files import read_text
 from sidelock.harness.jobs import Json
+from sidelock.harness.user_code import run_file
 from sidelock.proofs.schemes.catalogue import CATALOGUE, Entry
 
 MAX_SHIPPED_SETTING = 128
-_MAX_FILE_BYTES = 1 << 20
 
 
 def scheme_files(scheme: str) -> list[Path]:
@@ -34,36 +30,11 @@ def find_scheme(scheme: str) -> Entry:
     if not scheme_files(scheme):
         return CATALOGUE[scheme.casefold()]
     path = Path(scheme)
-    # Dataclasses look their module up by name.
-    module = sys.modules["sidelock_user_scheme"] = ModuleType("sidelock_user_scheme")
-    module.__file__ = str(path)
-    with blaming(path):
-        exec(compile(read_text(path, _MAX_FILE_BYTES), str(path), "exec"), vars(module))
+    module = run_file(path)
     build = getattr(module, "Scheme", None)
     if not isinstance(build, type):
         raise InputError("has no class named Scheme", file=path, fix="See docs/schemes.md.")
     return Entry(build, (module.__doc__ or path.name).strip().partition("\n")[0], file=path)
-
-
-@contextmanager
-def blaming(path: Path | None) -> Iterator[None]:
-    """Turn what a user's scheme raises into an error at its line."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except InputError as error:
-        raise error.at(path) from None
-    except (Exception, SystemExit) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path)]
-        if isinstance(error, SyntaxError):
-            lines.append(error.lineno)
-        # A TypeError may come from calling one of its methods, and so have no line in the file.
-        if path is None or not (lines or isinstance(error, TypeError)):
-            raise
-        place = f"line {lines[-1]}" if lines else None
-        raise InputError(f"{type(error).__name__}: {error}", file=path, place=place) from None
 
 
 def configure(entry: Entry, given: Json) -> tuple[Callable[..., Any], Json]:

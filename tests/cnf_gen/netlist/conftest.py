@@ -9,5 +9,5 @@ def private_cache(
 ) -> None:
     """Make Yosys really run, and leave the user's cache of netlists alone."""
     monkeypatch.setattr(
-        synthesise, "_cache_folder", lambda: tmp_path_factory.getbasetemp() / "cache"
+        synthesise, "cache_folder", lambda name: tmp_path_factory.getbasetemp() / "cache"
     )
