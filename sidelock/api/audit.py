@@ -90,6 +90,9 @@ def audit(
     for output in (Path(name) for name in (new_baseline, sarif) if name is not None):
         if output.exists() and any(output.samefile(path) for path in paths):
             raise InputError("is an input too", file=output, fix="Write to another name.")
+    baselines = {Path(name).resolve() for name in (baseline, new_baseline) if name is not None}
+    if sarif is not None and Path(sarif).resolve() in baselines:
+        raise InputError("is the baseline too", file=Path(sarif), fix="Write to another name.")
     settings = {
         "cipher": cipher,
         "target": asdict(target),

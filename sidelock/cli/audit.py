@@ -27,7 +27,7 @@ def audit(
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="FILE...", help="One ELF file, or C sources.")
     ] = None,
-    call: Annotated[str | None, _option("CALLS", "One block: 'enc(ctx,in,out)'.")] = None,
+    call: Annotated[list[str] | None, _option("CALLS", "One block: 'enc(ctx,in,out)'.")] = None,
     setup: Annotated[list[str] | None, _option("CALLS", "Key setup: 'init(ctx,key)'.")] = None,
     cleanup: Annotated[list[str] | None, _option("CALLS", "Cleanup: 'wipe(ctx)'.")] = None,
     decrypt: Annotated[bool, typer.Option("--decrypt", help="The call decrypts.")] = False,
@@ -44,7 +44,9 @@ def audit(
     cc: Annotated[
         str | None, _option("COMMAND", "Your cross-compiler and its target flags.")
     ] = None,
-    cflags: Annotated[str, _option("FLAGS", "More flags, such as '-I include'.")] = "",
+    cflags: Annotated[
+        list[str] | None, _option("FLAGS", "More flags, such as '-I include'.")
+    ] = None,
     cache: Annotated[str | None, _option("SHAPE", "A write-back cache: 4k,2way,32.")] = None,
     interrupts: Annotated[
         int | None, _option("N", "Cache flushes in a stage (default: one a round).")
@@ -52,8 +54,8 @@ def audit(
     runs: Annotated[int, _option("N", "Random keys to match on.")] = 576,
     budget: Budget = 10.0,
     fail_on: Annotated[
-        str, _option("LIST", "The observers and mildest verdict that fail, or never.")
-    ] = "",
+        list[str] | None, _option("LIST", "The observers and mildest verdict that fail, or never.")
+    ] = None,
     baseline: Annotated[Path | None, _option("FILE", "Findings that do not fail.")] = None,
     write_baseline: Annotated[Path | None, _option("FILE", "Save the findings as one.")] = None,
     sarif: Annotated[Path | None, _option("FILE", "Write SARIF here too.")] = None,
@@ -81,10 +83,10 @@ def audit(
             options=options,
         )
         return found, f"{found.verdict}: {found.key or 'no key'}\n{found.reason}"
-    if call is None:
+    if not call:
         raise InputError("--call is missing", fix="Say what to run: --call 'encrypt(ctx,in,out)'.")
     target = sidelock.Target(
-        call=call,
+        call=";".join(call),
         setup=";".join(setup or []),
         cleanup=";".join(cleanup or []),
         decrypt=decrypt,
@@ -98,12 +100,12 @@ def audit(
         files or [],
         cipher=cipher,
         target=target,
-        compiler=sidelock.Compiler(opt=opt, arch=arch, cc=cc, cflags=cflags),
+        compiler=sidelock.Compiler(opt=opt, arch=arch, cc=cc, cflags=" ".join(cflags or [])),
         cache=cache,
         interrupts=interrupts,
         runs=runs,
         budget=budget,
-        fail_on=names(fail_on),
+        fail_on=names(",".join(fail_on or [])),
         baseline=baseline,
         new_baseline=write_baseline,
         sarif=sarif,

@@ -92,6 +92,23 @@ def test_bad_input_exits_with_2(workdir, options, message):
     assert (status, message in result["error"]["message"]) == (2, True)
 
 
+def test_a_repeated_option_adds_to_the_first(workdir):
+    command = ["audit", EXAMPLES / "des_rotated.c", *DES_OPTIONS]
+    for option, first, second in (
+        ("--fail-on", "resdue", "access"),
+        ("--call", "lost(kye)", DES["call"]),
+        ("--cflags", "'-I", "-g"),
+    ):
+        status, result = sidelock_json(*command, option, first, option, second)
+        assert (status, option in json.dumps(result["error"])) == (2, True)
+
+
+def test_sarif_does_not_replace_the_baseline(workdir):
+    options = ["--write-baseline", "known.json", "--sarif", "./known.json"]
+    status, result = sidelock_json("audit", EXAMPLES / "des_rotated.c", *DES_OPTIONS, *options)
+    assert (status, "baseline too" in result["error"]["message"]) == (2, True)
+
+
 def unlabelled(cipher, key, plaintext, wires):
     circuit = load_cipher(cipher)
     values = simulate(circuit, {"key": [key], "plaintext": [plaintext]}, [*wires, "ciphertext"])
