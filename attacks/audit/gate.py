@@ -23,12 +23,20 @@ class _Entry(pydantic.BaseModel):
     fingerprint: str
     depends_on: str
     wires: list[str]
+    extent: dict[str, int]
 
 
 class _File(pydantic.BaseModel):
     format: Literal["sidelock-audit-baseline"]
     format_version: Literal[1]
     findings: list[_Entry]
+
+
+def _extent(finding: Json) -> dict[str, int]:
+    """How much it shows. One fingerprint and one wire may stand for a bit or for the whole key."""
+    if finding["observer"] == "access":  # which bits of an address vary depends on the linker
+        return {"wire_bits": finding["wire_bits"], "lines": len(finding["sites"])}
+    return {name: finding[name] for name in ("wire_bits", "unmatched_bits")}
 
 
 class Baseline:
@@ -52,12 +60,14 @@ class Baseline:
         entry = self._entries.get(finding["fingerprint"])
         if entry is None or (finding["depends_on"] == "key" and entry.depends_on != "key"):
             return False
+        if any(size > entry.extent.get(name, 0) for name, size in _extent(finding).items()):
+            return False
         return set(finding["wires"]) <= set(entry.wires)
 
 
 def write_baseline(path: Path, findings: Iterable[Json]) -> None:
-    entries = [{name: finding[name] for name in _KEPT} for finding in findings]
-    entries.sort(key=lambda entry: entry["fingerprint"])
+    ordered = sorted(findings, key=lambda finding: finding["fingerprint"])
+    entries = [{name: f[name] for name in _KEPT} | {"extent": _extent(f)} for f in ordered]
     document = {"format": _FORMAT, "format_version": _FORMAT_VERSION, "findings": entries}
     write_atomic(path, json.dumps(document, indent=1) + "\n")
 

@@ -13,6 +13,9 @@ FINDING = {
     "variable": "state",
     "depends_on": "data",
     "wires": ["R2"],
+    "wire_bits": 8,
+    "unmatched_bits": 0,
+    "sites": [{"line": 1}],
 }
 
 
@@ -52,6 +55,21 @@ def test_a_baseline_accepts_only_as_much_as_it_recorded(tmp_path):
     assert baseline.accepts(FINDING)
     for change in ({"wires": ["R2", "R3"]}, {"depends_on": "key"}, {"fingerprint": "ab13"}):
         assert not baseline.accepts(FINDING | change)
+
+
+@pytest.mark.parametrize(
+    ("observer", "growth"),
+    [
+        ("residue", {"wire_bits": 32}),
+        ("residue", {"unmatched_bits": 1}),
+        ("access", {"sites": [{"line": 1}, {"line": 2}]}),
+    ],
+)
+def test_a_known_leak_that_grows_is_new(tmp_path, observer, growth):
+    known = FINDING | {"observer": observer}
+    write_baseline(path := tmp_path / "baseline.json", [known])
+    assert Baseline(path).accepts(known | {"wire_bits": 7, "sites": [{"line": 9}]})
+    assert not Baseline(path).accepts(known | growth)
 
 
 @pytest.mark.parametrize(
