@@ -8,10 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sidelock.attacks.audit.match import Matcher, Relation, Window, digests, distinct, signatures
 from sidelock.attacks.audit.observe import ACCESS, STORES, Channel, Observers, table_offsets
-from sidelock.attacks.audit.slots import ABSENT, CHAINED_RUNS, dependence, presence
+from sidelock.attacks.audit.slots import ABSENT, CHAINED_RUNS, dependence, false_copies, presence
 from sidelock.captures.firmware.events import Indices, Words
 from sidelock.captures.firmware.locate import Locator, Origin, Variable
 
@@ -42,6 +43,7 @@ class Analysis:
         locator: Locator,
         matcher: Matcher,
         slices: list[int],
+        blocks: NDArray[np.uint8],
         uses_randomness: bool,
     ) -> None:
         self._channel, self._locator = channel, locator
@@ -55,6 +57,8 @@ class Analysis:
         self._slots, values = channel.slots.table()
         profiled = values[:-VICTIM_RUNS]
         on_inputs, secret, random = dependence(profiled, uses_randomness)
+        if channel.observer != ACCESS:  # which reports public data too
+            secret |= false_copies(profiled, on_inputs & ~secret, blocks)
         is_live = observers.is_live(channel, self._slots)
         live = self._slots[is_live & (secret != 0)].tolist()
         self.live_context = Counter(channel.origin(slot, locator).variable for slot in live)

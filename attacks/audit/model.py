@@ -4,6 +4,9 @@ import random
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.deduce import Deduction, run_steps
 from sidelock.cnf_gen.graph import graph_of
@@ -51,6 +54,12 @@ class Model:
             for name in (PLAINTEXT, CIPHERTEXT)
         )
         return list(map(Case, keys, *texts, seeds))
+
+    def block_bits(self, cases: Sequence[Case]) -> NDArray[np.uint8]:
+        """A row for each case: the bits of its plaintext and its ciphertext."""
+        size = self.block_bytes
+        data = b"".join(c.plaintext.to_bytes(size) + c.ciphertext.to_bytes(size) for c in cases)
+        return np.unpackbits(np.frombuffer(data, np.uint8)).reshape(len(cases), -1)
 
     def random_keys(self, count: int, source: random.Random) -> list[int]:
         """With right parity, which some DES code insists on."""

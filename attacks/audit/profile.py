@@ -66,17 +66,20 @@ def profile(
     shape = parse_cache(cache or _PLOTTED_CACHE)
     observers = Observers(machine, reference, shape if cache else None, interrupts)
     victim = model.random_cases(model.random_keys(1, source) * VICTIM_RUNS, source)
-    for case in (*model.chains(source), *cases, *victim):
+    profiled = [*model.chains(source), *cases]
+    for case in (*profiled, *victim):
         observers.add(bench.run(case))
 
     slices = model.slices([c.key for c in cases], [c.plaintext for c in cases], PLAINTEXT)
     matcher, names = Matcher(circuit, slices, runs), WireNames(circuit)
     truth = model.slices([c.key for c in victim], [c.plaintext for c in victim], PLAINTEXT)
-    locator = Locator(machine, reference)
+    locator, blocks = Locator(machine, reference), model.block_bits(profiled)
     channels, curve = [], []
     while observers.channels:
         (observer, stage), channel = observers.channels.popitem()
-        analysis = Analysis(channel, observers, locator, matcher, slices, machine.uses_randomness)
+        analysis = Analysis(
+            channel, observers, locator, matcher, slices, blocks, machine.uses_randomness
+        )
         if (observer, stage) == (STORES if cache else BUS, CALL):
             bits, wire_bits = analysis.direct_matches()
             is_state = ~np.frombuffer(graph_of(circuit).key_side, np.bool_)[wire_bits]

@@ -114,6 +114,24 @@ def dependence(values: Words, uses_randomness: bool) -> Dependence:
     return Dependence(ever, secret | ever & ~shown, np.zeros_like(ever))
 
 
+def false_copies(values: Words, public: Words, blocks: NDArray[np.uint8]) -> Words:
+    """The `public` bits that copy a bit of a block all through the chains, but not in every run.
+
+    `blocks` has the bits of each run's plaintext and ciphertext. The chains alone are too few to
+    show a secret that only seldom takes the place of public data.
+    """
+    originals = {row[:CHAINED_RUNS].tobytes(): row for row in (blocks ^ blocks[0]).T}
+    found = np.zeros_like(public)
+    for column in np.flatnonzero(public).tolist():
+        seen = values[:, column]
+        for bit in (b for b in range(32) if public[column] >> b & 1):
+            row = ((seen ^ seen[0]) >> bit & 1).astype(np.uint8)
+            original = originals.get(row[:CHAINED_RUNS].tobytes())
+            if original is not None and (row != original)[seen != ABSENT].any():
+                found[column] |= 1 << bit
+    return found
+
+
 def presence(values: Words) -> Words:
     """As values of their own: whether each run had each slot."""
     return np.array(values != ABSENT, np.uint32)
