@@ -51,7 +51,9 @@ def signatures(values: Words, masks: Words) -> tuple[Indices, Rows]:
 
 def digests(rows: Rows) -> Rows:
     """One word for each signature. Two that differ agree in it with a chance of 2^-64."""
-    mixed = rows * (np.arange(1, 2 * rows.shape[1], 2, np.uint64) * np.uint64(0x9E3779B97F4A7C15))
+    mixed = rows * (
+        np.arange(1, 2 * rows.shape[1], 2, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    )
     return np.asarray((mixed ^ mixed >> np.uint64(29)).sum(axis=1, dtype=np.uint64))
 
 

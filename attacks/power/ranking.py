@@ -69,5 +69,6 @@ class Ranking:
 
     def log2_rank(self, guesses: Sequence[int]) -> float:
         """0 for the first key. Keys of equal cost share the middle of their ranks."""
-        total = min(self._cost_of[np.arange(len(guesses)), guesses].sum(), len(self._ends) - 1)
+        cost = int(self._cost_of[np.arange(len(guesses)), guesses].sum())
+        total = min(cost, len(self._ends) - 1)
         return math.log2(max(1, self._ends[total] - (self._ways[0, total] - 1) / 2))

@@ -65,7 +65,7 @@ def defined_symbols(elf: Any) -> list[Symbol]:
             kind, is_global = symbol["st_info"]["type"], symbol["st_info"]["bind"] != "STB_LOCAL"
             if kind in ("STT_FUNC", "STT_OBJECT", "STT_NOTYPE"):
                 is_function = kind == "STT_FUNC"
-                address = symbol["st_value"] & ~is_function
+                address = symbol["st_value"] & ~int(is_function)
                 symbols.append(
                     Symbol(address, symbol["st_size"], symbol.name, is_function, is_global)
                 )
