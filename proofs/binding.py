@@ -223,7 +223,8 @@ class _Binder:
         roles = {role: self._translate(role, copy) for role in self._roles}
         driven = {role: roles.pop(role) for role in list(roles) if role in _UNIT_DRIVES}
         vectors = {role: roles.pop(role) for role in list(roles) if role in _VECTORS}
-        vectors["outward"] = "{" + ", ".join(f"\\{copy}.{name} " for name in self._outward()) + "}"
+        outward, masked = self._outward(copy, vectors["cpu_read_data"])
+        vectors["outward"] = "{" + ", ".join(outward) + "}"
         return {
             "name": copy,
             "prefix": prefix,
@@ -231,15 +232,32 @@ class _Binder:
             "flags": roles,
             "vectors": vectors,
             "driven": driven,
+            "masked": masked,
         }
 
-    def _outward(self) -> list[str]:
-        """Every output but the CPU's read data, so that a forgotten debug port is watched too."""
+    def _outward(self, copy: str, read_data: str) -> tuple[list[str], list[Json]]:
+        """Every output but the CPU's read data, so that a forgotten debug port is watched too.
+
+        A port of which the read data is only a part is watched through a masked copy.
+        """
         private = set(expressions.names_in(self._roles["cpu_read_data"]))
         for role, expression in self._roles.items():
             if role != "cpu_read_data" and not role.startswith("mac_"):
                 private -= set(expressions.names_in(expression))
-        return [name for name in self._outputs if name not in private]
+        outward: list[str] = []
+        masked: list[Json] = []
+        for name in self._outputs:
+            port = f"\\{copy}.{name} "
+            if name not in private:
+                outward.append(port)
+            elif not re.search(rf"{re.escape(port)}(?! *\[)", read_data):
+                wire = f"{copy}_rest_of_{name}"
+                slices = re.findall(rf"{re.escape(port)} *(\[[^\[\]]*\])", read_data)
+                outward.append(wire)
+                masked.append(
+                    {"wire": wire, "range": self._ranges[name], "port": port, "slices": slices}
+                )
+        return outward, masked
 
     def _drivers(self, copy: str) -> dict[str, str]:
         spec = self._spec

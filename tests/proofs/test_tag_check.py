@@ -73,6 +73,16 @@ def test_an_output_that_the_manifest_does_not_name_is_watched(tmp_path: Path) ->
     assert trace.failed == ["outward_wires_agree"]
 
 
+@pytest.mark.parametrize(("rest", "status"), [("key", "open"), ("{clk, state}", "holds")])
+def test_the_rest_of_the_read_datas_port_is_watched(tmp_path: Path, rest: str, status: str) -> None:
+    edits = [
+        ("line_guard.v", "output            fault", "output fault, output [39:0] answer"),
+        ("line_guard.v", "assign gnt", f"assign answer = {{{rest}, rdata}}; assign gnt"),
+        ("proof.toml", 'read_data = "rdata"', 'read_data = "answer[7:0]"'),
+    ]
+    assert ask(tmp_path, "secrecy", "induct", FIX, *edits).status == status
+
+
 def test_the_designs_own_assumptions_do_not_narrow_the_proof(tmp_path: Path) -> None:
     blinkers = ("line_guard.v", "assign gnt", "always @* assume (!we); assign gnt")
     assert ask(tmp_path, "nonce", "search", blinkers).status == "violated"
