@@ -102,6 +102,8 @@ def _tasks(path: Path) -> Iterator[tuple[str, str]]:
                 for name in ("depth", "skip")
             ):
                 raise InputError("depth and skip must be whole numbers", place=task or None)
+            if int(_option(config, "depth") or _SBY_DEFAULT_DEPTH) == 0:
+                raise InputError("depth 0 checks no cycle", place=task or None, fix="Raise it.")
             yield task, config
 
 

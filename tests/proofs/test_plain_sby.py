@@ -7,8 +7,8 @@ from sidelock import InputError, ProveResult, RunOptions, prove
 
 CONFIG = """{tasks}
 [options]
-{options}
 depth 5
+{options}
 [engines]
 {engine}
 [script]
@@ -51,7 +51,12 @@ def test_what_sby_alone_would_let_pass(tmp_path: Path, define: str, reason: str)
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [("mode cover", "checks no assertion"), ("mode bmc\nskip 4", "skip"), ("mode live", "live")],
+    [
+        ("mode cover", "checks no assertion"),
+        ("mode bmc\nskip 4", "skip"),
+        ("mode live", "live"),
+        ("mode bmc\ndepth 0", "depth 0"),
+    ],
 )
 def test_files_that_cannot_give_a_verdict(tmp_path: Path, options: str, cause: str) -> None:
     with pytest.raises(InputError, match=cause):
