@@ -22,6 +22,7 @@ FLATTEN = "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; fl
 MAP_SMALL_MEMORIES = ["memory_collect", "memory_map -keepdc t:$mem_v2 r:SIZE<=256 %i"]
 
 _LATCHES = ("$dlatch", "$adlatch", "$dlatchsr", "$sr")
+_CLOCK_PORTS = ("CLK", "WR_CLK", "RD_CLK", "TRG")
 _REMEMBERS = ("$ff", "$initstate", "$mem_v2", "$anyinit")
 
 
@@ -178,7 +179,7 @@ def _statements(module: Json) -> Iterator[Statement]:
 
 def _clocks(cell: Json) -> Iterator[tuple[int | str, str]]:
     """The wire and the edge of each clock of a cell."""
-    for port in ("CLK", "WR_CLK", "RD_CLK", "TRG"):
+    for port in _CLOCK_PORTS:
         bits = cell["connections"].get(port, [])
         enabled = _bits(cell["parameters"].get(f"{port}_ENABLE", "1" * len(bits)), len(bits))
         edges = _bits(cell["parameters"].get(f"{port}_POLARITY", ""), len(bits))
@@ -201,10 +202,29 @@ def _check_one_clock(module: Json, sources: Sources) -> None:
     for cell in module["cells"].values():
         seen.update(_clocks(cell))
         if cell["type"] in _LATCHES or len(seen) > 1 or any(bit not in inputs for bit, _ in seen):
-            name, _, line = cell["attributes"].get("src", "").split("|")[-1].partition(":")
-            raise InputError(
-                "a latch, or a register on a gated or second clock, cannot be modelled",
-                file=sources.origins.get(name),
-                place=f"line {line.partition('.')[0]}" if line else None,
-                fix="Use one edge of one clock input, or a .sby file with `multiclock on`.",
-            )
+            raise _unmodelled("a latch, or a register on a gated or second clock,", cell, sources)
+    # The solver holds the clock low, so it would never see what such logic does while it is high.
+    for clock, _ in seen:
+        for cell in module["cells"].values():
+            if _reads_as_data(cell, clock):
+                raise _unmodelled("logic that reads the clock as data", cell, sources)
+
+
+def _reads_as_data(cell: Json, clock: int | str) -> bool:
+    wires = cell["connections"]
+    if cell["type"] in ("$eq", "$ne") and len(wires["A"]) == len(wires["B"]):
+        # A clock that both copies of a design pass on is only compared with itself.
+        return any(
+            (a == clock) != (b == clock) for a, b in zip(wires["A"], wires["B"], strict=True)
+        )
+    return any(clock in bits for port, bits in wires.items() if port not in _CLOCK_PORTS)
+
+
+def _unmodelled(what: str, cell: Json, sources: Sources) -> InputError:
+    name, _, line = cell["attributes"].get("src", "").split("|")[-1].partition(":")
+    return InputError(
+        f"{what} cannot be modelled",
+        file=sources.origins.get(name),
+        place=f"line {line.partition('.')[0]}" if line else None,
+        fix="Use one edge of one clock input, or a .sby file with `multiclock on`.",
+    )

@@ -70,6 +70,9 @@ def check_meaning(check: Check) -> Flow[Verdict]:
     # A bound design brings no assumptions, and the covers show that ours can be met.
     if check.model.binding is None:
         finding = yield Step(kind="vacuity", model=check.small, depth=check.search_depth)
+        # Assumptions that a small variant meets may still leave no run at the proof's own size.
+        if finding.status == "holds" and check.small != check.model:
+            finding = yield Step(kind="vacuity", model=check.model, depth=check.search_depth)
         if finding.status != "holds":
             return _without_answer(finding)
         if finding.netlist and not finding.netlist.of_kind("cover"):

@@ -133,6 +133,19 @@ def test_out_of_time_is_undecided(home: Path, limit: str) -> None:
     assert not output["mutants"][0]["killed"]
 
 
+def test_a_small_variant_does_not_vouch_for_the_assumptions(tmp_path: Path) -> None:
+    rtl = """module top #(parameter W = 8) (input clk, input [W-1:0] a);
+      logic [2:0] n = 0;
+      always_ff @(posedge clk) n <= n + 1;
+      always_comb if (n == 3) assume (&a && a < 4);
+      always_comb assert (n < 4);
+    endmodule"""
+    settings = "search_depth = 6\nsmall = { parameters = { W = 2 } }"
+    [found] = prove_text(tmp_path, rtl, settings).properties
+    assert found.status == "failed"
+    assert "assumptions contradict" in found.reason
+
+
 def test_an_assumption_for_induction_alone_is_refused(tmp_path: Path) -> None:
     rtl = """module top(input a);
       always_comb assert (a);
@@ -153,6 +166,7 @@ def test_an_assumption_for_induction_alone_is_refused(tmp_path: Path) -> None:
         ("always_comb assert (a", "syntax error"),
         ("inner u (.nope(a));", "nope"),
         ("wire gated = clk & a; always_ff @(posedge gated) q <= !q;", "gated or second clock"),
+        ("wire gated = clk & a; always_ff @(posedge clk) q <= gated;", "reads the clock as data"),
         ("always_latch if (a) q = clk;", "latch"),
     ],
 )
