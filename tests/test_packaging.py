@@ -18,6 +18,7 @@ LAYERS = {
     "captures": {"cnf_gen", "rtl_props"},
     "attacks": {"captures", "cnf_gen"},
     "proofs": {"cnf_gen", "rtl_props"},
+    "costs": {"proofs", "captures", "cnf_gen", "rtl_props"},
 }
 
 

@@ -1,0 +1,1 @@
+"""What protection costs: models of cycles, traffic, area and energy."""
