@@ -25,13 +25,13 @@ _FIRST_LANES = 16  # most wrong keys fail at once
 
 class Checker:
     def __init__(self, evidence: Evidence, effort: Effort) -> None:
-        self._circuit, self._effort = evidence.circuit, effort
+        self._circuit, self._effort, self._bulk = evidence.circuit, effort, evidence.bulk
         self._inputs = self._circuit.data_inputs
         self._signals = tuple(2 * variable for variable in self._inputs)
         self._chains = list(_chains(evidence.observations))
         self._direct: list[tuple[Observation, int]] = []
         self._indirect: list[Observation] = []
-        self._only_plaintext = self._signals == self._circuit.wires[PLAINTEXT]
+        self._only_plaintext = self._circuit.takes_only_plaintext
         for (observation,) in (chain for chain in self._chains if len(chain) == 1):
             plaintext = observation.full_value(PLAINTEXT, len(self._inputs))
             if self._only_plaintext and plaintext is not None:
@@ -58,7 +58,7 @@ class Checker:
         for chain in self._chains:
             if len(chain) > 1 and (objection := self._follow(key, chain)):
                 return objection
-        return []
+        return self._bulk.objection(key) if self._bulk else []
 
     def _follow(self, key: Key, chain: list[Observation]) -> list[Observation]:
         """Simulate a message block by block, as long as each block's input is determined."""
@@ -142,14 +142,14 @@ class Checker:
         circuit, lanes = self._circuit, len(cases)
         ones = (1 << lanes) - 1
         values = self._simulate(key, [inputs for _, inputs in cases])
-        names = {name for observation, _ in cases for name in observation.wires}
+        names = {name for observation, _ in cases for name, _ in observation.constraints}
         actual = {
             name: untranspose(read(values, circuit.wire(name), ones), lanes)
             for name in names | ({PLAINTEXT, CIPHERTEXT} if linked else set())
         }
         failing = []
         for lane, (observation, _) in enumerate(cases):
-            fits = all(value.allows(actual[n][lane]) for n, value in observation.wires.items())
+            fits = all(value.allows(actual[n][lane]) for n, value in observation.constraints)
             if linked and lane and observation.link:
                 fits &= observation.link.allows(
                     actual[PLAINTEXT][lane] ^ actual[CIPHERTEXT][lane - 1]
@@ -163,7 +163,7 @@ def _fits(circuit: Circuit, observation: Observation, values: list[int], step: i
     """For one lane. `step` is the plaintext XOR the previous ciphertext, if there is one."""
     if step is not None and observation.link and not observation.link.allows(step):
         return False
-    wires = observation.wires.items()
+    wires = observation.constraints
     return all(v.allows(lane_value(read(values, circuit.wire(n), 1), 0)) for n, v in wires)
 
 

@@ -42,6 +42,8 @@ def explanations(
 ) -> Iterator[tuple[list[int], list[int]]]:
     """Ever better pairs of a proved conflict, and the observations whose removal mends it all."""
     overall = effort.limited_to(_SECONDS_IN_ALL)
+    if bulk := evidence.bulk:
+        evidence = Evidence(evidence.circuit, [bulk.observation(number - 1) for number in used])
     suspects: list[int] = []
     try:
         for number in used[::-1]:
@@ -51,7 +53,7 @@ def explanations(
                 used = _retry(replace(evidence, observations=kept), effort, seed) or used
                 yield with_lenders(evidence, used), suspects
         conflict = with_lenders(evidence, used)
-        for number in conflict if len(evidence.observations) > 1 else ():
+        for number in conflict if len(evidence.observations) > 1 and not bulk else ():
             overall.check()
             others = replace(evidence, observations=list(_without(evidence, number)))
             if _retry(others, effort, seed) == []:

@@ -23,6 +23,9 @@ class Effort:
     solver: str
     deadline: float | None = None
     """In the process's CPU time, so that a busy machine changes no answer."""
+    method: str = "auto"
+    """With "sat", the solver does all that deduction leaves."""
+    threads: int = 1
 
     def limited_to(self, seconds: float) -> "Effort":
         return replace(self, deadline=time.process_time() + seconds)

@@ -27,12 +27,15 @@ def recover_key(
     seed: int,
     so_far: Callable[[Verdict], None],
     explain: bool = True,
+    method: str = "auto",
+    threads: int = 1,
 ) -> Verdict:
     """Run until decided. `so_far` is given each verdict that would stand if it were cut short.
 
     Without `explain`, ambiguous and inconsistent verdicts come without their details.
     """
-    for verdict in _Recovery(evidence, Effort(solver), seed, so_far).verdicts():
+    effort = Effort(solver, method=method, threads=threads)
+    for verdict in _Recovery(evidence, effort, seed, so_far).verdicts():
         so_far(verdict)
         if verdict.status != "undecided" and not explain:
             break

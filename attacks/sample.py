@@ -33,7 +33,8 @@ class Sample:
             for group in groups[:_PATTERNS]
         ]
         self.has_every_pattern = len(groups) <= _PATTERNS
-        self.has_every_observation = self.has_every_pattern and max(map(len, groups)) <= limit
+        is_small = max(map(len, groups)) <= limit and not evidence.bulk
+        self.has_every_observation = self.has_every_pattern and is_small
 
     def sources(self, numbers: Iterable[int]) -> list[int]:
         """The numbers of the user's observations behind these joined ones."""

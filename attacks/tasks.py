@@ -27,7 +27,7 @@ def recover_file(
     facts = {
         "cipher": circuit.name,
         "mode": leaks.mode,
-        "observations": len(observations),
+        "observations": len(leaks.evidence),
         "wires": wires,
         "simulated": leaks.simulated,
     }

@@ -21,3 +21,4 @@ class Verdict:
     conflict: list[int] = field(default_factory=list)
     suspects: list[int] = field(default_factory=list)
     stages: list[Json] = field(default_factory=list)
+    advice: list[Json] = field(default_factory=list)

@@ -1,11 +1,13 @@
 """The task behind `export`."""
 
-from dataclasses import replace
 from pathlib import Path
 
+from sidelock.captures.leaks.document import MAX_OBSERVATIONS
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.cnf_gen.ciphers import load_cipher
+from sidelock.cnf_gen.evidence import Evidence
 from sidelock.cnf_gen.export.write import check_suffix, write_model
+from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
 
 
@@ -31,5 +33,10 @@ def export_leaks(
 ) -> Json:
     check_suffix(Path(output))
     evidence = read_leaks(Path(path), cipher, mode, iv).evidence
-    first = replace(evidence, observations=evidence.observations[:observations])
-    return write_model(first, Path(output))
+    first = evidence.observations[:observations]
+    if bulk := evidence.bulk:
+        if (count := min(len(bulk), observations or len(bulk))) > MAX_OBSERVATIONS:
+            cause = f"has more than the {MAX_OBSERVATIONS:,} observations that a formula can take"
+            raise InputError(cause, file=path, fix="Give --observations.")
+        first = [bulk.observation(row) for row in range(count)]
+    return write_model(Evidence(evidence.circuit, first), Path(output))

@@ -92,6 +92,16 @@ class Circuit:
         variables = (literal >> 1 for word in self.inputs.values() for literal in word)
         return tuple(variable for variable in variables if variable and variable not in secret)
 
+    @cached_property
+    def takes_only_plaintext(self) -> bool:
+        return tuple(2 * variable for variable in self.data_inputs) == self.wires[PLAINTEXT]
+
+    def significant_bits(self, name: str) -> int:
+        """The mask of a wire's bits, without the key's parity bits."""
+        proper, word = self.find(name)
+        is_key = proper.partition("[")[0] == KEY
+        return sum(1 << at for at, signal in enumerate(word[::-1]) if signal or not is_key)
+
     def format_key(self, key: int) -> str:
         """A value of the key wire as hex, with odd parity where the cipher has parity bits."""
         width = len(self.wires[KEY])

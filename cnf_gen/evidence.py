@@ -2,11 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.lanes import transpose
 from sidelock.cnf_gen.nodes import Word
+
+if TYPE_CHECKING:
+    from sidelock.cnf_gen.bulk import Bulk
 
 
 class Bits(NamedTuple):
@@ -32,6 +35,54 @@ class OneOf(NamedTuple):
 Value = Bits | OneOf
 
 
+class WeightRange(NamedTuple):
+    """From `low` to `high` of the bits in `mask` are ones."""
+
+    mask: int
+    low: int
+    high: int
+
+
+class Weights(NamedTuple):
+    """Hamming weights of bytes."""
+
+    ranges: tuple[WeightRange, ...]
+
+    @property
+    def mask(self) -> int:
+        return sum(each.mask for each in self.ranges)
+
+    def allows(self, actual: int) -> bool:
+        return all(low <= (actual & mask).bit_count() <= high for mask, low, high in self.ranges)
+
+
+class Noisy(NamedTuple):
+    """The bits in `mask` were read as `value`. A true bit b is misread with chance `flip[b]`."""
+
+    value: int
+    mask: int
+    flip: tuple[float, float]
+
+    def chance(self, reading: int, truth: int) -> float:
+        return self.flip[truth] if reading != truth else 1 - self.flip[truth]
+
+    @property
+    def certain(self) -> Bits:
+        """The bits whose reading only one true value can give."""
+        value = mask = 0
+        for reading, bits in enumerate((self.mask & ~self.value, self.value)):
+            for truth in (0, 1):
+                if not self.chance(reading, 1 - truth):
+                    value, mask = value | bits * truth, mask | bits
+        return Bits(value, mask)
+
+    def allows(self, actual: int) -> bool:
+        return self.certain.allows(actual)
+
+
+Inexact = Weights | Noisy
+
+
 @dataclass(frozen=True)
 class Observation:
     """One run of the circuit. `number` is its place in the user's file, from 1.
@@ -39,12 +90,22 @@ class Observation:
     `link` is its plaintext XOR the ciphertext of observation number - 1, where a chaining
     mode fixes that much and leaves both unknown. It is `chained` if its plaintext or link was
     worked out from that observation's texts.
+
+    Weights and noisy readings are apart from `wires`, so that a method which ignores them only
+    lets more keys through to the check.
     """
 
     number: int
     wires: Mapping[str, Value] = field(default_factory=dict)
     link: Bits | None = None
     chained: bool = False
+    inexact: Mapping[str, Inexact] = field(default_factory=dict)
+
+    @property
+    def constraints(self) -> list[tuple[str, Value | Weights]]:
+        """All that must hold of its wires: of a noisy reading, the bits that are certain."""
+        hard = ((n, v.certain if isinstance(v, Noisy) else v) for n, v in self.inexact.items())
+        return [*self.wires.items(), *((name, value) for name, value in hard if value.mask)]
 
     def full_value(self, name: str, width: int) -> int | None:
         value = self.wires.get(name)
@@ -60,6 +121,11 @@ class Observation:
 class Evidence:
     circuit: Circuit
     observations: Sequence[Observation]
+    bulk: "Bulk | None" = None
+    """All the observations, where they are too many to list and only the first are above."""
+
+    def __len__(self) -> int:
+        return len(self.bulk or self.observations)
 
 
 class Choice(NamedTuple):

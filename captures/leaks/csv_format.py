@@ -1,6 +1,7 @@
 """The syntax of CSV leak files: a header of wire names, then one observation a row.
 
-A cell is hex, VALUE/MASK, or WORD|WORD|… for one_of. An empty cell is unknown.
+A cell is hex, VALUE/MASK, WORD|WORD|… for one_of, VALUE~RATE for flipped bits, or
+hw:WEIGHT:WEIGHT:…~TOLERANCE. An empty cell is unknown.
 """
 
 import csv
@@ -13,12 +14,15 @@ from sidelock.captures.leaks.document import REMARKS, Row
 from sidelock.captures.leaks.values import Fields, parse_value
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.jobs import Json
 
 _DELIMITERS = ",;\t| "
 _HEADER_WITHIN = 100
 _ROW_NUMBERS = ("", "#", "id", "index", "n", "no", "no.", "observation", "row", "unnamed: 0")
 _ABSENT = ("", "-", "#n/a", "n/a", "na", "nan", "none", "null")
 _DATA = re.compile(r"(0x)?[0-9a-f?]{8,}", re.IGNORECASE)
+_WEIGHTS = re.compile(r"hw[\s:=]+(.*)", re.IGNORECASE | re.DOTALL)
+_BETWEEN_NUMBERS = re.compile(r"\s*[:;,]\s*|\s+")
 _SPREADSHEET_ERROR = re.compile(r"#[a-z/0]+[!?]|#n/a|##+", re.IGNORECASE)
 
 
@@ -117,7 +121,27 @@ def _is_aside(name: str) -> bool:
 def _json_value(cell: str) -> object:
     if cell.lower() in _ABSENT:
         return None
-    if "|" not in cell and "/" not in cell:
+    reading, tilde, error = cell.partition("~")
+    if weights := _WEIGHTS.fullmatch(reading.strip()):
+        listed = _BETWEEN_NUMBERS.split(weights[1])
+        return Fields([("hw", listed), *([("tolerance", error)] if tilde else [])])
+    if not tilde and "|" not in cell and "/" not in cell:
         return cell
-    words, slash, mask = cell.partition("/")
-    return Fields([("one_of", words.split("|")), *([("mask", mask)] if slash else [])])
+    words, slash, mask = reading.partition("/")
+    fields = Fields([("one_of", words.split("|")) if "|" in words else ("value", words)])
+    fields += [("mask", mask)] if slash else []
+    fields += [("flip", error.split(":"))] if tilde else []
+    return fields
+
+
+def format_cell(value: str | Json) -> str:
+    """The cell for a value as `leak` writes it in JSON."""
+    if isinstance(value, str):
+        return value
+    if "one_of" in value:
+        return "|".join(value["one_of"])
+    if "hw" in value:
+        tolerance = f"~{value['tolerance']}" if "tolerance" in value else ""
+        return ":".join(map(str, ["hw", *value["hw"]])) + tolerance
+    rates = value["flip"] if isinstance(value["flip"], list) else [value["flip"]]
+    return f"{value['value']}~{':'.join(map(str, rates))}"

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 MAX_OBSERVATIONS = 1 << 18
+MAX_ARRAY_BYTES = 1 << 30
+"""Of an .npz file, unpacked."""
 
 REMARKS = ("comment", "comments", "description", "note", "notes", "remark", "remarks", "title")
 """Fields and columns that are for people."""

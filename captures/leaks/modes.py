@@ -29,6 +29,9 @@ def _either(a: Bits, b: Bits) -> Bits:
 def _text(block: Observation, name: str) -> Bits:
     value = block.wires.get(name, _UNKNOWN)
     sliced = any(wire.startswith(f"{name}[") for wire in block.wires)
+    if any(wire.partition("[")[0] == name for wire in block.inexact):
+        cause = f"in a message, {name} cannot be weights or have flipped bits"
+        raise InputError(cause, place=f"observation {block.number}")
     if sliced or not isinstance(value, Bits):
         cause = f"in a message, {name} must be the whole block, with ? or a mask where unknown"
         raise InputError(cause, place=f"observation {block.number}")

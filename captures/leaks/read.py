@@ -10,11 +10,11 @@ from sidelock.captures.leaks.json_format import parse_json
 from sidelock.captures.leaks.modes import mode_name, unchain
 from sidelock.captures.leaks.values import parse_hex, parse_value
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
-from sidelock.cnf_gen.circuit import KEY, PLAINTEXT, Circuit
-from sidelock.cnf_gen.evidence import Evidence, Observation, Value
-from sidelock.cnf_gen.nodes import FALSE
+from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
+from sidelock.cnf_gen.evidence import Evidence, Inexact, Observation, Value
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import read_text
+from sidelock.harness.jobs import Json
 
 
 @dataclass(frozen=True)
@@ -37,23 +37,11 @@ def read_leaks(
 
 
 def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> Leaks:
-    if path.suffix.lower() in (".npz", ".xlsx", ".xls", ".ods"):
-        raise InputError(
-            f"this version reads no {path.suffix} leaks", fix="Save it as CSV or JSON."
-        )
-    text = read_text(path)
-    if not text.strip():
-        raise InputError("the file is empty")
-    rows: Iterable[Row]
-    if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
-        settings, rows = parse_json(text)
-        cipher = _cipher(path, settings.get("cipher"), cipher)
-    else:
-        settings, cipher = {}, _cipher(path, None, cipher)
-        rows = parse_csv(text, load_cipher(cipher), mode_name(mode or "ecb") != "ecb")
-    circuit = load_cipher(cipher)
-    observations = _observations(circuit, rows)
-    width = len(circuit.wires[PLAINTEXT])
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise InputError("is a spreadsheet's own format", fix="Save it as CSV or JSON.")
+    reader = _read_arrays if path.suffix.lower() == ".npz" else _read_rows
+    settings, cipher, evidence = reader(path, cipher, mode_name(mode or "ecb") != "ecb")
+    width = len(evidence.circuit.wires[PLAINTEXT])
     modes = {mode_name(m) for m in (settings.get("mode"), mode) if m is not None} or {"ecb"}
     try:
         ivs = {parse_hex(v, width) for v in (settings.get("iv"), iv) if v is not None}
@@ -65,8 +53,31 @@ def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> L
         cause = "an iv needs a mode" if ivs else f"mode {mode} needs an iv, with ? where unknown"
         raise InputError(cause, fix="Give both in the file, or as --mode and --iv.")
     if ivs:
-        observations = unchain(observations, mode, ivs.pop(), width)
-    return Leaks(Evidence(circuit, observations), mode, settings.get("simulated") is True, cipher)
+        evidence = Evidence(evidence.circuit, unchain(evidence.observations, mode, *ivs, width))
+    return Leaks(evidence, mode, settings.get("simulated") is True, cipher)
+
+
+def _read_arrays(path: Path, cipher: str | None, as_message: bool) -> tuple[Json, str, Evidence]:
+    from sidelock.captures.leaks.npz_format import read_evidence, read_settings
+
+    settings = read_settings(path)
+    cipher = _cipher(path, settings.get("cipher"), cipher)
+    return settings, cipher, read_evidence(path, load_cipher(cipher), as_message)
+
+
+def _read_rows(path: Path, cipher: str | None, as_message: bool) -> tuple[Json, str, Evidence]:
+    text = read_text(path)
+    if not text.strip():
+        raise InputError("the file is empty")
+    rows: Iterable[Row]
+    if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
+        settings, rows = parse_json(text)
+        cipher = _cipher(path, settings.get("cipher"), cipher)
+    else:
+        settings, cipher = {}, _cipher(path, None, cipher)
+        rows = parse_csv(text, load_cipher(cipher), as_message)
+    circuit = load_cipher(cipher)
+    return settings, cipher, Evidence(circuit, _observations(circuit, rows))
 
 
 def _cipher(path: Path, named: object, option: str | None) -> str:
@@ -93,7 +104,7 @@ def _observations(circuit: Circuit, rows: Iterable[Row]) -> list[Observation]:
     for number, row in enumerate(rows, 1):
         if number > MAX_OBSERVATIONS:
             raise InputError(f"has more than the limit of {MAX_OBSERVATIONS:,} observations")
-        values: dict[str, Value | None] = {}
+        values: dict[str, Value | Inexact | None] = {}
         for written, raw in row.fields:
             try:
                 if written not in wires:
@@ -109,8 +120,10 @@ def _observations(circuit: Circuit, rows: Iterable[Row]) -> list[Observation]:
                 place = f"observation {number}{line}, field {quoted(written)}"
                 raise error.at(place=place) from None
         known = {name: value for name, value in values.items() if value and value.mask}
-        observations.append(Observation(number, known))
-    if not any(observation.wires for observation in observations):
+        exact = {name: value for name, value in known.items() if isinstance(value, Value)}
+        inexact = {name: value for name, value in known.items() if isinstance(value, Inexact)}
+        observations.append(Observation(number, exact, inexact=inexact))
+    if not any(observation.wires or observation.inexact for observation in observations):
         raise InputError("holds no observation with a value")
     return observations
 
@@ -118,6 +131,4 @@ def _observations(circuit: Circuit, rows: Iterable[Row]) -> list[Observation]:
 def _describe(circuit: Circuit, written: str) -> tuple[str, int, int]:
     """A wire's proper name, its width, and the mask of its parity bits."""
     name, word = circuit.find(written)
-    is_key = name.partition("[")[0] == KEY
-    parity = sum(1 << at for at, signal in enumerate(word[::-1]) if is_key and signal == FALSE)
-    return name, len(word), parity
+    return name, len(word), (1 << len(word)) - 1 ^ circuit.significant_bits(name)

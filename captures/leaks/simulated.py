@@ -41,8 +41,12 @@ def simulate_message(
     mode: str = "ecb",
     iv: int = 0,
     decoys: int = 0,
+    exact: Sequence[str] = (),
 ) -> list[Observation]:
-    """Random blocks with their ciphertexts and the wires' values, hidden among `decoys` others."""
+    """Random blocks with their ciphertexts and the wires' values.
+
+    Each value is hidden among `decoys` others, unless its wire is among the `exact` ones.
+    """
     width = len(circuit.wires[PLAINTEXT])
     # Drawing the cipher's inputs, and deriving the message from them, avoids a serial loop.
     inputs = [rng.getrandbits(width) for _ in range(count + 1)]
@@ -64,7 +68,7 @@ def simulate_message(
 
     def observed(name: str, value: int) -> Value:
         mask = (1 << widths[name]) - 1
-        if not decoys or name in (PLAINTEXT, CIPHERTEXT):
+        if not decoys or name in (PLAINTEXT, CIPHERTEXT, *exact):
             return Bits(value, mask)
         others = (rng.getrandbits(widths[name]) for _ in range(decoys))
         return OneOf(tuple(sorted({value, *others})), mask)

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable
 
+from sidelock.captures.leaks.inexact import parse_rates, parse_weights, with_flips
 from sidelock.cnf_gen.circuit import to_hex
-from sidelock.cnf_gen.evidence import Bits, OneOf, Value
+from sidelock.cnf_gen.evidence import Bits, Inexact, OneOf, Value
 from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.jobs import Json
 
 MAX_OPTIONS = 1 << 16
 
@@ -14,7 +16,9 @@ _SEPARATORS = re.compile(r"[\s:_,\-\u200b\ufeff]+|\\x")
 _SPREADSHEET_NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?e[+-][0-9]+|[0-9]+\.[0-9]+(e[0-9]+)?")
 _SPREADSHEET_TEXT = re.compile(r"=\"(.*)\"|'(.*?)'?")
 _AS_TEXT = "Format the column as text, or start values with 0x, and enter them again."
-_FORMS = 'Use hex, {"value": …, "mask": …} or {"one_of": […]}.'
+_FORMS = 'Use hex, {"value": …} with a mask or flip, {"one_of": […]} or {"hw": […]}.'
+_COMPANIONS = {"value": ("mask", "flip"), "one_of": ("mask",), "hw": ("tolerance",)}
+_FIELDS = ("value", "one_of", "hw", "mask", "flip", "tolerance")
 
 
 class Fields(list[tuple[str, object]]):
@@ -80,20 +84,25 @@ def parse_exact(text: object, width: int) -> int:
     return bits.value
 
 
-def parse_value(raw: object, width: int, ignored: int = 0) -> Value:
+def parse_value(raw: object, width: int, ignored: int = 0) -> Value | Inexact:
     """The constraint that a JSON value states. The bits set in `ignored` don't count."""
     if not isinstance(raw, Fields):
         return _restricted([parse_hex(raw, width)], ~ignored)
-    if noisy := [key for key, _ in raw if key.lower() in ("hw", "tolerance", "flip")]:
-        raise InputError(f"this version cannot use {quoted(noisy[0])} values", fix=_FORMS)
-    fields = raw.by_name(("value", "mask", "one_of"))
-    if ("value" in fields) == ("one_of" in fields):
-        raise InputError("needs either value or one_of", fix=_FORMS)
+    fields = raw.by_name(_FIELDS)
+    if len(kinds := [kind for kind in _COMPANIONS if kind in fields]) != 1:
+        raise InputError("needs one of value, one_of and hw", fix=_FORMS)
+    if stray := [name for name in fields if name not in (kinds[0], *_COMPANIONS[kinds[0]])]:
+        raise InputError(f"{stray[0]} cannot go with {kinds[0]}", fix=_FORMS)
+    if "hw" in fields:
+        return parse_weights(fields["hw"], fields.get("tolerance"), width, ignored)
     words = [fields["value"]] if "value" in fields else fields["one_of"]
     if type(words) is not list or not 0 < len(words) <= MAX_OPTIONS:
         raise InputError(f"one_of needs a list of 1 to {MAX_OPTIONS:,} words")
     mask = parse_exact(fields["mask"], width) if "mask" in fields else -1
-    return _restricted([parse_hex(word, width) for word in words], mask & ~ignored)
+    value = _restricted([parse_hex(word, width) for word in words], mask & ~ignored)
+    if "flip" in fields and isinstance(value, Bits):
+        return with_flips(value, parse_rates(fields["flip"]))
+    return value
 
 
 def _restricted(options: list[Bits], mask: int) -> Value:
@@ -106,7 +115,8 @@ def _restricted(options: list[Bits], mask: int) -> Value:
     return OneOf(values, masks.pop()) if len(values) > 1 else Bits(values[0], masks.pop())
 
 
-def format_options(value: Value, width: int) -> list[str]:
-    """The words of a value with no unknown bits."""
-    options = value.options if isinstance(value, OneOf) else [value.value]
-    return [to_hex(option, width) for option in options]
+def format_value(value: Value, width: int) -> str | Json:
+    """A value with no unknown bits, as a JSON leak file has it."""
+    if isinstance(value, Bits):
+        return to_hex(value.value, width)
+    return {"one_of": [to_hex(option, width) for option in value.options]}

@@ -5,15 +5,19 @@ import io
 import json
 import os
 import random
+import re
 from pathlib import Path
 
+from sidelock.captures.leaks.csv_format import format_cell
 from sidelock.captures.leaks.document import MAX_OBSERVATIONS
+from sidelock.captures.leaks.inexact import Noise
 from sidelock.captures.leaks.json_format import FORMAT_VERSION
 from sidelock.captures.leaks.modes import mode_name
 from sidelock.captures.leaks.simulated import random_key, simulate_message
-from sidelock.captures.leaks.values import MAX_OPTIONS, format_options, parse_exact
+from sidelock.captures.leaks.values import MAX_OPTIONS, format_value, parse_exact
 from sidelock.cnf_gen.ciphers import built_in_name, cipher_files, load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, to_hex
+from sidelock.cnf_gen.evidence import Bits, Value
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import MAX_TEXT_BYTES, write_atomic
 from sidelock.harness.jobs import Json
@@ -26,13 +30,29 @@ def _option(name: str, text: str | None, width: int, default: int) -> int:
         raise error.at(place=name) from None
 
 
-def _check_size(circuit: Circuit, wires: list[str], observations: int, decoys: int) -> None:
+def _wire_names(circuit: Circuit, written: list[str]) -> list[str]:
+    """Their proper spellings. A * stands for any round's number, as in r*.s_box."""
+    names = []
+    for name in written:
+        base, bracket, index = name.strip().partition("[")
+        pattern = r"\d+".join(map(re.escape, base.split("*", 1)))
+        matches = [w for w in circuit.wires if "*" in base and re.fullmatch(pattern, w, re.I)]
+        names += [circuit.find(wire + bracket + index)[0] for wire in matches or [base]]
+    return list(dict.fromkeys(names))
+
+
+def _check_size(
+    circuit: Circuit, wires: list[str], observations: int, decoys: int, noise: Noise
+) -> None:
     if not 0 <= decoys < MAX_OPTIONS:
         raise InputError(f"must be from 0 to {MAX_OPTIONS - 1:,}", place="--decoys")
     row = sum(
         len(name) + 20 + (len(circuit.wire(name)) // 4 + 5) * (1 + decoys * (name in wires))
         for name in (PLAINTEXT, CIPHERTEXT, *wires)
     )
+    if noise:
+        widths = (len(circuit.wire(name)) for name in wires)
+        row += sum(len(json.dumps(noise.observe(0, width, random.Random(0)))) for width in widths)
     if observations > (most := min(MAX_OBSERVATIONS, MAX_TEXT_BYTES // row)):
         raise InputError(f"a leak file holds at most {most:,} of these", place="--observations")
 
@@ -47,17 +67,28 @@ def write_leaks(
     iv: str | None,
     decoys: int,
     without: list[str],
+    weights: bool,
+    tolerance: int,
+    flip: list[float],
+    exact: list[str],
     seed: int,
 ) -> Json:
     circuit, path, rng = load_cipher(cipher), Path(output), random.Random(seed)
-    if path.suffix.lower() not in (".json", ".csv"):
-        raise InputError("is neither .json nor .csv", file=path, fix="Give -o such a name.")
-    wires = list(dict.fromkeys(circuit.find(name)[0] for name in wires))
+    if path.suffix.lower() not in (".json", ".csv", ".npz"):
+        raise InputError("is not .json, .csv or .npz", file=path, fix="Give -o such a name.")
+    noise, blurred = Noise(weights, tolerance, flip), _wire_names(circuit, wires)
+    exact = _wire_names(circuit, exact)
+    wires = blurred + exact
+    if noise and not blurred:
+        raise InputError("is needed with --weights or --flip", place="--wires")
+    if noise and decoys:
+        raise InputError("cannot go with --weights or --flip", place="--decoys")
+    if both := set(blurred) & set(exact):
+        raise InputError(f"{min(both)} is in --wires too", place="--exact", fix="Keep one.")
     hidden = {name.lower() for name in without}
     if stray := hidden - {PLAINTEXT, CIPHERTEXT}:
         cause = f"{quoted(stray.pop())} is neither plaintext nor ciphertext"
         raise InputError(cause, place="--without")
-    _check_size(circuit, wires, observations, decoys)
     mode, width = mode_name(mode), len(circuit.wires[PLAINTEXT])
     if mode == "ecb" and iv is not None:
         raise InputError("an iv needs a mode", place="--iv", fix="Give --mode too.")
@@ -65,37 +96,52 @@ def write_leaks(
         name.startswith((f"{PLAINTEXT}[", f"{CIPHERTEXT}[")) for name in wires
     ):
         raise InputError("a message's texts are whole blocks", place="--wires")
+    if mode != "ecb" and noise and {PLAINTEXT, CIPHERTEXT} & set(blurred):
+        raise InputError("a message's texts are exact", place="--wires")
     secret = _option("--key", key, len(circuit.wires[KEY]), random_key(circuit, rng))
+    name = os.path.relpath(cipher, path.parent) if cipher_files(cipher) else cipher
+    settings = {"cipher": built_in_name(cipher) or name, "simulated": True}
+    made = {"cipher": circuit.name, "wires": wires, "key": circuit.format_key(secret)}
+    if path.suffix.lower() == ".npz":
+        from sidelock.captures.leaks.npz_format import simulate_columns, write_columns
+
+        if decoys or noise or mode != "ecb":
+            raise InputError("holds exact ECB blocks only", file=path, fix="Write .json or .csv.")
+        columns = simulate_columns(circuit, secret, wires, observations, rng)
+        write_columns(path, {n: c for n, c in columns.items() if n not in hidden}, settings)
+        return made
+    _check_size(circuit, wires, observations, decoys, noise)
     start = _option("--iv", iv, width, rng.getrandbits(width))
     blocks = simulate_message(
-        circuit, secret, wires, observations, rng, mode=mode, iv=start, decoys=decoys
+        circuit, secret, wires, observations, rng, mode=mode, iv=start, decoys=decoys, exact=exact
     )
     widths = {name: len(circuit.wire(name)) for name in blocks[0].wires if name not in hidden}
     if not widths:
         raise InputError("leaves nothing to write", place="--without")
-    rows = [{n: format_options(block.wires[n], w) for n, w in widths.items()} for block in blocks]
+
+    def written(name: str, value: Value) -> str | Json:
+        if noise and name in blurred and isinstance(value, Bits):
+            return noise.observe(value.value, widths[name], rng)
+        return format_value(value, widths[name])
+
+    rows = [{name: written(name, block.wires[name]) for name in widths} for block in blocks]
     chaining = {} if mode == "ecb" else {"mode": mode, "iv": to_hex(start, width)}
     if path.suffix.lower() == ".csv":
         write_atomic(path, _as_csv(rows))
     else:
-        name = os.path.relpath(cipher, path.parent) if cipher_files(cipher) else cipher
-        header = {"format_version": FORMAT_VERSION, "cipher": built_in_name(cipher) or name}
-        write_atomic(path, _as_json(header | chaining | {"simulated": True}, rows))
-    return {"cipher": circuit.name, "wires": wires, "key": circuit.format_key(secret), **chaining}
+        write_atomic(path, _as_json({"format_version": FORMAT_VERSION} | settings | chaining, rows))
+    return made | chaining
 
 
-def _as_csv(rows: list[dict[str, list[str]]]) -> str:
+def _as_csv(rows: list[Json]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     # A spreadsheet would run a name such as =x as a formula; the reader drops the space.
     writer.writerow(f" {name}" if name.startswith(tuple("=+-@")) else name for name in rows[0])
-    writer.writerows(map("|".join, row.values()) for row in rows)
+    writer.writerows(map(format_cell, row.values()) for row in rows)
     return text.getvalue()
 
 
-def _as_json(header: Json, rows: list[dict[str, list[str]]]) -> str:
-    lines = (
-        json.dumps({name: ws[0] if len(ws) == 1 else {"one_of": ws} for name, ws in row.items()})
-        for row in rows
-    )
+def _as_json(header: Json, rows: list[Json]) -> str:
+    lines = map(json.dumps, rows)
     return json.dumps(header)[:-1] + ',\n "observations": [\n  ' + ",\n  ".join(lines) + "\n ]}\n"

@@ -6,6 +6,7 @@ from pathlib import Path
 from sidelock.api.inputs import SOLVER_PACKAGES, cipher_inputs
 from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude, prepare_report
 from sidelock.attacks.verdict import Verdict
+from sidelock.captures.leaks.document import MAX_ARRAY_BYTES
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import MAX_TEXT_BYTES, check_readable, sha256
 from sidelock.harness.jobs import Job, Json
@@ -42,7 +43,7 @@ def recover(
     `cipher`, `mode` and `iv` supply what a CSV file cannot say.
     """
     path = Path(leaks)
-    check_readable(path, MAX_TEXT_BYTES)
+    check_readable(path, MAX_ARRAY_BYTES if path.suffix.lower() == ".npz" else MAX_TEXT_BYTES)
     cipher = None if cipher is None else str(cipher)
     parameters = {"cipher": cipher, "mode": mode, "iv": iv, "solver": solver}
     with Run(

@@ -1,0 +1,145 @@
+"""Leaks as NumPy's .npz: one uint8 array of observations by bytes for each wire."""
+
+import io
+import json
+import math
+import random
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS, REMARKS
+from sidelock.cnf_gen.bulk import CHUNK, Bulk, Column, column_of
+from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
+from sidelock.cnf_gen.evidence import Evidence
+from sidelock.cnf_gen.simulate import read, run_forward
+from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.files import write_atomic
+from sidelock.harness.jobs import Json
+
+FORMAT_VERSION = 1
+
+_PLANNED_ROWS = 1024
+_LAYOUT = "Save each wire as a uint8 array of observations by bytes, with numpy.savez."
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, RuntimeError)
+
+
+def read_settings(path: Path) -> Json:
+    """What `leak` noted in the archive's comment, where it gets in no array's way."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            comment = archive.comment
+    except _DAMAGE as error:
+        raise InputError(f"is not a whole .npz file ({error})", fix=_LAYOUT) from None
+    try:
+        settings = json.loads(comment)
+    except ValueError:
+        return {}
+    if not isinstance(settings, dict) or "format_version" not in settings:
+        return {}
+    if settings["format_version"] != FORMAT_VERSION:
+        raise InputError("is in a later version of the format", fix="Upgrade sidelock.")
+    return settings
+
+
+def read_evidence(path: Path, circuit: Circuit, as_message: bool) -> Evidence:
+    bulk = Bulk(circuit, _columns(path, circuit))
+    rows = len(next(iter(bulk.columns.values())))
+    has_inputs = PLAINTEXT in bulk.columns and circuit.takes_only_plaintext
+    if rows > _PLANNED_ROWS and has_inputs and not as_message:
+        return Evidence(circuit, [bulk.observation(row) for row in range(_PLANNED_ROWS)], bulk)
+    if rows > MAX_OBSERVATIONS:
+        cause = f"has more than {MAX_OBSERVATIONS:,} observations, which needs ECB and plaintexts"
+        raise InputError(cause, fix="Save the cipher's own input as plaintext, or fewer rows.")
+    return Evidence(circuit, [bulk.observation(row) for row in range(rows)])
+
+
+def _columns(path: Path, circuit: Circuit) -> dict[str, Column]:
+    columns: dict[str, Column] = {}
+    with zipfile.ZipFile(path) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MAX_ARRAY_BYTES:
+            raise InputError(f"unpacks to more than the limit of {MAX_ARRAY_BYTES >> 20:,} MiB")
+        for member in archive.infolist():
+            written = member.filename.removesuffix(".npy")
+            if written.lower() in REMARKS and not circuit.has_wire(written):
+                continue
+            try:
+                name, word = circuit.find(written)
+                if name in columns:
+                    raise InputError("is given twice", fix="Keep one.")
+                columns[name] = _as_bytes(_load(archive, member), len(word))
+            except InputError as error:
+                raise error.at(place=f"array {quoted(written)}") from None
+    counts = {name: len(column) for name, column in columns.items()}
+    if not any(counts.values()):
+        raise InputError("holds no observation with a value", fix=_LAYOUT)
+    if len(set(counts.values())) > 1:
+        listed = ", ".join(f"{name} {count:,}" for name, count in counts.items())
+        raise InputError(f"its arrays differ in their number of observations: {listed}")
+    return columns
+
+
+def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Column:
+    try:
+        with archive.open(member) as file:
+            is_first = np.lib.format.read_magic(file) == (1, 0)
+            header = getattr(np.lib.format, f"read_array_header_{1 if is_first else 2}_0")
+            shape, _, kind = header(file)
+        if kind.kind not in "iu":
+            raise InputError(f"holds {'a pickle' if kind.hasobject else kind}", fix=_LAYOUT)
+        # NumPy would allocate whatever the header claims.
+        if math.prod(shape) * kind.itemsize > member.file_size:
+            raise EOFError("it is shorter than its header says")
+        with archive.open(member) as file:
+            return np.lib.format.read_array(file, allow_pickle=False)  # type: ignore[no-any-return, no-untyped-call, unused-ignore]
+    except _DAMAGE as error:
+        raise InputError(f"is damaged ({error})", fix=_LAYOUT) from None
+
+
+def _as_bytes(array: Column, width: int) -> Column:
+    size = -(-width // 8)
+    if array.ndim == 1 and size == 1:
+        array = array[:, None]
+    if array.ndim != 2 or array.shape[1] != size:
+        transposed = array.ndim == 2 and array.shape[0] == size
+        cause = f"has shape {array.shape}, not (observations, {size})"
+        raise InputError(cause, fix="Transpose it." if transposed else _LAYOUT)
+    limits = np.array([(1 << (width - 1) % 8 + 1) - 1] + [255] * (size - 1), np.uint8)
+    if array.dtype != np.uint8 or width % 8:
+        for row in np.flatnonzero(((array < 0) | (array > limits)).any(axis=1))[:1]:
+            cause = f"observation {row + 1} is no {width}-bit value in bytes from 0 to 255"
+            raise InputError(cause, fix=_LAYOUT)
+    return array.astype(np.uint8, copy=False)
+
+
+def simulate_columns(
+    circuit: Circuit, key: int, wires: Sequence[str], count: int, rng: random.Random
+) -> dict[str, Column]:
+    """Random blocks with their ciphertexts and the wires' values."""
+    sizes = {name: -(-len(circuit.wire(name)) // 8) for name in (PLAINTEXT, CIPHERTEXT, *wires)}
+    if count > (most := (MAX_ARRAY_BYTES - (1 << 20)) // sum(sizes.values())):
+        raise InputError(f"a leak file holds at most {most:,} of these", place="--observations")
+    columns = {name: np.empty((count, size), np.uint8) for name, size in sizes.items()}
+    word = circuit.wires[KEY]
+    secret = {x >> 1: key >> shift & 1 for shift, x in enumerate(reversed(word)) if x > 1}
+    for start in range(0, count, CHUNK):
+        lanes = min(CHUNK, count - start)
+        ones = (1 << lanes) - 1
+        inputs = {variable: rng.getrandbits(lanes) for variable in circuit.data_inputs}
+        values = run_forward(circuit, inputs | {v: bit * ones for v, bit in secret.items()}, ones)
+        for name, column in columns.items():
+            column[start : start + lanes] = column_of(read(values, circuit.wire(name), ones), lanes)
+    return columns
+
+
+def write_columns(path: Path, columns: dict[str, Column], settings: Json) -> None:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        archive.comment = json.dumps({**settings, "format_version": FORMAT_VERSION}).encode()
+        for name, column in columns.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.save(file, column, allow_pickle=False)
+    write_atomic(path, content.getvalue())
