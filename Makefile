@@ -3,7 +3,7 @@ VENV := .venv
 BIN := $(VENV)/bin
 SIDELOCK := $(BIN)/sidelock
 FOLDERS := attacks captures cnf_gen costs proofs reports rtl_props
-EXTRAS := audit,bitstream,board,dev,rtl,traces
+EXTRAS := audit,bitstream,board,cluster,dev,rtl,traces
 # Extra options for the sidelock command behind a target, such as ARGS='--jobs 8'.
 ARGS ?=
 

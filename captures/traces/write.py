@@ -2,7 +2,6 @@
 
 import itertools
 import json
-import os
 import shutil
 import tempfile
 import zipfile
@@ -16,7 +15,7 @@ from sidelock.captures.traces.numpy_files import NPY
 from sidelock.captures.traces.traceset import FORMAT_VERSION, METADATA, TRACES, Chunk
 from sidelock.captures.traces.trs import write_trs
 from sidelock.harness.errors import InputError, require
-from sidelock.harness.files import unwritable, write_atomic
+from sidelock.harness.files import check_replaceable, replacing
 from sidelock.harness.jobs import Json
 
 _HDF5_CHUNK_BYTES = 1 << 20
@@ -84,8 +83,7 @@ def writer_for(path: Path) -> Writer:
         raise InputError("names no trace format that sidelock writes", file=path, fix=fix)
     if writer is _write_hdf5:
         require("h5py", "traces")
-    if path.exists() and not path.is_file():
-        raise InputError("is not a regular file", file=path, fix="Name a file to write.")
+    check_replaceable(path)
     return writer
 
 
@@ -113,20 +111,11 @@ def write_traces(path: Path, chunks: Iterable[Chunk], metadata: Json) -> int:
             yield {name: np.ascontiguousarray(array) for name, array in chunk.items()}
 
     described = {"cipher": None, "simulated": False} | metadata | {"format_version": FORMAT_VERSION}
-    draft = path.parent / f".{path.name[:100]}.{os.urandom(4).hex()}.part"
-    try:
-        write_atomic(draft, b"")
+    with replacing(path) as draft:
         try:
             writer(draft, first, checked(), json.dumps(described))
-            with draft.open("rb") as written:
-                os.fsync(written.fileno())
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise unwritable(path, error) from None
-    except InputError as error:
-        if error.file in (None, str(draft)):
-            error.file = str(path)
-        raise
+        except InputError as error:
+            if error.file in (None, str(draft)):
+                error.file = str(path)
+            raise
     return count

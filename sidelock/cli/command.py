@@ -35,6 +35,10 @@ def _common(
     memory: Annotated[
         int, typer.Option(metavar="MIB", help="Memory limit of one job.")
     ] = RunOptions.memory,
+    scheduler: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler's workers."),
+    ] = None,
 ) -> None:
     """Never called: its signature declares the common options."""
 

@@ -3,6 +3,8 @@
 import codecs
 import hashlib
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, quoted
@@ -78,25 +80,37 @@ def unwritable(path: Path, error: OSError) -> InputError:
     return InputError(f"cannot be written ({error.strerror})", file=path, fix=fix)
 
 
-def write_atomic(path: Path, content: str | bytes) -> None:
-    """Replace a file in one step. Only its owner may read it, since it may give away a key."""
-    # A name that is not UTF-8 reaches us as lone surrogates.
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+def check_replaceable(path: Path) -> None:
     if path.exists() and not path.is_file():
         raise InputError("is not a regular file", file=path, fix="Name a file to write.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to fill, which then replaces the file in one step.
+
+    Only its owner may read it, since it may give away a key.
+    """
+    check_replaceable(path)
     draft = path.parent / f".{path.name[:100]}.{os.urandom(4).hex()}.tmp"
     try:
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
+        draft.touch(0o600, exist_ok=False)
         try:
-            with os.fdopen(descriptor, "wb") as stream:
-                stream.write(data)
-                stream.flush()
-                os.fsync(descriptor)
+            yield draft
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise unwritable(path, error) from None
+
+
+def write_atomic(path: Path, content: str | bytes) -> None:
+    # A name that is not UTF-8 reaches us as lone surrogates.
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    with replacing(path) as draft:
+        draft.write_bytes(data)
 
 
 def cache_folder(name: str) -> Path:

@@ -2,12 +2,15 @@
 
 import hashlib
 import json
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
 Json = dict[str, Any]
+
+_WORTH_KEEPING_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,10 @@ class Job:
     `seconds` on the wall clock, or after `cpu_seconds` of its own process's time. Put the hash
     of any file that it reads among its arguments, unless the run lists that file as an input.
     A job that writes outside the run's folder is not `reusable`: a resumed run repeats it.
+
+    On a cluster, a job sees the run's inputs and the files in the run's folder that its arguments
+    name; one that it makes there under such a name is brought back. A `local` job stays on the
+    command's machine, and so by default does one that is not reusable.
     """
 
     task: str
@@ -25,6 +32,11 @@ class Job:
     seconds: float | None = None
     cpu_seconds: float | None = None
     reusable: bool = True
+    local: bool | None = None
+
+    @property
+    def may_travel(self) -> bool:
+        return self.reusable if self.local is None else not self.local
 
     @cached_property
     def id(self) -> str:
@@ -59,14 +71,39 @@ class Outcome:
             raise RuntimeError(f"a task failed:\n{self.detail}")
 
 
-_listeners: list[Callable[[Any], None]] = []
+class Channel:
+    """From a task to the command. This one serves a task that is called outside any worker."""
+
+    def tell(self, kind: str, value: Any) -> None:
+        pass
+
+    def ask_for_parts(self, parts: list[Any]) -> list[Any]:
+        return [None] * len(parts)
 
 
-def listen(listener: Callable[[Any], None]) -> None:
-    _listeners.append(listener)
+_channel = Channel()
+
+
+def connect(channel: Channel) -> None:
+    global _channel
+    _channel = channel
 
 
 def publish(value: Any) -> None:
     """From inside a task: the result to keep if the task is killed from here on."""
-    for listener in _listeners:
-        listener(value)
+    _channel.tell("partial", value)
+
+
+def in_parts(task: str, parts: Sequence[Json], perform: Callable[[int], Any]) -> Iterator[Any]:
+    """From inside a task: the value of another `task` on each of these arguments, in order.
+
+    It comes from the journal or from a cluster, if the calling job is a local one. Failing that
+    it is `perform(index)`, which must give the same, and is kept for a resumed run if it was slow.
+    """
+    replies = _channel.ask_for_parts([[task, arguments] for arguments in parts])
+    for index, reply in enumerate(replies):
+        started = time.monotonic()
+        value = perform(index) if reply is None else reply[0]
+        if reply is None and (seconds := time.monotonic() - started) >= _WORTH_KEEPING_SECONDS:
+            _channel.tell("part_done", [task, parts[index], value, seconds])
+        yield value

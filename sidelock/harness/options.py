@@ -18,6 +18,8 @@ class RunOptions:
     jobs: worker processes; by default one for each core.
     seed: by default a fresh one, or that of the run being resumed.
     memory: MiB that one job may use.
+    scheduler: the address of a Dask scheduler, to run the jobs on its workers. Then `jobs` is
+        the most to run at once; by default one for each of the workers' threads.
     progress: whether to show progress on standard error.
     """
 
@@ -26,6 +28,7 @@ class RunOptions:
     jobs: int | None = None
     seed: int | None = None
     memory: int = 4096
+    scheduler: str | None = None
     progress: bool = False
 
     def __post_init__(self) -> None:
@@ -33,11 +36,11 @@ class RunOptions:
 
     @property
     def workers(self) -> int:
-        if self.jobs:
-            return self.jobs
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        """On this machine."""
+        has_affinity = hasattr(os, "sched_getaffinity")
+        cores = len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+        wanted = self.jobs or cores
+        return wanted if self.scheduler is None else min(wanted, cores)
 
 
 def check_positive(**settings: float | None) -> None:

@@ -11,6 +11,10 @@ _QUIET_SECONDS = 0.7  # a quick command shows nothing, and skips importing rich
 _LOG_SECONDS = 15.0
 
 
+def warn(message: str) -> None:
+    print(f"warning: {message}", file=sys.stderr, flush=True)
+
+
 class Progress:
     def __init__(self, shown: bool) -> None:
         self._shown = shown

@@ -8,16 +8,19 @@ from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
+from sidelock.harness.dispatch import Dispatcher
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import sha256
 from sidelock.harness.folder import RunFolder
 from sidelock.harness.jobs import Job, Json, Outcome
 from sidelock.harness.options import RunOptions
-from sidelock.harness.pool import Pool
 from sidelock.harness.progress import Progress
 from sidelock.harness.version import tool_versions
+
+if TYPE_CHECKING:
+    from sidelock.harness.cluster.connection import Cluster
 
 
 class Run:
@@ -26,6 +29,8 @@ class Run:
     A run is the same as an earlier one in its folder if the command, parameters, input
     contents and seed agree. Then each job that finished there is answered from the journal,
     so a command resumes by simply doing the same again.
+
+    `workers` is how many jobs can run at once, here or on a cluster; `local_workers`, here.
     """
 
     def __init__(
@@ -42,7 +47,8 @@ class Run:
         self._started = time.monotonic()
         timeout = options.timeout or default_timeout
         self.deadline = self._started + (timeout or math.inf)
-        self.workers = options.workers
+        self.workers = self.local_workers = options.workers
+        inputs = list(inputs)
         self.label = command
         self.record: Json = {
             "command": command,
@@ -56,19 +62,41 @@ class Run:
         }
         self._folder = RunFolder(None if options.out is None else Path(options.out), command)
         self.folder = self._folder.path
+        self._cluster: Cluster | None = None
         try:
             self._resumed = self._adopt(self._folder.earlier_record())
-            self._finished = self._folder.finished_jobs()
+            if options.scheduler is not None:
+                self._join(options.scheduler, options)
+                self.share(inputs)
+            memory_bytes = options.memory << 20
+            self._jobs = Dispatcher(self._folder, options.workers, memory_bytes, self._cluster)
             if not self._resumed:
                 self._folder.write_record(self.record)
         except BaseException:
-            self._folder.close()
+            self._close()
             raise
         self.seed: int = self.record["seed"]
-        self._pool = Pool(self.workers, options.memory << 20)
         self._progress = Progress(options.progress)
         self._ready: deque[tuple[Job, Outcome]] = deque()
-        self._submitted = self._reused = 0
+        self._unfinished = 0
+
+    def _join(self, address: str, options: RunOptions) -> None:
+        from sidelock.harness.cluster.connection import Cluster
+
+        limits = options.jobs, options.memory << 20, self.seconds_left
+        try:
+            self._cluster = Cluster(address, self.folder, self.record["tools"], *limits)
+        except InputError:
+            if not self._resumed:
+                self._folder.discard()
+            raise
+        self.workers = options.jobs or max(1, self._cluster.slots)
+        self.record["budgets"] |= {"jobs": self.workers, "scheduler": self._cluster.address}
+
+    def _close(self) -> None:
+        if self._cluster:
+            self._cluster.close()
+        self._folder.close()
 
     def _adopt(self, earlier: Json | None) -> bool:
         if self.record["seed"] is None:
@@ -94,14 +122,14 @@ class Run:
         traceback: TracebackType | None,
     ) -> None:
         try:
-            self._pool.stop()
+            self._jobs.stop()
             self._progress.close()
             if isinstance(error, InputError) and not self._resumed:
                 self._folder.discard()
             elif isinstance(error, KeyboardInterrupt):
                 error.add_note(f"To resume, repeat the command with --out {self.folder}")
         finally:
-            self._folder.close()
+            self._close()
 
     @property
     def seconds_left(self) -> float:
@@ -110,17 +138,27 @@ class Run:
     @property
     def pending(self) -> int:
         """Jobs submitted whose outcomes have not been collected."""
-        return len(self._pool) + len(self._ready)
+        return self._unfinished + len(self._ready)
+
+    def share(self, files: Iterable[Path]) -> None:
+        """Let jobs on a cluster read these files too, which are not among the run's inputs."""
+        if self._cluster:
+            self._cluster.cargo.add(files)
 
     def submit(self, job: Job) -> None:
-        self._submitted += 1
-        if job.id in self._finished:
-            self._reused += 1
-            self._ready.append((job, self._finished[job.id]))
+        if outcome := self._jobs.recall(job):
+            self._ready.append((job, outcome))
         elif self.seconds_left <= 0:
             self._ready.append((job, Outcome("stopped", None, 0.0)))
         else:
-            self._pool.submit(job)
+            self._unfinished += 1
+            self._jobs.submit(job)
+
+    def cancel(self) -> None:
+        """Kill the pending jobs, and forget their outcomes."""
+        self._jobs.stop()
+        self._ready.clear()
+        self._unfinished = 0
 
     def outcomes(self) -> Iterator[tuple[Job, Outcome]]:
         """Each submitted job as it ends. More may be submitted meanwhile.
@@ -131,12 +169,10 @@ class Run:
             if self._ready:
                 yield self._ready.popleft()
                 continue
-            self._progress.update(self.label, self._submitted - self.pending, self._submitted)
-            for job, outcome in self._pool.poll(self.deadline):
-                # Other endings depend on the circumstances, so a resumed run tries again.
-                if job.reusable and outcome.status in ("done", "timeout"):
-                    self._folder.save_job(job, outcome)
-                self._ready.append((job, outcome))
+            submitted = self._jobs.counts["submitted"]
+            self._progress.update(self.label, submitted - self.pending, submitted)
+            self._ready += self._jobs.poll(self.deadline)
+            self._unfinished -= len(self._ready)
 
     def map(self, jobs: Sequence[Job]) -> list[Outcome]:
         """Run the jobs in parallel, and return their outcomes in the same order."""
@@ -154,10 +190,11 @@ class Run:
     def finish(self, result: Json, details: Json | None = None) -> Json:
         """Store the command's result, and any details that only its report needs."""
         self._progress.close()
+        spread: Json = {"by_worker": dict(self._cluster.jobs_by_worker)} if self._cluster else {}
         self.record |= {
             "state": "finished",
             "seconds": round(time.monotonic() - self._started, 3),
-            "jobs": {"submitted": self._submitted, "reused": self._reused},
+            "jobs": dict(self._jobs.counts) | spread,
             "result": result,
             "details": details or {},
         }

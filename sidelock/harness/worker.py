@@ -5,7 +5,7 @@ import json
 import os
 import signal
 import sys
-from typing import Any, TextIO
+from typing import Any
 
 from sidelock.harness import jobs
 from sidelock.harness.errors import InputError
@@ -31,9 +31,20 @@ def _watch(lifeline: int) -> None:
         os._exit(0)
 
 
-def _send(channel: TextIO, kind: str, value: Any) -> None:
-    channel.write(json.dumps([kind, value]) + "\n")
-    channel.flush()
+class _Pipes(jobs.Channel):
+    def __init__(self) -> None:
+        # Keep the protocol's pipes from whatever a task, or a program it starts, reads or prints.
+        self.requests, self._answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+
+    def tell(self, kind: str, value: Any) -> None:
+        self._answers.write(json.dumps([kind, value]) + "\n")
+        self._answers.flush()
+
+    def ask_for_parts(self, parts: list[Any]) -> list[Any]:
+        self.tell("parts", parts)
+        return list(json.loads(self.requests.readline()))
 
 
 def _perform(task: str, arguments: jobs.Json, cpu_seconds: float | None) -> tuple[str, Any]:
@@ -57,13 +68,9 @@ def _perform(task: str, arguments: jobs.Json, cpu_seconds: float | None) -> tupl
 def main() -> None:
     _watch(int(sys.argv[1]))
     os.umask(0o077)
-    # Keep the protocol's pipes from whatever a task, or a program it starts, reads or prints.
-    requests, channel = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    jobs.listen(lambda value: _send(channel, "partial", value))
-    for line in requests:
-        _send(channel, *_perform(*json.loads(line)))
+    jobs.connect(pipes := _Pipes())
+    for line in pipes.requests:
+        pipes.tell(*_perform(*json.loads(line)))
 
 
 if __name__ == "__main__":

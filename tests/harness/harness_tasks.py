@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import publish
+from sidelock.harness.jobs import in_parts, publish
 
 
 def note(log, value):
@@ -38,3 +38,25 @@ def fail(how):
     if how == "die":
         os._exit(9)
     raise ZeroDivisionError(how)
+
+
+def square(log, value, seconds=0.0):
+    note(log, f"{value} {os.getppid()}")
+    time.sleep(seconds)
+    return value**2
+
+
+def sum_of_squares(log, count, seconds, stall=None):
+    parts = [{"log": log, "value": value, "seconds": seconds} for value in range(count)]
+    total = sum(in_parts("harness_tasks:square", parts, lambda at: square(**parts[at])))
+    return spin() if stall and Path(stall).exists() else total
+
+
+def join_files(paths, output=None):
+    if missing := [path for path in paths if not Path(path).exists()]:
+        raise InputError("is missing", file=missing[0])
+    text = "".join(Path(path).read_text() for path in paths)
+    if output:
+        Path(output).write_text(text)
+    copies = [not Path(path).is_symlink() and "/sidelock-" in str(Path.cwd()) for path in paths]
+    return {"text": text[:20], "length": len(text), "paths": paths, "copies": copies}

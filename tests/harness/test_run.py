@@ -116,6 +116,25 @@ def test_an_interrupted_run_leaves_no_process_and_resumes(how):
     assert Path("log").read_text().split() == ["0", "1", "2", "3"]
 
 
+def test_a_job_that_was_cut_short_keeps_its_slow_parts():
+    arguments = {"log": "log", "count": 2, "seconds": 0.25, "stall": "stall"}
+    job = Job("harness_tasks:sum_of_squares", arguments)
+    Path("stall").touch()
+    with demo() as run:
+        run.submit(job)
+        while (
+            not Path("out/jobs.jsonl").exists()
+            or Path("out/jobs.jsonl").read_text().count("\n") < 2
+        ):
+            run._jobs.poll(run.deadline)
+        run.cancel()
+        assert run.pending == 0
+    Path("stall").unlink()
+    with demo() as run:
+        assert run.value(job) == 1
+    assert len(Path("log").read_text().splitlines()) == 2
+
+
 def test_another_runs_folder_is_left_alone():
     Path("in").write_text("a")
     with demo(inputs=[Path("in")], seed=1) as run:

@@ -1,0 +1,108 @@
+"""Where each job is answered: from the journal, on a cluster, or on this machine."""
+
+import time
+from collections import Counter
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from sidelock.harness.errors import InputError
+from sidelock.harness.folder import RunFolder
+from sidelock.harness.jobs import Job, Outcome
+from sidelock.harness.pool import Pool
+from sidelock.harness.progress import warn
+from sidelock.harness.warm import WarmProcess
+
+if TYPE_CHECKING:
+    from sidelock.harness.cluster.connection import Cluster
+
+
+class Dispatcher:
+    """A job that a cluster's worker refuses is tried here: it may lack a file or a program."""
+
+    def __init__(
+        self, folder: RunFolder, size: int, memory_bytes: int, cluster: "Cluster | None"
+    ) -> None:
+        self._folder, self._cluster = folder, cluster
+        self._finished = folder.finished_jobs()
+        self._pool = Pool(size, memory_bytes, self._on_parts)
+        self._ended: list[tuple[Job, Outcome]] = []
+        self._refusals: dict[str, InputError] = {}
+        self._has_warned = False
+        self.counts = Counter(submitted=0, reused=0)
+
+    def recall(self, job: Job) -> Outcome | None:
+        """Count the job, and give its outcome if an earlier start of this run has one."""
+        self.counts.update(submitted=1, reused=int(job.id in self._finished))
+        return self._finished.get(job.id)
+
+    def submit(self, job: Job) -> None:
+        if self._cluster and job.may_travel:
+            self._cluster.submit(job, partial(self._came_back, job))
+        else:
+            self._pool.submit(job)
+
+    def poll(self, deadline: float) -> list[tuple[Job, Outcome]]:
+        """Wait briefly, and return the jobs that ended. At `deadline`, all of them end."""
+        if time.monotonic() >= deadline:
+            return self.stop()
+        for job, outcome in self._pool.poll(
+            deadline, [self._cluster.alarm] if self._cluster else []
+        ):
+            self._end(job, outcome)
+            if (refusal := self._refusals.pop(job.id, None)) and not self._has_warned:
+                self._has_warned = True
+                warn(f"work ran on this machine, since a worker refused it: {refusal}")
+        if self._cluster:
+            self._cluster.collect()
+        ended, self._ended = self._ended, []
+        return ended
+
+    def stop(self) -> list[tuple[Job, Outcome]]:
+        """End every job, wherever it is. More may be submitted afterwards."""
+        self._ended += self._pool.stop()
+        if self._cluster:
+            self._cluster.stop()
+            self._ended += self._pool.stop()  # what the cluster refused meanwhile
+        ended, self._ended = self._ended, []
+        return ended
+
+    def _end(self, job: Job, outcome: Outcome) -> None:
+        # Other endings depend on the circumstances, so a resumed run tries again.
+        if job.reusable and outcome.status in ("done", "timeout"):
+            self._folder.save_job(job, outcome)
+        self._ended.append((job, outcome))
+
+    def _came_back(self, job: Job, ending: Outcome | InputError) -> None:
+        if isinstance(ending, InputError):
+            self._refusals[job.id] = ending
+            self._pool.submit(job)
+        else:
+            self._end(job, ending)
+
+    def _on_parts(self, process: WarmProcess, kind: str, message: Any) -> None:
+        """Reply with [value] for each part that is done, and None for each left to the task."""
+        if kind == "part_done":
+            task, arguments, value, seconds = message
+            self._folder.save_job(Job(task, arguments), Outcome("done", value, seconds))
+            return
+        whole, parts = process.job, [Job(*fields) for fields in message]
+        replies = [[kept.value] if (kept := self.recall(part)) else None for part in parts]
+        awaited = {at for at, reply in enumerate(replies) if reply is None and self._cluster}
+
+        def came_back(at: int, ending: Outcome | InputError) -> None:
+            if isinstance(ending, InputError):
+                self._refusals[whole.id] = ending
+            elif ending.status == "done":
+                self._folder.save_job(parts[at], ending)
+                replies[at] = [ending.value]
+            elif ending.status != "stopped":
+                self._refusals[whole.id] = InputError(ending.ending)
+            awaited.remove(at)
+            if not awaited:
+                process.send(replies)
+
+        if self._cluster and awaited:
+            for at in sorted(awaited):
+                self._cluster.submit(parts[at], partial(came_back, at))
+        else:
+            process.send(replies)
