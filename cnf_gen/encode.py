@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
-from itertools import product
+from itertools import combinations, product
 
-from sidelock.cnf_gen.evidence import Bits, OneOf, Value, masked
+from sidelock.cnf_gen.evidence import Bits, OneOf, Value, Weights, masked
 from sidelock.cnf_gen.graph import Graph
 from sidelock.cnf_gen.minimise import table_clauses
 from sidelock.cnf_gen.nodes import Affine, And, Lookup, Node, Word, Xor
@@ -83,6 +83,11 @@ class Formula:
         for clause in ([-result, a], [-result, b], [result, -a, -b]):
             self.add(clause)
         return result
+
+    def limit_ones(self, literals: Sequence[int], most: int) -> None:
+        """For a byte's worth of literals: a clause for each set that is one too many."""
+        for chosen in combinations(literals, most + 1):
+            self.add([-literal for literal in chosen])
 
     def lookup(self, table: Table, inputs: list[int], outputs: list[int | None]) -> list[int]:
         if all(abs(literal) == ONE for literal in inputs):
@@ -177,7 +182,13 @@ class Instance:
         for variable, result in zip(node.outputs, results, strict=True):
             self._set(2 * variable, result)
 
-    def constrain(self, word: Word, value: Value) -> None:
+    def constrain(self, word: Word, value: Value | Weights) -> None:
+        if isinstance(value, Weights):
+            for mask, low, high in value.ranges:
+                literals = [self.literal(signal) for signal, _ in masked(word, mask)]
+                self._formula.limit_ones(literals, high)
+                self._formula.limit_ones([-literal for literal in literals], len(literals) - low)
+            return
         if isinstance(value, OneOf):
             self._choose(word, value)
             return

@@ -44,17 +44,17 @@ def encode_observations(
     plaintext, ciphertext = circuit.wires[PLAINTEXT], circuit.wires[CIPHERTEXT]
     if any(observation.link for observation in observations):
         keep = (*keep, *plaintext, *ciphertext)
-    needed: dict[object, list[int]] = {}
+    needed: dict[frozenset[int], list[int]] = {}
     instances: dict[int, Instance] = {}
     for observation in observations:
         instance = instances[observation.number] = Instance(formula, graph, shared, {})
         signals = list(keep)
-        for name, value in observation.wires.items():
+        for name, value in observation.constraints:
             instance.constrain(circuit.wire(name), value)
             signals += (signal for signal, _ in masked(circuit.wire(name), value.mask))
         if observation.link and (earlier := instances.get(observation.number - 1)):
             instance.follow(plaintext, observation.link, earlier, ciphertext)
-        if observation.pattern not in needed:
-            needed[observation.pattern] = _needed_nodes(graph, signals)
-        instance.add_nodes(needed[observation.pattern])
+        if (pinned := frozenset(signals)) not in needed:
+            needed[pinned] = _needed_nodes(graph, pinned)
+        instance.add_nodes(needed[pinned])
     return Query(formula, schedule, list(instances.values()))

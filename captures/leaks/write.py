@@ -6,6 +6,7 @@ import json
 import os
 import random
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from sidelock.captures.leaks.csv_format import format_cell
@@ -30,7 +31,7 @@ def _option(name: str, text: str | None, width: int, default: int) -> int:
         raise error.at(place=name) from None
 
 
-def _wire_names(circuit: Circuit, written: list[str]) -> list[str]:
+def _wire_names(circuit: Circuit, written: Sequence[str]) -> list[str]:
     """Their proper spellings. A * stands for any round's number, as in r*.s_box."""
     names = []
     for name in written:
@@ -67,11 +68,11 @@ def write_leaks(
     iv: str | None,
     decoys: int,
     without: list[str],
-    weights: bool,
-    tolerance: int,
-    flip: list[float],
-    exact: list[str],
     seed: int,
+    weights: bool = False,
+    tolerance: int = 0,
+    flip: Sequence[float] = (),
+    exact: Sequence[str] = (),
 ) -> Json:
     circuit, path, rng = load_cipher(cipher), Path(output), random.Random(seed)
     if path.suffix.lower() not in (".json", ".csv", ".npz"):

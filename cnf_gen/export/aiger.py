@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 
-from sidelock.cnf_gen.evidence import OneOf, Value, masked
+from sidelock.cnf_gen.evidence import OneOf, Value, Weights, masked
 from sidelock.cnf_gen.nodes import FALSE, TRUE, And, Lookup, Node, Word, Xor
 
 
@@ -51,7 +51,20 @@ class Aig:
                 outputs = [reduce(self.xor, (inputs[at] for at in row), FALSE) for row in node.rows]
             literals.update(zip(node.outputs, outputs, strict=True))
 
-    def holds(self, word: Word, value: Value) -> int:
+    def _weighs(self, literals: Sequence[int], low: int, high: int) -> int:
+        at_least = [TRUE] + [FALSE] * (len(literals) + 1)
+        for literal in literals:
+            for count in reversed(range(1, len(at_least))):
+                reached = self.conjoin(at_least[count - 1], literal)
+                at_least[count] = self.conjoin(at_least[count] ^ 1, reached ^ 1) ^ 1
+        return self.conjoin(at_least[low], at_least[high + 1] ^ 1)
+
+    def holds(self, word: Word, value: Value | Weights) -> int:
+        if isinstance(value, Weights):
+            return self.all_of(
+                self._weighs([x for x, _ in masked(word, mask)], low, high)
+                for mask, low, high in value.ranges
+            )
         options = value.options if isinstance(value, OneOf) else [value.value]
         bits = masked(word, value.mask)
         equal = (self.all_of(x ^ 1 ^ option >> at & 1 for x, at in bits) for option in options)

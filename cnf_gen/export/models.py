@@ -114,7 +114,7 @@ def evidence_graph(evidence: Evidence) -> Model:
             v: known[v] if v in known else next(inputs) for v in circuit.data_inputs
         }
         graph.add_nodes((circuit.nodes[index] for index in structure.data_nodes), literals)
-        for name, value in observation.wires.items():
+        for name, value in observation.constraints:
             conditions.append(graph.holds(translate(circuit.wire(name), literals), value))
         if observation.link:
             pair = translate(plaintext, literals), translate(circuit.wires[CIPHERTEXT], earlier)

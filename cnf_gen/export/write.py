@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.encode import Formula
-from sidelock.cnf_gen.evidence import Evidence
+from sidelock.cnf_gen.evidence import Evidence, Noisy
 from sidelock.cnf_gen.export import models
 from sidelock.cnf_gen.solvers import smt_lines
 from sidelock.harness.errors import InputError
@@ -39,6 +39,12 @@ def _smt_lib(formula: Formula) -> str:
 def _model(source: Circuit | Evidence, as_graph: bool) -> models.Model:
     if isinstance(source, Circuit):
         return models.circuit_graph(source) if as_graph else models.circuit_formula(source)
+    for observation in source.observations:
+        for name, value in observation.inexact.items():
+            if isinstance(value, Noisy) and all(0 < rate < 1 for rate in value.flip):
+                cause = f"any bit of {name} may be flipped, so no formula can require it"
+                place = f"observation {observation.number}"
+                raise InputError(cause, place=place, fix="Leave it out, or use recover.")
     nodes = source.circuit.nodes
     most = max(1, _MAX_NODES // max(1, sum(len(node.outputs) for node in nodes)))
     if len(source.observations) > most:

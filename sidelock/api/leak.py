@@ -31,12 +31,20 @@ def leak(
     iv: str | None = None,
     decoys: int = 0,
     without: Sequence[str] = (),
+    weights: bool = False,
+    tolerance: int = 0,
+    flip: float | Sequence[float] = (),
+    exact: Sequence[str] = (),
     options: RunOptions | None = None,
 ) -> LeakFile:
     """Simulate the wires on random plaintexts, and write a JSON or CSV leak file.
 
     The key, random unless given, is in the result and never in the file. With `decoys`, each
     value is one_of that many more. `without` may name plaintext and ciphertext.
+
+    With `weights`, the wires leak only their bytes' Hamming weights, each off by up to
+    `tolerance`. `flip` is the chance that a bit is wrong, or that for a true 0 and a true 1.
+    The wires in `exact` leak as well, unblurred.
     """
     check_positive(observations=observations)
     parameters = {
@@ -49,6 +57,10 @@ def leak(
         "iv": iv,
         "decoys": decoys,
         "without": list(without),
+        "weights": weights,
+        "tolerance": tolerance,
+        "flip": list(flip) if isinstance(flip, Sequence) else [flip],
+        "exact": list(exact),
     }
     with Run("leak", parameters, options, inputs=cipher_inputs(str(cipher))) as run:
         task = "sidelock.captures.leaks.write:write_leaks"

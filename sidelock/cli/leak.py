@@ -5,6 +5,7 @@ import typer
 import sidelock
 from sidelock.cli.shared import Cipher, Iv, Mode, Output
 from sidelock.cli.text import names
+from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.options import RunOptions
 
 if TYPE_CHECKING:
@@ -15,7 +16,9 @@ def leak(
     options: RunOptions,
     cipher: Cipher,
     output: Output,
-    wires: Annotated[str, typer.Option(metavar="A,B,…", help="The wires that leak.")] = "",
+    wires: Annotated[
+        str, typer.Option(metavar="A,B,…", help="The wires that leak; * is every round.")
+    ] = "",
     observations: Annotated[int, typer.Option(metavar="N", help="Blocks to encrypt.")] = 4,
     key: Annotated[str | None, typer.Option(metavar="HEX", help="Default: random.")] = None,
     mode: Mode = None,
@@ -26,8 +29,26 @@ def leak(
     without: Annotated[
         str, typer.Option(metavar="TEXTS", help="Leave out plaintext, ciphertext or both.")
     ] = "",
+    weights: Annotated[
+        bool, typer.Option("--weights", help="Give only the Hamming weight of each byte.")
+    ] = False,
+    tolerance: Annotated[
+        int, typer.Option(metavar="N", help="Let each weight be off by up to N.")
+    ] = 0,
+    flip: Annotated[
+        str,
+        typer.Option(metavar="P[,Q]", help="Flip each bit with chance P; or 0s with P, 1s with Q."),
+    ] = "",
+    exact: Annotated[
+        str, typer.Option(metavar="A,B,…", help="More wires, which leak without such blurring.")
+    ] = "",
 ) -> tuple["LeakFile", str]:
     """Simulate leaks, and write them as JSON or CSV without the key."""
+    try:
+        rates = [float(rate) for rate in names(flip)]
+    except ValueError:
+        cause, fix = f"{quoted(flip)} is not a probability", "Write it as 0.05, or 0.001,0.5."
+        raise InputError(cause, place="--flip", fix=fix) from None
     made = sidelock.leak(
         cipher,
         output,
@@ -38,6 +59,10 @@ def leak(
         iv=iv,
         decoys=decoys,
         without=names(without),
+        weights=weights,
+        tolerance=tolerance,
+        flip=rates,
+        exact=names(exact),
         options=options,
     )
     if made.file is None:

@@ -107,7 +107,6 @@ def test_des_parity_bits_are_ignored(tmp_path):
         ("a.json", one(f'"L3": "{L3}", "l3": "{L3}"'), r"observation 2, field 'l3'.*twice"),
         ("a.json", one('"L3": {"one_of": []}'), "observation 2.*one_of needs"),
         ("a.json", one(f'"L3": {{"value": "{L3}", "maks": "{L3}"}}'), "Did you mean mask"),
-        ("a.json", one(f'"L3": {{"value": "{L3}", "flip": 0.1}}'), "cannot use 'flip'"),
         ("a.json", JSON[:-9], "line 1.*truncated"),
         ("a.json", " \n", "empty"),
         ("a.json", "[" * 100_000, "nested too deeply"),
