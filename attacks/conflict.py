@@ -1,6 +1,6 @@
 """Explaining evidence that no key fits: few observations that conflict, and the odd one out."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 
 from sidelock.attacks.effort import Effort, OutOfEffortError
@@ -23,7 +23,7 @@ def _without(evidence: Evidence, number: int) -> Iterator[Observation]:
     for observation in evidence.observations:
         if observation.number == number + 1 and observation.chained:
             own = {name: value for name, value in observation.wires.items() if name != PLAINTEXT}
-            yield Observation(observation.number, own)
+            yield Observation(observation.number, own, inexact=observation.inexact)
         elif observation.number != number:
             yield observation
 
@@ -31,14 +31,18 @@ def _without(evidence: Evidence, number: int) -> Iterator[Observation]:
 def _retry(subset: Evidence, effort: Effort, seed: int) -> list[int] | None:
     """A conflict among these observations; empty if a key fits them, None if that is too hard."""
     try:
-        search = Search(subset, effort.limited_to(_SECONDS_A_TRY), seed)
+        search = Search(subset, effort, seed)
         return [] if next(search.keys(), None) is not None else search.used
     except OutOfEffortError:
         return None
 
 
 def explanations(
-    evidence: Evidence, used: list[int], effort: Effort, seed: int
+    evidence: Evidence,
+    used: list[int],
+    effort: Effort,
+    seed: int,
+    retry: Callable[[Evidence, Effort, int], list[int] | None] = _retry,
 ) -> Iterator[tuple[list[int], list[int]]]:
     """Ever better pairs of a proved conflict, and the observations whose removal mends it all."""
     overall = effort.limited_to(_SECONDS_IN_ALL)
@@ -50,13 +54,14 @@ def explanations(
             overall.check()
             if number in used and len(rest := set(used) - {number}):
                 kept = [o for o in evidence.observations if o.number in rest]
-                used = _retry(replace(evidence, observations=kept), effort, seed) or used
+                subset = replace(evidence, observations=kept)
+                used = retry(subset, effort.limited_to(_SECONDS_A_TRY), seed) or used
                 yield with_lenders(evidence, used), suspects
         conflict = with_lenders(evidence, used)
         for number in conflict if len(evidence.observations) > 1 and not bulk else ():
             overall.check()
             others = replace(evidence, observations=list(_without(evidence, number)))
-            if _retry(others, effort, seed) == []:
+            if retry(others, effort.limited_to(_SECONDS_A_TRY), seed) == []:
                 suspects = [*suspects, number]
                 yield conflict, suspects
     except OutOfEffortError:

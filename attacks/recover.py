@@ -8,17 +8,15 @@ from sidelock.attacks.census import take_census
 from sidelock.attacks.check import Key
 from sidelock.attacks.conflict import explanations, with_lenders
 from sidelock.attacks.effort import Effort, OutOfEffortError
+from sidelock.attacks.phrases import CHECKED, ambiguous, by_chance, fixed_bits, shown
 from sidelock.attacks.search import Search
 from sidelock.attacks.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
 from sidelock.attacks.verdict import Verdict
-from sidelock.cnf_gen.circuit import KEY, to_hex
 from sidelock.cnf_gen.evidence import Evidence
 from sidelock.harness.jobs import Json
 
 _COUNTING_SECONDS = 5.0
 _LISTED_KEYS = 1 << 16
-_SHOWN_KEYS = 8
-_CHECKED = "it reproduces every observation in simulation"
 
 
 def recover_key(
@@ -35,7 +33,13 @@ def recover_key(
     Without `explain`, ambiguous and inconsistent verdicts come without their details.
     """
     effort = Effort(solver, method=method, threads=threads)
-    for verdict in _Recovery(evidence, effort, seed, so_far).verdicts():
+    if any(observation.inexact for observation in evidence.observations):
+        from sidelock.attacks.noisy.verdicts import inexact_verdicts
+
+        verdicts = inexact_verdicts(evidence, effort, seed)
+    else:
+        verdicts = _Recovery(evidence, effort, seed, so_far).verdicts()
+    for verdict in verdicts:
         so_far(verdict)
         if verdict.status != "undecided" and not explain:
             break
@@ -66,15 +70,14 @@ class _Recovery:
         stages = self._stages()
         recovered = Verdict(status="recovered", reason="", key=self._shown()[0], stages=stages)
         if (chance := self._rival_chance()) < CHANCE_LIMIT_LOG2:
-            odds = f"the chance that another fits is below 2^{math.floor(chance) + 1}"
-            reason = f"{_CHECKED}, and by the plaintext/ciphertext pairs {odds}"
+            reason = f"{CHECKED}, and {by_chance(chance)}"
             yield replace(recovered, reason=reason, uniqueness="chance")
             return
         yield self._undecided()
         if self._find_another():
             yield from (replace(verdict, stages=stages) for verdict in self._count())
         else:
-            reason = f"{_CHECKED}, and every other key was ruled out"
+            reason = f"{CHECKED}, and every other key was ruled out"
             yield replace(recovered, reason=reason, uniqueness="exhaustion")
 
     def _rival_chance(self) -> float:
@@ -93,7 +96,7 @@ class _Recovery:
             status="undecided",
             reason=reason,
             candidates=self._shown(),
-            fixed=self._fixed(self._search.forced),
+            fixed=fixed_bits(self._circuit, self._search.forced),
             stages=self._stages(),
         )
 
@@ -138,31 +141,10 @@ class _Recovery:
         yield self._ambiguous(max(census.keys, len(found)), False, fixed)
 
     def _ambiguous(self, count: int, is_exact: bool, fixed: Mapping[int, int]) -> Verdict:
-        shown = f"{count:,}" if count < 1 << 20 else f"2^{math.floor(10 * math.log2(count)) / 10:g}"
-        return Verdict(
-            status="ambiguous",
-            reason=f"{'' if is_exact else 'at least '}{shown} keys fit the evidence",
-            candidates=self._shown(),
-            keys_left=count,
-            keys_left_exact=is_exact,
-            fixed=self._fixed(fixed),
-        )
+        return ambiguous(self._circuit, self._found, count, is_exact, fixed)
 
     def _stages(self) -> list[Json]:
         return [asdict(stage) for stage in self._search.stages]
 
-    def _key_wire(self, bits: Mapping[int, int]) -> int:
-        digits = ("01"[x > 1 and bits.get(x >> 1, 0)] for x in self._circuit.wires[KEY])
-        return int("".join(digits), 2)
-
     def _shown(self) -> list[str]:
-        return [self._circuit.format_key(self._key_wire(k)) for k in self._found[:_SHOWN_KEYS]]
-
-    def _fixed(self, bits: Mapping[int, int]) -> Json:
-        width, mask = len(self._circuit.wires[KEY]), self._key_wire(dict.fromkeys(bits, 1))
-        return {
-            "value": to_hex(self._key_wire(bits), width),
-            "mask": to_hex(mask, width),
-            "bits": mask.bit_count(),
-            "of": len(self._circuit.key_variables),
-        }
+        return shown(self._circuit, self._found)

@@ -22,7 +22,7 @@ def recover_file(
     solver = solver_name(solver)
     leaks = read_leaks(Path(path), cipher, mode, iv)
     circuit, observations = leaks.evidence.circuit, leaks.evidence.observations
-    names = dict.fromkeys(name for observation in observations for name in observation.wires)
+    names = dict.fromkeys(name for o in observations for name in (*o.wires, *o.inexact))
     wires = [name for name in names if name not in (PLAINTEXT, CIPHERTEXT)]
     facts = {
         "cipher": circuit.name,

@@ -26,13 +26,20 @@ def _distinct_pairs(evidence: Evidence) -> list[Observation]:
     return list(pairs.values())
 
 
+def pair_bits(evidence: Evidence) -> float:
+    """-log2 of the chance that an unrelated key fits the pairs; 0 unless it is a block cipher."""
+    circuit = evidence.circuit
+    blocks = 1 << len(circuit.wires[CIPHERTEXT])
+    pairs = len(_distinct_pairs(evidence)) if circuit.block_cipher else 0
+    return sum(math.log2(blocks - taken) for taken in range(min(pairs, blocks)))
+
+
 def rival_chance_log2(evidence: Evidence, key: Key) -> float:
     """log2 of the expected number of other keys that fit the plaintext/ciphertext pairs."""
     circuit, pairs = evidence.circuit, _distinct_pairs(evidence)
     if not circuit.block_cipher:
         return math.inf
-    blocks = 1 << len(circuit.wires[CIPHERTEXT])
-    chance = len(key) - sum(math.log2(blocks - taken) for taken in range(min(len(pairs), blocks)))
+    chance = len(key) - pair_bits(evidence)
     if chance < CHANCE_LIMIT_LOG2 and _has_equivalent(circuit, pairs, key):
         return math.inf
     return chance

@@ -10,10 +10,11 @@ from sidelock.harness.jobs import Json
 class Verdict:
     """docs/reference.md describes each field."""
 
-    status: Literal["recovered", "ambiguous", "inconsistent", "undecided"]
+    status: Literal["recovered", "likely", "ambiguous", "inconsistent", "undecided"]
     reason: str
     key: str | None = None
-    uniqueness: Literal["exhaustion", "chance"] | None = None
+    uniqueness: Literal["exhaustion", "chance", "likelihood"] | None = None
+    odds: float | None = None
     candidates: list[str] = field(default_factory=list)
     keys_left: int | None = None
     keys_left_exact: bool | None = None

@@ -62,6 +62,8 @@ def parse_rates(raw: object) -> tuple[float, float]:
 
 
 def with_flips(bits: Bits, rates: tuple[float, float]) -> Bits | Noisy:
+    if sum(rates) > 1:  # mostly wrong is the complement mostly right
+        bits, rates = Bits(bits.value ^ bits.mask, bits.mask), (1 - rates[0], 1 - rates[1])
     return Noisy(bits.value, bits.mask, rates) if any(rates) else bits
 
 

@@ -26,7 +26,8 @@ class Recovery(Result, Verdict):
 
     @property
     def exit_code(self) -> int:
-        return {"recovered": ACHIEVED, "inconsistent": REFUTED}.get(self.status, UNDECIDED)
+        codes = {"recovered": ACHIEVED, "likely": ACHIEVED, "inconsistent": REFUTED}
+        return codes.get(self.status, UNDECIDED)
 
 
 def recover(

@@ -1,0 +1,1 @@
+"""Key recovery from Hamming weights and from bits that may have flipped."""

@@ -1,0 +1,188 @@
+"""How well a key explains the noisy readings, by a simulation apart from the search's."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from sidelock.attacks.check import Key
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
+from sidelock.cnf_gen.deduce import Deduction, run_steps
+from sidelock.cnf_gen.evidence import Batch, Evidence, Noisy, Observation, by_pattern
+from sidelock.cnf_gen.graph import graph_of
+from sidelock.cnf_gen.lanes import transpose
+from sidelock.cnf_gen.simulate import read
+
+Rates = tuple[float, float]
+Raised = Mapping[Rates, Rates]
+"""Higher rates to reckon with, in place of stated ones."""
+
+_IMPLAUSIBLE = 2.0**-20
+
+
+class Case(NamedTuple):
+    wire: str
+    flip: Rates
+    truth: int
+    reading: int
+
+
+def binomial_tail(trials: int, rate: float, least: int) -> float:
+    """The chance of at least `least` successes, or 1 where that is no more than expected."""
+    if least <= trials * rate:
+        return 1.0
+    if least > trials or not rate:
+        return 0.0
+    ways = math.lgamma(trials + 1) - math.lgamma(least + 1) - math.lgamma(trials - least + 1)
+    total = term = math.exp(ways + least * math.log(rate) + (trials - least) * math.log1p(-rate))
+    for count in range(least, trials):
+        term *= (trials - count) / (count + 1) * rate / (1 - rate)
+        if total == (total := total + term):
+            break
+    return min(total, 1.0)
+
+
+class Errors(NamedTuple):
+    wrong: int
+    bits: int
+    expected: float
+
+    @property
+    def chance(self) -> float:
+        """Of this many or more. Unequal rates make it smaller than their mean does (Hoeffding)."""
+        return binomial_tail(self.bits, self.expected / max(self.bits, 1), self.wrong)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The number of compared bits in each case."""
+
+    counts: Counter[Case]
+
+    def errors(self, cases: Iterable[Case] | None = None) -> Errors:
+        counted = [(case, self.counts[case]) for case in (self.counts if cases is None else cases)]
+        return Errors(
+            sum(count for case, count in counted if case.truth != case.reading),
+            sum(count for _, count in counted),
+            sum(count * case.flip[case.truth] for case, count in counted),
+        )
+
+    def log_likelihood(self, raised: Raised) -> float:
+        return sum(
+            count * math.log2(Noisy(0, 0, raised.get(flip, flip)).chance(reading, truth))
+            for (_, flip, truth, reading), count in self.counts.items()
+        )
+
+    @property
+    def noise_log_likelihood(self) -> float:
+        """If the readings were coin tosses, with whatever bias suits them best."""
+        seen = Counter[tuple[Rates, int]]()
+        for case, count in self.counts.items():
+            seen[case.flip, case.reading] += count
+        return sum(
+            count * math.log2(count / (seen[flip, 0] + seen[flip, 1]))
+            for (flip, _), count in seen.items()
+        )
+
+    @property
+    def excess(self) -> tuple[str, Errors] | None:
+        """Bits with far more errors than their rates allow: all, a wire's, or its zeros or ones."""
+        parts: dict[str, list[Case]] = {}
+        for case in self.counts:
+            for kind in ("bits", ("zeros", "ones")[case.truth]):
+                for name in (f"noisy {kind}", f"{kind} of {case.wire}"):
+                    parts.setdefault(name, []).append(case)
+        tested = [(name, self.errors(cases)) for name, cases in parts.items()]
+        unlikely = (part for part in tested if part[1].chance * len(tested) < _IMPLAUSIBLE)
+        return min(unlikely, key=lambda part: part[1].chance, default=None)
+
+    def cautious(self, earlier: Raised) -> Raised:
+        """The earlier rates, each at least a standard deviation above the one seen here."""
+        raised = dict(earlier)
+        for flip in {case.flip for case in self.counts}:
+            rates = list(earlier.get(flip, flip))
+            for truth in (truth for truth in (0, 1) if flip[truth]):
+                cases = (c for c in self.counts if (c.flip, c.truth) == (flip, truth))
+                wrong, bits, _ = self.errors(cases)
+                seen = (wrong + math.sqrt(wrong * (1 - wrong / max(bits, 1))) + 1) / (bits + 2)
+                # Rates that add up to 1 say nothing, and beyond that they would say the opposite.
+                rates[truth] = max(rates[truth], min(seen, 1 - rates[1 - truth]))
+            if tuple(rates) != flip:
+                raised[flip] = (rates[0], rates[1])
+        return raised
+
+
+class _Readings(NamedTuple):
+    """One wire in a batch: slices of what was read and of where, and the lanes of each rate."""
+
+    wire: str
+    values: list[int]
+    masks: list[int]
+    lanes: dict[Rates, int]
+
+
+def noisy_values(observation: Observation) -> dict[str, Noisy]:
+    return {name: v for name, v in observation.inexact.items() if isinstance(v, Noisy)}
+
+
+class Meter:
+    """It compares the bits that the key and an observation's exact values determine."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self._circuit = circuit = evidence.circuit
+        noisy = [self._anchored(o) for o in evidence.observations if noisy_values(o)]
+        self.noisy_bits = sum(v.mask.bit_count() for o in noisy for v in noisy_values(o).values())
+        self.raised: Raised = {}
+        self._fits: dict[tuple[int, ...], Fit] = {}
+        self._batches: list[tuple[Batch, Deduction, list[_Readings]]] = []
+        if noisy:
+            keyed = Deduction(graph_of(circuit)).given(circuit.key_variables)
+        for group in by_pattern(noisy):
+            batch, values = Batch(circuit, group), [noisy_values(o) for o in group]
+            names = dict.fromkeys(name for each in values for name in each)
+            readings = [self._sliced(name, [each.get(name) for each in values]) for name in names]
+            self._batches.append((batch, keyed.given(batch.slices), readings))
+
+    def _anchored(self, observation: Observation) -> Observation:
+        """With one whole text alone, where that settles the run."""
+        circuit = self._circuit
+        for name in (PLAINTEXT, CIPHERTEXT) if circuit.block_cipher else (PLAINTEXT,):
+            is_whole = observation.full_value(name, len(circuit.wires[name])) is not None
+            if is_whole and circuit.takes_only_plaintext:
+                return replace(observation, wires={name: observation.wires[name]})
+        return observation
+
+    def _sliced(self, name: str, values: list[Noisy | None]) -> _Readings:
+        width, lanes = len(self._circuit.wire(name)), dict[Rates, int]()
+        for lane, value in enumerate(values):
+            if value:
+                lanes[value.flip] = lanes.get(value.flip, 0) | 1 << lane
+        readings = transpose([value.value if value else 0 for value in values], width)
+        masks = transpose([value.mask if value else 0 for value in values], width)
+        return _Readings(name, readings, masks, lanes)
+
+    def fit(self, key: Key) -> Fit:
+        """Of a key that meets the hard constraints."""
+        bits = tuple(key[variable] for variable in self._circuit.key_variables)
+        if bits not in self._fits:
+            self._fits[bits] = Fit(+sum((self._count(key, *b) for b in self._batches), Counter()))
+        return self._fits[bits]
+
+    def _count(
+        self, key: Key, batch: Batch, deduction: Deduction, wires: list[_Readings]
+    ) -> Counter[Case]:
+        counts, values = Counter[Case](), [0] * self._circuit.variables
+        for variable, bits in (batch.slices | {v: b * batch.ones for v, b in key.items()}).items():
+            values[variable] = bits
+        run_steps(deduction.steps, values, batch.ones)
+        for wire, readings, masks, lanes_by_rate in wires:
+            word = self._circuit.wire(wire)
+            columns = zip(word, read(values, word, batch.ones), readings, masks, strict=True)
+            for signal, actual, seen, mask in columns:
+                for flip, lanes in lanes_by_rate.items() if deduction.known[signal >> 1] else ():
+                    for truth, true in enumerate((~actual, actual)):
+                        for reading, shown in enumerate((~seen, seen)):
+                            found = true & shown & mask & lanes
+                            counts[Case(wire, flip, truth, reading)] += found.bit_count()
+        return counts

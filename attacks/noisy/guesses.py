@@ -1,0 +1,127 @@
+"""Which bits of the key schedule to guess: those that let the most evidence be compared."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from sidelock.attacks.noisy.clues import Group
+from sidelock.attacks.noisy.routes import Routes, support_of
+from sidelock.cnf_gen.deduce import Deduction
+from sidelock.cnf_gen.graph import Graph
+from sidelock.cnf_gen.table import set_bits
+
+Guess = tuple[int, ...]
+"""Key-side variables whose values are tried together."""
+
+_GUESS_BITS = 8
+_REACH_BITS = 20
+
+
+def open_bits(schedule: Deduction) -> int:
+    """How many bits of the key the known variables leave free."""
+    graph = schedule.graph
+    unknown = sum(graph.key_side) - sum(schedule.known)
+    nodes = (graph.nodes[index] for index in graph.key_nodes if not schedule.resolved[index])
+    return max(0, unknown - sum(len(node.outputs) for node in nodes))
+
+
+def choose_guesses(start: Deduction, groups: Sequence[Group], choice: int) -> list[Guess]:
+    """Guesses that settle the key. Each is the one that unlocks most information for a bit.
+
+    Leaks of the data are best met within one round key, since the next round needs all of it;
+    leaks of the schedule itself by bytes from wherever they give the most other bytes.
+    """
+    schedule, guesses = start, list[Guess]()
+    needs: dict[int, float] = {}
+    own, *others = (sum(clue.information for clue in group.clues) for group in groups)
+    ranks = (None, 0) if own > sum(others) else (0, 1)
+    rank, focus = ranks[choice] if start.graph.key_nodes else None, 0
+    while not _is_settled(schedule):
+        if not needs or (rank is not None and all(need & ~focus for need in needs)):
+            needs = _needs(schedule, groups)
+            if rank is not None:
+                focus, rank = _round_key(start.graph, needs, rank), 0
+        if needs:
+            options = [need for need in needs if not need & ~focus] or list(needs)
+            wanted = _best_need(schedule, options, needs)
+        else:
+            wires = ([v for v in wire if not schedule.known[v]] for wire in start.graph.key_wires)
+            wanted = min(filter(None, wires), key=len)[:_GUESS_BITS]
+        before = len(schedule.learnt)
+        schedule, guessed = _guess(schedule, wanted)
+        guesses += (guessed[at : at + _GUESS_BITS] for at in range(0, len(guessed), _GUESS_BITS))
+        learnt, left = _mask(schedule.learnt[before:]), dict[int, float]()
+        for need, information in needs.items():
+            if rest := need & ~learnt:
+                left[rest] = left.get(rest, 0.0) + information
+        needs = left
+    return _without_spares(start, guesses)
+
+
+def _is_settled(schedule: Deduction) -> bool:
+    return all(schedule.known[variable] for variable in schedule.graph.circuit.key_variables)
+
+
+def _mask(variables: Iterable[int]) -> int:
+    return sum(1 << variable for variable in variables)
+
+
+def _guess(schedule: Deduction, wanted: Iterable[int]) -> tuple[Deduction, Guess]:
+    later, guessed = schedule.given(()), []
+    for variable in wanted:
+        if not later.known[variable]:
+            guessed.append(variable)
+            later.learn([variable])
+    return later, tuple(guessed)
+
+
+def _needs(schedule: Deduction, groups: Sequence[Group]) -> dict[int, float]:
+    """Small sets of unknown key-side variables, as masks, and the information that each unlocks."""
+    graph, found = schedule.graph, defaultdict[int, float](float)
+    variables = (v for v, is_key in enumerate(graph.key_side) if is_key)
+    own_bits = {v: 0 if schedule.known[v] else 1 << v for v in variables}
+    for group in groups:
+        routes = Routes(graph, group.known, own_bits, _bits_within_reach)
+        for clue in group.clues:
+            if routes.reaches(clue.signals):
+                found[support_of(clue.signals, routes.supports)] += clue.information
+        for step in routes.steps:
+            if checked := step.fresh.count(False) * group.size:
+                found[support_of(step.sources + step.targets, routes.supports)] += checked
+    return {need: bits for need, bits in found.items() if _bits_within_reach(need)}
+
+
+def _bits_within_reach(support: int) -> int | None:
+    return bits if (bits := support.bit_count()) <= _REACH_BITS else None
+
+
+def _round_key(graph: Graph, needs: dict[int, float], rank: int) -> int:
+    """The mask of the wire that unlocks the most; or the next most."""
+    worth = {
+        wire: sum(bits for need, bits in needs.items() if not need & ~wire)
+        for wire in (_mask(set(variables)) for variables in graph.key_wires)
+    }
+    return sorted(worth, key=lambda wire: -worth[wire])[: rank + 1][-1]
+
+
+def _best_need(schedule: Deduction, options: list[int], needs: dict[int, float]) -> list[int]:
+    def worth(need: int) -> float:
+        later, guessed = _guess(schedule, set_bits(need))
+        unknown = ~_mask(later.learnt[len(schedule.learnt) :])
+        return sum(bits for other, bits in needs.items() if not other & unknown) / len(guessed)
+
+    return set_bits(max(options, key=worth))
+
+
+def _without_spares(start: Deduction, guesses: list[Guess]) -> list[Guess]:
+    """Leaks at both ends of a cipher draw guesses from two round keys, where one will do."""
+    for guess in guesses[::-1]:
+        if sum(map(len, guesses)) <= open_bits(start):
+            break
+        others = [other for other in guesses if other != guess]
+        if _is_settled(start.given(variable for other in others for variable in other)):
+            guesses = others
+    schedule, needed = start, []
+    for guess in guesses:
+        schedule, guessed = _guess(schedule, guess)
+        needed += [guessed] if guessed else []
+    return needed

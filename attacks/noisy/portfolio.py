@@ -1,0 +1,215 @@
+"""The methods for inexact evidence, taking turns by the CPU time that each has had."""
+
+import itertools
+import math
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from sidelock.attacks.check import Checker, Key
+from sidelock.attacks.effort import Effort, OutOfEffortError
+from sidelock.attacks.noisy.beam import Beam
+from sidelock.attacks.noisy.bounded_errors import is_about_schedule, solve_with_errors
+from sidelock.attacks.noisy.clues import Clues, gather_clues
+from sidelock.attacks.noisy.fit import Meter, Raised
+from sidelock.attacks.noisy.guesses import open_bits
+from sidelock.attacks.noisy.plan import Plan
+from sidelock.attacks.noisy.shortlist import Shortlist, ranked
+from sidelock.attacks.search import Search, Stage
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
+from sidelock.cnf_gen.deduce import Deduction
+from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
+from sidelock.cnf_gen.graph import graph_of
+
+Turns = Iterator[Shortlist | None]
+
+_WIDTH_BITS = (14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 34)
+_FIRST_OBSERVATIONS = 256
+_LISTED_KEYS = 8
+_NEGLIGIBLE = 2.0**-30
+
+
+@dataclass
+class _Method:
+    turns: Turns
+    weight: float
+    """Its seconds count this many times. A method whose turns grow must wait to afford the next."""
+    spent: float = 0.0
+
+
+class Portfolio:
+    """`effort` may be replaced between turns."""
+
+    def __init__(self, evidence: Evidence, effort: Effort, seed: int) -> None:
+        self._evidence, self.effort, self._seed = evidence, effort, seed
+        self._graph = graph_of(evidence.circuit)
+        self._exact = Search(evidence, effort, seed)
+        self.checker: Checker = self._exact.checker
+        self.meter = Meter(evidence)
+        self.deduced = {} if self._exact.root is None else self._exact.root.key
+        self.may_prove = False
+        """Whether the hard constraints alone seem enough to leave one key."""
+        self._clues: dict[object, Clues] = {}
+        self._for_search: Mapping[int, int] = {}
+        self._for_guessing: Mapping[int, int] = {}
+
+    @property
+    def clash(self) -> list[int]:
+        """Observations whose exact values contradict each other outright."""
+        return self._exact.used if self._exact.sample.clash or not self._exact.root else []
+
+    def shortlists(self) -> Iterator[Shortlist]:
+        """Until the effort is spent, or no method has more to try."""
+        evidence = self._evidence
+        is_small = all(is_about_schedule(evidence, o) for o in evidence.observations[:64])
+        solver = solve_with_errors(evidence, self.checker, self.meter, self.effort)
+        methods = [_Method(solver, 1.0) if is_small else _Method(solver, 16.0, 1.0)]
+        if self.effort.method != "sat":
+            methods.insert(0, _Method(self._guessing(self.deduced, 0), 3.0))
+            if self._graph.key_nodes:
+                methods.append(_Method(self._guessing(self.deduced, 1), 6.0, 0.8))
+            methods.append(_Method(self._searching(), 4.0, 0.05))
+            methods.append(_Method(self._guessing_on(), 4.0, 0.05))
+        while methods:
+            method, started = min(methods, key=lambda m: m.spent * m.weight), time.process_time()
+            try:
+                self.effort.check()
+                shortlist = next(method.turns)
+            except StopIteration:
+                methods.remove(method)
+            except OutOfEffortError:
+                return
+            else:
+                method.spent += max(time.process_time() - started, 0.01)
+                if shortlist:
+                    yield shortlist
+
+    def _gathered(self, limit: int) -> Clues:
+        if (kind := (limit, *self.meter.raised.items())) not in self._clues:
+            self._clues = {kind: gather_clues(self._evidence, limit, self.meter.raised)}
+        return self._clues[kind]
+
+    def _guessing(self, known: Mapping[int, int], choice: int) -> Turns:
+        """Ever wider beams. More observations come in if the first leave the key open."""
+        limit, turn, planned = _FIRST_OBSERVATIONS, 0, None
+        while turn < len(_WIDTH_BITS):
+            raised = self.meter.raised
+            if planned is not (clues := self._gathered(limit)):
+                plan, planned = Plan(self._graph, clues, known, choice), clues
+            keeps_all = plan.hard_information >= plan.free_bits or not self.meter.noisy_bits
+            self.may_prove |= keeps_all
+            depth = math.inf if keeps_all else 12 + 14 * turn
+            beam = Beam(plan, 1 << _WIDTH_BITS[turn], depth, self.effort)
+            self._for_search = {**known, **beam.hunch} if beam.hunch else self._for_search
+            yield (shortlist := self._checked(plan, beam, 16 << 2 * turn, raised))
+            if limit < len(self._evidence.observations):
+                limit *= 4
+            elif shortlist.count is not None and self.meter.raised == raised:
+                return
+            turn += 1
+
+    def _checked(self, plan: Plan, beam: Beam, most: int, raised: Raised) -> Shortlist:
+        """The beam's best keys, less those that the rest of the evidence rules out."""
+        keys, shares, rest = beam.best(min(most, 1 << 16))
+        kept: list[tuple[Key, float]] = []
+        looked = 0
+        for key, share in zip(keys, shares, strict=True):
+            is_enough = len(kept) >= _LISTED_KEYS or (kept and share < _NEGLIGIBLE * kept[0][1])
+            if is_enough and (plan.is_whole or not beam.is_complete or len(keys) < beam.count):
+                break
+            self.effort.check()
+            looked += 1
+            if self.checker.objection(key):
+                assert not plan.is_whole, "a key passed every comparison, and fails the check"
+            else:
+                kept.append((key, share))
+        others = rest + sum(shares[looked:])
+        is_counted = beam.is_complete and (plan.is_whole or looked == beam.count)
+        cut_share = min(1.0, beam.cut_share * 2.0 ** min(plan.spare_bits, 999))
+        fixed = {}
+        if beam.is_complete and kept:
+            settled = plan.start.given(beam.agreed_bits()).known
+            fixed = {variable: bit for variable, bit in kept[0][0].items() if settled[variable]}
+        known = sum(plan.start.known[variable] for variable in self._graph.circuit.key_variables)
+        return Shortlist(
+            keys=[key for key, _ in kept],
+            unlisted=others / kept[0][1] if kept and kept[0][1] else math.inf,
+            raised=raised,
+            cut_share=cut_share if kept or looked == beam.count else 1.0,
+            count=beam.count - looked + len(kept) if is_counted else None,
+            fixed=fixed,
+            tried=beam.tried + looked,
+            stages=[Stage("likelihoods" if self.meter.noisy_bits else "filtering", None, known)],
+        )
+
+    def _guessing_on(self) -> Turns:
+        """Guess from the bits that exact windows seem to give. Nothing is proved that way."""
+        known, turns = self.deduced, iter(list[Shortlist | None]())
+        while True:
+            if len(self._for_guessing) > len(known):
+                known, turns = self._for_guessing, self._guessing(self._for_guessing, 0)
+            shortlist = next(turns, None)
+            yield shortlist and _unproved(shortlist)
+
+    def _searching(self) -> Turns:
+        """The exact search for ever longer: on its own, or to finish what guessing began."""
+        leaks = {name for o in self._evidence.observations for name in o.wires}
+        has_leaks = bool(leaks - {PLAINTEXT, CIPHERTEXT})
+        for turn in itertools.count():
+            seconds = 0.5 * 2 ** min(turn, 30)
+            if has_leaks:
+                yield self._search({}, seconds)
+            while not (has_leaks or self._for_search):
+                yield None
+            if len(self._for_search) > len(self.deduced):
+                shortlist = self._search(self._for_search, seconds)
+                yield shortlist and _unproved(shortlist)
+            yield None
+
+    def _search(self, assumed: Mapping[int, int], seconds: float) -> Shortlist | None:
+        evidence, keys = self._evidence, list[Key]()
+        if assumed:
+            observations = [*evidence.observations, self._as_observation(assumed)]
+            evidence = replace(evidence, observations=observations)
+        if self.effort.deadline is not None:
+            seconds = min(seconds, self.effort.deadline - time.process_time())
+        search = Search(evidence, self.effort.limited_to(seconds), self._seed)
+        is_all = False
+        try:
+            for key in iter(search.keys()):
+                keys.append(key)
+                if assumed or (len(keys) == 1 and seconds < 1 and self._has_pairs()):
+                    break
+            else:
+                is_all = True
+        except OutOfEffortError:
+            if len(search.deepest) > len(self._for_guessing):
+                self._for_guessing = search.deepest
+        if not keys and not is_all:
+            return None
+        return ranked(self.meter, keys, None if is_all else 1.0, search.stages)
+
+    def _has_pairs(self) -> bool:
+        return any({PLAINTEXT, CIPHERTEXT} <= set(o.wires) for o in self._evidence.observations)
+
+    def _as_observation(self, bits: Mapping[int, int]) -> Observation:
+        wires = {}
+        for name, word in self._evidence.circuit.wires.items():
+            value = mask = 0
+            for signal in word:
+                is_given = signal > 1 and signal >> 1 in bits
+                value = value << 1 | (is_given and bits[signal >> 1] ^ signal & 1)
+                mask = mask << 1 | is_given
+            if mask:
+                wires[name] = Bits(value, mask)
+        return Observation(0, wires)
+
+    @cached_property
+    def free_bits(self) -> int:
+        """Of the key, after deduction from the exact values."""
+        return open_bits(Deduction(self._graph).given(self.deduced))
+
+
+def _unproved(shortlist: Shortlist) -> Shortlist:
+    return replace(shortlist, cut_share=1.0, count=None, fixed={})
