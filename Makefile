@@ -8,7 +8,7 @@ EXTRAS := audit,bitstream,board,cluster,dev,rtl,traces
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove test lint bench bench-power clean
+.PHONY: help setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test lint bench bench-power clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -46,6 +46,9 @@ AUDIT = $(SIDELOCK) audit --cipher aes128 --setup 'aes_init(ctx,key)' \
 audit: $(VENV)/.has-audit ## Audit a leaky AES, which must fail, and its fix, which must pass
 	$(AUDIT) examples/audit/aes_bytewise.c; test $$? -eq 1
 	$(AUDIT) examples/audit/aes_wiped.c
+
+cost: $(VENV)/.has-rtl $(VENV)/.has-audit ## Compare what the schemes cost, beside the published figures
+	$(SIDELOCK) cost $(ARGS)
 
 test: setup ## Run the tests
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from sidelock.harness.jobs import Json
 
@@ -39,4 +40,16 @@ def time_against_observations(curves: Sequence[Json]) -> str:
         axes.set_xticks(counts, map(str, counts))
         axes.set_xticks([], minor=True)
         axes.legend(frameon=False)
+    return data_url(figure)
+
+
+def named_lines(plot: Json) -> str:
+    """`lines` of positive values at named `ticks`, on a logarithmic scale."""
+    figure, axes = new_plot(plot["x"], plot["y"])
+    for name, values in plot["lines"].items():
+        axes.semilogy(plot["ticks"], values, marker="o", label=name.replace("$", r"\$"))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.yaxis.set_major_formatter("{x:,g}")
+    axes.set_yticks([], minor=True)
+    figure.legend(frameon=False, loc="outside right upper")
     return data_url(figure)

@@ -17,6 +17,7 @@ _EXPORTS = {
     "sidelock.captures.firmware.compile": ["Compiler"],
     "sidelock.captures.firmware.target": ["Target"],
     "sidelock.api.capture": ["Capture", "capture"],
+    "sidelock.api.cost": ["Costs", "cost"],
     "sidelock.api.doctor": ["Diagnosis", "doctor"],
     "sidelock.api.enabling_sets": ["EnablingSets", "enabling_sets"],
     "sidelock.api.experiments": ["Experiments", "experiments"],
@@ -48,6 +49,8 @@ if TYPE_CHECKING:
     from sidelock.api.capture import capture as capture
     from sidelock.api.convert import Conversion as Conversion
     from sidelock.api.convert import convert as convert
+    from sidelock.api.cost import Costs as Costs
+    from sidelock.api.cost import cost as cost
     from sidelock.api.doctor import Diagnosis as Diagnosis
     from sidelock.api.doctor import doctor as doctor
     from sidelock.api.dpa import PowerAttack as PowerAttack

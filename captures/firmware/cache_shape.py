@@ -20,7 +20,7 @@ class CacheShape:
         return self.size // (self.ways * self.line)
 
 
-def parse_cache(text: str, option: str = "--cache") -> CacheShape:
+def parse_cache(text: str, option: str = "--cache", limit: int = MAX_CACHE_BYTES) -> CacheShape:
     def refusal(cause: str) -> InputError:
         fix = "Write SIZE,WAYS,LINE, such as 4k,2way,32."
         return InputError(f"{quoted(text)} {cause}", place=option, fix=fix)
@@ -30,8 +30,8 @@ def parse_cache(text: str, option: str = "--cache") -> CacheShape:
         raise refusal("does not have three fields")
     size, line = size_in_bytes(fields[0]), size_in_bytes(fields[2])
     ways = integer(fields[1].strip().removesuffix("s").removesuffix("way").rstrip("- "))
-    if not size or size > MAX_CACHE_BYTES:
-        raise refusal(f"needs a size of at most {MAX_CACHE_BYTES >> 10}k")
+    if not size or size > limit:
+        raise refusal(f"needs a size of at most {limit >> 10}k")
     if not ways:
         raise refusal("needs at least one way")
     if not line or line.bit_count() != 1 or not 4 <= line <= MAX_LINE_BYTES:

@@ -10,9 +10,10 @@ KIND, PC, CONTEXT, ADDRESS, SIZE, VALUE, REGISTERS = range(7)
 """The columns. CONTEXT is the stack pointer as the basic block began, which tells one caller's
 use of a function from another's. Only a detailed trace has the registers, from that column on."""
 
-LOAD, STORE, JUMP, PUSH = range(4)
+LOAD, STORE, JUMP, PUSH, FETCH = range(5)
 """The kinds.
 
 JUMP: a basic block began at ADDRESS. The one before it ended at VALUE, with the instruction at PC.
 PUSH: an interrupt saved register number ADDRESS, which held VALUE.
+FETCH: the instruction at ADDRESS ran, or an IT block skipped it. Only a run that asks has these.
 """

@@ -107,6 +107,7 @@ class Machine:
         *,
         detailed: bool = False,
         periods: Mapping[str, int] | None = None,
+        fetches: bool = False,
     ) -> Execution:
         """Every stage in turn, on buffers in the target's own byte order.
 
@@ -122,7 +123,7 @@ class Machine:
             if stage == CALL:
                 for name in ("in", "inout"):
                     engine.mem_write(buffers[name].start, block)
-            self._recorder.start(detailed, periods[stage] if periods else 0)
+            self._recorder.start(detailed, periods[stage] if periods else 0, fetches)
             for call in calls:
                 self._call(*call)
             traces[stage] = Trace(

@@ -15,12 +15,12 @@ from numba import types
 from numba.np.numpy_support import carray
 from unicorn.unicorn_py3.unicorn import uclib
 
-from sidelock.captures.firmware.events import JUMP, LOAD, PUSH, REGISTERS, STORE, Words
+from sidelock.captures.firmware.events import FETCH, JUMP, LOAD, PUSH, REGISTERS, STORE, Words
 
 # The clock counts bytes of code passed. A count of instructions would drift with the data,
 # because Unicorn does not report those that a Thumb IT block skips.
 _END, _ROOM, _WIDTH, _LEFT, _PC, _SP, _BLOCK, _BLOCK_SIZE, _CLOCK, _ALARM, _PERIOD = range(11)
-_SP_ID, _COUNT, _IDS = range(11, 14)
+_FETCHES, _NEXT, _SP_ID, _COUNT, _IDS = range(11, 16)
 _HEADER = 64
 _ROWS_AN_INSTRUCTION = 2
 _NEVER = 0xFFFFFFFF
@@ -64,7 +64,7 @@ def _on_block(engine: Any, address: int, size: int, state: Any) -> None:
     _log(engine, state, JUMP, address, 0, end)
     _read_into(engine, state, state[_SP_ID], _SP)
     state[_CLOCK] += state[_BLOCK_SIZE]
-    state[_BLOCK], state[_BLOCK_SIZE] = address, size
+    state[_BLOCK], state[_BLOCK_SIZE], state[_NEXT] = address, size, address
 
 
 @numba.cfunc(_ON_CODE, cache=True)
@@ -74,6 +74,11 @@ def _on_instruction(engine: Any, address: int, size: int, state: Any) -> None:
         _stop(engine)
         return
     state[_LEFT] -= 1
+    if state[_FETCHES]:
+        if state[_NEXT] < address:
+            _log(engine, state, FETCH, state[_NEXT], address - state[_NEXT], 0)
+        _log(engine, state, FETCH, address, size, 0)
+        state[_NEXT] = address + size
     if state[_CLOCK] + address - state[_BLOCK] >= state[_ALARM]:
         state[_ALARM] += state[_PERIOD]
         for number in range(np.int64(state[_COUNT])):
@@ -109,13 +114,15 @@ class Recorder:
             if status := uclib.uc_hook_add(engine._uch, handle, kinds, *pointers, *everywhere):
                 raise RuntimeError(f"Unicorn refused a hook, with status {status}")
 
-    def start(self, detailed: bool, period: int) -> None:
+    def start(self, detailed: bool, period: int, fetches: bool = False) -> None:
         """Begin a trace, with an interrupt each time the clock gains `period`, unless it is 0."""
         state = self._state
         state[:_SP_ID] = 0
         state[_END], state[_ROOM], state[_LEFT] = _HEADER, self._rows, self._instructions
         state[_WIDTH] = REGISTERS + self._registers * detailed
         state[_ALARM], state[_PERIOD] = period or _NEVER, period
+        if fetches:  # their rows take the room that a detailed trace's registers would
+            state[_FETCHES], state[_ROOM] = 1, (len(state) - _HEADER) // int(state[_WIDTH])
 
     def enter(self) -> None:
         """Mark a call from outside: its first jump comes from address 0."""

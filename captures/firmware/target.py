@@ -41,6 +41,11 @@ class Target:
         if not 0 < self.max_instructions <= MAX_INSTRUCTIONS:
             cause = f"must be from 1 to {MAX_INSTRUCTIONS:,}"
             raise InputError(cause, place="--max-instructions")
+        self._check_calls()
+        parse_ram(self.ram)
+        _ = self.replaced
+
+    def _check_calls(self) -> None:
         in_call = self.bases(CALL)
         if not ("inout" in in_call or {"in", "out"} <= in_call):
             fix = "Pass in and out, or inout: 'encrypt(ctx,in,out)'."
@@ -48,8 +53,6 @@ class Target:
         if "key" not in in_call | self.bases(SETUP):
             fix = "Pass key in --setup or --call: 'init(ctx,key)'."
             raise InputError("no function is given the key", fix=fix)
-        parse_ram(self.ram)
-        _ = self.replaced
 
     @cached_property
     def stages(self) -> dict[str, tuple[Call, ...]]:

@@ -13,6 +13,7 @@ import typer
 from sidelock.cli import (
     audit,
     capture,
+    cost,
     doctor,
     enabling_sets,
     experiments,
@@ -50,6 +51,7 @@ app.command("doctor")(command(doctor.doctor))
 app.command("prove")(command(prove.prove))
 app.command("forge")(command(forge.forge))
 app.command("install")(command(install.install))
+app.command("cost")(command(cost.cost))
 
 
 def _print_version(wanted: bool) -> None:

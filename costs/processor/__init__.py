@@ -1,0 +1,1 @@
+"""What memory protection costs an in-order processor, on a trace of its addresses."""

@@ -1,0 +1,214 @@
+"""Each scheme as the simulator sees it: the work of each kind of event, and its storage."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from sidelock.captures.firmware.cache_shape import CacheShape
+from sidelock.costs.parameters import Parameters
+from sidelock.costs.processor.schedule import TimedChip, Work
+from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES
+from sidelock.proofs.schemes.gcm_tree import GcmTree, Shape
+from sidelock.proofs.schemes.merkle import Merkle
+from sidelock.proofs.schemes.signed_code import SignedCode
+from sidelock.proofs.schemes.signed_data import REPAIRS, SignedData
+from sidelock.proofs.schemes.toeplitz import RepairedToeplitz, Toeplitz
+
+BASELINE, BEST_CODE = "unprotected", "pmac-rbv"
+_NUMBER_WAYS = 4
+_NO_WORK = Work()
+_BROKEN = re.compile(r"toeplitz|signed-data(-large)?(-double)?")
+_TABLES = ("page root", "sequence numbers", "used bits")
+_BLOCK = ("data", "signature")
+
+
+@dataclass(frozen=True)
+class Side:
+    """How the code, or the data, is protected."""
+
+    page_lines: int
+    load: Work
+    """A miss. With double blocks, on the first line of the two."""
+    store: Work = _NO_WORK
+    second: tuple[Work, Work] | None = None
+    """With double blocks, a miss on the second line: with the first absent, and present."""
+    translate_cycles: int = 0
+    buffer_depth: int = 0
+    number_sets: int = 0
+    number_ways: int = 0
+    lines_per_number_line: int = 0
+    numbers: tuple[Work, ...] = ()
+    """Checking a page's sequence numbers, when 1, 2... of their lines must be fetched."""
+    number_store: Work = _NO_WORK
+    roots: tuple[Work, Work] | None = None
+    """Checking the roots of one page, and of two."""
+    memory_overhead: float = 0.0
+    chip_bits: int = 0
+
+
+class Scheme(NamedTuple):
+    about: str
+    code: Side
+    data: Side
+    is_broken: bool = False
+    """As published. `sidelock forge` finds the attack."""
+
+    def label(self, name: str) -> str:
+        return f"{name} (broken)" if self.is_broken else name
+
+
+def _except(kinds: tuple[str, ...], kept: str) -> list[str]:
+    return [kind for kind in kinds if kind != kept]
+
+
+class Schemes:
+    """The schemes for one shape of cache."""
+
+    def __init__(self, parameters: Parameters, shape: CacheShape) -> None:
+        self._processor, self._protection = parameters.processor, parameters.protection
+        self._shape, self.words = shape, shape.line // WORD_BYTES
+        self.lines = self._protection.protected_bytes // shape.line
+
+    def _chip(self) -> TimedChip:
+        return TimedChip(self._processor, self._protection)
+
+    @cached_property
+    def plain(self) -> Side:
+        chip, place = self._chip(), ("data", 0)
+        load = chip.measure(lambda: chip.read(place, self.words))
+        store = chip.measure(lambda: chip.write(place, [0] * self.words))
+        return Side(self._processor.page_bytes // self._shape.line, load, store)
+
+    def _signed(
+        self, double: bool, load: Callable[[int, slice], Work], extra_bytes: int = 0
+    ) -> Side:
+        """`load` times a block of so many words, of which the program wants a slice."""
+        words, page = self.words << double, self._processor.page_bytes
+        lines = page // ((words + 1) * WORD_BYTES) << double
+        first = load(words, slice(self.words))
+        # A cached first line is signed while the second is on its way.
+        alone = load(self.words, slice(None))._replace(aes_blocks=first.aes_blocks)
+        return Side(
+            page_lines=lines,
+            load=first,
+            second=(load(words, slice(self.words, None)), alone) if double else None,
+            translate_cycles=self._protection.translate_cycles,
+            memory_overhead=(page + extra_bytes) / (lines * self._shape.line) - 1,
+        )
+
+    def signed_code(self, mac: str, depth: int = 0, double: bool = False) -> Side:
+        def load(words: int, wanted: slice) -> Work:
+            chip = self._chip()
+            model = SignedCode(chip, mac=mac, encrypted=True)
+            model.words = words
+            return chip.measure(lambda: model.load(0)[wanted])
+
+        bits = depth * self._protection.buffer_entry_bits
+        return replace(self._signed(double, load), buffer_depth=depth, chip_bits=bits)
+
+    def signed_data(self, double: bool = False, large: bool = False, repair: bool = False) -> Side:
+        # The repairs put a used bit beside each 16-bit number, and a major counter in each word.
+        per_word = 7 if repair else 8
+        settings: dict[str, Any] = dict.fromkeys(REPAIRS, repair)
+
+        def used(words: int = 1, table: int = 1, pages: int = 1) -> tuple[TimedChip, SignedData]:
+            chip, lines = self._chip(), table * per_word
+            model = SignedData(chip, pages * lines, lines, per_word, encrypted=True, **settings)
+            model.words = words
+            model.store(0, chip.input(words))
+            return chip, model
+
+        def load(words: int, wanted: slice) -> Work:
+            chip, model = used(words)
+            return chip.measure(lambda: model.load(0)[wanted], skipped=_TABLES)
+
+        def check(kind: str, **size: int) -> Work:
+            chip, model = used(**size)
+            return chip.measure(lambda: model.load(0), skipped=_except(_TABLES + _BLOCK, kind))
+
+        words = self.words << double
+        blocks = self._processor.page_bytes // ((words + 1) * WORD_BYTES)
+        table_lines = -(-blocks // (per_word * self.words))
+        numbers = [
+            check("sequence numbers", table=count * self.words)
+            for count in range(1, table_lines + 1)
+        ]
+        percent = self._protection.number_cache_percent << large
+        cached = max(1, self._shape.size * percent // 100 // self._shape.line)
+        ways = min(cached, _NUMBER_WAYS)
+        tlb_bits = self._processor.tlb_entries * (WORD_BITS + blocks * (not repair))
+        chip, model = used(words)
+        return replace(
+            self._signed(double, load, table_lines * self._shape.line + WORD_BYTES),
+            # A page's root changes by the old and the new signature of one word of its table.
+            store=chip.measure(lambda: model.store(0, chip.input(words)), held=_TABLES),
+            number_sets=cached // ways,
+            number_ways=ways,
+            lines_per_number_line=per_word * self.words << double,
+            numbers=tuple(work._replace(aes_blocks=numbers[-1].aes_blocks) for work in numbers),
+            number_store=self.plain.store,
+            roots=(check("page root", pages=1), check("page root", pages=2)),
+            chip_bits=cached // ways * ways * self._shape.line * 8 + tlb_bits + WORD_BITS,
+        )
+
+    def _tree(self, chip: TimedChip, model: Any, extra_words: int, chip_bits: int) -> Side:
+        """Nothing but the line is cached, as in the models, the RTL and table 6.1."""
+        model.store(0, chip.input(self.words))
+        return replace(
+            self.plain,
+            load=chip.measure(lambda: model.load(0)),
+            store=chip.measure(lambda: model.store(0, chip.input(self.words))),
+            memory_overhead=extra_words / (self.lines * self.words),
+            chip_bits=chip_bits,
+        )
+
+    def merkle(self, depth: int) -> Side:
+        chip = self._chip()
+        model = Merkle(chip, 1, self.words, 0)
+        model.depth = depth  # set afterwards, since symbols need no initialised memory
+        stored = sum(self.lines >> level for level in range(1, depth))
+        return self._tree(chip, model, stored, (self.lines >> depth) * WORD_BITS)
+
+    def toeplitz(self, kind: type[Toeplitz | RepairedToeplitz]) -> Side:
+        chip, group = self._chip(), self._protection.toeplitz_group
+        model = kind(chip, group, self.words, group)
+        return self._tree(chip, model, self.lines, -(-self.lines // group) * WORD_BITS)
+
+    def gcm_tree(self) -> Side:
+        chip, arity = self._chip(), self.words * WORD_BITS // Shape.counter_bits
+        nodes = [self.lines]
+        while nodes[-1] > arity:
+            nodes.append(-(-nodes[-1] // arity))
+        model = GcmTree(chip, Shape(self.words, len(nodes) - 1, arity))
+        extra = self.lines + sum(nodes[1:]) * (self.words + 1)
+        return self._tree(chip, model, extra, self.words * WORD_BITS)
+
+    @cached_property
+    def all(self) -> dict[str, Scheme]:
+        """Those that protect data also have the cheapest single-block protection of code."""
+        depth, plain = self._protection.buffer_depth, self.plain
+        code = {
+            BASELINE: ("No protection", plain),
+            "cbc-mac": ("CBC-MAC, wait until verified", self.signed_code("cbc-mac")),
+            "pmac": ("PMAC, wait until verified", self.signed_code("pmac")),
+            BEST_CODE: ("PMAC, run before verify", self.signed_code("pmac", depth)),
+            "pmac-rbv-double": ("The same, double blocks", self.signed_code("pmac", depth, True)),
+        }
+        data = {
+            "signed-data": ("Signed data", self.signed_data()),
+            "signed-data-double": ("Double blocks", self.signed_data(double=True)),
+            "signed-data-large": ("Twice the number cache", self.signed_data(large=True)),
+            "signed-data-large-double": ("Both", self.signed_data(True, True)),
+            "signed-data-repaired": ("With the five repairs", self.signed_data(repair=True)),
+            "gcm-tree": ("AES-GCM under a counter tree", self.gcm_tree()),
+            "merkle": ("Merkle tree", self.merkle(self.lines.bit_length() - 1)),
+            "store-hash": ("Every hash on chip", self.merkle(0)),
+            "toeplitz": ("Toeplitz checker", self.toeplitz(Toeplitz)),
+            "toeplitz-repaired": ("Its repair", self.toeplitz(RepairedToeplitz)),
+        }
+        return {name: Scheme(about, side, plain) for name, (about, side) in code.items()} | {
+            name: Scheme(about, code[BEST_CODE][1], side, bool(_BROKEN.fullmatch(name)))
+            for name, (about, side) in data.items()
+        }

@@ -1,0 +1,253 @@
+"""The caches, TLBs and memory bus of an in-order processor, under any of the schemes.
+
+It knows no scheme by name. Each miss and write-back costs the Work that was scheduled for it.
+Caches are write-back and write-allocate, and replace the line that was least recently used.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numba
+import numpy as np
+
+from sidelock.captures.firmware.cache_shape import CacheShape
+from sidelock.costs.parameters import Energy, Processor
+from sidelock.costs.processor.accesses import (
+    CYCLES_BEFORE,
+    FETCH,
+    INSTRUCTIONS_BEFORE,
+    KIND,
+    LINE,
+    OWNER,
+    WRITE,
+    Accesses,
+    Count,
+    Integers,
+    Pipeline,
+)
+from sidelock.costs.processor.schedule import Work
+from sidelock.costs.processor.schemes import Scheme, Side
+
+_CODE, _DATA = range(2)
+_PAGE_LINES, _IS_DOUBLE, _TRANSLATE, _DEPTH, _PER_NUMBER_LINE, _NUMBER_LINES = range(6)
+_NUMBER_STORE, _LOAD, _SECOND, _SECOND_ALONE, _STORE, _ROOT, _NEXT_ROOT, _NUMBERS = range(8)
+_USABLE, _DONE, _READ_CYCLES, _WRITE_CYCLES, _BYTES_READ = range(5)
+_NOW, _BUS_FREE, _VERIFIED, _BUFFERED, _DYNAMIC_PAGES = range(5)
+_WORK_COUNTS = len(Work._fields) - _BYTES_READ
+_HIT, _EMPTY = -4, -2
+_PAGE_SLOTS = 1 << 20  # every page of a 32-bit space; wider addresses may share a slot
+
+
+@numba.njit(cache=True, inline="always")
+def _way(cache: Any, index: int, key: int) -> int:
+    """An entry is a key and then a dirty bit. An absent key is one past the last way."""
+    way = 0
+    while way < cache.shape[1] and cache[index, way] >> 1 != key:
+        way += 1
+    return way
+
+
+@numba.njit(cache=True, inline="always")
+def _touch(cache: Any, index: int, key: int, dirty: bool) -> Any:
+    """Move a key to the front of its set. Returns _HIT, or the entry that it displaced."""
+    way = _way(cache, index, key)
+    is_hit = way < cache.shape[1]
+    way -= not is_hit
+    old = cache[index, way]
+    for later in range(way, 0, -1):
+        cache[index, later] = cache[index, later - 1]
+    cache[index, 0] = (old if is_hit else key << 1) | dirty
+    return _HIT if is_hit else old
+
+
+@numba.njit(cache=True)
+def _holds(cache: Any, key: int) -> Any:
+    return _way(cache, key % len(cache), key) < cache.shape[1]
+
+
+@numba.njit(cache=True)
+def _perform(work: Any, wait: int, clock: Any, counts: Any) -> Any:
+    """Start when the bus is free, and stall until `wait`. Returns when the work is done."""
+    start = max(clock[_NOW], clock[_BUS_FREE])
+    clock[_NOW] = start + work[wait]
+    writing = work[_DONE] + work[_WRITE_CYCLES]
+    clock[_BUS_FREE] = start + (writing if work[_WRITE_CYCLES] else work[_READ_CYCLES])
+    for at in range(_WORK_COUNTS):
+        counts[Count.BYTES_READ.value + at] += work[_BYTES_READ + at]
+    return start + work[_DONE]
+
+
+@numba.njit(cache=True)
+def _find_number(line: int, dirty: bool, tables: Any, clock: Any, counts: Any) -> None:
+    """A miss checks the page's whole table, and fetches from its first absent line to its last."""
+    side, works, numbers, dynamic = tables
+    page, within = divmod(line, side[_PAGE_LINES])
+    if not side[_NUMBER_LINES] or not dynamic[page & _PAGE_SLOTS - 1]:
+        return
+    base = page * side[_NUMBER_LINES]
+    key = base + within // side[_PER_NUMBER_LINE]
+    counts[Count.NUMBER_LOOKUPS.value] += 1
+    first, last = key, key - 1
+    if not _holds(numbers, key):
+        for other in range(base, base + side[_NUMBER_LINES]):
+            if not _holds(numbers, other):
+                first, last = min(first, other), other
+        counts[Count.NUMBER_MISSES.value] += 1
+        _perform(works[_NUMBERS + last - first], _DONE, clock, counts)
+    for step in range(first, last + 2):  # the wanted line last, so that it stays
+        other = step if step <= last else key
+        displaced = _touch(numbers, other % len(numbers), other, dirty and step > last)
+        if displaced & 1:
+            _perform(works[_NUMBER_STORE], _DONE, clock, counts)
+
+
+@numba.njit(cache=True)
+def _write_back(line: int, cache: Any, tables: Any, clock: Any, counts: Any) -> None:
+    side, works = tables[:2]
+    counts[Count.WRITE_BACKS.value] += 1
+    _find_number(line, True, tables, clock, counts)
+    if side[_IS_DOUBLE] and not _holds(cache, line ^ 1):
+        _perform(works[_LOAD], _DONE, clock, counts)
+    _perform(works[_STORE], _DONE, clock, counts)
+
+
+@numba.njit(cache=True)
+def _miss(line: int, displaced: int, cache: Any, tables: Any, clock: Any, counts: Any) -> None:
+    side, works = tables[:2]
+    _find_number(line, False, tables, clock, counts)
+    case, also_displaced = _LOAD, _EMPTY
+    if side[_IS_DOUBLE]:
+        has_other = _holds(cache, line ^ 1)
+        if line & 1:
+            case = _SECOND_ALONE if has_other else _SECOND
+        if not has_other and cache.size > 1:
+            also_displaced = _touch(cache, (line ^ 1) % len(cache), line ^ 1, False)
+            _touch(cache, line % len(cache), line, False)
+    clock[_NOW] += side[_TRANSLATE]
+    done = _perform(works[case], _USABLE if side[_DEPTH] else _DONE, clock, counts)
+    if side[_DEPTH]:
+        if clock[_NOW] >= clock[_VERIFIED]:
+            clock[_BUFFERED] = 0
+        clock[_VERIFIED] = done
+    for entry in (displaced, also_displaced):
+        if entry & 1:
+            _write_back(entry >> 1, cache, tables, clock, counts)
+
+
+@numba.njit(cache=True)
+def _check_roots(works: Any, clock: Any, counts: Any) -> None:
+    work = works[_ROOT] + (clock[_DYNAMIC_PAGES] - 1) * works[_NEXT_ROOT]
+    _perform(work, _DONE, clock, counts)
+
+
+@numba.njit(cache=True)
+def _simulate(visits: Any, sides: Any, works: Any, tlb_cycles: int, state: Any) -> None:
+    caches, tlbs, numbers, dynamic, clock, counts = state
+    sets, depth = caches.shape[0] // 2, sides[_CODE, _DEPTH]
+    has_roots = sides[_DATA, _NUMBER_LINES] > 0
+    for at in range(len(visits)):
+        kind, line, owner = visits[at, KIND], visits[at, LINE], visits[at, OWNER]
+        ran, instructions = visits[at, CYCLES_BEFORE], visits[at, INSTRUCTIONS_BEFORE]
+        unstalled = clock[_NOW] + ran
+        if clock[_NOW] < clock[_VERIFIED]:
+            room = depth - clock[_BUFFERED]
+            if instructions > room:  # the buffer filled on the way here
+                clock[_NOW] = max(clock[_NOW], clock[_VERIFIED] - ran * room // instructions)
+            clock[_BUFFERED] = min(depth, clock[_BUFFERED] + instructions)
+        clock[_NOW] += ran
+
+        side = _CODE if kind == FETCH else _DATA
+        page = line // sides[side, _PAGE_LINES]
+        if has_roots and kind == WRITE and not dynamic[page & _PAGE_SLOTS - 1]:
+            dynamic[page & _PAGE_SLOTS - 1] = True
+            clock[_DYNAMIC_PAGES] += 1
+        if _touch(tlbs, side, page, False) != _HIT:
+            counts[owner, Count.TLB_MISSES.value] += 1
+            clock[_NOW] += tlb_cycles
+            if has_roots and side == _DATA and dynamic[page & _PAGE_SLOTS - 1]:
+                _check_roots(works[side], clock, counts[owner])
+        displaced = _touch(caches, side * sets + (line & sets - 1), line, kind == WRITE)
+        if displaced != _HIT:
+            counts[owner, Count.CODE_MISSES.value + side] += 1
+            cache = caches[side * sets : (side + 1) * sets]
+            tables = sides[side], works[side], numbers, dynamic
+            _miss(line, displaced, cache, tables, clock, counts[owner])
+        counts[owner, Count.CYCLES.value] += clock[_NOW] - unstalled
+
+
+def _settings(side: Side) -> list[int]:
+    timing = [side.translate_cycles, side.buffer_depth]
+    numbers = [side.lines_per_number_line, len(side.numbers)]
+    return [side.page_lines, bool(side.second), *timing, *numbers]
+
+
+def _works(side: Side, rows: int) -> Integers:
+    one, two = np.array(side.roots or (Work(), Work()))
+    listed = [side.number_store, side.load, *(side.second or (Work(), Work())), side.store]
+    table = np.array([*listed, one, two - one, *side.numbers], np.int64)
+    return np.pad(table, ((0, rows - len(table)), (0, 0)))
+
+
+class _Memories:
+    """What one scheme with one shape of cache keeps from visit to visit."""
+
+    def __init__(self, processor: Processor, shape: CacheShape, scheme: Scheme, owners: int):
+        sides, data = (scheme.code, scheme.data), scheme.data
+        self._tables = (
+            np.array([_settings(side) for side in sides], np.int64),
+            np.stack([_works(side, _NUMBERS + len(data.numbers)) for side in sides]),
+            processor.tlb_cycles,
+        )
+        self.counts = np.zeros((owners, len(Count)), np.int64)
+        self._state = (
+            np.full((2 * shape.sets, shape.ways), _EMPTY, np.int64),
+            np.full((2, processor.tlb_entries), _EMPTY, np.int64),
+            np.full((data.number_sets, data.number_ways), _EMPTY, np.int64),
+            np.zeros(_PAGE_SLOTS if data.numbers else 0, np.bool_),
+            np.zeros(_DYNAMIC_PAGES + 1, np.int64),
+            self.counts,
+        )
+
+    def visit(self, visits: Integers) -> None:
+        _simulate(visits, *self._tables, self._state)
+
+
+class Simulator:
+    """Runs one trace, a chunk at a time, on several machines. All start with empty caches."""
+
+    def __init__(
+        self, processor: Processor, machines: Sequence[tuple[CacheShape, Scheme]], owners: int = 1
+    ) -> None:
+        self._machines = [
+            (shape.line, _Memories(processor, shape, scheme, owners)) for shape, scheme in machines
+        ]
+        self._pipelines = {line: Pipeline(processor, line, owners) for line, _ in self._machines}
+
+    def feed(self, accesses: Accesses) -> None:
+        for line_bytes, pipeline in self._pipelines.items():
+            rest = accesses
+            while len(rest.kinds):
+                visits, rest = pipeline.advance(rest)
+                for line, memories in self._machines:
+                    if line == line_bytes:
+                        memories.visit(visits)
+
+    def counts(self) -> Integers:
+        """So far, as machines by owners by Count."""
+        return np.stack([self._pipelines[line].counts + m.counts for line, m in self._machines])
+
+
+def nanojoules(counts: Any, energy: Energy) -> Any:
+    """Of counts whose last axis is Count."""
+    prices = {
+        Count.CYCLES: energy.cycle,
+        Count.INSTRUCTIONS: energy.instruction + energy.cache_access,
+        Count.DATA_ACCESSES: energy.cache_access,
+        Count.NUMBER_LOOKUPS: energy.cache_access,
+        Count.BYTES_READ: energy.memory_byte,
+        Count.BYTES_WRITTEN: energy.memory_byte,
+        Count.AES_BLOCKS: energy.aes_block,
+        Count.HASH_BLOCKS: energy.hash_block,
+        Count.MULTIPLIES: energy.multiply,
+    }
+    return counts @ np.array([prices.get(count, 0.0) for count in Count])

@@ -1,0 +1,55 @@
+"""The processor model's jobs: one workload on every scheme and shape of cache."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from sidelock.captures.firmware.cache_shape import CacheShape
+from sidelock.costs.parameters import Parameters, cache_shape
+from sidelock.costs.processor.accesses import Accesses
+from sidelock.costs.processor.schemes import Scheme, Schemes
+from sidelock.costs.processor.simulator import Simulator, nanojoules
+from sidelock.costs.processor.trace_files import read_accesses
+from sidelock.harness.jobs import Json
+
+BUFFER_DEPTHS = (2, 4, 8, 16, 32)
+
+
+def machines(parameters: Parameters) -> Iterator[tuple[str, tuple[CacheShape, Scheme]]]:
+    """Each is named SCHEME.CACHE, but for the buffer depths, which use the first cache."""
+    for text in parameters.processor.caches:
+        shape = cache_shape(text)
+        for name, scheme in Schemes(parameters, shape).all.items():
+            yield f"{name}.{text}", (shape, scheme)
+    shape = cache_shape(parameters.processor.caches[0])
+    schemes = Schemes(parameters, shape)
+    for depth in BUFFER_DEPTHS:
+        yield (
+            f"buffer.{depth}",
+            (shape, Scheme("", schemes.signed_code("pmac", depth), schemes.plain)),
+        )
+
+
+def sweep(parameters: Parameters, trace: Iterable[Accesses]) -> Json:
+    named = dict(machines(parameters))
+    simulator = Simulator(parameters.processor, list(named.values()))
+    for accesses in trace:
+        accesses.owners[:] = 0
+        simulator.feed(accesses)
+    counts = simulator.counts()[:, 0]
+    energies = nanojoules(counts, parameters.energy)
+    return {
+        name: {"counts": row.tolist(), "nanojoules": float(energy)}
+        for name, row, energy in zip(named, counts, energies, strict=True)
+    }
+
+
+def sweep_file(parameters: Json, path: str) -> Json:
+    return sweep(Parameters.model_validate(parameters), read_accesses(Path(path)))
+
+
+def sweep_program(parameters: Json, image: str, digest: str, calls: Json, seed: int) -> Json:
+    from sidelock.costs.emulation import Program
+
+    stages = Program(image, calls, seed).run().values()
+    return sweep(Parameters.model_validate(parameters), chain.from_iterable(stages))

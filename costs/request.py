@@ -1,0 +1,122 @@
+"""What `sidelock cost` was asked for, checked before any work starts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from sidelock.captures.firmware.compile import SOURCE_SUFFIXES
+from sidelock.costs.figures import size_name
+from sidelock.costs.parameters import Parameters, cache_shape, merged
+from sidelock.costs.software.custom import parse_custom
+from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.files import check_readable
+from sidelock.harness.jobs import Json
+
+TITLES = {
+    "hardware": "Hardware",
+    "processor": "Processor overhead",
+    "bus": "Cache-to-cache transfers",
+    "reencryption": "Re-encryption",
+    "software": "Software",
+    "session": "Sessions",
+    "trace": "A captured trace",
+}
+"""The parts of the report, in order."""
+_OPTIONS = {
+    "caches": "--cache",
+    "bandwidths": "--bandwidth",
+    "suites": "--suite",
+    "sizes": "--size",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """All of it is JSON, and goes into the run's record."""
+
+    parts: list[str]
+    parameters: Json
+    address_traces: list[str] = field(default_factory=list)
+    program: list[str] = field(default_factory=list)
+    """One ELF file, or sources if there is a `compiler`."""
+    compiler: Json | None = None
+    calls: dict[str, Json] = field(default_factory=dict)
+    """The settings of `emulation.Calls` for the program, and for what it is compared with."""
+    call_bytes: int | None = None
+    customs: list[str] = field(default_factory=list)
+    transfers: str | None = None
+    shunt: Json | None = None
+    """The arguments of `shunt.integrate`."""
+
+    def __post_init__(self) -> None:
+        for text in self.customs:
+            parse_custom(text)
+
+
+def sort_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Path]]:
+    """The ELF file, the sources and the address traces."""
+    images, sources, traces = [], [], []
+    for path in dict.fromkeys(paths):
+        check_readable(path)
+        try:
+            with path.open("rb") as stream:
+                is_elf = stream.read(4) == b"\x7fELF"
+        except OSError as error:
+            raise InputError(f"cannot be read ({error.strerror})", file=path) from None
+        (images if is_elf else sources if path.suffix in SOURCE_SUFFIXES else traces).append(path)
+    if images and len(images) + len(sources) > 1:
+        raise InputError("must be the only program", file=images[0], fix="Link the files first.")
+    return images, sources, traces
+
+
+def choose_parts(only: Sequence[str], served: dict[str, Sequence[str]]) -> list[str]:
+    """`served` gives the parts that use each option or input that was given."""
+    names = {name.strip().casefold().replace("-", "") for name in only}
+    for name in sorted(names - {*TITLES, "all"}):
+        fix = nearest(name, TITLES) or f"Use {', '.join(TITLES)} or all."
+        raise InputError(f"unknown part {quoted(name)}", place="--only", fix=fix)
+    used = {part for parts in served.values() for part in parts}
+    if "trace" in names - used:
+        raise InputError("the trace part needs --power-trace", place="--only")
+    if "all" in names or not (names or used):
+        names = set(TITLES) - ({"trace"} - used)
+    for option, parts in served.items() if names else ():
+        if names.isdisjoint(parts):
+            fix = f"Add {parts[0]} to --only."
+            raise InputError(f"leaves out the part that uses {option}", place="--only", fix=fix)
+    return [part for part in TITLES if part in (names or used)]
+
+
+def _plain_shapes(texts: Sequence[str]) -> list[str]:
+    """In one spelling, since they become parts of figures' names."""
+    shapes = map(cache_shape, texts)
+    return list(dict.fromkeys(f"{size_name(s.size)},{s.ways}way,{s.line}" for s in shapes))
+
+
+def with_options(
+    parameters: Parameters,
+    caches: Sequence[str],
+    bandwidths: Sequence[float],
+    suites: Sequence[str],
+    sizes: Sequence[int],
+) -> Json:
+    for text in suites:
+        parameters.session.suite(text)
+    hardware, session = parameters.hardware, parameters.session
+    changes = {
+        "processor": {"caches": _plain_shapes(caches or parameters.processor.caches)},
+        "software": {"caches": _plain_shapes(caches or parameters.software.caches)},
+        "hardware": {"bandwidths": list(bandwidths or hardware.bandwidths)},
+        "session": {
+            "suites": list(suites or session.suites),
+            "sizes": list(sizes or session.sizes),
+        },
+    }
+    try:
+        return Parameters.model_validate(merged(parameters.model_dump(), changes)).model_dump()
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"].removeprefix("Input ")
+        raise InputError(cause, place=_OPTIONS[str(problem["loc"][1])]) from None

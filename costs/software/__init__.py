@@ -1,0 +1,1 @@
+"""Ciphers in software: their cycles and energy, alone and in a session."""

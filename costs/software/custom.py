@@ -1,0 +1,42 @@
+"""What custom instructions for some functions would give a whole program, by Amdahl's law."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from sidelock.harness.errors import InputError, nearest, quoted
+
+_FORM = re.compile(r"\s*([A-Za-z_.$][\w.$]*)\s*=\s*(\d{1,9}(?:\.\d+)?)\s*([xX]?)\s*")
+
+
+class Custom(NamedTuple):
+    function: str
+    value: float
+    is_factor: bool
+    """The function gets `value` times faster; or else it takes `value` cycles a call."""
+
+
+def parse_custom(text: str) -> Custom:
+    match = _FORM.fullmatch(text)
+    if not match or float(match[2]) < 0.001:
+        fix = "Write FUNCTION=4x for a speed-up, or FUNCTION=40 for its new cycles a call."
+        raise InputError(f"{quoted(text)} is no estimate", place="--custom", fix=fix)
+    return Custom(match[1], float(match[2]), bool(match[3]))
+
+
+def new_cycles(
+    customs: Sequence[Custom], cycles: Mapping[str, float], entries: Mapping[str, float]
+) -> dict[str, float]:
+    """Of each function that is replaced. Its callees keep their own cycles."""
+    running = [name for name, spent in cycles.items() if spent]
+    replaced = {}
+    for function, value, is_factor in customs:
+        if function not in running:
+            fix = nearest(function, running) or "If it was inlined, mark it noinline."
+            raise InputError(f"the call never runs {quoted(function)}", place="--custom", fix=fix)
+        replaced[function] = cycles[function] / value if is_factor else entries[function] * value
+    return replaced
+
+
+def speed_up(cycles: Mapping[str, float], replaced: Mapping[str, float]) -> float:
+    return sum(cycles.values()) / sum({**cycles, **replaced}.values())

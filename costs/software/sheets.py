@@ -1,0 +1,192 @@
+"""The tables of software costs, from the profile of each cipher or program."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+from sidelock.captures.firmware.target import CALL, SETUP
+from sidelock.costs.figures import Cell, Figure, Sheet, measured, modelled, with_published
+from sidelock.costs.software.custom import Custom, new_cycles, speed_up
+from sidelock.harness.jobs import Json
+
+_SHOWN_FUNCTIONS = 12
+_QUANTITIES = {"cycles": ("cycles", "cycles"), "energy": ("microjoules", "uJ")}
+
+
+class Profile(NamedTuple):
+    """`found` is what the profile job returned. A call takes `size` bytes, if it is a cipher's."""
+
+    found: Json
+    size: int | None
+
+    def by_function(self, stage: str, field: str, cache: int = -1) -> dict[str, float]:
+        if stage not in self.found["stages"]:
+            return {}
+        values = self.found["stages"][stage][field]
+        values = values[cache] if field in ("cycles", "microjoules") else values
+        return dict(zip(self.found["functions"], values, strict=True))
+
+    def total(self, stage: str, field: str, cache: int = -1) -> float:
+        """Of the setup, and of a byte or else a call."""
+        share = (self.size or 1) if stage == CALL else 1
+        return sum(self.by_function(stage, field, cache).values()) / share
+
+    def stage_name(self, stage: str) -> str:
+        return "byte" if stage == CALL and self.size else stage
+
+    def line(self, field: str) -> tuple[float, float]:
+        return self.total(SETUP, field), self.total(CALL, field)
+
+
+def break_even(first: tuple[float, float], second: tuple[float, float]) -> float | None:
+    """The size at which two costs, each a setup and a price a byte, are equal; if there is one."""
+    setups, prices = first[0] - second[0], second[1] - first[1]
+    return setups / prices if setups * prices > 0 else None
+
+
+def sheets(profiles: Mapping[str, Profile], caches: Sequence[str]) -> Iterator[Sheet]:
+    yield _totals(profiles, caches[-1])
+    yield _across_caches(profiles, caches)
+    yield _functions(profiles, caches[-1])
+    ciphers = {name: profile for name, profile in profiles.items() if profile.size}
+    if len(ciphers) > 1:
+        yield _break_even(ciphers)
+
+
+def _figure(name: str, profile: Profile, stage: str, quantity: str, cache: int = -1) -> Figure:
+    field, unit = _QUANTITIES[quantity]
+    name = name.format(f"{profile.stage_name(stage)}.{quantity}")
+    return modelled(name, profile.total(stage, field, cache), unit)
+
+
+def _totals(profiles: Mapping[str, Profile], cache: str) -> Sheet:
+    sheet = Sheet(
+        "Key setup, and each byte",
+        ["Code", "For one", "Instructions", "Cycles", "Energy, µJ"],
+        f"Instructions are counted in the emulator, and timed by the processor model with caches "
+        f"of {cache}. Setup starts on empty caches; a call is a mean over random inputs, after "
+        "one that fills them.",
+        "The published energy is that of a whole handheld computer, with its memory and operating "
+        "system, measured at the battery. Ours prices only a core and its memory bus, by assumed "
+        "parameters. The published cycles are of an Xtensa with 1 KB direct-mapped caches and 8 "
+        "KB of tables.",
+        leads=True,
+    )
+    for name, profile in profiles.items():
+        for stage in profile.found["stages"]:
+            part, count = profile.stage_name(stage), profile.total(stage, "instructions")
+            costs = (_figure(f"software.{name}.{{}}", profile, stage, q) for q in _QUANTITIES)
+            instructions = measured(f"software.{name}.{part}.instructions", count, "instructions")
+            sheet.add(name, part, instructions, *map(with_published, costs))
+    return sheet
+
+
+def _across_caches(profiles: Mapping[str, Profile], caches: Sequence[str]) -> Sheet:
+    sheet = Sheet(
+        "Across shapes of cache",
+        ["Code", "For one", *caches],
+        "Cycles, then microjoules. The instruction and data caches have the same shape.",
+        "In table 4.2 of the dissertation, AES takes 25% fewer cycles with 8 KB of instruction "
+        "cache than with 1 KB. How much depends on whether a loop fits: our AES is unrolled.",
+    )
+    lines = {}
+    for name, profile in profiles.items():
+        for stage in profile.found["stages"]:
+            cells: list[list[Cell]] = [
+                [
+                    _figure(f"software.{name}.{{}}.{cache}", profile, stage, q, at)
+                    for q in _QUANTITIES
+                ]
+                for at, cache in enumerate(caches)
+            ]
+            sheet.add(name, profile.stage_name(stage), *cells)
+        if profile.size:
+            lines[name] = [profile.total(CALL, "cycles", at) for at in range(len(caches))]
+    if lines:
+        sheet.draw("Cache", "Cycles a byte", caches, lines)
+    return sheet
+
+
+def _functions(profiles: Mapping[str, Profile], cache: str) -> Sheet:
+    sheet = Sheet(
+        "By function",
+        ["Code", "Stage", "Function", "Cycles", "Energy, µJ", "Share, %", "Most to gain"],
+        f"For one setup or call, with caches of {cache}: up to {_SHOWN_FUNCTIONS} functions of "
+        "each, without their callees. Inlined code counts for its caller. The last column is the "
+        "speed-up of the stage if that function took no time.",
+    )
+    for name, profile in profiles.items():
+        for stage in profile.found["stages"]:
+            cycles, energy = (profile.by_function(stage, f) for f, _ in _QUANTITIES.values())
+            hottest = sorted(filter(cycles.get, cycles), key=lambda function: -cycles[function])
+            for function in hottest[:_SHOWN_FUNCTIONS]:
+                row, share = (
+                    f"profile.{name}.{stage}.{function}",
+                    cycles[function] / sum(cycles.values()),
+                )
+                sheet.add(
+                    *(name, stage, function),
+                    modelled(f"{row}.cycles", cycles[function], "cycles"),
+                    modelled(f"{row}.energy", energy[function], "uJ"),
+                    modelled(f"{row}.share", 100 * share, "%"),
+                    modelled(f"{row}.limit", 1 / (1 - share), "times") if share < 1 else None,
+                )
+    return sheet
+
+
+def _break_even(ciphers: Mapping[str, Profile]) -> Sheet:
+    sheet = Sheet(
+        "Break-even sizes",
+        ["Ciphers", "By cycles", "By energy"],
+        "The bytes under one key at which setup and encryption cost the same for both.",
+        "The dissertation finds 7.9 KB between Blowfish and AES, for the same reason: a long key "
+        "setup pays only over enough bytes.",
+        leads=True,
+    )
+    for (first, one), (second, other) in combinations(ciphers.items(), 2):
+        cells = (
+            verdict(f"break_even.{quantity}", {first: one.line(field), second: other.line(field)})
+            for quantity, (field, _) in _QUANTITIES.items()
+        )
+        sheet.add(f"{first} and {second}", *cells)
+    return sheet
+
+
+def verdict(name: str, costs: Mapping[str, tuple[float, float]]) -> list[Cell]:
+    """Which of two is cheaper, and from what size."""
+    first, second = costs.values()
+    cheaper = min(costs, key=lambda choice: costs[choice][::-1])
+    if (size := break_even(first, second)) is None:
+        return ["the same" if first == second else f"{cheaper} at any size"]
+    return [f"{cheaper} above", modelled(".".join([name, *costs]), size, "bytes"), "bytes"]
+
+
+def custom_sheet(name: str, profile: Profile, customs: Sequence[Custom]) -> Sheet:
+    sheet = Sheet(
+        f"Custom instructions for {name}",
+        ["Function", "Taken to be", "Share, %", "Speed-up of the whole call"],
+        "An estimate from the profile: the function's own cycles shrink as stated, and all else "
+        "stays, cache misses included.",
+        "The dissertation's instructions make AES 4.1 and MD5 3.1 times faster, and IPsec's ESP "
+        "3.2 times. That includes larger caches, which halve its protocol work, and that work is "
+        "about half of its cycles. The shipped packets program borrows the two factors, hashes "
+        "with SHA-256 and has no network stack.",
+        leads=True,
+    )
+    cycles = profile.by_function(CALL, "cycles")
+    replaced = new_cycles(customs, cycles, profile.by_function(CALL, "entries"))
+    total = sum(cycles.values())
+    for function, value, is_factor in {custom.function: custom for custom in customs}.values():
+        row, alone = f"custom.{name}.{function}", {function: replaced[function]}
+        sheet.add(
+            function,
+            f"{value:g} times faster" if is_factor else f"{value:g} cycles a call",
+            modelled(f"{row}.share", 100 * cycles[function] / total, "%"),
+            modelled(f"{row}.speed_up", speed_up(cycles, alone), "times"),
+        )
+    share = modelled(
+        f"custom.{name}.share", 100 * sum(map(cycles.__getitem__, replaced)) / total, "%"
+    )
+    whole = modelled(f"custom.{name}.speed_up", speed_up(cycles, replaced), "times")
+    sheet.add("Together", None, share, with_published(whole))
+    return sheet

@@ -1,0 +1,48 @@
+"""The shipped programs and ciphers, as C sources that build into one Cortex-M4 image."""
+
+import tempfile
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+
+from sidelock.costs.kept import kept
+from sidelock.harness.files import write_atomic
+
+PROGRAMS = {name: {"call": f"run_{name}()"} for name in ("gcm", "packets", "image", "sort")}
+CIPHERS = {
+    "aes128": {"setup": "aes_init(ctx,key)", "call": "aes_encrypt(ctx,in,out)"},
+    "aes128-gcm": {"setup": "gcm_init(ctx,key)", "call": "gcm_seal(ctx,in,out,64)"},
+    "rc4": {"setup": "rc4_init(ctx,key)", "call": "rc4_encrypt(ctx,in,out,64)"},
+}
+PACKET_CUSTOMS = ("aes_encrypt=4.1x", "sha256_block=3.1x")
+"""The dissertation's factors for its cipher and its hash, as assumptions about ours."""
+
+
+def _sha256_constants() -> list[int]:
+    """The first 32 bits after the point in the cube roots of the first 64 primes."""
+    primes = [n for n in range(2, 312) if all(n % factor for factor in range(2, n))]
+    return [int(prime ** (1 / 3) % 1 * 2**32) for prime in primes]
+
+
+def build_shipped(output: str) -> bool:
+    from sidelock.captures.firmware.compile import LIBC, Compiler, build
+    from sidelock.cnf_gen.ciphers.aes import SBOX
+    from sidelock.costs.emulation import Calls
+
+    folder = Path(str(files(__name__)))
+    sources = sorted(folder.glob("*.c"))
+    every = [*PROGRAMS.values(), *CIPHERS.values()]
+    target = Calls(call=";".join(call for calls in every for call in calls.values()))
+    sbox = "".join(f"F({value})" for value in SBOX.values)
+    constants = ",".join(map(hex, _sha256_constants()))
+    compiler = Compiler(cflags=f"'-DEACH_SBOX_VALUE(F)={sbox}' -DSHA256_CONSTANTS={constants}")
+
+    def compile_all() -> bytes:
+        with tempfile.TemporaryDirectory(prefix="sidelock-") as scratch:
+            build(sources, compiler, target, Path(scratch, "image.elf"))
+            return Path(scratch, "image.elf").read_bytes()
+
+    texts = [path.read_text() for path in (*sources, folder / "workloads.h", LIBC / "runtime.c")]
+    inputs = [version("ziglang"), compiler.command(), compiler.cflags, target.call, texts]
+    write_atomic(Path(output), kept(inputs, compile_all))
+    return True

@@ -1,0 +1,121 @@
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import sidelock
+from sidelock.cli.text import names, table
+from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.folder import RECORD
+from sidelock.harness.jobs import Json
+from sidelock.harness.options import RunOptions
+
+if TYPE_CHECKING:
+    from sidelock import Costs
+
+_PARTS = "hardware, processor, bus, reencryption, software, session, trace, or all."
+Texts = list[str] | None
+
+
+def _option(metavar: str, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text)
+
+
+def cost(
+    options: RunOptions,
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="FILE...", help="An ELF file or C sources; address traces."),
+    ] = None,
+    only: Annotated[Texts, _option("PARTS", _PARTS)] = None,
+    parameters: Annotated[Path | None, _option("FILE", "TOML that changes parameters.")] = None,
+    cache: Annotated[Texts, _option("SHAPE", "A cache to try, such as 4k,4way,32.")] = None,
+    call: Annotated[Texts, _option("CALLS", "What to run, as in audit (default: main()).")] = None,
+    setup: Annotated[Texts, _option("CALLS", "Key setup: 'init(ctx,key)'.")] = None,
+    call_bytes: Annotated[
+        int | None, _option("N", "Bytes in a call (default: those read from in).", "--bytes")
+    ] = None,
+    versus: Annotated[Texts, _option("CALLS", "A second cipher in the same program.")] = None,
+    versus_setup: Annotated[Texts, _option("CALLS", "Its key setup.")] = None,
+    custom: Annotated[
+        Texts, _option("SPEC", "A custom instruction: FUNCTION=4x, or FUNCTION=CYCLES.")
+    ] = None,
+    stub: Annotated[Texts, _option("SPEC", "Replace a function, as in audit.")] = None,
+    ram: Annotated[Texts, _option("ADDRESS:SIZE", "Map zeroed memory.")] = None,
+    max_instructions: Annotated[int, _option("N", "The limit for one stage.")] = 1_000_000,
+    opt: Annotated[str, _option("LEVEL", "For C sources, as in audit.")] = "O2",
+    arch: Annotated[str, _option("CPU", "Likewise.")] = "cortex-m4",
+    cc: Annotated[str | None, _option("COMMAND", "Likewise.")] = None,
+    cflags: Annotated[Texts, _option("FLAGS", "Likewise.")] = None,
+    bandwidth: Annotated[list[float] | None, _option("GB/S", "Count GCM lanes for it.")] = None,
+    transfers: Annotated[Path | None, _option("FILE", "Lines of CYCLE SENDER RECEIVER.")] = None,
+    suite: Annotated[Texts, _option("NAMES", "A session's suite: rsa,aes128-cbc,sha1.")] = None,
+    size: Annotated[Texts, _option("BYTES", "A session's size, such as 100k.")] = None,
+    power_trace: Annotated[Path | None, _option("FILE", "The voltage across a shunt.")] = None,
+    shunt: Annotated[float | None, _option("OHMS", "Its resistance.")] = None,
+    supply: Annotated[float | None, _option("VOLTS", "The supply's voltage.")] = None,
+    sample_rate: Annotated[float | None, _option("HZ", "Samples a second.")] = None,
+    scale: Annotated[float | None, _option("VOLTS", "Of a sample of 1 (default: 1).")] = None,
+) -> tuple["Costs", str]:
+    """Compare what the schemes and ciphers cost, beside the published figures.
+
+    With no input it gives every part, on shipped workloads; the first run synthesises the cores,
+    which takes a few minutes. With inputs it gives the parts that use them.
+    """
+    result = sidelock.cost(
+        files or [],
+        only=names(",".join(only or [])),
+        parameters=parameters,
+        caches=cache or [],
+        call=";".join(call or []),
+        setup=";".join(setup or []),
+        call_bytes=call_bytes,
+        versus=";".join(versus or []),
+        versus_setup=";".join(versus_setup or []),
+        customs=custom or [],
+        stubs=stub or [],
+        ram=ram or [],
+        max_instructions=max_instructions,
+        compiler=sidelock.Compiler(opt=opt, arch=arch, cc=cc, cflags=" ".join(cflags or [])),
+        bandwidths=bandwidth or [],
+        transfers=transfers,
+        suites=suite or [],
+        sizes=list(map(_bytes, size or [])),
+        power_trace=power_trace,
+        shunt=shunt,
+        supply=supply,
+        sample_rate=sample_rate,
+        scale=scale,
+        options=options,
+    )
+    for note in result.notes:
+        print(note, file=sys.stderr)
+    parts = json.loads(Path(result.run, RECORD).read_text("utf-8"))["details"]["parts"]
+    sheets = [_text(part, sheet) for part in parts for sheet in part["sheets"] if sheet["leads"]]
+    key = "Figures are modelled, or measured (*), or [published]. The report has every table."
+    return result, "\n\n".join([*sheets, result.reason or key])
+
+
+def _bytes(text: str) -> int:
+    from sidelock.captures.firmware.calls import size_in_bytes
+
+    if not (size := size_in_bytes(text)):
+        raise InputError(f"{quoted(text)} is no size", place="--size", fix="Write 500, 100k or 1m.")
+    return size
+
+
+def _cell(parts: list[Any]) -> str:
+    from sidelock.costs.figures import shown
+
+    forms = {"measured": "{}*", "modelled": "{}", "published": "[{}]"}
+    texts = (
+        p if isinstance(p, str) else forms[p["basis"]].format(shown(p["value"])) for p in parts
+    )
+    return " ".join(texts)
+
+
+def _text(part: Json, sheet: Json) -> str:
+    rows = [list(map(_cell, row)) for row in sheet["rows"]]
+    return f"{part['title']}. {sheet['title']}\n{table(sheet['header'], rows)}"
