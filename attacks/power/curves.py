@@ -1,6 +1,7 @@
 """What the reports plot, thinned to a size that a page can hold."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -35,11 +36,11 @@ def first_traces(leakage: Leakage) -> list[Json]:
     return [curve(trace.astype(float), leakage.window.start) for trace in traces]
 
 
-def correlations(scan: Scan, guesses: Sequence[int]) -> Json:
-    """Over time: each target's given guess, and the strongest of all the other guesses."""
+def stretch(scan: Scan, guesses: Sequence[int], points: range) -> Array:
+    """At these points: each target's given guess, and last the strongest of all other guesses."""
     chosen, others = [], []
     targets = np.arange(len(guesses))
-    for _, _, sums, values in scan.correlations([len(scan.leakage.traces)]):
+    for _, _, sums, values in scan.correlations([len(scan.leakage.traces)], points):
         given = values[targets, guesses]
         values[targets, guesses] = 0
         rest = np.abs(values).max(axis=1)
@@ -48,11 +49,14 @@ def correlations(scan: Scan, guesses: Sequence[int]) -> Json:
             given, rest = (ratio(each * scan.deviations.max(), spreads) for each in (given, rest))
         chosen.append(given)
         others.append(rest.max(axis=0))
+    return np.vstack([np.hstack(chosen), np.hstack(others)])
+
+
+def correlations(scan: Scan, guesses: Sequence[int]) -> Json:
+    parts = scan.by_points("curves", {"guesses": guesses}, partial(stretch, scan, guesses))
     first = scan.leakage.window.start if scan.leakage.order == 1 else 0
-    return {
-        "guesses": [curve(row, first) for row in np.hstack(chosen)],
-        "others": curve(np.hstack(others), first),
-    }
+    *chosen, others = (curve(row, first) for row in np.hstack(list(parts)))
+    return {"guesses": chosen, "others": others}
 
 
 def ranks(scan: Scan, guesses: Sequence[int], shared: bool) -> Json:

@@ -10,6 +10,7 @@ from sidelock.attacks.power.models import Choice
 from sidelock.attacks.power.opening import NAME_A_CIPHER, facts, opened
 from sidelock.attacks.power.scores import SIGNIFICANCE
 from sidelock.attacks.power.search import Attempt, Found, Plan, Search
+from sidelock.attacks.power.spread import Origin
 from sidelock.attacks.power.texts import key_number, key_variables
 from sidelock.captures.traces.traceset import Rows
 from sidelock.cnf_gen.ciphers import built_in_name
@@ -31,6 +32,7 @@ def attack(
     choice: Json,
     plan: Json,
     threads: int,
+    setting: Json | None = None,
 ) -> Json:
     with opened(source, cipher, counter) as (traces, circuit):
         if circuit is None:
@@ -38,7 +40,8 @@ def attack(
         if len(traces) < _FEWEST_TRACES:
             cause = f"has {len(traces)} traces, and a correlation needs {_FEWEST_TRACES}"
             raise InputError(cause, fix="Capture more; if it is transposed, give --transpose.")
-        leakage = Leakage.of(traces, window, threads)
+        origin = Origin.of(setting, source=source, cipher=cipher, counter=counter)
+        leakage = Leakage.of(traces, window, threads, origin)
         search = Search(circuit, leakage, Plan(Choice(**choice), **plan))
         known: Json = facts(traces) | {
             "cipher": circuit.name,

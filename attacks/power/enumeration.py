@@ -12,7 +12,7 @@ import numpy as np
 from sidelock.attacks.power.layers import CONSTANTS, Layer, slices_of
 from sidelock.attacks.power.ranking import Ranking
 from sidelock.attacks.power.statistics import aligned_zeros, in_parallel
-from sidelock.attacks.power.texts import Pair
+from sidelock.attacks.power.texts import Pair, confirming, key_number
 from sidelock.attacks.power.vectors import WIDTH, both, kernel, load, store, xor
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
@@ -149,6 +149,16 @@ class Enumerator:
             in_parallel(threads, min(threads * _BATCH, last - start), work)
             yield from sorted(found, key=lambda hit: hit[0])
             found.clear()
+
+    def first_confirmed(
+        self, ranking: Ranking, pairs: Sequence[Pair], probes: int, ranks: range, threads: int
+    ) -> tuple[int, int] | None:
+        """The rank and the key. Only one that fits one of the first `probes` pairs is seen."""
+        for pair in pairs[:probes]:
+            for rank, bits in self.search(ranking, pair, ranks, threads):
+                if confirming(self._circuit, key := key_number(self._circuit, bits), pairs):
+                    return rank, key
+        return None
 
 
 def _parity(register: int, constant: int, terms: Sequence[int]) -> list[tuple[int, int, int, int]]:

@@ -20,7 +20,8 @@ from sidelock.cnf_gen.deduce import Deduction, Step, run_steps
 from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.nodes import Lookup, Word
 from sidelock.cnf_gen.simulate import read
-from sidelock.cnf_gen.table import Table, eliminate
+from sidelock.cnf_gen.table import Table, eliminate, set_bits
+from sidelock.harness.jobs import Json
 
 MAX_BITS = 8
 CONSTANTS = ~1
@@ -120,6 +121,14 @@ class Layer:
             if all(literal >> 1 in self.forms for literal in step.sources):
                 self._follow(step)
         self.targets.sort(key=lambda target: target.outputs)
+
+    def description(self) -> Json:
+        return {"end": self.end, "probe": self.probe, "sums": list(map(set_bits, self.equations))}
+
+    @classmethod
+    def described_by(cls, circuit: Circuit, described: Json) -> "Layer":
+        equations = [sum(1 << bit for bit in bits) for bits in described["sums"]]
+        return cls(circuit, described["end"], described["probe"], equations)
 
     def _unknown(self, variable: int) -> int:
         return self._pivots.get(1 << variable, 0) ^ 1 << variable

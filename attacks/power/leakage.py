@@ -1,24 +1,49 @@
 """Traces as the statistics see them: windowed, cleaned, perhaps aligned, perhaps multiplied."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial, reduce
+from operator import add
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.statistics import TTest, ratio
-from sidelock.captures.traces.rows import spooled
-from sidelock.captures.traces.traceset import CHUNK_BYTES, TRACES, Array, Chunk, Rows, TraceSet
-from sidelock.cnf_gen.circuit import KEY
+from sidelock.attacks.power import alignment
+from sidelock.attacks.power.counter_mode import overwriting, pad_weights
+from sidelock.attacks.power.damage import Damage, is_usable, is_valid, tally
+from sidelock.attacks.power.spread import Origin, shares, spread
+from sidelock.attacks.power.statistics import TTest
+from sidelock.captures.traces.rows import file_rows, spooled
+from sidelock.captures.traces.traceset import (
+    CHUNK_BYTES,
+    GROUP,
+    TRACES,
+    Array,
+    Chunk,
+    Rows,
+    TraceSet,
+)
+from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
 from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.files import replacing
+from sidelock.harness.jobs import Json
 
 MAX_PAIRED_SAMPLES = 1000
 _BLOCK_ROWS = 1 << 14
-_LARGEST = 1e70  # its fourth power is finite
-_REFERENCE_TRACES = 200
 
-Filter = Callable[[Chunk], Array]
-"""From the arrays of some traces, which of them to use."""
+
+class Filter(NamedTuple):
+    """Keeps the traces whose text has these `values` there; or, if not `wanted`, the others."""
+
+    end: str
+    places: list[int]
+    values: list[int]
+    wanted: bool
+
+    def __call__(self, chunk: Chunk) -> Array:
+        matches = chunk[self.end][:, self.places] == np.array(self.values, np.uint8)
+        return np.asarray(matches.all(axis=1) == self.wanted)
 
 
 def parse_window(text: str | None, samples: int) -> range:
@@ -33,61 +58,95 @@ def parse_window(text: str | None, samples: int) -> range:
     return window
 
 
-def _is_valid(traces: Array) -> Array:
-    with np.errstate(over="ignore"):
-        return np.asarray(np.abs(traces) < min(_LARGEST, float(np.finfo(traces.dtype).max)))
-
-
-@dataclass(frozen=True)
-class Damage:
-    """Samples that are NaN or infinite take their mean. A trace with mostly such is left out."""
-
-    samples: int = 0
-    traces: int = 0
-    means: Array | None = None
-
-
-def survey(traces: TraceSet, window: range) -> Damage:
-    if traces.arrays[TRACES].dtype.kind != "f":
-        return Damage()
-    sums, counts, broken = np.zeros(traces.samples), np.zeros(traces.samples), 0
-    for chunk in traces.chunks([TRACES]):
-        valid = _is_valid(chunk[TRACES])
-        sums += chunk[TRACES].sum(axis=0, where=valid, dtype=float)
-        counts += valid.sum(axis=0)
-        broken += int((2 * valid[:, window.start : window.stop].sum(axis=1) < len(window)).sum())
-    if counts.sum() == len(traces) * traces.samples:
-        return Damage()
-    missing = len(traces) * len(window) - counts[window.start : window.stop].sum()
-    return Damage(int(missing), broken, ratio(sums, counts))
+def _shapes(traces: TraceSet) -> Json:
+    return {name: list(rows.shape) for name, rows in traces.arrays.items() if name != KEY}
 
 
 @dataclass(frozen=True)
 class Leakage:
     """A *point* is a sample of the window, or at the second order a pair of them.
 
-    `of` leaves any stored key behind, so that no attack can see it.
+    `of` leaves any stored key behind, so that no attack can see it. With an `origin`, passes over
+    the traces are made in parts. A `next_block`, for counter_mode.py, is the kind of block that
+    follows, and what a one in the pad adds to each sample.
     """
 
     traces: TraceSet
     window: range
     damage: Damage
     threads: int = 1
+    origin: Origin | None = None
     filters: tuple[Filter, ...] = ()
     shifts: Rows | None = None
     order: int = 1
+    next_block: tuple[str, Array] | None = None
+    given_centre: Array | None = None
 
     @classmethod
-    def of(cls, traces: TraceSet, window: str | None = None, threads: int = 1) -> "Leakage":
+    def of(
+        cls,
+        traces: TraceSet,
+        window: str | None = None,
+        threads: int = 1,
+        origin: Origin | None = None,
+    ) -> "Leakage":
         samples = parse_window(window, traces.samples)
-        damage = survey(traces, samples)
+        # Texts are read on every pass, and some formats scatter them among the samples.
+        texts = spooled(traces.chunks(set(traces.arrays) - {TRACES, KEY}))
+        traces = replace(traces, arrays={TRACES: traces.arrays[TRACES], **texts})
+        leakage = cls(traces, samples, Damage(), threads, origin)
+        if traces.arrays[TRACES].dtype.kind != "f":
+            return leakage
+        parts = leakage.by_traces("damage", {}, lambda rows: tally(traces, samples, rows), 4)
+        totals = reduce(lambda a, b: list(map(add, a, b)), parts)
+        damage = Damage.of(len(traces), samples, *totals)
         if damage.traces == len(traces):
             cause = "every trace is mostly NaN or infinite"
             raise InputError(cause, fix="Check the type of its samples, or give --window.")
-        # Texts are read on every pass, and some formats scatter them among the samples.
-        texts = spooled(traces.chunks(set(traces.arrays) - {TRACES, KEY}))
-        arrays = {TRACES: traces.arrays[TRACES], **texts}
-        return cls(replace(traces, arrays=arrays), samples, damage, threads)
+        return replace(leakage, damage=damage)
+
+    @classmethod
+    def described_by(cls, traces: TraceSet, described: Json) -> "Leakage":
+        """The leakage that `in_parts` sent, from another opening of its traces."""
+        if _shapes(traces) != described["shapes"]:
+            raise InputError("the traces are not read there as they are here")
+        file = described["shifts"]
+        return cls(
+            replace(traces, arrays={name: traces.arrays[name] for name in described["shapes"]}),
+            range(*described["window"]),
+            Damage(means=described["means"]),
+            filters=tuple(Filter(*each) for each in described["filters"]),
+            shifts=file and file_rows(Path(file), 0, (len(traces),), alignment.SHIFT),
+            order=described["order"],
+            next_block=described["next_block"],
+            given_centre=described["centre"],
+        )
+
+    def in_parts(
+        self, name: str, arguments: Json, ranges: Sequence[range], perform: Callable[[range], Any]
+    ) -> Iterator[Any]:
+        if self.origin is None:
+            return map(perform, ranges)
+        described = {
+            "opening": self.origin.opening,
+            "shapes": _shapes(self.traces),
+            "window": [self.window.start, self.window.stop],
+            "means": self.damage.means,
+            "filters": self.filters,
+            "shifts": None if self.shifts is None else self.origin.shifts,
+            "order": self.order,
+            "next_block": self.next_block,
+            "centre": self._centre if self.order == 2 else None,
+        }
+        return spread(name, arguments | {"leakage": described}, ranges, perform)
+
+    def by_traces(
+        self, name: str, arguments: Json, perform: Callable[[range], Any], cost: int = 1
+    ) -> Iterator[Any]:
+        """`perform` on chunks of the traces. `cost` is that of a point, against a plain pass."""
+        count = len(self.traces)
+        ranges = shares(self.origin, count, cost * count * self.points, [1])
+        return self.in_parts(name, arguments, ranges, perform)
 
     def only(self, keep: Filter) -> "Leakage":
         return replace(self, filters=(*self.filters, keep))
@@ -120,19 +179,35 @@ class Leakage:
             raise InputError(cause, fix="Give --window FIRST:LAST around both shares.")
         return replace(self, order=2)
 
+    def powers(self, order: int, grouped: bool, rows: range) -> list[Any]:
+        """The state of a t-test of these traces, and how often their group changes."""
+        test, changes = TTest(self.points, order, self.threads), 0
+        for block, texts in self.blocks(rows=rows):
+            groups = texts[GROUP] if grouped else np.zeros(len(block), np.uint8)
+            test.add(block, groups)
+            changes += int(np.count_nonzero(np.diff(groups)))
+        return [test.state(), changes]
+
+    def t_test(self, order: int, grouped: bool) -> tuple[TTest, int]:
+        """As `powers`, of all traces. Unless `grouped`, they are all in the first group."""
+        test, changes = TTest(self.points, order), 0
+        settings = {"order": order, "grouped": grouped}
+        for state, more in self.by_traces("powers", settings, partial(self.powers, order, grouped)):
+            test.merge(*state)
+            changes += more
+        return test, changes
+
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """Each point's mean and variance."""
-        test = TTest(self.points, threads=self.threads)
-        for block, _ in self.blocks():
-            test.add(block, np.zeros(len(block), np.uint8))
+        test, _ = self.t_test(1, grouped=False)
         with np.errstate(invalid="ignore"):  # the other group is empty
             means, variances = test.moments(1)
         return means[0], variances[0]
 
     @cached_property
     def _centre(self) -> Array:
-        return self.first_order().moments[0]
+        return self.first_order().moments[0] if self.given_centre is None else self.given_centre
 
     def warnings(self, variances: Array) -> list[str]:
         found = {
@@ -151,7 +226,8 @@ class Leakage:
         points = range(self.points) if points is None else points
         rows = range(len(self.traces)) if rows is None else rows
         stored = self.traces.arrays[TRACES].dtype.itemsize
-        size = max(stored, 2) if stored <= 2 and self.order == 1 and self.shifts is None else 16
+        is_plain = self.order == 1 and self.shifts is None and not self.next_block
+        size = max(stored, 2) if stored <= 2 and is_plain else 16
         wanted = max(1, min(_BLOCK_ROWS, CHUNK_BYTES // (len(points) * size)))
         step = max(1, min(wanted, CHUNK_BYTES // (self.traces.samples * stored)))
         for start in range(rows.start, rows.stop, wanted):
@@ -172,10 +248,7 @@ class Leakage:
         for accept in self.filters:
             keep &= accept(chunk)
         if self.damage.means is not None:
-            valid = _is_valid(whole)
-            keep &= 2 * valid[:, self.window.start : self.window.stop].sum(axis=1) >= len(
-                self.window
-            )
+            keep &= is_usable(valid := is_valid(whole), self.window)
             whole = np.where(valid, whole, self.damage.means)
         columns = self.window[points.start : points.stop] if self.order == 1 else self.window
         if self.shifts is None:
@@ -187,6 +260,10 @@ class Leakage:
                 whole.shape[1] - 1,
             )
             block = np.take_along_axis(whole, places, axis=1)
+        if self.next_block:
+            kind, slopes = self.next_block
+            chunk[PLAINTEXT] = overwriting(chunk, kind)
+            block = block - np.outer(pad_weights(chunk), slopes[points.start : points.stop])
         if self.order == 2:
             centred = block - self._centre
             first, second = (pair[points.start : points.stop] for pair in self._pairs)
@@ -197,33 +274,16 @@ class Leakage:
         return chunk if keep.all() and not copy else {n: a[keep] for n, a in chunk.items()}
 
     def aligned(self) -> "Leakage":
-        """Each trace shifted, by up to a quarter of its length, to best match their mean.
-
-        The mean starts as the first trace, and is refined on the first few.
-        """
-        samples = self.traces.samples
-        size, reach = 1 << (samples * 5 // 4).bit_length(), samples // 4
-        lags = np.array(sorted(range(-reach, reach + 1), key=abs), np.int32)
-
-        def levelled(traces: Array) -> Array:
-            if self.damage.means is not None:
-                traces = np.where(_is_valid(traces), traces, self.damage.means)
-            return np.asarray(traces - traces.mean(axis=1, keepdims=True, dtype=float))
-
-        def match(traces: Array, reference: Array) -> Array:
-            spectra = np.fft.rfft(traces, size) * np.fft.rfft(reference, size).conj()
-            return np.asarray(lags[np.fft.irfft(spectra, size)[:, lags].argmax(axis=1)])
-
-        rows = max(1, CHUNK_BYTES // (32 * size))
-        head = levelled(self.traces.arrays[TRACES][0 : min(_REFERENCE_TRACES, 4 * rows)])
-        reference = head[0]
-        for _ in range(2):
-            shifts = match(head, reference)
-            places = (shifts - int(np.median(shifts)))[:, None] + np.arange(samples)
-            reference = np.take_along_axis(head, places.clip(0, samples - 1), axis=1).mean(axis=0)
-        chunks = self.traces.chunks([TRACES], rows)
-        found = spooled({"shift": match(levelled(c[TRACES]), reference)} for c in chunks)
-        return replace(self, shifts=found["shift"])
+        aligner = alignment.Aligner(self.traces.arrays[TRACES], self.damage)
+        reference = aligner.reference()
+        find = partial(aligner.shifts, reference)
+        parts = self.by_traces("shifts", {"reference": reference}, find, alignment.COST)
+        if self.origin is None:
+            return replace(self, shifts=spooled({"shift": part} for part in parts)["shift"])
+        path = Path(self.origin.shifts)
+        with replacing(path) as draft, draft.open("wb") as stream:
+            stream.writelines(part.tobytes() for part in parts)
+        return replace(self, shifts=file_rows(path, 0, (len(self.traces),), alignment.SHIFT))
 
     def shift_range(self) -> list[int] | None:
         if self.shifts is None:

@@ -139,6 +139,11 @@ def _usual(layer: Layer) -> Iterator[tuple[str, str, Terms]]:
         yield "hd", f"{near} XOR {far}", list(zip(sources, outputs, strict=True))
 
 
+def weight_of_inputs(layer: Layer) -> Model | None:
+    terms = [(literal,) for target in layer.targets for literal in target.sources]
+    return _model(layer, "Hamming weight of the S-boxes' input", terms)
+
+
 def models_for(layer: Layer, choice: Choice) -> list[Model]:
     """The distinct models that fit the choice, the likeliest first."""
     bit = (choice.bit or 0) if choice.model == "bit" or choice.bit is not None else None

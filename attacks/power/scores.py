@@ -1,35 +1,48 @@
 """From correlations to how likely each guess is, and whether the best deserves belief."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from functools import cached_property, partial, reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sidelock.attacks.power.layers import Layer
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.models import Model
+from sidelock.attacks.power.spread import shares
 from sidelock.attacks.power.statistics import Correlation
 from sidelock.attacks.power.vectors import WIDTH
 from sidelock.captures.traces.traceset import Array
+from sidelock.harness.jobs import Json
 
 SIGNIFICANCE = 1e-3
 SUMS_BYTES = 192 << 20
 _FEW_TRACES = 1000
+_COST = 4  # of a point in sums by class, against a plain pass
 _LEAD = 2.0  # in z; for a significant peak, odds of over 1,000 against the runner-up
 _PRIOR_VARIANCE = 15.0  # of a real leak's z-score, when it is near the limit of detection
 _SHRINK = _PRIOR_VARIANCE / (1 + _PRIOR_VARIANCE)
 _GHOST_DIMENSIONS = 48  # of a label's classes, the most that one wrong guess is taken to explain
 
 
-def windows(leakage: Leakage, bytes_a_point: int) -> Iterator[range]:
-    """Parts of a trace, each with sums that fit in memory. Each takes one pass over the set."""
+def _widest(leakage: Leakage, bytes_a_point: int) -> int:
     # A pass over a few traces costs less than the system takes to hand out fresh memory.
     budget = SUMS_BYTES if len(leakage.traces) > _FEW_TRACES else SUMS_BYTES // 8
-    points, most = leakage.points, max(1, budget // (bytes_a_point * WIDTH)) * WIDTH
-    return (range(start, min(start + most, points)) for start in range(0, points, most))
+    return max(1, budget // (bytes_a_point * WIDTH)) * WIDTH
+
+
+def windows(leakage: Leakage, bytes_a_point: int, points: range) -> Iterator[range]:
+    """Parts of those points with sums that fit in memory. Each takes one pass over the set."""
+    most = _widest(leakage, bytes_a_point)
+    return (points[start : start + most] for start in range(0, len(points), most))
+
+
+def stretches(leakage: Leakage, bytes_a_point: int) -> list[range]:
+    """The points in parts. Parts by traces would each send back more sums than they had samples."""
+    values = len(leakage.traces) * leakage.points * _COST
+    return shares(leakage.origin, leakage.points, values, [_widest(leakage, bytes_a_point), WIDTH])
 
 
 def z_squared(correlation: Array, traces: int) -> Array:
@@ -109,26 +122,52 @@ class Scores:
         return bool(self.evidence > -math.log(SIGNIFICANCE / 100))
 
 
+class _Strongest(NamedTuple):
+    """Of some points: each guess's `own` peak, and the `shared` one with its `total` score."""
+
+    own: Peaks
+    shared: Peaks
+    total: float
+    traces: int
+    classes: Array
+
+    def joined(self, later: "_Strongest") -> "_Strongest":
+        stays = np.abs(self.own.correlation) >= np.abs(later.own.correlation)
+        own = Peaks(*(np.where(stays, a, b) for a, b in zip(self.own, later.own, strict=True)))
+        return (self if self.total >= later.total else later)._replace(own=own)
+
+
 class Scan:
     """One model's correlations with every point, reduced to their peaks.
 
-    With `means`, points are compared by their difference of means (the slope, for a model of
-    several bits), and not by correlation; it is then given in units of the noisiest point.
+    With each point's standard `deviations`, points are compared by their difference of means (the
+    slope, for a model of several bits), and not by correlation; it is then given in units of the
+    noisiest point.
     """
 
-    def __init__(self, leakage: Leakage, layer: Layer, model: Model, means: bool = False) -> None:
-        self.leakage, self.layer, self.model = leakage, layer, model
-        self._classes = max(len(target.table.values) for target in layer.targets)
-        guesses = range(self._classes)
+    def __init__(
+        self, leakage: Leakage, layer: Layer, model: Model, deviations: Array | None = None
+    ) -> None:
+        self.leakage, self.layer, self.model, self.deviations = leakage, layer, model, deviations
+        guesses = range(max(len(target.table.values) for target in layer.targets))
         self._allowed = np.array([list(map(target.allows, guesses)) for target in layer.targets])
-        self.deviations = np.sqrt(leakage.moments[1]) if means else None
+        self._bytes_a_point = 8 * len(guesses) * sum(3 + h.mask_bits for h in model.hypotheses)
 
-    def correlations(self, stops: Sequence[int]) -> Iterator[tuple[int, range, Correlation, Array]]:
+    def by_points(
+        self, name: str, arguments: Json, perform: Callable[[range], Any]
+    ) -> Iterator[Any]:
+        model = [self.model.name, self.model.hypotheses, self.model.masks]
+        scan = {"layer": self.layer.description(), "model": model, "deviations": self.deviations}
+        ranges = stretches(self.leakage, self._bytes_a_point)
+        return self.leakage.in_parts(name, arguments | {"scan": scan}, ranges, perform)
+
+    def correlations(
+        self, stops: Sequence[int], points: range
+    ) -> Iterator[tuple[int, range, Correlation, Array]]:
         """For each window and each index of `stops`, the correlations over that many traces."""
-        leakage, hypotheses = self.leakage, self.model.hypotheses
-        rows = sum(3 + each.mask_bits for each in hypotheses) * self._classes
-        for window in windows(leakage, 8 * rows):
-            sums = Correlation(hypotheses, len(window), leakage.threads)
+        leakage = self.leakage
+        for window in windows(leakage, self._bytes_a_point, points):
+            sums = Correlation(self.model.hypotheses, len(window), leakage.threads)
             for index, (start, stop) in enumerate(zip([0, *stops], stops, strict=False)):
                 for block, texts in leakage.blocks(window, range(start, stop)):
                     sums.add(block, *self.layer.data(texts[self.layer.end], self.model.masks))
@@ -139,10 +178,10 @@ class Scan:
                         values *= self.deviations[window] / self.deviations.max()
                     yield index, window, sums, values
 
-    def scores(self, stops: Sequence[int]) -> list[list[Scores]]:
-        """For each of `stops` that leaves any traces: with a point for each guess, and shared."""
-        found: dict[int, tuple[Peaks, float, Peaks, int, Array]] = {}
-        for index, window, sums, values in self.correlations(stops):
+    def peaks(self, stops: Sequence[int], points: range) -> list[_Strongest]:
+        """Among these points, for each of `stops` that leaves any traces."""
+        found: dict[int, _Strongest] = {}
+        for index, window, sums, values in self.correlations(stops, points):
             explained = sums.explained()
             if self.deviations is not None and self.deviations.any():
                 explained *= (self.deviations[window] / self.deviations.max()) ** 2
@@ -153,20 +192,27 @@ class Scan:
             negative, point = divmod(int(totals.argmax()), len(window))
             shared = _peaks(values, explained, np.full_like(own.point, point), window)
             shared.correlation[(shared.correlation < 0) != negative] = 0
-            total = float(totals.max())
-            if index in found:
-                earlier, most, other, _, _ = found[index]
-                stays = np.abs(earlier.correlation) >= np.abs(own.correlation)
-                own = Peaks(*(np.where(stays, a, b) for a, b in zip(earlier, own, strict=True)))
-                total, shared = (most, other) if most >= total else (total, shared)
-            found[index] = own, total, shared, sums.traces, sums.classes_seen()
+            here = _Strongest(own, shared, float(totals.max()), sums.traces, sums.classes_seen())
+            found[index] = found[index].joined(here) if index in found else here
+        return list(found.values())
+
+    def scores(self, stops: Sequence[int]) -> list[list[Scores]]:
+        """For each of `stops` that leaves any traces: with a point for each guess, and shared."""
+        parts = (
+            [_Strongest(Peaks(*own), Peaks(*shared), *rest) for own, shared, *rest in part]
+            for part in self.by_points("peaks", {"stops": stops}, partial(self.peaks, stops))
+        )
         return [
             [
                 Scores(peaks, peaks is shared, self._allowed, traces, self.leakage.points, classes)
                 for peaks in (own, shared)
             ]
-            for own, _, shared, traces, classes in found.values()
+            for own, shared, _, traces, classes in reduce(_joined, parts)
         ]
+
+
+def _joined(earlier: list[_Strongest], later: list[_Strongest]) -> list[_Strongest]:
+    return [one.joined(other) for one, other in zip(earlier, later, strict=True)]
 
 
 def _peaks(values: Array, explained: Array, points: Array, window: range) -> Peaks:

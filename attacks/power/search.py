@@ -2,13 +2,16 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+
+import numpy as np
 
 from sidelock.attacks.power import twins
 from sidelock.attacks.power.enumeration import Enumerator
 from sidelock.attacks.power.layers import Layer, key_bits
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.models import Choice, Model, models_for
+from sidelock.attacks.power.next_block import rankings
 from sidelock.attacks.power.ranking import Ranking
 from sidelock.attacks.power.scores import Scan, Scores
 from sidelock.attacks.power.texts import (
@@ -19,11 +22,12 @@ from sidelock.attacks.power.texts import (
     key_number,
     without_fixed_group,
 )
-from sidelock.cnf_gen.circuit import Circuit
+from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.harness.errors import InputError
 
 DEFAULT_MAX_KEYS = 1 << 26
 _FIRST_KEYS = 1 << 16
+_SLICE_KEYS = 1 << 23
 _WORTH_TRYING = 1e-3
 _DEEP_ATTEMPTS = 3
 _RUNNER_UP_SHARE = 16
@@ -31,6 +35,8 @@ _BRANCHES = 4
 _LATER_SCANS = 128
 _PAIRED_PRODUCTS = 1 << 28
 _PAIRED_SAMPLES = 128
+
+Opening = tuple[Leakage, Layer, Model, Enumerator]
 
 
 @dataclass(frozen=True)
@@ -110,8 +116,31 @@ class Search:
                 leakage = prepared.with_filters_of(filtered)
                 if found := self._attack(leakage, layer, model, enumerator, None):
                     return found
+            if found := self._attack_next_block(prepared, openings):
+                return found
             if found := self._enumerate_deeply(self.attempts[since:]):
                 return found
+        return None
+
+    def _attack_next_block(self, prepared: Leakage, openings: list[Opening]) -> Found | None:
+        """As counter_mode.py describes. Only a checked key counts, and nothing else is reported:
+        a key's complement, or another counter, fits the traces just as well.
+        """
+        first = next((each for each in openings if each[1].end == PLAINTEXT), None)
+        is_free = (self.plan.choice, self.plan.means, prepared.order) == (Choice(), False, 1)
+        if first is None or not self.pairs or not is_free:
+            return None
+        attempts = [
+            Attempt(scan, scores, enumerator)
+            for scan, views, enumerator in rankings(prepared.with_filters_of(first[0]), first[1])
+            for scores in views
+        ]
+        most = self.plan.max_keys
+        for keys in (min(_FIRST_KEYS, most), most // _RUNNER_UP_SHARE):
+            for attempt in attempts:
+                if found := self._enumerate(attempt, keys):
+                    self.attempts.append(attempt)
+                    return found
         return None
 
     def _enumerate_deeply(self, attempts: list[Attempt]) -> Found | None:
@@ -125,7 +154,7 @@ class Search:
                 return found
         return None
 
-    def _openings(self) -> list[tuple[Leakage, Layer, Model, Enumerator]]:
+    def _openings(self) -> list[Opening]:
         """Each end's first layer with each of its models, the ends taking turns."""
         openings, varies = [], False
         for end in self.ends:
@@ -160,6 +189,9 @@ class Search:
         if plan.order is None and is_small:
             yield (aligned if plan.align else leakage).second_order()
 
+    def _scan(self, leakage: Leakage, layer: Layer, model: Model) -> Scan:
+        return Scan(leakage, layer, model, np.sqrt(leakage.moments[1]) if self.plan.means else None)
+
     def _attack(
         self,
         leakage: Leakage,
@@ -168,7 +200,7 @@ class Search:
         enumerator: Enumerator,
         before: Attempt | None,
     ) -> Found | None:
-        scan = Scan(leakage, layer, model, self.plan.means)
+        scan = self._scan(leakage, layer, model)
         views = [view for views in scan.scores([len(leakage.traces)]) for view in views]
         attempts = [Attempt(scan, scores, enumerator, before) for scores in views]
         attempts.sort(key=lambda attempt: attempt.merit, reverse=True)
@@ -224,13 +256,31 @@ class Search:
         # On measured traces the right key often ranks far better than its likelihood says.
         if not attempt.scores.shows_a_leak and attempt.ranking.chance_within(keys) < _WORTH_TRYING:
             return None
-        # The first keys meet a second pair too, in case the first was stored wrongly.
-        for pair in pairs[:1] if attempt.tried else pairs[:2]:
-            ranks = range(attempt.tried, keys)
-            for rank, bits in enumerator.search(attempt.ranking, pair, ranks, self.leakage.threads):
-                key = key_number(self.circuit, bits)
-                if count := confirming(self.circuit, key, pairs):
-                    return Found(attempt, key, count, rank + 1)
+        for rank, key in filter(None, self._slices(attempt, range(attempt.tried, keys))):
+            if count := confirming(self.circuit, key, pairs):
+                return Found(attempt, key, count, rank + 1)
         attempt.tried = keys
         self._on_progress()
         return None
+
+    def _slices(self, attempt: Attempt, ranks: range) -> Iterator[tuple[int, int] | None]:
+        """The rank and the key that each slice holds, with one slice at a time for each slot."""
+        leakage = self.leakage
+        # The first keys meet a second pair too, in case the first was stored wrongly.
+        probes = 1 if ranks.start else 2
+        search = partial(attempt.enumerator.first_confirmed, attempt.ranking, self.pairs, probes)
+        if len(ranks) <= _FIRST_KEYS:
+            yield search(ranks, leakage.threads)
+            return
+        trial = {
+            "layer": attempt.scan.layer.description(),
+            "log_likelihoods": attempt.scores.log_likelihoods,
+            "pairs": [[text.hex() for text in pair] for pair in self.pairs],
+            "probes": probes,
+        }
+        ranks = ranks[: max(0, int(min(attempt.ranking.size, ranks.stop)) - ranks.start)]
+        wave = _SLICE_KEYS * (leakage.origin.slots if leakage.origin else 1)
+        for start in range(0, len(ranks), wave):
+            starts = range(start, min(start + wave, len(ranks)), _SLICE_KEYS)
+            slices = [ranks[at : at + _SLICE_KEYS] for at in starts]
+            yield from leakage.in_parts("keys", trial, slices, lambda s: search(s, leakage.threads))

@@ -1,7 +1,7 @@
 """The worker's side of `snr`: how much of each sample's variance each byte of a wire explains."""
 
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from operator import xor
 
 import numpy as np
@@ -11,7 +11,8 @@ from sidelock.attacks.power.layers import bytes_of, slices_of
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.models import wire_terms
 from sidelock.attacks.power.opening import NAME_A_CIPHER, facts, opened
-from sidelock.attacks.power.scores import windows
+from sidelock.attacks.power.scores import stretches, windows
+from sidelock.attacks.power.spread import Origin
 from sidelock.attacks.power.statistics import ClassSums, ratio
 from sidelock.attacks.power.texts import ENDS, ends_of, key_variables
 from sidelock.captures.leaks.values import parse_exact
@@ -24,6 +25,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
 
 _CLASSES = 256
+_BYTES_A_SUM = 8 * _CLASSES
 _MAX_BYTES = 64
 
 Labeller = Callable[[Chunk], Array]
@@ -68,6 +70,31 @@ def _wire_bytes(
     return [f"{name}, byte {at}" for at in range(-(-len(terms) // 8))], label
 
 
+def labelling(
+    traces: TraceSet,
+    circuit: Circuit | None,
+    wire: str | None,
+    against: str | None,
+    key: str | None,
+) -> tuple[list[str], Labeller]:
+    if wire is None or (wire in ENDS and against is None):
+        return _text_bytes(traces, wire)
+    if circuit is None:
+        raise InputError("does not say which cipher it is of", fix=NAME_A_CIPHER)
+    return _wire_bytes(traces, circuit, wire, against, key)
+
+
+def ratios(leakage: Leakage, names: list[str], label: Labeller, points: range) -> list[Array]:
+    """bytes by points, the SNR; and bytes by values, the number of traces."""
+    parts = []
+    for window in windows(leakage, _BYTES_A_SUM * len(names), points):
+        sums = ClassSums(len(names), _CLASSES, len(window), leakage.threads)
+        for block, texts in leakage.blocks(window):
+            sums.add(block, label(texts))
+        parts.append(sums.snr())
+    return [np.hstack(parts), sums.counts]
+
+
 def measure(
     source: Json,
     cipher: str | None,
@@ -77,25 +104,20 @@ def measure(
     window: str | None,
     align: bool,
     threads: int,
+    setting: Json | None = None,
 ) -> Json:
     with opened(source, cipher) as (traces, circuit):
-        if wire is None or (wire in ENDS and against is None):
-            names, label = _text_bytes(traces, wire)
-        elif circuit is None:
-            raise InputError("does not say which cipher it is of", fix=NAME_A_CIPHER)
-        else:
-            names, label = _wire_bytes(traces, circuit, wire, against, key)
-        leakage = Leakage.of(traces, window, threads)
+        value = {"wire": wire, "against": against, "key": key}
+        names, label = labelling(traces, circuit, **value)
+        origin = Origin.of(setting, source=source, cipher=cipher)
+        leakage = Leakage.of(traces, window, threads, origin)
         leakage = leakage.aligned() if align else leakage
-        parts = []
-        for points in windows(leakage, 8 * _CLASSES * len(names)):
-            sums = ClassSums(len(names), _CLASSES, len(points), threads)
-            for block, texts in leakage.blocks(points):
-                sums.add(block, label(texts))
-            parts.append(sums.snr())
-        ratios, seen = np.hstack(parts), np.count_nonzero(sums.counts, axis=1)
+        ranges = stretches(leakage, _BYTES_A_SUM * len(names))
+        parts = list(leakage.in_parts("snr", value, ranges, partial(ratios, leakage, names, label)))
+        measured, counts = np.hstack([part for part, _ in parts]), parts[0][1]
+        seen = np.count_nonzero(counts, axis=1)
         warnings = leakage.warnings(leakage.moments[1])
-        if (floors := ratio(seen - 1.0, np.maximum(sums.traces - seen, 1))).max() > 0.5:
+        if (floors := ratio(seen - 1.0, np.maximum(counts[0].sum() - seen, 1))).max() > 0.5:
             warnings.append(
                 "there are too few traces for each value: noise alone looks like signal"
             )
@@ -106,9 +128,9 @@ def measure(
                 "sample": leakage.window[values.argmax()],
                 "noise_floor": curves.number(floor),
             }
-            for name, values, floor in zip(names, ratios, floors, strict=True)
+            for name, values, floor in zip(names, measured, floors, strict=True)
         ]
-        plotted = [curves.curve(values, leakage.window.start) for values in ratios]
+        plotted = [curves.curve(values, leakage.window.start) for values in measured]
         return {
             "result": facts(traces) | {"status": "measured", "bytes": rows, "warnings": warnings},
             "details": {"traces": curves.first_traces(leakage), "snr": plotted},

@@ -260,6 +260,20 @@ class TTest:
 
         in_parallel(len(self._sums), len(block), work)
 
+    def state(self) -> list[Any]:
+        return [self.counts, self._pivots, self._sums.sum(axis=0)]
+
+    def merge(self, counts: Sequence[int], pivots: Array, sums: Array) -> None:
+        """Add another test's `state`, moved to our pivots by the binomial theorem."""
+        for group, count in enumerate(counts):
+            if not self.counts[group]:
+                self._pivots[group] = pivots[group]
+            shift, powers = pivots[group] - self._pivots[group], [count, *sums[group]]
+            for power, total in enumerate(self._sums[0, group], 1):
+                for lower in range(power + 1):
+                    total += math.comb(power, lower) * shift ** (power - lower) * powers[lower]
+            self.counts[group] += count
+
     def moments(self, order: int, origin: Array | float = 0.0) -> tuple[Array, Array]:
         """groups by samples: the mean and the variance of what the test of that order compares."""
         raw = (self._sums.sum(axis=0) / np.array(self.counts)[:, None, None]).swapaxes(0, 1)

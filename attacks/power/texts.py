@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.leakage import Filter, Leakage
 from sidelock.captures.traces.rows import LazyRows
 from sidelock.captures.traces.traceset import GROUP, IV, Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
@@ -71,10 +71,13 @@ def without_fixed_group(leakage: Leakage, end: str) -> Leakage:
     """One text in half of the traces would correlate with every guess that it is extreme for."""
     if (fixed := fixed_text(leakage.traces, end)) is None:
         return leakage
-    return leakage.only(lambda chunk: (chunk[end] != fixed).any(axis=1))
+    return leakage.only(Filter(end, list(range(len(fixed))), fixed.tolist(), wanted=False))
 
 
-def with_inferred_groups(traces: TraceSet) -> TraceSet:
+def with_groups(traces: TraceSet) -> TraceSet:
+    """Its own; or else the text that repeats is the fixed group's."""
+    if GROUP in traces.arrays:
+        return traces
     fix = "Capture fixed against random plaintexts, or give --groups FILE."
     if (end := next((end for end in ENDS if end in traces.arrays), None)) is None:
         raise InputError("has no groups, and no texts to tell them from", fix=fix)
@@ -107,7 +110,7 @@ def for_end(leakage: Leakage, end: str) -> tuple[Leakage, Array]:
     held = np.flatnonzero((values > 1) & (values < _FEW_VALUES))
     if len(held) and values.max() >= 4 * _FEW_VALUES and share[held].prod() >= 1 / _FEW_VALUES:
         usual = counts.argmax(axis=1)[held]
-        leakage = leakage.only(lambda chunk: (chunk[end][:, held] == usual).all(axis=1))
+        leakage = leakage.only(Filter(end, held.tolist(), usual.tolist(), wanted=True))
     probe = np.empty((0, len(counts)), np.uint8)
     for chunk in leakage.traces.chunks(ENDS, 1 << 16):
         if len(texts := _texts(leakage, end, chunk)):

@@ -8,9 +8,9 @@ import numpy as np
 from sidelock.attacks.power import curves
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.opening import facts, opened
-from sidelock.attacks.power.statistics import TTest
-from sidelock.attacks.power.texts import with_inferred_groups
-from sidelock.captures.traces.traceset import GROUP, Array, TraceSet
+from sidelock.attacks.power.spread import Origin
+from sidelock.attacks.power.texts import with_groups
+from sidelock.captures.traces.traceset import Array, TraceSet
 from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
@@ -31,16 +31,19 @@ def threshold(tests: int, traces: int) -> float:
     return max(CLASSIC_THRESHOLD, math.sqrt(freedom * math.expm1(z**2 / (freedom - 0.5))))
 
 
-def assess(source: Json, window: str | None, order: int, align: bool, threads: int) -> Json:
+def assess(
+    source: Json,
+    window: str | None,
+    order: int,
+    align: bool,
+    threads: int,
+    setting: Json | None = None,
+) -> Json:
     with opened(source) as (traces, _):
-        if GROUP not in traces.arrays:
-            traces = with_inferred_groups(traces)
-        leakage = Leakage.of(traces, window, threads)
+        traces, origin = with_groups(traces), Origin.of(setting, source=source, in_groups=True)
+        leakage = Leakage.of(traces, window, threads, origin)
         leakage = leakage.aligned() if align else leakage
-        test, changes = TTest(leakage.points, order, threads), 0
-        for block, texts in leakage.blocks():
-            test.add(block, texts[GROUP])
-            changes += int(np.count_nonzero(np.diff(texts[GROUP])))
+        test, changes = leakage.t_test(order, grouped=True)
         if (fewest := min(test.counts)) < 2:
             cause = f"has {test.counts[0]:,} fixed and {test.counts[1]:,} random traces"
             raise InputError(cause, fix="Capture both groups, interleaved, or give --groups FILE.")

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import TypedDict
 
 from sidelock.api.inputs import cipher_inputs
@@ -52,16 +51,26 @@ def start(command: str, source: Source, parameters: Json, options: RunOptions | 
     files = source.files()
     parameters = {"source": asdict(source), **parameters}
     if len(files) > _HASHED_FILES or sum(file.stat().st_size for file in files) > _HASHED_BYTES:
-        parameters["files"], files = fingerprint(files), []
-    inputs: list[Path] = [*files, *cipher_inputs(parameters.get("cipher"))]
-    return Run(command, parameters, options, inputs=inputs, packages=("numba", "numpy"))
+        parameters["files"] = fingerprint(files)
+    inputs = [*([] if "files" in parameters else files), *cipher_inputs(parameters.get("cipher"))]
+    run = Run(command, parameters, options, inputs=inputs, packages=("numba", "numpy"))
+    run.share(files)
+    return run
 
 
 def analyse(run: Run, task: str) -> Json:
-    """Run a task of the run's parameters. If it is cut short, its last verdict stands."""
+    """Run a task of the run's parameters. If it is cut short, its last verdict stands.
+
+    It runs here, and hands its passes over the traces to the cluster, if there is one.
+    """
     arguments = {name: value for name, value in run.record["parameters"].items() if name != "files"}
-    run.submit(Job(f"sidelock.attacks.power.{task}", arguments | {"threads": run.workers}))
-    ((_, outcome),) = run.outcomes()
+    slots = run.workers if "scheduler" in run.record["budgets"] else 1
+    shifts = run.folder.resolve() / "shifts.bin"
+    arguments |= {"threads": run.local_workers, "setting": {"shifts": str(shifts), "slots": slots}}
+    try:
+        (outcome,) = run.map([Job(f"sidelock.attacks.power.{task}", arguments, local=True)])
+    finally:
+        shifts.unlink(missing_ok=True)
     outcome.raise_if_bug()
     unread = {"status": "undecided", "reason": "the traces were not all read"}
     answer: Json = outcome.value or {"result": unread}

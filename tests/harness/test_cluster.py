@@ -9,10 +9,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from dask_cluster import LoopbackCluster, eventually
 
+import sidelock
 from sidelock import InputError, RunOptions
 from sidelock.harness.cluster.address import checked_address, is_exposed
 from sidelock.harness.jobs import Job
@@ -193,6 +195,19 @@ def test_a_command_decides_as_it_does_locally(cluster, workdir):
     status, found = sidelock_json("recover", leaks, "--scheduler", cluster.address)
     assert (status, found["key"]) == (0, "133457799bbcdff1")
     assert json.loads(Path(found["run"], "run.json").read_text())["jobs"]["by_worker"]
+
+
+def test_chunks_of_traces_spread(cluster, workdir):
+    groups = np.arange(1000) % 2
+    traces = np.random.default_rng(0).integers(0, 9, (1000, 40), np.int8)
+    traces[:, 11] += groups
+    np.savez("set.npz", traces=traces, group=groups)
+    there = sidelock.tvla("set.npz", options=RunOptions(out="there", scheduler=cluster.address))
+    assert (there.status, there.groups) == ("leakage", {"fixed": 500, "random": 500})
+    assert there.orders[0]["max_t"] == pytest.approx(
+        abs(pytest.importorskip("scipy.stats").ttest_ind(*traces[:, 11].reshape(-1, 2).T)[0]), 1e-4
+    )
+    assert sum(json.loads(Path("there/run.json").read_text())["jobs"]["by_worker"].values()) == 2
 
 
 def test_killing_a_worker_loses_no_job_and_counts_none_twice(cluster, demo, log):

@@ -108,6 +108,19 @@ def test_counter_mode_with_one_iv_and_no_pad(first):
     assert [len(each.scores.best) for each in found.attempt.chain] == [1, 4, 16, 16]
 
 
+@pytest.mark.parametrize(("sign", "is_tag_next"), [(1, True), (-1, False)])
+def test_a_pad_that_the_next_counter_block_overwrites(sign, is_tag_next):
+    """All that a core with several rounds a cycle shows. The pad also enters two more registers."""
+    device, following = Device("aes128", 3000), Device("aes128", 3000)
+    for each, counter in ((device, 0x2FF), (following, 1 if is_tag_next else 0x300)):
+        each.plaintexts[:, 12:] = list(counter.to_bytes(4))
+    pads = device["ciphertext"]
+    toggles = (weight(pads ^ following["r1.start"]) + 2 * weight(pads)).sum(axis=1, keepdims=True)
+    key, found = attack(device, device.traces(sign * toggles))
+    assert key == device.key
+    assert "Hamming distance of the pad" in found.attempt.scan.model.name
+
+
 def test_two_bytes_that_are_always_equal_cannot_be_told_apart():
     device = Device("aes128", 400)
     device.plaintexts[:, 5] = device.plaintexts[:, 4]

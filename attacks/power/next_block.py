@@ -1,0 +1,50 @@
+"""Rankings of the first round key, from the leak that counter_mode.py describes."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from sidelock.attacks.power.counter_mode import BLOCK_BYTES, NEXT_BLOCKS, overwriting, pad_weights
+from sidelock.attacks.power.enumeration import Enumerator
+from sidelock.attacks.power.layers import Layer
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.models import weight_of_inputs
+from sidelock.attacks.power.scores import Peaks, Scan, Scores
+from sidelock.attacks.power.statistics import ratio
+from sidelock.attacks.power.texts import ENDS
+from sidelock.captures.traces.traceset import Array
+from sidelock.cnf_gen.circuit import PLAINTEXT
+
+_SLOPE_TRACES = 1 << 14
+
+
+def _pad_slopes(leakage: Leakage) -> Array:
+    """What a one in the pad adds to each sample, as it goes on into other registers."""
+    sums, products, weights = np.zeros(leakage.points), np.zeros(leakage.points), [np.zeros(0)]
+    for block, texts in leakage.blocks(rows=range(min(len(leakage.traces), _SLOPE_TRACES))):
+        weights.append(pad_weights(texts))
+        sums += block.sum(axis=0, dtype=float)
+        products += np.einsum("t,tp->p", weights[-1], block)
+    every = np.concatenate(weights)
+    mean = every.sum() / max(len(every), 1)
+    return ratio(products - mean * sums, np.asarray(((every - mean) ** 2).sum()))
+
+
+def rankings(leakage: Leakage, first: Layer) -> Iterator[tuple[Scan, list[Scores], Enumerator]]:
+    """For each block that could come next, if the plaintexts look like counter blocks."""
+    blocks = first.probe
+    if blocks.shape[1] != BLOCK_BYTES or (blocks != blocks[0]).any(axis=0).all():
+        return
+    slopes = _pad_slopes(leakage)
+    for kind, block in NEXT_BLOCKS.items():
+        texts = overwriting(leakage.traces.read(0, len(blocks), ENDS), kind)
+        enumerator = Enumerator(layer := Layer(first.circuit, PLAINTEXT, texts))
+        if enumerator.free or (model := weight_of_inputs(layer)) is None:
+            return
+        model = replace(model, name=f"Hamming distance of the pad and {block} XOR the key")
+        scan = Scan(replace(leakage, next_block=(kind, slopes)), layer, model)
+        for _, shared in scan.scores([len(leakage.traces)]):
+            # With the probe the other way round, each guess has the peak of its complement.
+            mirrored = replace(shared, peaks=Peaks(*(each[:, ::-1] for each in shared.peaks)))
+            yield scan, [shared, mirrored], enumerator

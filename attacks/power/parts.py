@@ -1,0 +1,74 @@
+"""One part of a pass over the traces, on a cluster's worker. spread.py is the other end."""
+
+import json
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from sidelock.attacks.power import curves, damage, snr
+from sidelock.attacks.power.alignment import Aligner
+from sidelock.attacks.power.enumeration import Enumerator
+from sidelock.attacks.power.layers import Layer
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.models import Model
+from sidelock.attacks.power.opening import opened
+from sidelock.attacks.power.scores import Scan
+from sidelock.attacks.power.spread import packed, unpacked
+from sidelock.attacks.power.statistics import Hypothesis
+from sidelock.attacks.power.texts import with_groups
+from sidelock.captures.traces.traceset import TRACES, TraceSet
+from sidelock.cnf_gen.circuit import Circuit
+from sidelock.harness.jobs import Json
+
+
+@cache
+def _open(opening: str) -> tuple[TraceSet, Circuit | None]:
+    """Some formats are dear to open. A process serves one run, whose files don't change."""
+    settings = json.loads(opening)
+    in_groups = settings.pop("in_groups", False)
+    with opened(**settings) as (traces, circuit):
+        return with_groups(traces) if in_groups else traces, circuit
+
+
+def _scan(leakage: Leakage, circuit: Circuit, scan: Json) -> Scan:
+    name, hypotheses, masks = scan["model"]
+    model = Model(name, [Hypothesis(*each) for each in hypotheses], masks)
+    return Scan(leakage, Layer.described_by(circuit, scan["layer"]), model, scan["deviations"])
+
+
+def _keys(_: Leakage, circuit: Circuit, ranks: range, layer: Json, **trial: Any) -> Any:
+    enumerator = Enumerator(Layer.described_by(circuit, layer))
+    ranking = enumerator.ranking(trial["log_likelihoods"])
+    pairs = [
+        (bytes.fromhex(plain), bytes.fromhex(encrypted)) for plain, encrypted in trial["pairs"]
+    ]
+    return enumerator.first_confirmed(ranking, pairs, trial["probes"], ranks, 1)
+
+
+def _ratios(leakage: Leakage, circuit: Circuit | None, points: range, **value: Any) -> Any:
+    return snr.ratios(leakage, *snr.labelling(leakage.traces, circuit, **value), points)
+
+
+_PARTS: dict[str, Callable[..., Any]] = {
+    "damage": lambda leakage, _, rows: damage.tally(leakage.traces, leakage.window, rows),
+    "shifts": lambda leakage, _, rows, reference: Aligner(
+        leakage.traces.arrays[TRACES], leakage.damage
+    ).shifts(reference, rows),
+    "powers": lambda leakage, _, rows, order, grouped: leakage.powers(order, grouped, rows),
+    "peaks": lambda leakage, circuit, points, scan, stops: _scan(leakage, circuit, scan).peaks(
+        stops, points
+    ),
+    "curves": lambda leakage, circuit, points, scan, guesses: curves.stretch(
+        _scan(leakage, circuit, scan), guesses, points
+    ),
+    "snr": _ratios,
+    "keys": _keys,
+}
+
+
+def perform(name: str, arguments: Json, share: list[int]) -> Any:
+    arguments = unpacked(arguments)
+    described = arguments.pop("leakage")
+    traces, circuit = _open(json.dumps(described["opening"], sort_keys=True))
+    leakage = Leakage.described_by(traces, described)
+    return packed(_PARTS[name](leakage, circuit, range(*share), **arguments))

@@ -1,0 +1,105 @@
+"""An analysis whose parts are done from their descriptions alone agrees with a whole one."""
+
+import json
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+from toy_traces import Device, nibbles, weight
+
+from sidelock.attacks.power import dpa, parts, search, snr, tvla
+from sidelock.attacks.power.statistics import TTest
+from sidelock.captures.traces.source import Source
+from sidelock.harness import jobs
+
+
+class Elsewhere(jobs.Channel):
+    def __init__(self):
+        self.names = []
+
+    def ask_for_parts(self, wanted):
+        wanted = [arguments for _, arguments in json.loads(json.dumps(wanted))]
+        self.names += (arguments["name"] for arguments in wanted)
+        return json.loads(json.dumps([[parts.perform(**arguments)] for arguments in wanted]))
+
+
+@pytest.fixture
+def compare(tmp_path, monkeypatch):
+    def run(task, arrays, *arguments):
+        np.savez(tmp_path / "set.npz", **arrays)
+        source = asdict(Source(str(tmp_path / "set.npz")))
+        whole = task(source, *arguments, 1)
+        monkeypatch.setattr(jobs, "_channel", channel := Elsewhere())
+        split = task(source, *arguments, 1, {"shifts": str(tmp_path / "shifts"), "slots": 3})
+        assert split["result"] == whole["result"]
+        assert split["details"].keys() == whole["details"].keys()
+        return split["result"], channel.names
+
+    return run
+
+
+def jittered(device, leaks):
+    signal = np.tile(device.random.normal(0, 8, 100), (len(leaks), 1))
+    signal[:, 20:84:8] += leaks
+    return np.array([np.roll(row, device.random.integers(-5, 6)) for row in signal])
+
+
+def test_dpa_with_damage_a_fixed_group_and_alignment(compare):
+    device = Device("des", 400)
+    device.plaintexts[::4] = 0
+    signal = jittered(device, device.weights("Sout1"))
+    arrays = device.arrays(signal, noise=0.3)
+    arrays["traces"][5, 7], arrays["traces"][9] = np.inf, np.nan
+    result, names = compare(dpa.attack, arrays, "des", None, "3:99", {}, {"align": True})
+    assert (result["key"], result["chosen"]["traces"]) == (device.key, 299)
+    assert [names.count(name) for name in ("damage", "shifts", "powers", "curves")] == [3] * 4
+
+
+def test_dpa_at_the_second_order_over_two_rounds(compare):
+    device = Device("des", 1500)
+    secrets = np.hstack([nibbles(device["Sout1"]), nibbles(device["Sout2"])])
+    masks = device.random.integers(0, 16, (1500, 1), np.uint8)
+    arrays = device.arrays(weight(np.hstack([masks, secrets ^ masks])), 0.3, ["plaintext"])
+    result, _ = compare(dpa.attack, arrays, "des", None, None, {}, {"order": 2})
+    assert (result["status"], result["key"]) == ("likely", device.key)
+
+
+def test_slices_of_an_enumeration(compare, monkeypatch):
+    monkeypatch.setattr(search, "_FIRST_KEYS", 256)
+    monkeypatch.setattr(search, "_SLICE_KEYS", 1000)
+    device = Device("des", 300)
+    arrays = device.arrays(device.weights("Sout1")[:, :7])
+    plan = {"order": 1, "align": False, "max_keys": 1 << 16}
+    result, names = compare(dpa.attack, arrays, "des", None, None, {"model": "hw"}, plan)
+    assert result["key"] == device.key
+    assert result["rank"] > 256
+    assert names.count("keys") >= 3
+
+
+def test_tvla(compare):
+    device = Device("des", 600)
+    device.plaintexts[:300] = 0  # so that a part has only one group
+    arrays = device.arrays(jittered(device, device.weights("Sout1")) + 1e6)
+    assert compare(tvla.assess, arrays, None, 2, True)[0]["status"] == "leakage"
+
+
+def test_snr_of_a_wire(compare):
+    device = Device("des", 600)
+    arrays = device.arrays(jittered(device, device.weights("Sout1")))
+    _, names = compare(snr.measure, arrays, "des", "Sout1", None, device.key, None, False)
+    assert names.count("snr") == 2
+
+
+@pytest.mark.parametrize("dtype", [np.int16, np.float64])
+def test_merged_t_tests_are_one(dtype):
+    random = np.random.default_rng(0)
+    traces, groups = random.normal(30_000, 50, (900, 5)).astype(dtype), random.integers(0, 2, 900)
+    traces[:, 0], groups[:300] = 7, 1
+    whole, merged = TTest(5, 2), TTest(5, 2)
+    whole.add(traces, groups)
+    for start in range(0, 900, 300):
+        part = TTest(5, 2)
+        part.add(traces[start : start + 300], groups[start : start + 300])
+        merged.merge(*part.state())
+    for order in (1, 2):
+        np.testing.assert_allclose(merged.result(order), whole.result(order), rtol=1e-9)
