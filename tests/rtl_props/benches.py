@@ -43,6 +43,17 @@ def run_bench(
     return [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("result ")]
 
 
+def simulate(
+    folder: Path, bench: str, designs: Iterable[str], stimulus: Iterable[str], **options
+) -> list[tuple[str | int, ...]]:
+    """As `run_bench`, for a bench that includes files of `designs` and prints names and hex."""
+    for design in designs:
+        for path in (RTL / design).glob("*.sv"):
+            shutil.copy(path, folder)
+    results = run_bench(folder, bench, stimulus, **options)
+    return [(name, *(int(field, 16) for field in fields)) for name, *fields in results]
+
+
 def read_vectors(name: str) -> list[dict[str, str]]:
     """The cases of a NIST response file under ciphers/."""
     with cryptography_vectors.open_vector_file(f"ciphers/{name}", "r") as file:
