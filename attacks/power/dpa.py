@@ -49,7 +49,12 @@ def attack(
             "warnings": leakage.warnings(leakage.moments[1]),
         }
         if (named := built_in_name(str(traces.metadata.get("cipher")))) not in (None, circuit.name):
-            known["warnings"].append(f"the file says that it is of {named}, not {circuit.name}")
+            cause = f"says that it is of {named}, not {circuit.name}"
+            if not search.pairs:  # half of a longer key would pass for a whole one
+                raise InputError(
+                    cause, fix="Drop --cipher, or give both texts to check a key with."
+                )
+            known["warnings"].append(f"the file {cause}")
         found = search.run(lambda: publish({"result": known | _verdict(search, None)}))
         answer: Json = {"result": known | _verdict(search, found), "is_final": True}
         if found is None:
@@ -83,7 +88,8 @@ def _verdict(search: Search, found: Found | None) -> Json:
     if not found.pairs:
         reason = (
             f"every subkey stands out from noise (p < {SIGNIFICANCE:g}) and from its runner-up,"
-            " but there is no plaintext/ciphertext pair to check the key with"
+            " but there is no plaintext/ciphertext pair to check the key with, nor that the cipher"
+            f" is {circuit.name} and the texts are its blocks, byte for byte"
         )
         return fields | {"status": "likely", "reason": reason}
     checked = len(search.pairs)
@@ -98,6 +104,9 @@ def _undecided(search: Search, attempt: Attempt) -> Json:
     scores = attempt.scores
     reason = f"{scores.convincing.sum()} of the {len(scores.best)} subkeys of round"
     reason += f" {attempt.scan.layer.targets[0].round} stand out"
+    if search.is_contradicted:
+        reason += ", but the next round shows other subkeys than they lead to: check --cipher,"
+        return fields | {"reason": f"{reason} and whether the texts need an IV added"}
     if not search.pairs:
         reason += ", and there is no plaintext/ciphertext pair to try keys on"
     elif attempt.tried and scores.convincing.all():

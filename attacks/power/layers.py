@@ -98,13 +98,21 @@ def key_bits(circuit: Circuit, equations: Iterable[int]) -> dict[int, int]:
 
 
 class Layer:
-    """`probe` holds texts in which every bit varies that varies in the whole set."""
+    """`probe` holds texts in which every bit varies that varies in the whole set.
+
+    Unless `scheduled`, what the key schedule makes of the equations stays unknown.
+    """
 
     def __init__(
-        self, circuit: Circuit, end: str, probe: Array, equations: Sequence[int] = ()
+        self,
+        circuit: Circuit,
+        end: str,
+        probe: Array,
+        equations: Sequence[int] = (),
+        scheduled: bool = True,
     ) -> None:
-        self.circuit, self.end, self.probe = circuit, end, probe
-        self.known = key_bits(circuit, equations)
+        self.circuit, self.end, self.probe, self._scheduled = circuit, end, probe, scheduled
+        self.known = key_bits(circuit, equations) if scheduled else {}
         implied = (1 << variable | bit for variable, bit in self.known.items())
         self._pivots, _ = eliminate([*implied, *equations], CONSTANTS)
         self.equations = list(equations)
@@ -123,12 +131,13 @@ class Layer:
         self.targets.sort(key=lambda target: target.outputs)
 
     def description(self) -> Json:
-        return {"end": self.end, "probe": self.probe, "sums": list(map(set_bits, self.equations))}
+        sums = list(map(set_bits, self.equations))
+        return {"end": self.end, "probe": self.probe, "sums": sums, "scheduled": self._scheduled}
 
     @classmethod
     def described_by(cls, circuit: Circuit, described: Json) -> "Layer":
         equations = [sum(1 << bit for bit in bits) for bits in described["sums"]]
-        return cls(circuit, described["end"], described["probe"], equations)
+        return cls(circuit, described["end"], described["probe"], equations, described["scheduled"])
 
     def _unknown(self, variable: int) -> int:
         return self._pivots.get(1 << variable, 0) ^ 1 << variable
@@ -183,9 +192,9 @@ class Layer:
         learnt = (e for at, guess in guesses.items() for e in self.targets[at].equations(guess))
         return [*self.equations, *learnt]
 
-    def after(self, guesses: Sequence[int]) -> "Layer":
+    def after(self, guesses: Sequence[int], scheduled: bool = True) -> "Layer":
         equations = self.equations_with(dict(enumerate(guesses)))
-        return Layer(self.circuit, self.end, self.probe, equations)
+        return Layer(self.circuit, self.end, self.probe, equations, scheduled)
 
     def subkeys(self, key: Mapping[int, int]) -> list[int]:
         """The right guess for each target, given the value of each key variable."""

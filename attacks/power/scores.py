@@ -12,7 +12,7 @@ from sidelock.attacks.power.layers import Layer
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.models import Model
 from sidelock.attacks.power.spread import shares
-from sidelock.attacks.power.statistics import Correlation
+from sidelock.attacks.power.statistics import Correlation, ratio
 from sidelock.attacks.power.vectors import WIDTH
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.jobs import Json
@@ -24,6 +24,7 @@ _COST = 4  # of a point in sums by class, against a plain pass
 _LEAD = 2.0  # in z; for a significant peak, odds of over 1,000 against the runner-up
 _PRIOR_VARIANCE = 15.0  # of a real leak's z-score, when it is near the limit of detection
 _SHRINK = _PRIOR_VARIANCE / (1 + _PRIOR_VARIANCE)
+_FEW_VALUES = 0.75  # of those that a label could have
 _GHOST_DIMENSIONS = 48  # of a label's classes, the most that one wrong guess is taken to explain
 
 
@@ -45,9 +46,11 @@ def stretches(leakage: Leakage, bytes_a_point: int) -> list[range]:
     return shares(leakage.origin, leakage.points, values, [_widest(leakage, bytes_a_point), WIDTH])
 
 
-def z_squared(correlation: Array, traces: int) -> Array:
+def z_squared(correlation: Array, traces: Array | int) -> Array:
     """Of the normal score with the same tail as Student's t (Wallace, 1959)."""
-    return np.asarray(max(traces - 2.5, 0) * -np.log1p(-np.minimum(correlation**2, 1 - 1e-12)))
+    return np.asarray(
+        np.maximum(traces - 2.5, 0) * -np.log1p(-np.minimum(correlation**2, 1 - 1e-12))
+    )
 
 
 class Peaks(NamedTuple):
@@ -68,6 +71,7 @@ class Scores:
     traces: int
     points: int
     classes: Array
+    variety: Array
 
     @cached_property
     def _z_squared(self) -> Array:
@@ -84,11 +88,10 @@ class Scores:
     def at_best(self, values: Array) -> Array:
         return np.asarray(values[np.arange(len(values)), self.best])
 
-    @cached_property
-    def p_values(self) -> Array:
-        """Of each best guess on noise, over all guesses and points (Bonferroni)."""
-        tails = [math.erfc(math.sqrt(z2 / 2)) for z2 in self.at_best(self._z_squared)]
-        return np.asarray(np.minimum(tails * self.allowed.sum(axis=1) * self.points, 1.0))
+    def _chances(self, squared_scores: Array, points: int) -> Array:
+        """Of each target's score on noise, over all guesses and points (Bonferroni)."""
+        tails = [math.erfc(math.sqrt(z2 / 2)) for z2 in squared_scores]
+        return np.asarray(np.minimum(tails * self.allowed.sum(axis=1) * points, 1.0))
 
     @cached_property
     def ghosts(self) -> Array:
@@ -103,10 +106,26 @@ class Scores:
         return np.asarray(unexplained > fitted * np.maximum(self.classes / _GHOST_DIMENSIONS, 1))
 
     @cached_property
+    def flukes(self) -> Array:
+        """Where the label has so few values that some guess would fit any leak of it.
+
+        With decimal digits for texts, say, more traces only measure the same ten means again. Then
+        the fit must be significant with those means as the only observations: over all guesses,
+        and for most targets over all points too.
+        """
+        is_few = self.variety < min(self.traces / 2, _FEW_VALUES * self.allowed.shape[1])
+        share = ratio(self.at_best(self.peaks.correlation) ** 2, self.at_best(self.peaks.explained))
+        fits = z_squared(np.sqrt(share), self.variety)
+        model_holds = (self._chances(fits, self.points) < SIGNIFICANCE).mean() > 0.5
+        chances = self._chances(fits, 1 if model_holds else self.points)
+        return np.asarray(is_few & (chances >= SIGNIFICANCE))
+
+    @cached_property
     def convincing(self) -> Array:
         second, first = np.sort(np.sqrt(np.maximum(self._z_squared, 0)), axis=1)[:, -2:].T
         is_ahead = first - second > _LEAD
-        return np.asarray((self.p_values < SIGNIFICANCE) & is_ahead & ~self.ghosts)
+        is_significant = self._chances(self.at_best(self._z_squared), self.points) < SIGNIFICANCE
+        return np.asarray(is_significant & is_ahead & ~self.ghosts & ~self.flukes)
 
     @cached_property
     def evidence(self) -> float:
@@ -130,6 +149,7 @@ class _Strongest(NamedTuple):
     total: float
     traces: int
     classes: Array
+    variety: Array
 
     def joined(self, later: "_Strongest") -> "_Strongest":
         stays = np.abs(self.own.correlation) >= np.abs(later.own.correlation)
@@ -192,7 +212,8 @@ class Scan:
             negative, point = divmod(int(totals.argmax()), len(window))
             shared = _peaks(values, explained, np.full_like(own.point, point), window)
             shared.correlation[(shared.correlation < 0) != negative] = 0
-            here = _Strongest(own, shared, float(totals.max()), sums.traces, sums.classes_seen())
+            labels = sums.classes_seen(), sums.variety()
+            here = _Strongest(own, shared, float(totals.max()), sums.traces, *labels)
             found[index] = found[index].joined(here) if index in found else here
         return list(found.values())
 
@@ -204,10 +225,10 @@ class Scan:
         )
         return [
             [
-                Scores(peaks, peaks is shared, self._allowed, traces, self.leakage.points, classes)
+                Scores(peaks, peaks is shared, self._allowed, traces, self.leakage.points, *labels)
                 for peaks in (own, shared)
             ]
-            for own, shared, _, traces, classes in reduce(_joined, parts)
+            for own, shared, _, traces, *labels in reduce(_joined, parts)
         ]
 
 

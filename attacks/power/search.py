@@ -98,6 +98,7 @@ class Search:
         self.ends = ends_of(leakage.traces, circuit)
         self.pairs = first_pairs(leakage.traces)
         self.attempts: list[Attempt] = []
+        self.is_contradicted = False
         self._later_scans = 0
         self._on_progress: Callable[[], None] = lambda: None
 
@@ -237,7 +238,7 @@ class Search:
         return None
 
     def _unchecked(self, attempt: Attempt) -> Found | None:
-        if not (attempt.is_sure and attempt.scores.convincing.all()):
+        if self.is_contradicted or not (attempt.is_sure and attempt.scores.convincing.all()):
             return None
         if not twins.are_distinct(attempt.scan, attempt.scores.best):
             return None
@@ -247,7 +248,22 @@ class Search:
         # Subkeys can overlap, as AES-192's do: the key must give every one of them back.
         if any(a.scan.layer.subkeys(key) != a.scores.best for a in attempt.chain):
             return None
+        if self._next_round_disagrees(attempt, key):
+            self.is_contradicted = True
+            return None
         return Found(attempt, key_number(self.circuit, key))
+
+    def _next_round_disagrees(self, attempt: Attempt, key: dict[int, int]) -> bool:
+        """A longer key, or an IV in the texts, gives a fine first round and then other subkeys."""
+        leakage, layer = attempt.scan.leakage, attempt.scan.layer.after(attempt.scores.best, False)
+        if not layer.targets:
+            return False
+        expected = np.array(layer.subkeys(key))
+        for model in models_for(layer, Choice(model="hw"))[:1]:
+            for views in self._scan(leakage, layer, model).scores([len(leakage.traces)]):
+                if any((each.convincing & (each.best != expected)).mean() > 0.5 for each in views):
+                    return True
+        return False
 
     def _enumerate(self, attempt: Attempt, keys: int) -> Found | None:
         enumerator, pairs = attempt.enumerator, self.pairs

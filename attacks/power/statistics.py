@@ -218,6 +218,12 @@ class Correlation:
     def classes_seen(self) -> Array:
         return np.asarray(np.count_nonzero(self._sums.counts[self._bounds[:-1]], axis=1))
 
+    def variety(self) -> Array:
+        """For each target, the number of equally likely labels that would repeat as often."""
+        counts = self._sums.counts[self._bounds[:-1]]
+        repeats = np.maximum((counts * (counts - 1)).sum(axis=1), 1)
+        return np.asarray(self.traces * (self.traces - 1) / repeats)
+
     def result(self) -> Array:
         """targets by guesses by samples. It is 0 where a sample or a hypothesis is constant."""
         sums, x, models = self._sums, np.arange(self._classes), []
@@ -285,9 +291,15 @@ class TTest:
         # Two equally common values have squares that don't vary: keep rounding from being a leak.
         return variance, np.maximum(fourth - variance**2, _ROUNDING * fourth)
 
-    def result(self, order: int = 1) -> Array:
-        """Infinite where the groups differ and neither varies."""
+    def result(self, order: int = 1, cautious: bool = False) -> Array:
+        """Infinite where the groups differ and neither varies.
+
+        A small group that is low by chance in a skewed value, such as a square, also seems to vary
+        little. If `cautious`, it is taken to vary at least as much as the large one.
+        """
         (first, second), variances = self.moments(order, origin=self._pivots[0])
+        if cautious:
+            variances[np.argmin(self.counts)] = variances.max(axis=0)
         error = np.sqrt(sum(v / (n - 1) for v, n in zip(variances, self.counts, strict=True)))
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(first == second, 0, (first - second) / error)

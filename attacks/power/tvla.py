@@ -5,20 +5,19 @@ from statistics import NormalDist
 
 import numpy as np
 
-from sidelock.attacks.power import curves
+from sidelock.attacks.power import curves, doubts
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.opening import facts, opened
 from sidelock.attacks.power.spread import Origin
 from sidelock.attacks.power.texts import with_groups
-from sidelock.captures.traces.traceset import Array, TraceSet
-from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
+from sidelock.captures.traces.traceset import Array
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
 
 FALSE_ALARMS = 1e-5
 CLASSIC_THRESHOLD = 4.5
 FEWEST_TO_PASS = 30
-_TRACES_A_CHANGE = 20
+_FEW_TRACES = 1000
 
 
 def threshold(tests: int, traces: int) -> float:
@@ -43,16 +42,18 @@ def assess(
         traces, origin = with_groups(traces), Origin.of(setting, source=source, in_groups=True)
         leakage = Leakage.of(traces, window, threads, origin)
         leakage = leakage.aligned() if align else leakage
-        test, changes = leakage.t_test(order, grouped=True)
+        # The fourth moments show wild traces, whatever the order.
+        test, changes = leakage.t_test(2, grouped=True)
         if (fewest := min(test.counts)) < 2:
             cause = f"has {test.counts[0]:,} fixed and {test.counts[1]:,} random traces"
             raise InputError(cause, fix="Capture both groups, interleaved, or give --groups FILE.")
         means, variances = test.moments(1)
         varying = variances.sum(axis=0) + (means[0] != means[1])
         limit = threshold(order * max(1, int(np.count_nonzero(varying))), fewest)
-        values = [test.result(each) for each in range(1, order + 1)]
+        is_lopsided = fewest < _FEW_TRACES and 2 * fewest <= max(test.counts)
+        values = [test.result(each, is_lopsided) for each in range(1, order + 1)]
         orders = [_summary(leakage, at, t, limit) for at, t in enumerate(values, 1)]
-        warnings = leakage.warnings(varying) + _doubts(traces, changes * _TRACES_A_CHANGE < fewest)
+        warnings = leakage.warnings(varying) + doubts.warnings(traces, test, changes)
         if len(leakage.window) < traces.samples:
             warnings.append(f"only the samples {window} were tested")
         result = facts(traces) | {
@@ -61,9 +62,12 @@ def assess(
             "orders": orders,
             "warnings": warnings,
         }
+        verdict = _verdict(orders, test.counts, limit, bool(varying.any()))
+        if verdict["status"] == "none_found" and (why := doubts.blindness(leakage, test, limit)):
+            verdict = {"status": "undecided", "reason": why}
         plotted = [curves.curve(t, leakage.window.start) for t in values]
         return {
-            "result": result | _verdict(orders, test.counts, limit, bool(varying.any())),
+            "result": result | verdict,
             "details": {"traces": curves.first_traces(leakage), "t": plotted},
         }
 
@@ -95,16 +99,7 @@ def _verdict(orders: list[Json], counts: list[int], limit: float, varies: bool) 
     effect = limit * math.sqrt(sum(1 / count for count in counts))
     reason = (
         f"|t| stays below {limit:.3g} up to order {len(orders)} in {sum(counts):,} traces. Means"
-        f" that differ by less than {effect:.2g} standard deviations would need more traces"
+        f" that differ by less than {effect:.2g} standard deviations would need more traces,"
+        " so this does not show that the device is free of leaks"
     )
     return {"status": "none_found", "reason": reason, "detectable_effect": curves.number(effect)}
-
-
-def _doubts(traces: TraceSet, is_sorted: bool) -> list[str]:
-    doubts = ["the groups are not interleaved, so a drift would look like a leak"] * is_sorted
-    if PLAINTEXT in traces.arrays:
-        names = (PLAINTEXT, KEY)
-        first = traces.read(0, 1, names)
-        if all((c[name] == first[name]).all() for c in traces.chunks(names) for name in first):
-            doubts.append("both groups have one plaintext: this tests the bench, not the device")
-    return doubts

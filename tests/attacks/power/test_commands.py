@@ -141,6 +141,43 @@ def test_tvla_sees_masking_at_the_second_order_only(saved):
     assert [each["samples_over"] for each in result["orders"]] == [0, 1]
 
 
+@pytest.mark.parametrize(
+    ("fault", "status", "words"),
+    [
+        ("overrange", "leakage", "reaches"),
+        ("glitch", "undecided", "wild traces"),
+        ("groups", "undecided", "in both groups"),
+        ("infinite", "undecided", "sample 3 is NaN or infinite"),
+    ],
+)
+def test_tvla_does_not_pass_a_leak_that_bad_data_hides(saved, fault, status, words):
+    device = fixed_against_random()
+    is_random = device.plaintexts.any(axis=1)
+    arrays = device.arrays(device.weights("r1.s_box") * (fault != "infinite"))
+    if fault == "groups":
+        arrays["group"] = np.roll(is_random, 1)
+    elif fault == "infinite":
+        arrays["traces"][np.flatnonzero(is_random)[:100], 3] = np.inf
+    else:
+        arrays["traces"][7] = 1e5 if fault == "glitch" else 9.9e37
+    result = run_tvla(saved(arrays))
+    assert result["status"] == status
+    assert words in result["reason"]
+
+
+def test_a_small_group_of_skewed_noise_is_no_leak(saved):
+    noise = np.random.default_rng(0).exponential(size=(3030, 300))
+    assert (
+        run_tvla(saved({"traces": noise, "group": np.arange(3030) >= 30}))["status"] == "none_found"
+    )
+
+
+def test_without_a_pair_another_cipher_than_the_files_is_refused(saved):
+    arrays = Device("aes256", 20).arrays(np.zeros((20, 4)), ends=["plaintext"])
+    with pytest.raises(InputError, match="is of aes256, not aes128"):
+        run_dpa(saved(arrays | {"metadata": json.dumps({"cipher": "aes256"})}), "aes128")
+
+
 def test_long_traces_of_noise_pass_4_5_but_not_the_threshold(saved):
     noise = np.random.default_rng(0).integers(-99, 99, (64, 200_000), np.int8)
     result = run_tvla(saved({"traces": noise, "group": np.arange(64) % 2}))

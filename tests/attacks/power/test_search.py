@@ -157,6 +157,26 @@ def test_leaks_that_hold_no_subkey_give_no_key(cipher, leak):
     assert not any(attempt.scores.convincing.any() for attempt in search.attempts)
 
 
+@pytest.mark.parametrize("digits", [b"0123456789", b"0123456789abcdef"])
+def test_texts_of_few_values_give_a_key_only_if_the_model_fits_their_means(digits):
+    texts = np.random.default_rng(0).choice(np.frombuffer(digits, np.uint8), (20_000, 16))
+    device = Device("aes128", 0, plaintexts=texts)
+    assert attack(device, device.traces(weight(texts), 0.3, ONE_END))[0] is None
+    if len(digits) == 16:
+        traces = device.traces(device.weights("r1.s_box"), 0.3, ONE_END)
+        assert attack(device, traces)[0] == device.key
+
+
+@pytest.mark.parametrize(
+    ("cipher", "iv", "is_right"), [("aes128", 0, True), ("aes128", 7, False), ("aes256", 0, False)]
+)
+def test_an_unchecked_key_must_not_be_at_odds_with_the_next_round(cipher, iv, is_right):
+    device, assumed = Device(cipher, 200), Device("aes128", 0)
+    arrays = device.arrays(device.weights("r1.s_box", "r2.s_box"), ends=ONE_END)
+    key, _ = attack(assumed, TraceSet(arrays | {"plaintext": arrays["plaintext"] ^ iv}))
+    assert key == (device.key if is_right else None)
+
+
 def test_ciphertexts_of_another_key_overrule_a_clear_leak():
     device = Device("aes128", 200)
     arrays = device.arrays(device.weights("r1.s_box"))
