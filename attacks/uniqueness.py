@@ -5,7 +5,7 @@ import math
 
 from sidelock.attacks.check import Key
 from sidelock.attacks.sieve import Sieve
-from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, Value
 from sidelock.cnf_gen.graph import graph_of
 
@@ -36,22 +36,22 @@ def pair_bits(evidence: Evidence) -> float:
 
 def rival_chance_log2(evidence: Evidence, key: Key) -> float:
     """log2 of the expected number of other keys that fit the plaintext/ciphertext pairs."""
-    circuit, pairs = evidence.circuit, _distinct_pairs(evidence)
-    if not circuit.block_cipher:
+    if not evidence.circuit.block_cipher:
         return math.inf
     chance = len(key) - pair_bits(evidence)
-    if chance < CHANCE_LIMIT_LOG2 and _has_equivalent(circuit, pairs, key):
+    if chance < CHANCE_LIMIT_LOG2 and has_equivalent(evidence, key):
         return math.inf
     return chance
 
 
-def _has_equivalent(circuit: Circuit, pairs: list[Observation], key: Key) -> bool:
+def has_equivalent(evidence: Evidence, key: Key) -> bool:
     """Whether a key one or two bits away fits the pairs too, so that counting them means nothing.
 
     3DES has such keys: where two neighbouring thirds are equal they cancel, and flipping the
     same bit of both changes no ciphertext. The leaks are left out, since they might rule out
     these neighbours and yet allow a distant key of the same family.
     """
+    circuit, pairs = evidence.circuit, _distinct_pairs(evidence)
     flips = list(itertools.combinations_with_replacement(key, 2))
     ones = (1 << len(flips)) - 1
     marks = {variable: bytearray(b"0" * len(flips)) for variable in key}

@@ -46,6 +46,16 @@ class Candidates:
         return chances(self.scores)
 
     @cached_property
+    def tails(self) -> Array:
+        """The share of the candidates from each position on."""
+        return np.append(np.cumsum(self.shares[::-1])[::-1], 0.0)
+
+    @cached_property
+    def losses(self) -> Array:
+        """Rank breaks ties, so that equal scores can be cut anywhere."""
+        return np.asarray(self.scores[0] - self.scores + 1e-6 * np.log1p(np.arange(len(self))))
+
+    @cached_property
     def bits(self) -> float:
         return float(entropy(self.scores))
 
@@ -56,11 +66,11 @@ _NOTHING = Candidates((), np.zeros((0, 1), np.uint8), np.zeros(1))
 class Beam:
     """One search, in which a join tries about `width` combinations at most.
 
-    It skips those that are less likely than the best by more than `depth` bits.
+    It also skips the least likely, as long as their share of the likelihood is below `waste`.
     """
 
-    def __init__(self, plan: Plan, width: int, depth: float, effort: Effort) -> None:
-        self._plan, self._width, self._depth, self._effort = plan, width, depth, effort
+    def __init__(self, plan: Plan, width: int, waste: float, effort: Effort) -> None:
+        self._plan, self._width, self._waste, self._effort = plan, width, waste, effort
         self.lists = [
             Candidates((at,), np.arange(size, dtype=np.uint8)[None], np.zeros(size))
             for at, size in enumerate(1 << len(guess) for guess in plan.guesses)
@@ -88,7 +98,7 @@ class Beam:
         """The likeliest keys, their shares of the likelihood, and the share of all others."""
         top, rest = _NOTHING, 0.0
         for part in self.lists if self.count else ():
-            top, cut = _combine(top, part, count, math.inf)
+            top, cut = _combine(top, part, count, 0.0)
             rest += cut * (1 - rest)
         if not self.count:
             return [], [], 0.0
@@ -138,11 +148,11 @@ class Beam:
         sides = [_NOTHING, _NOTHING]
         for part in sorted(parts, key=len, reverse=True):
             side = sides.pop(0 if len(sides[0]) <= len(sides[1]) else 1)
-            both, cut = _combine(side, part, min(self._width, _MOST_KEPT), self._depth)
+            both, cut = _combine(side, part, min(self._width, _MOST_KEPT), self._waste)
             self._note_cut(cut, len(both) < len(side) * len(part))
             sides.append(both)
         left, right = sorted(sides, key=len)
-        lengths = _staircase(left, right, self._width, self._depth)
+        lengths = _staircase(left, right, self._width, self._waste)
         self._note_cut(_share_beyond(left, right, lengths), bool(lengths[-1] < len(right)))
         found: list[tuple[Array, Array, Array]] = []
         held = 0
@@ -172,56 +182,47 @@ class Beam:
 def _paired(
     left: Candidates, right: Candidates, rows: Array, columns: Array, scores: Array
 ) -> Candidates:
-    order = np.argsort(-scores, kind="stable")
+    order = np.argsort(-scores)
     values = np.vstack([left.values.take(rows[order], 1), right.values.take(columns[order], 1)])
     return Candidates(left.guesses + right.guesses, values, scores[order])
 
 
 def _combine(
-    left: Candidates, right: Candidates, width: int, depth: float
+    left: Candidates, right: Candidates, width: int, waste: float
 ) -> tuple[Candidates, float]:
     """The likeliest pairs, and the share of the likelihood that the others have."""
     if left is _NOTHING and len(right) <= width:
         return right, 0.0
     left, right = sorted((left, right), key=len)
-    lengths = _staircase(left, right, width, depth)
+    lengths = _staircase(left, right, width, waste)
     rows = np.repeat(np.arange(len(left)), lengths)
     columns = np.arange(len(rows)) - np.repeat(np.cumsum(lengths) - lengths, lengths)
     pairs = _paired(left, right, rows, columns, left.scores[rows] + right.scores[columns])
     return pairs, _share_beyond(left, right, lengths)
 
 
-def _staircase(left: Candidates, right: Candidates, width: int, depth: float) -> Array:
-    """How many of the right's to pair with each of the left's, for the `width` likeliest pairs.
-
-    Pairs more than `depth` bits less likely than the best are left out in any case.
-    """
-    if len(left) * len(right) <= min(width, _ALWAYS_WHOLE):
+def _staircase(left: Candidates, right: Candidates, width: int, waste: float) -> Array:
+    """How many of the right's to pair with each of the left's, for the likeliest pairs."""
+    if len(left) * len(right) <= (min(width, _ALWAYS_WHOLE) if waste else width):
         return np.full(len(left), len(right))
-    # Rank breaks ties, so that equal scores can be cut anywhere.
-    down, across = (
-        side.scores[0] - side.scores + 1e-6 * np.log1p(np.arange(len(side)))
-        for side in (left, right)
-    )
 
     def within(loss: float) -> Array:
-        return np.asarray(np.searchsorted(across, loss - down, side="right"))
+        return np.asarray(np.searchsorted(right.losses, loss - left.losses, side="right"))
 
-    low, high = 0.0, min(depth, down[-1] + across[-1] + 1)
-    if within(high).sum() <= width:
-        return within(high)
+    low, high = 0.0, left.losses[-1] + right.losses[-1] + 1
     for _ in range(60):
-        middle = (low + high) / 2
-        count = within(middle).sum()
-        low, high = (middle, high) if count <= width else (low, middle)
-        if 0.9 * width < count <= width:
+        lengths = within(middle := (low + high) / 2)
+        if (count := lengths.sum()) > width or _share_beyond(left, right, lengths) < waste:
+            high = middle
+        else:
+            low = middle
+        if 0.9 * width < count <= width and low == middle:
             break
-    return within(low)
+    return within(high) if within(high).sum() <= width else within(low)
 
 
 def _share_beyond(left: Candidates, right: Candidates, lengths: Array) -> float:
-    tails = np.append(np.cumsum(right.shares[::-1])[::-1], 0.0)
-    return float(np.sum(left.shares * tails[lengths]))
+    return float(np.sum(left.shares * right.tails[lengths]))
 
 
 def _blocks(lengths: Array) -> Iterator[tuple[slice, slice]]:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ Raised = Mapping[Rates, Rates]
 """Higher rates to reckon with, in place of stated ones."""
 
 _IMPLAUSIBLE = 2.0**-20
+_DOUBTFUL = 0.01
 
 
 class Case(NamedTuple):
@@ -97,18 +98,28 @@ class Fit:
         unlikely = (part for part in tested if part[1].chance * len(tested) < _IMPLAUSIBLE)
         return min(unlikely, key=lambda part: part[1].chance, default=None)
 
-    def cautious(self, earlier: Raised) -> Raised:
-        """The earlier rates, each at least a standard deviation above the one seen here."""
+    @property
+    def cautious(self) -> Raised:
+        """Each rate, at least a standard deviation above the one seen."""
+        return self._raised(
+            {}, lambda e: (e.wrong + math.sqrt(e.wrong * (1 - e.wrong / e.bits)) + 1) / (e.bits + 2)
+        )
+
+    def corrected(self, earlier: Raised) -> Raised:
+        """The earlier rates; or the ones seen, where those put the stated ones in doubt."""
+        return self._raised(earlier, lambda e: e.wrong / e.bits if e.chance < _DOUBTFUL else 0.0)
+
+    def _raised(self, earlier: Raised, estimate: Callable[[Errors], float]) -> Raised:
         raised = dict(earlier)
-        for flip in {case.flip for case in self.counts}:
-            rates = list(earlier.get(flip, flip))
-            for truth in (truth for truth in (0, 1) if flip[truth]):
-                cases = (c for c in self.counts if (c.flip, c.truth) == (flip, truth))
-                wrong, bits, _ = self.errors(cases)
-                seen = (wrong + math.sqrt(wrong * (1 - wrong / max(bits, 1))) + 1) / (bits + 2)
-                # Rates that add up to 1 say nothing, and beyond that they would say the opposite.
-                rates[truth] = max(rates[truth], min(seen, 1 - rates[1 - truth]))
-            if tuple(rates) != flip:
+        kinds: dict[tuple[Rates, int], list[Case]] = {}
+        for case in self.counts:
+            kinds.setdefault((case.flip, case.truth), []).append(case)
+        for (flip, truth), cases in kinds.items():
+            rates = list(raised.get(flip, flip))
+            # Rates that add up to 1 say nothing, and beyond that they would say the opposite.
+            seen = min(estimate(self.errors(cases)), 1 - rates[1 - truth])
+            if seen > rates[truth] > 0:
+                rates[truth] = seen
                 raised[flip] = (rates[0], rates[1])
         return raised
 

@@ -12,7 +12,7 @@ from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.noisy.beam import Beam
 from sidelock.attacks.noisy.bounded_errors import is_about_schedule, solve_with_errors
 from sidelock.attacks.noisy.clues import Clues, gather_clues
-from sidelock.attacks.noisy.fit import Meter, Raised
+from sidelock.attacks.noisy.fit import Meter, Raised, noisy_values
 from sidelock.attacks.noisy.guesses import open_bits
 from sidelock.attacks.noisy.plan import Plan
 from sidelock.attacks.noisy.shortlist import Shortlist, ranked
@@ -36,6 +36,11 @@ class _Method:
     weight: float
     """Its seconds count this many times. A method whose turns grow must wait to afford the next."""
     spent: float = 0.0
+    is_adrift: bool = False
+    """Its last turn found no key, and almost surely missed the true one."""
+
+    def debt(self, has_key: bool) -> float:
+        return self.spent * self.weight * ((32 if has_key else 4) if self.is_adrift else 1)
 
 
 class Portfolio:
@@ -64,15 +69,18 @@ class Portfolio:
         evidence = self._evidence
         is_small = all(is_about_schedule(evidence, o) for o in evidence.observations[:64])
         solver = solve_with_errors(evidence, self.checker, self.meter, self.effort)
-        methods = [_Method(solver, 1.0) if is_small else _Method(solver, 16.0, 1.0)]
+        rates = (v.flip for o in evidence.observations[:64] for v in noisy_values(o).values())
+        suits_solver = is_small and not any(map(all, rates))
+        methods = [_Method(solver, 1.0, 0.01) if suits_solver else _Method(solver, 8.0, 0.5, True)]
         if self.effort.method != "sat":
             methods.insert(0, _Method(self._guessing(self.deduced, 0), 3.0))
             if self._graph.key_nodes:
-                methods.append(_Method(self._guessing(self.deduced, 1), 6.0, 0.8))
+                methods.append(_Method(self._guessing(self.deduced, 1), 3.0, 0.2, True))
             methods.append(_Method(self._searching(), 4.0, 0.05))
             methods.append(_Method(self._guessing_on(), 4.0, 0.05))
+        has_key = False
         while methods:
-            method, started = min(methods, key=lambda m: m.spent * m.weight), time.process_time()
+            method, started = min(methods, key=lambda m: m.debt(has_key)), time.process_time()
             try:
                 self.effort.check()
                 shortlist = next(method.turns)
@@ -83,6 +91,8 @@ class Portfolio:
             else:
                 method.spent += max(time.process_time() - started, 0.01)
                 if shortlist:
+                    method.is_adrift = not shortlist.keys and shortlist.cut_share > 0.9
+                    has_key |= bool(shortlist.keys)
                     yield shortlist
 
     def _gathered(self, limit: int) -> Clues:
@@ -99,8 +109,8 @@ class Portfolio:
                 plan, planned = Plan(self._graph, clues, known, choice), clues
             keeps_all = plan.hard_information >= plan.free_bits or not self.meter.noisy_bits
             self.may_prove |= keeps_all
-            depth = math.inf if keeps_all else 12 + 14 * turn
-            beam = Beam(plan, 1 << _WIDTH_BITS[turn], depth, self.effort)
+            waste = 0.0 if keeps_all else 2.0 ** -(12 + 4 * turn)
+            beam = Beam(plan, 1 << _WIDTH_BITS[turn], waste, self.effort)
             self._for_search = {**known, **beam.hunch} if beam.hunch else self._for_search
             yield (shortlist := self._checked(plan, beam, 16 << 2 * turn, raised))
             if limit < len(self._evidence.observations):

@@ -12,7 +12,12 @@ from sidelock.attacks.noisy.fit import Fit, Raised, noisy_values
 from sidelock.attacks.noisy.portfolio import Portfolio
 from sidelock.attacks.noisy.shortlist import Shortlist
 from sidelock.attacks.phrases import CHECKED, ambiguous, by_chance, fixed_bits, shown
-from sidelock.attacks.uniqueness import CHANCE_LIMIT_LOG2, pair_bits, rival_chance_log2
+from sidelock.attacks.uniqueness import (
+    CHANCE_LIMIT_LOG2,
+    has_equivalent,
+    pair_bits,
+    rival_chance_log2,
+)
 from sidelock.attacks.verdict import Verdict
 from sidelock.cnf_gen.evidence import Evidence, Weights
 
@@ -90,8 +95,9 @@ class _Judge:
             return Verdict(status="undecided", reason=_NO_KEY), "open"
         key, names = shortlist.keys[0], shown(self._circuit, shortlist.keys)
         fit, chance = self._meter.fit(key), rival_chance_log2(self._evidence, key)
-        self.has_pair = chance < math.inf and pair_bits(self._evidence) > 0
         is_only = shortlist.count == 1 or chance < CHANCE_LIMIT_LOG2
+        if self._meter.noisy_bits and self._pair_bits:
+            self.has_pair = chance < CHANCE_LIMIT_LOG2 or not has_equivalent(self._evidence, key)
         fixed = fixed_bits(self._circuit, {**self._portfolio.deduced, **shortlist.fixed})
         undecided = Verdict(status="undecided", reason="", candidates=names, fixed=fixed)
         is_thorough = shortlist.cut_share * LIKELY_ODDS < 1
@@ -141,24 +147,20 @@ class _Judge:
     ) -> tuple[Verdict, Standing]:
         name, meter = undecided.candidates[0], self._meter
         is_all = shortlist.count == len(shortlist.keys)
-        sure, odds = self._odds(shortlist, fit)
+        odds = self._odds(shortlist, fit)
         if (
-            self._listed_rivals(shortlist, {}) + self._noise_risk(fit) < 1 / LIKELY_ODDS
-            or odds >= LIKELY_ODDS
+            odds >= LIKELY_ODDS
+            and not is_all
+            and fit.corrected(shortlist.raised) != shortlist.raised
         ):
-            # An understated rate would overstate the odds, so they must hold at higher ones too.
-            meter.raised = fit.cautious(meter.raised)
-            is_outdated = not is_all and fit.cautious(shortlist.raised) != shortlist.raised
-            sure, odds = self._odds(shortlist, fit)
-            if is_outdated:
-                return replace(undecided, reason=_UNPROVED), "open"
+            meter.raised = fit.corrected(meter.raised)
+            return replace(undecided, reason=_UNPROVED), "open"
         rivals = [key for key in shortlist.keys[1:] if not meter.fit(key).excess]
-        if self.has_pair and sure >= _CERTAIN_ODDS and not rivals:
-            reason = f"{self._checked(fit)}, and {_against(sure)} no other key fits both"
-            verdict = Verdict(status="recovered", reason=reason, key=name, odds=sure)
+        reason = f"{self._checked(fit)}, and the odds on it are at least {odds:,.0f} to 1"
+        if self.has_pair and is_thorough and odds >= _CERTAIN_ODDS and not rivals:
+            verdict = Verdict(status="recovered", reason=reason, key=name, odds=odds)
             return replace(verdict, uniqueness="likelihood"), "final"
         if odds >= LIKELY_ODDS:
-            reason = f"{self._checked(fit)}, and {_against(odds)} it is the key"
             verdict = Verdict(status="likely", reason=reason, key=name, odds=odds)
             may_improve = self.has_pair or self._portfolio.may_prove or odds < _CERTAIN_ODDS
             return verdict, "settled" if may_improve and not is_all else "final"
@@ -178,21 +180,19 @@ class _Judge:
         standing: Standing = "final" if is_all else "settled" if is_settled else "open"
         return replace(undecided, reason=reason), standing
 
-    def _odds(self, shortlist: Shortlist, fit: Fit) -> tuple[float, float]:
-        """That the first key is right: by the search alone, and counting a matching pair too.
+    def _odds(self, shortlist: Shortlist, fit: Fit) -> float:
+        """That the first key is right.
 
         It may be wrong for a rival, because the true key was cut, or because the readings are
         mere noise. In the last two cases, a matching ciphertext would be a coincidence.
         """
         missed = shortlist.cut_share + self._noise_risk(fit)
-        listed = max(self._listed_rivals(shortlist, rates) for rates in ({}, self._meter.raised))
+        # An understated rate would overstate the odds, so they must hold at higher ones too.
+        listed = max(self._listed_rivals(shortlist, rates) for rates in ({}, fit.cautious))
         rivals = listed + shortlist.unlisted
         coincidence = shortlist.tried / 2.0**self._pair_bits if self.has_pair else 1.0
-        sure, lucky = (
-            _rounded_down(max(0.0, 1 - doubt) / max(rivals + doubt, 1 / _MOST_ODDS))
-            for doubt in (missed, min(missed, coincidence))
-        )
-        return sure, lucky
+        doubt = min(missed, coincidence, 1.0)
+        return _rounded_down((1 - doubt) / max(rivals + doubt, 1 / _MOST_ODDS))
 
     def _listed_rivals(self, shortlist: Shortlist, raised: Raised) -> float:
         first, *others = (self._meter.fit(key).log_likelihood(raised) for key in shortlist.keys)
@@ -234,7 +234,3 @@ def _rounded_down(odds: float) -> float:
         return 0.0
     unit = 10.0 ** (math.floor(math.log10(odds)) - 1)
     return math.floor(odds / unit) * unit
-
-
-def _against(odds: float) -> str:
-    return f"by odds of at least {odds:,.0f} to 1"
