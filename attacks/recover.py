@@ -9,7 +9,7 @@ from sidelock.attacks.check import Key
 from sidelock.attacks.conflict import explanations, with_lenders
 from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.phrases import CHECKED, ambiguous, by_chance, fixed_bits, shown
-from sidelock.attacks.search import Search
+from sidelock.attacks.search import Division, Search
 from sidelock.attacks.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
 from sidelock.attacks.verdict import Verdict
 from sidelock.cnf_gen.evidence import Evidence
@@ -27,6 +27,7 @@ def recover_key(
     explain: bool = True,
     method: str = "auto",
     threads: int = 1,
+    division: Division | None = None,
 ) -> Verdict:
     """Run until decided. `so_far` is given each verdict that would stand if it were cut short.
 
@@ -38,7 +39,7 @@ def recover_key(
 
         verdicts = inexact_verdicts(evidence, effort, seed)
     else:
-        verdicts = _Recovery(evidence, effort, seed, so_far).verdicts()
+        verdicts = _Recovery(evidence, effort, seed, so_far, division).verdicts()
     for verdict in verdicts:
         so_far(verdict)
         if verdict.status != "undecided" and not explain:
@@ -48,12 +49,17 @@ def recover_key(
 
 class _Recovery:
     def __init__(
-        self, evidence: Evidence, effort: Effort, seed: int, so_far: Callable[[Verdict], None]
+        self,
+        evidence: Evidence,
+        effort: Effort,
+        seed: int,
+        so_far: Callable[[Verdict], None],
+        division: Division | None,
     ) -> None:
         self._evidence, self._effort, self._seed = evidence, effort, seed
         self._circuit = evidence.circuit
         self._so_far = so_far
-        self._search = Search(evidence, effort, seed, self._note_progress)
+        self._search = Search(evidence, effort, seed, self._note_progress, division)
         self._keys = self._search.keys()
         self._found: list[Key] = []
 

@@ -2,27 +2,24 @@
 
 Each move takes a part of the evidence, lists all that it allows for some key bits, and goes on
 from each candidate. A wrong candidate merely ends its branch. So when the search is exhausted,
-no other key exists, and that rests on the evidence alone.
+no other key exists, and that rests on the evidence alone. A statistical move only tries likely
+candidates first: an exhaustive one always follows it.
 """
 
-import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from sidelock.attacks.branch import Branch, open_branch
+from sidelock.attacks.candidates import Candidates
 from sidelock.attacks.check import Checker, Key
-from sidelock.attacks.cluster_solver import ClusterSolver
 from sidelock.attacks.effort import Effort
+from sidelock.attacks.population import Population
 from sidelock.attacks.sample import Sample
-from sidelock.attacks.sieve import Factor, Sieve, product_slices
+from sidelock.attacks.sieve import Factor, Sieve
 from sidelock.attacks.situation import Situation
-from sidelock.attacks.strategy import SMALL_BITS, Move, last_resort, promising_move
+from sidelock.attacks.strategy import Move, moves
 from sidelock.cnf_gen.evidence import Evidence
 from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.lanes import lowest_lane
-
-_LISTED_SOLUTIONS = 256
-_MAX_BATCH = 1024
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,18 @@ class Stage:
     key_bits_before: int
 
 
+@dataclass(frozen=True)
+class Division:
+    """How a search shares its work with others that each take a cube: some key bits assumed."""
+
+    delegate: Callable[[Move, bool], None] | None = None
+    """Told of a long move, and whether it is the first. It may raise to end this search."""
+    keys: Sequence[Key] = ()
+    """Those that the cubes found. They are checked again."""
+    used: Sequence[int] | None = None
+    """If every cube was exhausted, the observations that ruled anything out."""
+
+
 class Search:
     def __init__(
         self,
@@ -41,7 +50,11 @@ class Search:
         effort: Effort,
         seed: int,
         on_progress: Callable[[], None] | None = None,
+        division: Division | None = None,
     ) -> None:
+        self._division = division or Division()
+        self._delegate = self._division.delegate
+        self._seen: set[tuple[int, ...]] = set()
         self.effort = effort
         self.sample = Sample(evidence, seed)
         self.checker = Checker(evidence, effort)
@@ -49,21 +62,39 @@ class Search:
         """The moves to the latest key, or else of the deepest branch so far."""
         self.forced: dict[int, int] = {}
         """Key-side bits that every fitting key is proved to have."""
+        self.deepest: Mapping[int, int] = {}
+        """The most key-side bits that a branch has supposed and then searched on from."""
         self._used: set[int] = set()
         self._on_progress = on_progress or (lambda: None)
         graph = graph_of(evidence.circuit)
         self._sieve = Sieve(graph, self.sample.batches, self._used)
-        self.root = open_branch(Situation(graph, self.sample.batches), None, {}, self._used)
+        self._population = Population(evidence, self.sample.batches)
+        situation = Situation(graph, self.sample.batches, totals=self._population.totals)
+        self.root = open_branch(situation, None, {}, self._used)
 
     @property
     def used(self) -> list[int]:
         """The observations that have ruled anything out. With no key found, they conflict."""
         return self.sample.clash or self.sample.sources(self._used)
 
-    def keys(self) -> Iterator[Key]:
-        if self.root and not self.sample.clash:
-            deduced = [Stage("deduction", None, 0)] if self.root.key else []
-            yield from self._explore(self.root, deduced, certain=True)
+    def keys(self, cube: Mapping[int, int] | None = None) -> Iterator[Key]:
+        """`cube` keeps the search to these values of some unknown key-side variables."""
+        for key in self._keys(cube or {}):
+            # The likely keys come up again when all are listed.
+            if (bits := tuple(key[variable] for variable in sorted(key))) not in self._seen:
+                self._seen.add(bits)
+                yield key
+
+    def _keys(self, cube: Mapping[int, int]) -> Iterator[Key]:
+        yield from (key for key in self._division.keys if not self.checker.objection(key))
+        if self._division.used is not None:
+            self._used.update(self._division.used)
+        elif (root := self.root) and not self.sample.clash:
+            deduced = [Stage("deduction", None, 0)] if root.key else []
+            if cube:
+                root = open_branch(root.situation.after(tuple(cube)), root, cube, self._used)
+            if root:
+                yield from self._explore(root, deduced, certain=not cube)
 
     def _explore(self, branch: Branch, path: list[Stage], certain: bool) -> Iterator[Key]:
         self.effort.check()
@@ -79,61 +110,35 @@ class Search:
                 self.stages = path
                 yield key
             return
-        move = promising_move(situation) or last_resort(situation)
-        path = [*path, _describe(move, situation)]
-        if len(path) > len(self.stages):
-            self.stages = path
+        self.deepest = max(branch.key, self.deepest, key=len)
+        for move in moves(situation, self.effort.method):
+            if self._delegate and not self._seen and move.is_long:
+                self._delegate(move, not any(stage.method != "deduction" for stage in path))
+            yield from self._play(branch, move, path, certain)
+
+    def _play(self, branch: Branch, move: Move, path: list[Stage], certain: bool) -> Iterator[Key]:
+        situation = branch.situation
+        candidates = Candidates(branch, self._sieve, self.effort, self._used)
+
+        def onwards(assignment: Mapping[int, int], certain: bool) -> Iterator[Key]:
+            if later := open_branch(situation.after(tuple(assignment)), branch, assignment, used):
+                stage = _describe(move, situation, candidates.methods)
+                yield from self._explore(later, [*path, stage], certain)
+
+        used = self._used
+        if len(path) >= len(self.stages):
+            self.stages = [*path, _describe(move, situation, {"sat"} if move.clusters else set())]
             self._on_progress()
-        for factors, is_all in self._candidates(branch, move):
-            variables = tuple(variable for variables, _ in factors for variable in variables)
+        if move.linear:
+            for assignment in candidates.likely(move.linear, self._population):
+                yield from onwards(assignment, certain=False)
+            return
+        for factors, is_all in candidates.products(move):
             is_only = is_all and all(len(assignments) == 1 for _, assignments in factors)
             if certain and is_all:
                 self.forced |= common_bits(factors)
-            for assignment in self._sifted(branch, factors):
-                if later := open_branch(situation.after(variables), branch, assignment, self._used):
-                    yield from self._explore(later, path, certain and is_only)
-
-    def _candidates(self, branch: Branch, move: Move) -> Iterator[tuple[list[Factor], bool]]:
-        """Products that together hold all that the move allows; and whether one holds it all."""
-        factors: list[Factor] = []
-        streams = []
-        for cluster in move.clusters:
-            solutions = ClusterSolver(branch, cluster, self.effort, self._used).solutions()
-            # Listing a large cluster would take an UNSAT proof, which a checked key makes needless.
-            wanted = _LISTED_SOLUTIONS if cluster.freedom <= SMALL_BITS else 1
-            first = list(itertools.islice(solutions, wanted))
-            if not first:
-                return
-            if len(first) < wanted:
-                factors.append((cluster.variables, first))
-            else:
-                streams.append((cluster.variables, itertools.chain(first, solutions)))
-        if len(streams) <= 1:
-            factors += (((variable,), [(0,), (1,)]) for variable in move.guessed)
-        if not streams:
-            yield factors, True
-            return
-        # Any further stream is left to a later move.
-        variables, stream = streams[-1]
-        for taken in itertools.count():
-            batch = list(itertools.islice(stream, min(1 + taken * taken // 4, _MAX_BATCH)))
-            if not batch:
-                return
-            yield [(variables, batch), *factors], False
-
-    def _sifted(self, branch: Branch, factors: list[Factor]) -> Iterator[Mapping[int, int]]:
-        for slices, ones in product_slices(factors):
-            self.effort.check()
-            alive, sifted_at = ones, -1
-            while alive:
-                # Sift again whenever the full check has taught the sieve something.
-                if alive & alive - 1 and sifted_at != self._sieve.lessons:
-                    sifted_at = self._sieve.lessons
-                    alive = self._sieve.survivors(branch.key, slices, ones, alive)
-                    continue
-                lane = lowest_lane(alive)
-                alive ^= 1 << lane
-                yield {variable: bits >> lane & 1 for variable, bits in slices.items()}
+            for assignment in candidates.sifted(factors):
+                yield from onwards(assignment, certain and is_only)
 
 
 def common_bits(factors: list[Factor]) -> dict[int, int]:
@@ -146,8 +151,11 @@ def common_bits(factors: list[Factor]) -> dict[int, int]:
     }
 
 
-def _describe(move: Move, situation: Situation) -> Stage:
+def _describe(move: Move, situation: Situation, methods: set[str]) -> Stage:
     ends = [end for c in move.clusters for piece in c.pieces if piece.nodes for end in piece.rounds]
-    methods = ["sat"] * bool(move.clusters) + ["enumeration"] * bool(move.guessed)
+    names = sorted(methods) + ["enumeration"] * bool(move.guessed)
+    if move.linear:
+        ends = [end for piece in move.linear.pieces.values() for end in piece.rounds]
+        names = ["linear", "enumeration"]
     rounds = (min(ends), max(ends)) if ends else None
-    return Stage(" and ".join(methods), rounds, situation.key_bits_known)
+    return Stage(" and ".join(names), rounds, situation.key_bits_known)

@@ -38,6 +38,7 @@ class Situation:
 
     What one batch tells about the key is passed on to the others until nothing more follows.
     `passes` lists that work in order: a batch's index, and its deduction before and after.
+    `totals` says how many observations each batch stands for.
     """
 
     def __init__(
@@ -46,8 +47,12 @@ class Situation:
         batches: Sequence[Batch],
         earlier: "Situation | None" = None,
         assigned: Sequence[int] = (),
+        totals: Sequence[int] = (),
     ) -> None:
         self.graph, self.batches = graph, batches
+        self.totals: Sequence[int] = (
+            earlier.totals if earlier else totals or [len(batch.observations) for batch in batches]
+        )
         self.schedule: Deduction = earlier.schedule if earlier else Deduction(graph)
         self.schedule = self.schedule.given(assigned)
         self.deductions: list[Deduction] = (

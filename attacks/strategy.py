@@ -1,19 +1,28 @@
 """Choosing the next move of an attack from the structure alone: the easiest thing first."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from sidelock.attacks.pieces import Piece
 from sidelock.attacks.situation import Cluster, Situation
+
+if TYPE_CHECKING:
+    from sidelock.attacks.linear.plan import Plan
+
+EXHAUSTIVE = "exhaustive"
+"""As auto, where the statistical move has been tried already."""
 
 EASY, BORDERLINE = 1.0, 2.0
 """Piece.hardness up to which a solver usually takes seconds, and up to which it is worth a try."""
 
 SMALL_BITS = 16  # one bit-sliced pass tries this many bits
-_ENUMERATION_BITS = 28  # minutes; a solver is slower still on such a remainder
-_QUICK_ENUMERATION_BITS = 24  # seconds
+QUICK_BITS = 26  # a second or two
+_ENUMERATION_BITS = 31  # a minute; a solver is slower still on such a remainder
+LAST_BITS = 44  # days of one core
+_LINEAR_OBSERVATIONS = 64
 _BLIND_BITS = 12  # guesses that nothing checks, each followed by the rest of the attack
 _SOLVER_CALL_BITS = 8  # one solution from a solver costs about as much as 2^8 simulated keys
 _MAX_SPAN = 8
@@ -28,6 +37,16 @@ class Move:
     hardness: float
     blind_bits: float = 0.0
     """log2 of the number of candidates that only later moves can tell apart."""
+    work_log2: float = 0.0
+    """Of the keys that it enumerates."""
+    linear: "Plan | None" = None
+    """If given, the move tries only the keys that this plan makes likely."""
+
+    @property
+    def is_long(self) -> bool:
+        is_open = any(cluster.surplus > 0 for cluster in self.clusters) or not self.clusters
+        is_hard_formula = self.hardness > EASY and not is_open
+        return not self.linear and (self.work_log2 > QUICK_BITS or is_hard_formula)
 
     @property
     def variables(self) -> tuple[int, ...]:
@@ -42,16 +61,30 @@ class Estimate:
     rounds: int
     """The longest window."""
     blind_bits: float
+    end: Situation
+    """Where the promising moves run out."""
 
 
 @lru_cache(maxsize=64)
-def promising_move(situation: Situation) -> Move | None:
+def promising_move(situation: Situation, method: str = "auto") -> Move | None:
     return (
         _small_guess(situation)
         or _easy_window(situation)
-        or _enumeration(situation)
+        or (enumeration(situation, _ENUMERATION_BITS) if method != "sat" else None)
+        or (_linear(situation) if method == "auto" else None)
         or _hard_window(situation)
     )
+
+
+def moves(situation: Situation, method: str) -> Iterator[Move]:
+    """The moves to try in turn. Only the last is sure to reach every key that fits."""
+    move = promising_move(situation, method)
+    if move and move.linear:
+        yield move
+        move = promising_move(situation, EXHAUSTIVE)
+    if not move and method != "sat":
+        move = enumeration(situation, LAST_BITS)
+    yield move or last_resort(situation)
 
 
 @lru_cache(maxsize=8)
@@ -64,23 +97,24 @@ def last_resort(situation: Situation) -> Move:
     return _solve(situation, [*small, largest], math.inf)
 
 
-def estimate(situation: Situation) -> Estimate:
+def estimate(situation: Situation, method: str = "auto", hardest: float = BORDERLINE) -> Estimate:
     """Play the attack through, supposing that each solve leaves one candidate."""
     hardness, blind_bits, rounds, stages = 0.0, 0.0, 0, set()
     while not situation.is_complete:
-        if (move := promising_move(situation)) is None:
-            return Estimate(math.inf, (), 0, 0.0)
+        if (move := promising_move(situation, method)) is None or move.hardness > hardest:
+            return Estimate(math.inf, (), 0, 0.0, situation)
         # A solve is repeated for each blind guess before it.
         repeats = blind_bits / _BLIND_BITS
         hardness = max(hardness, move.hardness * (1 + repeats), repeats)
         pieces = [piece for cluster in move.clusters for piece in cluster.pieces]
+        pieces += move.linear.pieces.values() if move.linear else ()
         rounds = max([rounds, *(piece.span for piece in pieces)])
         traits = {(p.span, round(p.information, 1), p.hardness) for p in pieces}
         if traits:
             stages.add((tuple(sorted(traits)), round(blind_bits)))
         blind_bits += move.blind_bits
         situation = situation.after(move.variables)
-    return Estimate(hardness, tuple(sorted(stages)), rounds, blind_bits)
+    return Estimate(hardness, tuple(sorted(stages)), rounds, blind_bits, situation)
 
 
 def _remainder(situation: Situation, given: tuple[int, ...] = ()) -> tuple[int, ...]:
@@ -137,7 +171,7 @@ def _easy_window(situation: Situation) -> Move | None:
     return None
 
 
-def _enumeration(situation: Situation) -> Move | None:
+def enumeration(situation: Situation, most_bits: float) -> Move | None:
     """Finish a segment of the key by trying all that its easy clusters leave."""
     easy = situation.clusters(_pieces(situation, _MAX_SPAN, EASY))
     segments = [segment for segment in situation.graph.segments if situation.basis(segment)]
@@ -149,10 +183,10 @@ def _enumeration(situation: Situation) -> Move | None:
             surpluses = [max(0.0, cluster.surplus) for cluster in clusters]
             bits = sum(surpluses) + len(guessed)
             work = max([bits, *(surplus + _SOLVER_CALL_BITS for surplus in surpluses)])
-            if work > _ENUMERATION_BITS:
+            if work > most_bits:
                 continue
-            own = EASY if work <= _QUICK_ENUMERATION_BITS else BORDERLINE
-            move = Move(clusters, guessed, max([own, *(c.hardness for c in clusters)]))
+            hardness = max([_hardness_of(work), *(cluster.hardness for cluster in clusters)])
+            move = Move(clusters, guessed, hardness, work_log2=work)
             spent = sum(cluster.information for cluster in clusters)
             if len(segments) == 1 or situation.checked_bits(move.variables) >= spent + bits:
                 options.append(((0.0, 0.0, work), move))
@@ -162,6 +196,20 @@ def _enumeration(situation: Situation) -> Move | None:
                 if later.hardness < math.inf:
                     options.append(((1 + later.hardness, later.blind_bits, work), move))
     return min(options, key=lambda option: option[0])[1] if options else None
+
+
+def _hardness_of(work_log2: float) -> float:
+    return EASY if work_log2 <= QUICK_BITS else BORDERLINE
+
+
+def _linear(situation: Situation) -> Move | None:
+    if max(situation.totals) < _LINEAR_OBSERVATIONS:
+        return None
+    from sidelock.attacks.linear.plan import best_plan
+
+    if (plan := best_plan(situation)) is None or plan.work_log2 > _ENUMERATION_BITS + 6:
+        return None
+    return Move((), plan.variables, _hardness_of(plan.work_log2), linear=plan)
 
 
 def _hard_window(situation: Situation) -> Move | None:

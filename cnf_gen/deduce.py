@@ -16,7 +16,7 @@ from sidelock.cnf_gen.nodes import FALSE, Affine, Lookup, Word, Xor
 from sidelock.cnf_gen.simulate import apply_table, read
 from sidelock.cnf_gen.table import Table, eliminate, equations_of, set_bits
 
-_AND = Table(2, 1, (0, 0, 0, 1))
+AND_TABLE = Table(2, 1, (0, 0, 0, 1))
 
 
 class Step(NamedTuple):
@@ -96,7 +96,7 @@ class Deduction:
             at = known.index(0) if 0 in known else 0
             self._emit(None, terms[:at] + terms[at + 1 :], (terms[at],))
         else:
-            table = node.table if isinstance(node, Lookup) else _AND
+            table = node.table if isinstance(node, Lookup) else AND_TABLE
             outputs = tuple([2 * variable for variable in node.outputs])
             if 0 not in known[: table.inputs]:
                 self._emit(table, node.inputs, outputs)

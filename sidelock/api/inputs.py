@@ -2,7 +2,20 @@
 
 from pathlib import Path
 
+from sidelock.harness.errors import InputError, quoted
+
 SOLVER_PACKAGES = ("python-sat", "z3-solver")
+METHODS = {
+    "auto": ["deduction", "sat", "filtering", "linear", "enumeration"],
+    "sat": ["deduction", "sat"],
+}
+
+
+def method_name(method: str) -> str:
+    if (name := method.strip().lower()) not in METHODS:
+        cause = f"unknown method {quoted(method)}"
+        raise InputError(cause, place="--method", fix=f"Use {' or '.join(METHODS)}.")
+    return name
 
 
 def cipher_inputs(cipher: str | None) -> list[Path]:

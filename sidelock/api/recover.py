@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sidelock.api.inputs import SOLVER_PACKAGES, cipher_inputs
+from sidelock.api.inputs import SOLVER_PACKAGES, cipher_inputs, method_name
 from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude, prepare_report
+from sidelock.attacks.cubes import Attack
 from sidelock.attacks.verdict import Verdict
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import MAX_TEXT_BYTES, check_readable, sha256
-from sidelock.harness.jobs import Job, Json
+from sidelock.harness.jobs import Json
 from sidelock.harness.options import PathLike, RunOptions
 from sidelock.harness.run import Run
 
@@ -37,28 +38,33 @@ def recover(
     mode: str | None = None,
     iv: str | None = None,
     solver: str = "cadical",
+    method: str = "auto",
     options: RunOptions | None = None,
 ) -> Recovery:
-    """Find the key that a JSON or CSV leak file's observations share.
+    """Find the key that a JSON, CSV or .npz leak file's observations share.
 
-    `cipher`, `mode` and `iv` supply what a CSV file cannot say.
+    `cipher`, `mode` and `iv` supply what the file does not say. The method "sat" keeps to the
+    solver; "auto" chooses among all methods.
     """
     path = Path(leaks)
     check_readable(path, MAX_ARRAY_BYTES if path.suffix.lower() == ".npz" else MAX_TEXT_BYTES)
     cipher = None if cipher is None else str(cipher)
-    parameters = {"cipher": cipher, "mode": mode, "iv": iv, "solver": solver}
+    source = {"cipher": cipher, "mode": mode, "iv": iv}
+    choices = {"solver": solver, "method": method_name(method)}
     with Run(
         "recover",
-        parameters,
+        source | choices,
         options,
         inputs=[path, *cipher_inputs(cipher)],
         packages=SOLVER_PACKAGES,
         default_timeout=DEFAULT_TIMEOUT,
     ) as run:
-        arguments = {"path": str(path), "seed": run.seed, **parameters}
-        run.submit(Job("sidelock.attacks.tasks:recover_file", arguments))
+        digest = "".join(entry["sha256"] for entry in run.record["inputs"])
+        source |= {"path": str(path), "digest": digest}
+        threads = 1 if options and options.scheduler else run.workers
+        attack = Attack(run, {"source": source, "seed": run.seed, **choices}, threads)
         prepare_report(run)
-        ((_, outcome),) = run.outcomes()
+        outcome = attack.outcome()
         unread: Json = {"result": {"status": "undecided", "reason": "the file was not read"}}
         answer = outcome.value or unread
         fields, details = dict(answer["result"]), answer.get("details", {})

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sidelock
-from sidelock.cli.shared import CipherOption, Iv, Mode, Solver
+from sidelock.cli.shared import CipherOption, Iv, Method, Mode, Solver
 from sidelock.harness.options import RunOptions
 
 if TYPE_CHECKING:
@@ -13,17 +13,20 @@ if TYPE_CHECKING:
 
 def recover(
     options: RunOptions,
-    leaks: Annotated[Path, typer.Argument(metavar="LEAKS", help="A JSON or CSV leak file.")],
+    leaks: Annotated[Path, typer.Argument(metavar="LEAKS", help="A JSON, CSV or .npz leak file.")],
     cipher: CipherOption = None,
     mode: Mode = None,
     iv: Iv = None,
     solver: Solver = "cadical",
+    method: Method = "auto",
 ) -> tuple["Recovery", str]:
     """Recover the key from leaked intermediate values.
 
     It stops after 120 s unless --timeout says otherwise.
     """
-    found = sidelock.recover(leaks, cipher=cipher, mode=mode, iv=iv, solver=solver, options=options)
+    found = sidelock.recover(
+        leaks, cipher=cipher, mode=mode, iv=iv, solver=solver, method=method, options=options
+    )
     lines = [f"{found.status}: {found.key}" if found.key else f"{found.status}: {found.reason}"]
     if found.key:
         lines.append(f"Evidence: {found.reason}.")
@@ -37,6 +40,8 @@ def recover(
     lines += (f"Without observation {number}, a key fits." for number in found.suspects)
     if found.status == "undecided":
         lines.append("This does not show that the key is out of an attacker's reach.")
+    if found.advice:
+        lines += ["What may decide it:", *(f"  {each['text']}" for each in found.advice)]
     if found.simulated:
         lines.append("The leaks were simulated.")
     return found, "\n".join(lines)

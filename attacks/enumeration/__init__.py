@@ -1,0 +1,1 @@
+"""Trying keys by the million, in compiled bit-sliced code."""

@@ -1,0 +1,1 @@
+"""Linear cryptanalysis, with approximations found in the circuit's own tables."""
