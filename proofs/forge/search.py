@@ -61,12 +61,13 @@ class Search:
         starts: list[tuple[int, Operation]] = []
         chip = AdversaryChip(node.progress, self.gaps, partial(self._judge_pad, starts))
         self.runs += 1
+        chips_own = frozenset(vars(chip))
         try:
             driver = drive(self._build(chip))
             before = delivery = None
             for number, operation in enumerate(node.operations, 1):
                 if number == len(node.operations) and not last:
-                    before = state_of(driver)
+                    before = state_of(driver, chip, chips_own)
                 starts.append((len(chip.events), operation))
                 delivery = driver.perform(operation, chip.input)
         except Halt:
@@ -78,7 +79,7 @@ class Search:
             # An operation that shows nothing and changes nothing is in no shortest attack.
             events = chip.events[starts[-1][0] :] if starts else []
             silent = not any(isinstance(event, Write | Encryption) for event in events)
-            if not last and not (silent and before and before == state_of(driver)):
+            if not last and not (silent and before and before == state_of(driver, chip, chips_own)):
                 progress = chip.progress
                 self._pending += (
                     _Node((*node.operations, operation), progress)

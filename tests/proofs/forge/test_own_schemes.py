@@ -85,6 +85,11 @@ def test_a_load_that_changes_state_is_not_passed_over(search, holder):
     assert [step["operation"] for step in found["attack"]] == ["start-up", "load", "load"]
 
 
+def test_a_load_that_changes_nothing_is_passed_over(search):
+    # The start-up, and then 4 operations after each of 1, 2 and 4 sequences of stores.
+    assert search(SOUND)["runs"] == 1 + 4 * (1 + 2 + 4)
+
+
 def test_a_receiver_without_a_counter_accepts_a_message_twice(search):
     found = search("""
         class Scheme:
@@ -185,3 +190,27 @@ def test_out_of_time_is_undecided(workdir):
 def test_bad_names_and_settings(scheme, settings, message):
     with pytest.raises(InputError, match=message):
         forge_scheme(scheme, settings, "any", 2, seed=1)
+
+
+@pytest.mark.parametrize(
+    ("header", "holder"),
+    [
+        ("def load(self, line, seen=set()):", "seen"),
+        ("def load(self, line):", "vars(self.chip).setdefault('seen', set())"),
+        ("def load(self, line):", "vars(Scheme.tag).setdefault('seen', set())"),
+        ("def load(self, line):", "remembered(self)"),
+    ],
+)
+def test_state_that_hides_from_the_instance_is_not_passed_over(search, header, holder):
+    check = "        self.chip.require(tag, self.tag(line, a, b))"
+    caching = SOUND.replace("def load(self, line):", header).replace(
+        check,
+        f"        if (self.serial, line) not in {holder}:\n    {check}\n"
+        f"        {holder}.add((self.serial, line))",
+    )
+    found = search(
+        "import functools, os\n@functools.cache\ndef remembered(scheme): return set()\n"
+        + caching.replace("self.secret = chip.random()", "self.serial = os.urandom(16)"),
+        depth=2,
+    )
+    assert [step["operation"] for step in found["attack"]] == ["start-up", "load", "load"]
