@@ -28,8 +28,8 @@ attack-aes: $(VENV)/.has-base ## The same for the round inputs of AES-128, from 
 experiments: $(VENV)/.has-base ## Time against observations, and each DES rule on 1,000 cases
 	$(SIDELOCK) experiments $(ARGS)
 
-prove: $(VENV)/.has-rtl ## Prove every shipped design, reach its covers and kill its mutants
-	$(SIDELOCK) prove $(ARGS)
+prove: $(VENV)/.has-rtl ## Prove every shipped design, kill its mutants, and forge the broken ones
+	$(SIDELOCK) prove --expect $(ARGS)
 
 dpa: $(VENV)/.has-rtl ## Capture from the simulated AES core, and recover its key by power analysis
 	@mkdir -p build
@@ -67,6 +67,7 @@ bench: $(VENV)/.has-rtl $(VENV)/.has-audit bench-power ## Measure speed beside p
 	$(BIN)/python benchmarks/recovery.py $(ARGS)
 	$(BIN)/python benchmarks/capture.py
 	$(BIN)/python benchmarks/audit.py
+	$(BIN)/python benchmarks/cost.py
 
 # SCALib is a peer and no dependency, so it stays out of the environment.
 bench-power: $(VENV)/.has-base ## Only the power-analysis kernels, beside SCALib

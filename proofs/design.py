@@ -10,16 +10,20 @@ from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.manifests import read_manifest
 from sidelock.harness.sources import Sources
 from sidelock.proofs import tag_check
+from sidelock.proofs.agreement import layers
 from sidelock.proofs.manifest import (
     Edit,
     Generated,
     Manifest,
     Mutant,
     Property,
+    Scheme,
+    SchemeProperty,
     Small,
     TagCheck,
 )
 from sidelock.proofs.model import Binding, Files, Model
+from sidelock.proofs.results import Status
 
 MANIFEST = "proof.toml"
 _HARNESS = ("tag_check.sv", "mac_handshake.sv", "ideal_mac.sv", "arbitrary_mac.sv")
@@ -54,6 +58,7 @@ class Check:
     small_edits: list[str] = field(default_factory=list)
     plain_sby: bool = False
     cover_tasks: list[Model] = field(default_factory=list)
+    expected: Status = "proved"
 
 
 @dataclass(frozen=True)
@@ -89,8 +94,14 @@ def find(target: str) -> Path:
     """A shipped design's name, a manifest, a folder that holds one, or a .sby file."""
     path, designs = Path(target), shipped()
     name = target.casefold().replace("_", "-")
-    if path.is_dir() and ((path / MANIFEST).exists() or name not in designs):
+    if path.is_dir():
+        # A pass of the shipped design could be taken for one of the user's own RTL.
+        if name in designs and not (path / MANIFEST).exists():
+            cause = f"is a folder with no {MANIFEST}, and also the name of a shipped design"
+            fix = f"Add {MANIFEST} to it, or write shipped:{name} for the one that is shipped."
+            raise InputError(cause, file=path, fix=fix)
         return path / MANIFEST
+    name = name.removeprefix("shipped:")
     if not path.is_file() and name in designs:
         return designs[name]
     if not path.exists() and not path.suffix and len(path.parts) == 1:
@@ -132,6 +143,8 @@ class _Loader:
             trusted += [
                 f"The property `{name}` is not checked." for name in tag_check.left_out(spec)
             ]
+        if scheme := manifest.scheme:
+            checks += [self._scheme_check(scheme, entry) for entry in scheme.property]
         if not checks:
             raise InputError("names no property", fix="Add [tag_check] or a [[property]].")
         _check_unique("property", (check.name for check in checks))
@@ -204,6 +217,27 @@ class _Loader:
             check.small = check.small.model_copy(update=update)
         return check
 
+    def _scheme_check(self, scheme: Scheme, entry: SchemeProperty) -> Check:
+        engine, sources = scheme.engine, Sources()
+        if engine and entry.layer == "rtl":
+            sources = self._sources([])
+            sources.add(_rtl_props() / layers.STAND_INS)
+        elif engine and entry.layer == "forge":
+            sources = self._sources(engine.cores)
+        model = layers.model_of(scheme, entry, Files.of(sources))
+        return Check(
+            name=entry.name,
+            claim=entry.claim,
+            model=model,
+            small=model,
+            origins={name: str(path) for name, path in sources.origins.items()},
+            induction_depth=1,
+            search_depth=entry.search_depth,
+            assumptions=layers.ASSUMPTIONS[entry.layer],
+            needs=layers.needs(scheme, entry),
+            expected=entry.expect,
+        )
+
     def _check(
         self,
         entry: Property | tag_check.TagProperty,
@@ -230,6 +264,11 @@ class _Loader:
         place = f"mutant {mutant.name}"
         control = self._vary(check.small, Small(parameters=mutant.parameters), check.origins, place)
         depth = mutant.search_depth or check.search_depth
+        if control.scheme and control.scheme.layer != "rtl":
+            variant = layers.variant_of(control.scheme, mutant)
+            return PlantedBug(mutant.name, mutant.bug, variant, control, depth)
+        if mutant.variant or not mutant.edits:
+            raise InputError("needs edits, and takes no variant", place=place)
         try:
             model = self._vary(control, Small(edits=mutant.edits), check.origins, place)
         except InputError as error:

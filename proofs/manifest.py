@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, JsonValue, StringConstraints
 
 from sidelock.harness.manifests import Table
+from sidelock.proofs.results import Layer
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
@@ -74,7 +75,9 @@ class Mutant(Table):
     name: Name
     bug: str = ""
     property: Name
-    edits: Annotated[list[Edit], Field(min_length=1)]
+    edits: list[Edit] = []
+    variant: Name | None = None
+    """In place of edits, for a property of a scheme's model: a flawed form of that model."""
     parameters: Parameters = {}
     search_depth: Depth | None = None
 
@@ -150,6 +153,40 @@ class TagCheck(Table):
     small: SmallTagCheck | None = None
 
 
+class Engine(Table):
+    """How a scheme's RTL corresponds to its model."""
+
+    top: Identifier
+    parameters: Parameters = {}
+    cores: list[str]
+    """The sources of AES and the multiplier, which only the replay of an attack needs."""
+    keys: list[str]
+    regions: list[str]
+    held: list[Hierarchical]
+    """The registers that have the same value in every idle cycle."""
+    state: dict[Identifier, Hierarchical]
+    """For each attribute of the model that changes, its register."""
+    covers: dict[Identifier, dict[Hierarchical, int]] = {}
+
+
+class SchemeProperty(Table):
+    name: Name
+    claim: str
+    layer: Layer
+    settings: dict[Identifier, int | bool] = {}
+    """Of the model, and in capitals the RTL's parameters."""
+    search_depth: Annotated[int, Field(ge=1, le=32)] = 5
+    expect: Literal["proved", "bounded", "failed"] = "proved"
+
+
+class Scheme(Table):
+    """A shipped scheme, proved in layers."""
+
+    name: Name
+    engine: Engine | None = None
+    property: list[SchemeProperty]
+
+
 class Manifest(Table):
     version: Literal[1] = 1
     name: Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f]{1,60}$")] | None = None
@@ -159,5 +196,6 @@ class Manifest(Table):
     generated: list[Generated] = []
     trusted: list[str] = []
     tag_check: TagCheck | None = None
+    scheme: Scheme | None = None
     property: list[Property] = []
     mutant: list[Mutant] = []

@@ -13,7 +13,8 @@ from sidelock.harness.jobs import Json
 from sidelock.harness.manifests import Table
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
-from sidelock.proofs.manifest import Parameters, Tactic, TagCheck, Transaction
+from sidelock.proofs.manifest import Engine, Parameters, Tactic, TagCheck, Transaction
+from sidelock.proofs.results import Layer
 
 NETLIST = "model.il"
 INDUCTION, PROMPT = "SIDELOCK_INDUCTION", "SIDELOCK_PROMPT"
@@ -52,6 +53,17 @@ class Binding(Table):
     invariants: str | None
 
 
+class SchemeBinding(Table):
+    """A scheme's model, and the layer at which to check it."""
+
+    name: str
+    layer: Layer
+    claim: str
+    settings: dict[str, int | bool]
+    engine: Engine | None
+    variant: str | None = None
+
+
 class Model(Table):
     files: Files
     top: str
@@ -60,6 +72,7 @@ class Model(Table):
     tactic: Tactic = "bits"
     transactions: list[Transaction] = []
     binding: Binding | None = None
+    scheme: SchemeBinding | None = None
 
     def mentions(self, define: str) -> bool:
         return any(define in text for text in self.files.texts.values())

@@ -3,12 +3,14 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
 from sidelock.proofs import verdicts
+from sidelock.proofs.agreement import verdicts as scheme_verdicts
 from sidelock.proofs.design import Check, Design
 from sidelock.proofs.results import MutantResult, PropertyResult
 from sidelock.proofs.scheduler import Flow, Task
@@ -42,12 +44,15 @@ class _Tasks:
             return Task(flow, check.origins, manifest, place)
 
         self.check = check
-        self.proof = task(verdicts.decide(check, refuted))
-        self.meaning = task(verdicts.check_meaning(check))
-        self.hunts = [
-            task(verdicts.hunt(check, bug), f"mutant {bug.name}") for bug in check.mutants
-        ]
-        self.conditions = [self.meaning, *self.hunts]
+        if check.model.scheme:
+            self.proof = self.meaning = task(scheme_verdicts.decide(check))
+            self.conditions, hunt = [], scheme_verdicts.hunt
+        else:
+            self.proof = task(verdicts.decide(check, refuted))
+            self.meaning = task(verdicts.check_meaning(check))
+            self.conditions, hunt = [self.meaning], partial(verdicts.hunt, check)
+        self.hunts = [task(hunt(bug), f"mutant {bug.name}") for bug in check.mutants]
+        self.conditions += self.hunts
 
 
 class Plan:
@@ -83,18 +88,26 @@ class Plan:
 
     def _property(self, tasks: _Tasks, verdict: Verdict, folder: Path) -> PropertyResult:
         findings = [each for task in (tasks.proof, *tasks.conditions) for each in task.findings]
-        check = tasks.check
+        check, scheme = tasks.check, tasks.check.model.scheme
+        attack = (verdict.search or {}).get("attack", [])
+        is_attacked = bool(attack) and all(t.result.status == "proved" for t in tasks.conditions)
+        parameters = verdict.netlist.parameters if verdict.netlist else check.model.parameters
         return PropertyResult(
             design=self._design.name,
             name=check.name,
             status=verdict.status,
+            layer=scheme.layer if scheme else "rtl",
             depth=verdict.depth,
+            expected=check.expected,
+            as_expected=verdict.status == check.expected
+            and (verdict.status != "failed" or is_attacked),
             reason=verdict.reason,
             claim=check.claim,
-            parameters=verdict.netlist.parameters if verdict.netlist else {},
-            assumptions=check.assumptions,
+            parameters=parameters if verdict.netlist or scheme else {},
+            assumptions=check.assumptions + (verdict.search or {}).get("adversary", []),
             needs=check.needs,
             covers=tasks.meaning.result.covers,
+            attack=attack,
             vcd=self._save(verdict, folder, check.name),
             seconds=round(sum(finding.seconds for finding in findings), 1),
             cached=all(finding.cached for finding in findings),
@@ -141,7 +154,11 @@ def _details(tasks: _Tasks, verdict: Verdict) -> Json:
         "small": small[0].parameters if small and check.small != check.model else None,
         "small_edits": check.small_edits,
         "mutants": {
-            bug.name: {"bug": bug.bug, "rows": rows(task.result)}
+            bug.name: {
+                "bug": bug.bug,
+                "rows": rows(task.result),
+                "attack": (task.result.search or {}).get("attack", []),
+            }
             for bug, task in zip(check.mutants, tasks.hunts, strict=True)
         },
     }

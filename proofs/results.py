@@ -3,7 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from sidelock.harness.jobs import Json
+
 Status = Literal["proved", "bounded", "undecided", "failed"]
+Layer = Literal["rtl", "forge", "model"]
+"""What a claim rests on: a proof of RTL, the forgery search on a model, or a proof of a model."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -11,8 +15,12 @@ class PropertyResult:
     design: str
     name: str
     status: Status
+    layer: Layer
     depth: int | None
-    """Of a bounded property: the cycles from reset in which it holds."""
+    """Of a bounded property: the cycles from reset, or for `forge` the operations, searched."""
+    expected: Status
+    as_expected: bool
+    """Whether it has that status. An expected failure must be an attack that was replayed."""
     reason: str
     claim: str
     parameters: dict[str, int]
@@ -20,6 +28,8 @@ class PropertyResult:
     needs: list[str]
     covers: dict[str, int | None]
     """The cycle in which each was reached, or None."""
+    attack: list[Json]
+    """Its steps, as `forge` gives them."""
     vcd: str | None
     seconds: float
     cached: bool

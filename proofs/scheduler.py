@@ -42,7 +42,7 @@ class Task:
 class Scheduler:
     def __init__(self, run: Run, budget: float, cache: Path | None) -> None:
         self._run, self._budget, self._cache = run, budget, cache
-        self._tools = _tools_digest()
+        self._tools, self._schemes = _tools_digest(), _schemes_digest()
         self._work = run.folder.resolve() / "work"
         self._findings: dict[str, Finding] = {}
         self._waiting: dict[str, list[Task]] = {}
@@ -78,7 +78,8 @@ class Scheduler:
             if step is None:
                 self._parked.append(task)
                 return
-            key = hashlib.sha256((self._tools + step.model_dump_json()).encode()).hexdigest()
+            tools = self._tools + self._schemes * (step.kind == "scheme")
+            key = hashlib.sha256((tools + step.model_dump_json()).encode()).hexdigest()
             finding = self._findings.get(key) or self._recall(key)
             if finding is None:
                 break
@@ -123,6 +124,16 @@ def _finding(outcome: Outcome) -> Finding:
         return Finding.model_validate(outcome.value | {"seconds": seconds})
     reason = outcome.ending + _LIMITS.get(outcome.status, "")
     return Finding(status="undecided", reason=reason, seconds=seconds)
+
+
+def _schemes_digest() -> str:
+    """What a finding about a scheme depends on besides."""
+    digest = hashlib.sha256()
+    for package in ("proofs.agreement", "proofs.forge", "proofs.schemes", "cnf_gen.netlist"):
+        for file in sorted(resources.files(f"sidelock.{package}").iterdir(), key=str):
+            digest.update(file.read_bytes() if file.name.endswith(".py") else b"")
+    digest.update((resources.files("sidelock.cnf_gen") / "table.py").read_bytes())
+    return digest.hexdigest()
 
 
 def _tools_digest() -> str:

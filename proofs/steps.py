@@ -19,7 +19,7 @@ _COMPUTED_FILE = re.compile(r'`include\s*[^\s"]|\$readmem[hb]\s*\(\s*[^\s"]')
 
 
 class Step(Table):
-    kind: Literal["induct", "search", "cover", "vacuity", "sby"]
+    kind: Literal["induct", "search", "cover", "vacuity", "sby", "scheme"]
     model: Model
     depth: int
     prompt: bool = False
@@ -40,6 +40,8 @@ class Finding(Table):
     reached: dict[str, int] = {}
     trace: Trace | None = None
     depth: int | None = None
+    search: Json | None = None
+    """What `forge` found."""
     seconds: float = 0.0
     cached: bool = False
 
@@ -69,6 +71,10 @@ def _answer(step: Step, origins: dict[str, str], folder: Path) -> Finding:
         from sidelock.proofs.plain_sby import run_task
 
         return run_task(step.model, origins, folder)
+    if step.kind == "scheme":
+        from sidelock.proofs.agreement.steps import answer as answer_for_scheme
+
+        return answer_for_scheme(step.model, step.depth, origins, folder)
 
     def built(defines: Sequence[str]) -> Netlist:
         return build(step.model, defines, folder, origins)

@@ -1,9 +1,10 @@
 """A counterexample's VCD as a table of transactions."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from vcd.reader import TokenKind, tokenize
+from vcd.writer import VCDWriter
 
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.manifests import Table
@@ -45,6 +46,23 @@ def tabulate(
             shown = {n: values[n] for n in names[:_MOST_SIGNALS] if values[n] != before.get(n)}
             rows += [Row(cycle=cycle, event="changes", values=shown)] if shown else []
     return Trace(failed=failed, cycles=len(cycles), rows=rows, vcd=vcd)
+
+
+def record(
+    cycles: Sequence[Mapping[str, int]],
+    widths: Mapping[str, int],
+    failed: list[str],
+    transactions: Sequence[Transaction],
+) -> Trace:
+    """A trace of wires whose values in each cycle are at hand."""
+    text = io.StringIO()
+    writer = VCDWriter(text, timescale="1 ns", date="")
+    wires = {name: writer.register_var("top", name, "wire", size) for name, size in widths.items()}
+    for cycle, values in enumerate(cycles):
+        for name, wire in wires.items():
+            writer.change(wire, cycle * _CYCLE, values[name])
+    writer.close(len(cycles) * _CYCLE)
+    return tabulate(text.getvalue(), failed, transactions, list(widths))
 
 
 def _value(values: dict[str, str], name: str) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from sidelock.harness.jobs import Json
 from sidelock.proofs.design import Check, PlantedBug
 from sidelock.proofs.model import PROMPT, Model, Netlist
 from sidelock.proofs.results import Status
@@ -18,11 +19,12 @@ class Verdict:
     status: Status
     reason: str = ""
     depth: int | None = None
-    """Of a bounded verdict: the cycles searched."""
+    """Of a bounded verdict: the cycles or operations searched."""
     netlist: Netlist | None = None
     trace: Trace | None = None
     covers: dict[str, int | None] = field(default_factory=dict)
     """The cycle in which each was reached."""
+    search: Json | None = None
 
 
 def worst(statuses: Iterable[Status]) -> Status:
@@ -37,24 +39,24 @@ def decide(check: Check, already_refuted: Callable[[], bool]) -> Flow[Verdict]:
     if induction.status == "holds":
         return Verdict("proved", netlist=induction.netlist)
     if induction.status == "flawed":
-        return _without_answer(induction)
+        return without_answer(induction)
 
     if check.small != check.model:
         search, _ = yield from _search(check.small, check.search_depth, thorough=False)
         if search.status == "violated":
-            return _violation(search, " in the small variant")
+            return violation(search, " in the small variant")
         # A design that needs a small variant takes long to search at its own size.
         yield None
         if already_refuted():
             return Verdict("undecided", "not proved, and not searched since another property fails")
     search, _ = yield from _search(check.model, check.search_depth)
     if search.status == "violated":
-        return _violation(search)
+        return violation(search)
     if search.status == "holds":
         search = yield Step(kind="vacuity", model=check.model, depth=check.search_depth)
     for finding in (search, induction):
         if finding.status in ("flawed", "undecided"):
-            return _without_answer(finding)
+            return without_answer(finding)
     stuck = _describe(induction.failed, induction.netlist)
     bound = f"{check.search_depth} cycles"
     if check.model.binding:
@@ -74,7 +76,7 @@ def check_meaning(check: Check) -> Flow[Verdict]:
         if finding.status == "holds" and check.small != check.model:
             finding = yield Step(kind="vacuity", model=check.model, depth=check.search_depth)
         if finding.status != "holds":
-            return _without_answer(finding)
+            return without_answer(finding)
         if finding.netlist and not finding.netlist.of_kind("cover"):
             return Verdict("proved")
     reached: dict[str, int] = {}
@@ -83,9 +85,9 @@ def check_meaning(check: Check) -> Flow[Verdict]:
             kind="cover", model=check.small, depth=check.search_depth, prompt=prompt
         )
         if finding.status != "holds":
-            return _without_answer(finding)
+            return without_answer(finding)
         reached = finding.reached | reached
-        verdict = _from_covers(finding, reached, f" in {check.search_depth} cycles")
+        verdict = from_covers(finding, reached, f" in {check.search_depth} cycles")
         if verdict.status == "proved":
             break
     return verdict
@@ -99,7 +101,7 @@ def hunt(check: Check, mutant: PlantedBug) -> Flow[Verdict]:
     if search.status == "holds":
         return Verdict("failed", f"mutant {mutant.name} survives {mutant.depth} cycles")
     if search.status != "violated":
-        return _without_answer(search, f"mutant {mutant.name}: ")
+        return without_answer(search, f"mutant {mutant.name}: ")
     assert search.trace
     # At its own size, the design without the bug is the property's own proof.
     if mutant.control != check.model:
@@ -109,15 +111,15 @@ def hunt(check: Check, mutant: PlantedBug) -> Flow[Verdict]:
         if control.status == "violated":
             return Verdict("failed", f"the variant of mutant {mutant.name} fails without the bug")
         if control.status != "holds":
-            return _without_answer(control, f"mutant {mutant.name}: ")
+            return without_answer(control, f"mutant {mutant.name}: ")
     # A search and an induction use the stand-in differently, so the bug must stop both.
     if mutant.model.binding:
         induction = yield Step(kind="induct", model=mutant.model, depth=check.induction_depth)
         if induction.status == "holds":
             return Verdict("failed", f"mutant {mutant.name} survives the induction")
         if induction.status != "open":
-            return _without_answer(induction, f"mutant {mutant.name}: ")
-    return replace(_violation(search), status="proved")
+            return without_answer(induction, f"mutant {mutant.name}: ")
+    return replace(violation(search), status="proved")
 
 
 def combine(own: Verdict, *conditions: Verdict) -> Verdict:
@@ -157,18 +159,18 @@ def _search(model: Model, depth: int, *, thorough: bool = True) -> Flow[tuple[Fi
     return finding, step
 
 
-def _violation(search: Finding, where: str = "") -> Verdict:
+def violation(search: Finding, where: str = "") -> Verdict:
     assert search.trace
     what = _describe(search.trace.failed, search.netlist)
     reason = f"{what} fails in cycle {search.trace.cycles - 1}{where}"
     return Verdict("failed", reason, netlist=search.netlist, trace=search.trace)
 
 
-def _without_answer(finding: Finding, prefix: str = "") -> Verdict:
+def without_answer(finding: Finding, prefix: str = "") -> Verdict:
     return Verdict("failed" if finding.status == "flawed" else "undecided", prefix + finding.reason)
 
 
-def _from_covers(finding: Finding, reached: Mapping[str, int], limit: str = "") -> Verdict:
+def from_covers(finding: Finding, reached: Mapping[str, int], limit: str = "") -> Verdict:
     assert finding.netlist
     covers = finding.netlist.of_kind("cover")
     unreached = [cover.name for cover in covers if cover.name not in reached]
@@ -187,10 +189,10 @@ def _from_plain_sby(finding: Finding) -> Verdict:
     if finding.status == "open":
         return Verdict("bounded", finding.reason, finding.depth, finding.netlist)
     if finding.status == "violated" and finding.trace:
-        return _violation(finding)
+        return violation(finding)
     if finding.status == "violated":
         return Verdict("failed", "an assertion fails", netlist=finding.netlist)
-    return _without_answer(finding)
+    return without_answer(finding)
 
 
 def _plain_sby_covers(check: Check) -> Flow[Verdict]:
@@ -200,8 +202,8 @@ def _plain_sby_covers(check: Check) -> Flow[Verdict]:
         if finding.status == "violated":
             return replace(_from_plain_sby(finding), trace=None)
         if finding.status != "holds":
-            return _without_answer(finding)
-        own = _from_covers(finding, finding.reached)
+            return without_answer(finding)
+        own = from_covers(finding, finding.reached)
         verdict = replace(combine(verdict, own), covers=verdict.covers | own.covers)
     return verdict
 

@@ -15,20 +15,15 @@ _UNFINISHED: Json = {
     "status": "undecided",
     "reason": "the run did not finish",
     "claim": "",
+    "layer": "rtl",
+    "expected": "proved",
+    "passes": False,
     "seconds": 0,
 }
 
 
-def write_junit(
-    properties: Sequence[Json],
-    path: Path,
-    *,
-    accept_bounded: bool = False,
-    unfinished: bool = False,
-) -> None:
+def write_junit(properties: Sequence[Json], path: Path, *, unfinished: bool = False) -> None:
     """A case passes exactly when its property alone would let the command exit with 0."""
-    marks = {"failed": "failure", "undecided": "error"}
-    marks |= {} if accept_bounded else {"bounded": "error"}
     cases = [_UNFINISHED] if unfinished else properties
     root = ElementTree.Element("testsuites", name="sidelock prove")
     for design in dict.fromkeys(case["design"] for case in cases):
@@ -38,9 +33,13 @@ def write_junit(
                 suite, "testcase", classname=design, name=case["name"], time=case["seconds"]
             )
             message = ": ".join(filter(None, (case["status"], case["reason"])))
-            if mark := marks.get(case["status"]):
+            if case["expected"] != "proved":
+                message += f" (the manifest expects {case['expected']})"
+            if not case["passes"]:
+                mark = "failure" if case["status"] in ("failed", "proved") else "error"
                 _add(test, mark, type=case["status"], message=message)
-            _add(test, "system-out").text = _NOT_XML.sub("?", f"{case['claim']}\n{message}")
+            text = f"{case['claim']}\nlayer: {case['layer']}\n{message}"
+            _add(test, "system-out").text = _NOT_XML.sub("?", text)
     for element in (root, *root):
         for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(count, str(len(element.findall(f".//{tag}"))))

@@ -3,6 +3,7 @@
 from sidelock.harness.jobs import Json, publish
 from sidelock.harness.user_code import blaming
 from sidelock.proofs.forge import goals
+from sidelock.proofs.forge.attack import Attack
 from sidelock.proofs.forge.replay import check_it_works
 from sidelock.proofs.forge.search import TRIALS, Search
 from sidelock.proofs.schemes.catalogue import Entry
@@ -21,12 +22,20 @@ IN_A_RING = "It also multiplies two such words and divides by a third."
 
 
 def forge_scheme(scheme: str, settings: Json, goal: str, depth: int | None, seed: int) -> Json:
+    return search_scheme(scheme, settings, goal, depth, seed)[0]
+
+
+def search_scheme(
+    scheme: str, settings: Json, goal: str, depth: int | None, seed: int
+) -> tuple[Json, Attack | None]:
     entry = find_scheme(scheme)
     with blaming(entry.file):
         return _forge(entry, settings, goals.CHOICES[goal], depth or entry.depth, seed)
 
 
-def _forge(entry: Entry, given: Json, wanted: tuple[str, ...], depth: int, seed: int) -> Json:
+def _forge(
+    entry: Entry, given: Json, wanted: tuple[str, ...], depth: int, seed: int
+) -> tuple[Json, Attack | None]:
     build, settings = configure(entry, given)
     changes = ", ".join(f"{name}={str(settings[name]).lower()}" for name in given)
     about = entry.about + f" (changed by {changes})" * bool(given)
@@ -54,7 +63,7 @@ def _forge(entry: Entry, given: Json, wanted: tuple[str, ...], depth: int, seed:
     while search.depth < depth and not search.best:
         search.deepen(last=search.depth + 1 == depth)
         publish(fields())
-    return fields()
+    return fields(), search.best.attack if search.best else None
 
 
 def _verdict(search: Search, wanted: tuple[str, ...], depth: int) -> Json:

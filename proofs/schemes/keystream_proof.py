@@ -39,6 +39,19 @@ class _Z3Chip:
         self.memory = z3.Store(self.memory, place[1], self.memory[place[1]] ^ words[0])
 
 
+class _KeepsTheOldPad(Keystream):
+    def reencrypt_line(self, line: int) -> None:
+        self.chip.xor_into(("data", line), [self.pad(1, line)])
+
+
+class _ReadsFirst(Keystream):
+    def reencrypt_line(self, line: int) -> None:
+        self.chip.write(("data", line), [self.load(line)[0] ^ self.pad(1, line)])
+
+
+MUTANTS = {"keeps-the-old-pad": _KeepsTheOldPad, "reads-first": _ReadsFirst}
+
+
 def _decide(claim: Any) -> str:
     solver = z3.Solver()
     solver.add(z3.Not(claim))

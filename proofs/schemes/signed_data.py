@@ -133,7 +133,8 @@ class SignedData:
     def _number(self, page: _Page, line: int) -> int:
         word, shift = self._slot(line)
         minor = page.table[word] >> shift & (1 << self.number_bits) - 1
-        return page.table[word] >> self._major_shift << self.number_bits | minor
+        major = page.table[word] >> self._major_shift & (1 << self._major_bits) - 1
+        return major << self.number_bits | minor
 
     def _is_used(self, page: _Page, line: int) -> bool:
         word, shift = self._slot(line)

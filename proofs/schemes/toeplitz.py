@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sidelock.proofs.schemes.chip import Chip, Word, check_setting
+from sidelock.proofs.schemes.chip import WORD_BITS, Chip, Word, check_setting
 
 
 @dataclass
@@ -20,7 +20,6 @@ class _GroupChecker(ABC):
 
     def __post_init__(self) -> None:
         check_setting(self.group > 0 and self.lines % self.group == 0, "group must divide lines")
-        self._stores = 0
         self._states = [self._fresh_state() for _ in range(self.lines // self.group)]
         for line in range(self.lines):
             self._write(line, [0] * self.words)
@@ -35,8 +34,7 @@ class _GroupChecker(ABC):
         group = line // self.group
         members = range(group * self.group, (group + 1) * self.group)
         tags = {sibling: self._sibling_tag(sibling) for sibling in members if sibling != line}
-        self._stores += 1
-        old, self._states[group] = self._states[group], self._fresh_state()
+        old, self._states[group] = self._states[group], self._next_state()
         self._write(line, data)
         for sibling, tag in tags.items():
             self.chip.write(("tag", sibling), [self._rekey(sibling, tag, old, self._states[group])])
@@ -53,6 +51,9 @@ class _GroupChecker(ABC):
 
     def _sibling_tag(self, line: int) -> Word:
         return self.chip.read(("tag", line))[0]
+
+    def _next_state(self) -> Word:
+        return self._fresh_state()
 
     @abstractmethod
     def _fresh_state(self) -> Word: ...
@@ -89,7 +90,20 @@ class Toeplitz(_GroupChecker):
 class RepairedToeplitz(_GroupChecker):
     """tag = HMAC(index, data) ^ PRF(index, epoch), where no epoch comes twice."""
 
+    epoch_bits: int = 64
+
+    def __post_init__(self) -> None:
+        check_setting(0 < self.epoch_bits <= WORD_BITS, f"epoch_bits is from 1 to {WORD_BITS}")
+        self._stores = 0
+        super().__post_init__()
+
     def _fresh_state(self) -> Word:
+        return self._stores
+
+    def _next_state(self) -> Word:
+        if self._stores + 1 >> self.epoch_bits:
+            self.chip.alarm()
+        self._stores += 1
         return self._stores
 
     def _tag(self, line: int, data: Sequence[Word], state: Word) -> Word:

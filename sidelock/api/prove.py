@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude
@@ -22,12 +22,20 @@ class ProveResult(Result):
     properties: list[PropertyResult]
     mutants: list[MutantResult]
     accept_bounded: bool
+    expect: bool
+
+    def passes(self, each: PropertyResult) -> bool:
+        """Whether this property alone would let the command exit with 0."""
+        if self.expect and each.expected != "proved":
+            return each.as_expected
+        return each.status == "proved" or (each.status == "bounded" and self.accept_bounded)
 
     @property
     def exit_code(self) -> int:
-        if self.status == "proved" or (self.status == "bounded" and self.accept_bounded):
-            return ACHIEVED
-        return REFUTED if self.status == "failed" else UNDECIDED
+        faults = [each for each in self.properties if not self.passes(each)]
+        if any(each.status in ("failed", "proved") for each in faults):
+            return REFUTED
+        return UNDECIDED if faults else ACHIEVED
 
 
 def prove(
@@ -35,6 +43,7 @@ def prove(
     *,
     properties: Sequence[str] = (),
     accept_bounded: bool = False,
+    expect: bool = False,
     budget: float = 600.0,
     cache: PathLike | bool = True,
     junit: PathLike | None = None,
@@ -43,6 +52,7 @@ def prove(
     """Prove shipped designs by name, manifests or .sby files; by default every shipped design.
 
     properties: only these, and those that they rest on.
+    expect: pass a property only if it has the status that its manifest expects.
     budget: wall-clock seconds for one solver job.
     cache: a folder for findings by content hash; True for the user's own, False for none.
     junit: a file for the results as JUnit XML.
@@ -86,8 +96,10 @@ def prove(
             properties=results,
             mutants=[each for _, mutants, _ in reports for each in mutants],
             accept_bounded=accept_bounded,
+            expect=expect,
         )
         conclude(run, result, {"designs": [details for _, _, details in reports]})
     if junit is not None:
-        write_junit(result.to_json()["properties"], Path(junit), accept_bounded=accept_bounded)
+        cases = [asdict(each) | {"passes": result.passes(each)} for each in results]
+        write_junit(cases, Path(junit))
     return result

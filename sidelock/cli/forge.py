@@ -44,8 +44,7 @@ def forge(
         lines.append(f"Scheme: {found.about}")
     if found.replays:
         lines.append("The shortest attack:" if found.shortest else "The shortest attack found:")
-        lines += (line for step in found.attack for line in _step(step))
-        lines.append("<place @n> is what step n wrote there; x1, x2, ... are any distinct words.")
+        lines += attack_lines(found.attack)
         lines.append(
             "Replayed against real cryptography: it worked under "
             f"{found.replays['accepted']} of {found.replays['trials']} fresh keys."
@@ -69,6 +68,9 @@ def _setting(text: str) -> tuple[str, str]:
     return name.strip().replace("-", "_"), value.strip()
 
 
-def _step(step: Json) -> list[str]:
-    answers = (f"       read of {t['place']} <- {t['answer']}" for t in step["tampering"])
-    return [f"  {step['step']}. {step['call']}", *answers]
+def attack_lines(attack: list[Json]) -> list[str]:
+    lines = []
+    for step in attack:
+        lines.append(f"  {step['step']}. {step['call']}")
+        lines += (f"       read of {t['place']} <- {t['answer']}" for t in step["tampering"])
+    return [*lines, "<place @n> is what step n wrote there; x1, x2, ... are any distinct words."]

@@ -1,10 +1,12 @@
 """sidelock prove"""
 
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sidelock.cli.forge import attack_lines
 from sidelock.cli.text import names, table
 from sidelock.harness.options import RunOptions
 
@@ -14,9 +16,14 @@ if TYPE_CHECKING:
 
 _CONCLUSIONS = {
     "proved": "proved: every property holds, unbounded, under the assumptions in the report.",
-    "bounded": "bounded: no counterexample within {depth} cycles of reset. That is not a proof.",
+    "bounded": "bounded: no counterexample within {bounds}. That is not a proof.",
     "undecided": "undecided: not every property was settled.",
     "failed": "failed",
+}
+_LAYERS = {
+    "rtl": "rtl, a proof of the RTL",
+    "forge": "forge, a bounded search for attacks on the scheme's model",
+    "model": "model, a proof of the scheme's model",
 }
 
 
@@ -35,6 +42,10 @@ def prove(
     accept_bounded: Annotated[
         bool, typer.Option("--accept-bounded", help="Exit with 0 on a bounded result.")
     ] = False,
+    expect: Annotated[
+        bool,
+        typer.Option("--expect", help="Exit with 0 if each status is what its manifest expects."),
+    ] = False,
     budget: Annotated[float, typer.Option(metavar="S", help="Seconds for one solver job.")] = 600.0,
     cache: Annotated[
         Path | None,
@@ -52,20 +63,53 @@ def prove(
         targets or (),
         properties=names(properties),
         accept_bounded=accept_bounded,
+        expect=expect,
         budget=budget,
         cache=not no_cache and (cache or True),
         junit=junit,
         options=options,
     )
-    header = ["design", "property", "status", "covers reached", "mutants killed", "seconds"]
+    header = [
+        "design",
+        "property",
+        "layer",
+        "status",
+        "covers reached",
+        "mutants killed",
+        "seconds",
+    ]
     lines = [table(header, [_row(each, result) for each in result.properties]), ""]
     for each in result.properties:
         if each.reason:
             lines.append(f"{each.design} {each.name}: {each.reason}")
+        if each.attack:
+            lines += attack_lines(each.attack)
         if each.vcd:
             lines.append(f"  counterexample: {each.vcd}")
-    lines.append(_CONCLUSIONS[result.status].format(depth=result.depth))
-    return result, "\n".join(lines)
+    layers = dict.fromkeys(_LAYERS[each.layer] for each in result.properties)
+    lines.append(f"Layers: {'; '.join(layers)}.")
+    return result, "\n".join([*lines, *_conclusion(result)])
+
+
+def _conclusion(result: "ProveResult") -> list[str]:
+    bounded = [each for each in result.properties if each.depth]
+    # The least bound of each kind stays.
+    bounded.sort(key=lambda each: -(each.depth or 0))
+    units = {"operations" if p.layer == "forge" else "cycles of reset": p.depth for p in bounded}
+    bounds = " or ".join(f"{depth} {unit}" for unit, depth in units.items())
+    lines = [_CONCLUSIONS[result.status].format(bounds=bounds)]
+    if result.expect:
+        lines += (
+            f"not as expected: {each.design} {each.name} is {each.status}, not {each.expected}"
+            if each.status != each.expected
+            else f"not as expected: {each.design} {each.name} fails, but not by an attack alone"
+            for each in result.properties
+            if not result.passes(each)
+        )
+        if not result.exit_code:
+            counts = Counter(each.status for each in result.properties)
+            lines = [f"as expected: {', '.join(f'{n} {s}' for s, n in counts.items())}."]
+    return lines
 
 
 def _row(each: "PropertyResult", result: "ProveResult") -> list[str]:
@@ -74,6 +118,7 @@ def _row(each: "PropertyResult", result: "ProveResult") -> list[str]:
     return [
         each.design,
         each.name,
+        each.layer,
         f"bounded ({each.depth})" if each.status == "bounded" else each.status,
         *(f"{sum(flags)} of {len(flags)}" if flags else "none" for flags in (reached, kills)),
         "cached" if each.cached else f"{each.seconds:.1f}",

@@ -89,6 +89,13 @@ def test_shipped_designs_are_found_by_name() -> None:
         find("gcm-three")
 
 
+def test_a_folder_without_a_manifest_does_not_pass_for_a_shipped_design(workdir: Path) -> None:
+    (workdir / "aes").mkdir()
+    with pytest.raises(InputError, match="shipped:aes"):
+        find("aes")
+    assert find("shipped:aes") == shipped()["aes"]
+
+
 def test_every_property_of_the_engine_has_a_mutant() -> None:
     checks = load(shipped()["gcm-tree"]).checks
     assert len(checks) == 6

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 
 from sidelock.cnf_gen.table import eliminate, set_bits
 from sidelock.proofs.schemes import circulant
-from sidelock.proofs.schemes.bus import GcmBus
+from sidelock.proofs.schemes.bus import GcmBus, SenssBus
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.chip import AlarmError
 from sidelock.proofs.schemes.contracts import drive
 from sidelock.proofs.schemes.keystream import Keystream
-from sidelock.proofs.schemes.keystream_proof import decide_claims
+from sidelock.proofs.schemes.keystream_proof import MUTANTS, decide_claims
 from sidelock.proofs.schemes.merkle import Merkle
 from sidelock.proofs.schemes.real import HonestMemory, RealChip, to_bytes
 from sidelock.proofs.schemes.signed_code import SignedCode
@@ -177,13 +177,27 @@ def test_an_unmasked_page_root_falls_to_linear_algebra_on_a_large_page():
 
 
 def test_z3_refutes_a_wrong_reencryption():
-    class KeepsTheOldPad(Keystream):
-        def reencrypt_line(self, line):
-            self.chip.xor_into(("data", line), [self.pad(1, line)])
+    assert [c["status"] for c in decide_claims(MUTANTS["keeps-the-old-pad"])][:2] == [
+        "failed",
+        "proved",
+    ]
+    assert [c["status"] for c in decide_claims(MUTANTS["reads-first"])][:2] == ["proved", "failed"]
 
-    class ReadsFirst(Keystream):
-        def reencrypt_line(self, line):
-            self.chip.write(("data", line), [self.load(line)[0] ^ self.pad(1, line)])
 
-    assert [c["status"] for c in decide_claims(KeepsTheOldPad)][:2] == ["failed", "proved"]
-    assert [c["status"] for c in decide_claims(ReadsFirst)][:2] == ["proved", "failed"]
+def test_the_last_epoch_raises_the_alarm():
+    scheme = RepairedToeplitz(RealChip(HonestMemory()), epoch_bits=2)
+    for value in range(3):
+        scheme.store(0, [value])
+    with pytest.raises(AlarmError):
+        scheme.store(1, [9])
+
+
+def test_a_bare_cbc_chain_lets_an_old_word_arrive_again():
+    memory, old = HonestMemory(), 7
+    bus = SenssBus(RealChip(memory))
+    for word in (old, 8):
+        bus.send(0, [word])
+    (_, first_chain), (sent, second_chain) = (memory.cells["message", "0>1", n] for n in (0, 1))
+    bus.send(0, [old ^ first_chain ^ second_chain])
+    memory.cells["message", "0>1", 1] = [sent ^ 8 ^ old, memory.cells["message", "0>1", 2][1]]
+    assert [bus.receive(0), bus.receive(0)] == [[old], [old]]
