@@ -18,7 +18,6 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
 
 UNNAMED = "(no symbol)"
-BUFFER_BYTES = 256
 _CHUNK_ROWS = 1 << 18
 _KINDS = {events.LOAD: READ, events.STORE: WRITE, events.FETCH: FETCH}
 
@@ -43,7 +42,8 @@ class Program:
     def __init__(self, image: str, calls: Json, seed: int) -> None:
         self._machine = Machine(Image(Path(image)), Calls(**calls))
         self._random = random.Random(seed)
-        self._key = self._random.randbytes(BUFFER_BYTES)
+        self.buffer_bytes = len(self._machine.memory.buffers["in"])
+        self._key = self._random.randbytes(self.buffer_bytes)
         # Of several names for one address, a global one is kept.
         symbols = sorted(self._machine.image.symbols, key=lambda s: (s.address, s.is_global))
         functions = {s.address: s for s in symbols if s.is_function and s.size}.values()
@@ -54,7 +54,7 @@ class Program:
 
     def run(self) -> dict[str, Iterator[Accesses]]:
         """Each stage from reset, with the same key and a new random input."""
-        block, randomness = self._random.randbytes(BUFFER_BYTES), self._random.getrandbits(32)
+        block, randomness = self._random.randbytes(self.buffer_bytes), self._random.getrandbits(32)
         traces = self._machine.run(self._key, block, randomness, fetches=True).traces
         return {stage: self._accesses(trace.events) for stage, trace in traces.items()}
 

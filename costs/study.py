@@ -24,7 +24,6 @@ from sidelock.harness.jobs import Job, Json
 from sidelock.harness.run import Run
 
 PROGRAM, VERSUS = "program", "versus"
-_BUFFER_BYTES = 256
 _GCM = "aes128-gcm"
 
 Results = dict[str, Any]
@@ -199,8 +198,8 @@ class Study:
     def _profile(self, name: str, found: Json) -> Profile:
         if name == PROGRAM and self._request.call_bytes:
             return Profile(found, self._request.call_bytes)
-        if found["bytes"] >= _BUFFER_BYTES:
-            cause = f"reads all {_BUFFER_BYTES} bytes of its input buffer, and may run past them"
+        if found["bytes"] >= found["buffer_bytes"]:
+            cause = f"reads all {found['bytes']} bytes of its input buffer, and may run past them"
             fix = "Pass less; or pass longer buffers within ctx or --ram, and give --bytes."
             raise InputError(cause, place="--call" if name == PROGRAM else "--versus", fix=fix)
         return Profile(found, found["bytes"] or None)

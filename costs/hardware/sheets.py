@@ -38,7 +38,7 @@ def _cores(cores: Mapping[str, Json]) -> Sheet:
         "to back. Toggles stand for energy: they are of all gates and flip-flops before mapping, "
         "without glitches or the clock. Area is by Yosys for the Xilinx 7 series, before place "
         "and route, and depth is the most LUTs between registers. Only GCM gives a tag.",
-        "The toolchains differ: Owen's core went through Xilinx ISE, and keeps its S-boxes in "
+        "The toolchains differ: Owen's core went through Xilinx ISE, and also uses block "
         "RAMs, which LUT-cycles leave out. LUT-cycles also ignore the clock: his reached 212 MHz, "
         "and our deeper logic has no measured rate.",
         leads=True,

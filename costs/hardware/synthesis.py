@@ -14,7 +14,13 @@ from sidelock.harness.jobs import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate, yosys_version
 
-_SYNTHESIS = "synth_xilinx -flatten -noiopad"
+# Mapping the AES S-box once, and not each copy of it, takes a third of the time.
+_SYNTHESIS = [
+    "setattr -mod -set keep_hierarchy 1 *aes_sbox*",
+    "synth_xilinx -flatten -noiopad",
+    "setattr -mod -unset keep_hierarchy",
+    "flatten -noscopeinfo",
+]
 _COUNTED = {"luts": r"LUT\d|INV|SRL\w+", "flip_flops": r"FD\w+", "rams": r"RAM\w+"}
 _LEVEL = re.compile(r"LUT\d|INV")
 _COMBINATIONAL = re.compile(r"LUT\d|INV|MUXF\d|CARRY4")
@@ -66,11 +72,11 @@ def area(module: Json) -> Json:
 
 def synthesise_core(name: str) -> Json:
     sources, top = CORES[name].design()
-    return area(top_module(sources, [elaborate(top, CORES[name].parameters), _SYNTHESIS]))
+    return area(top_module(sources, [elaborate(top, CORES[name].parameters), *_SYNTHESIS]))
 
 
 def synthesise_dispatcher(lanes: int) -> Json:
     """gcm_lanes without its lanes, which are copies of one design and are synthesised once."""
     sources, top = lanes_design()
-    commands = [elaborate(top, {"LANES": lanes}), "blackbox *gcm_line", _SYNTHESIS]
+    commands = [elaborate(top, {"LANES": lanes}), "blackbox *gcm_line", *_SYNTHESIS]
     return area(top_module(sources, commands))

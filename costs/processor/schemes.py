@@ -174,7 +174,8 @@ class Schemes:
     def toeplitz(self, kind: type[Toeplitz | RepairedToeplitz]) -> Side:
         chip, group = self._chip(), self._protection.toeplitz_group
         model = kind(chip, group, self.words, group)
-        return self._tree(chip, model, self.lines, -(-self.lines // group) * WORD_BITS)
+        state_bits = getattr(model, "epoch_bits", WORD_BITS)
+        return self._tree(chip, model, self.lines, -(-self.lines // group) * state_bits)
 
     def gcm_tree(self) -> Side:
         chip, arity = self._chip(), self.words * WORD_BITS // Shape.counter_bits

@@ -137,7 +137,7 @@ def _buffer_depths(runs: Runs, cache: str) -> Sheet:
         "Run before verify, by the depth of its buffer",
         ["Instructions", *map(str, BUFFER_DEPTHS)],
         f"PMAC with caches of {cache}. A full buffer stalls until its first line is verified.",
-        "The paper also gains nothing beyond 16 entries, which outlast the verification.",
+        "The paper also gains little beyond 16 entries, which outlast the verification.",
     )
     names = [f"buffer.{depth}" for depth in BUFFER_DEPTHS]
     cells = (modelled(f"time.{name}", _overhead(runs, name, cache), "%") for name in names)
@@ -211,7 +211,8 @@ def _reads(parameters: Parameters, schemes: Schemes) -> Sheet:
         f"Counted as each model runs, for n/m = {schemes.lines:,} sets of m = {schemes.words} "
         f"blocks, s = {group} sets in a group and hashes of p = {WORD_BITS} bits.",
         "The formula for the Merkle tree counts every node of the path up to the root, which is "
-        "on chip. The table leaves out the s tags that a Toeplitz store writes.",
+        "on chip. The table leaves out the s tags that a Toeplitz store writes. The repair "
+        "keeps a 64-bit epoch for each group, in place of a matrix.",
     )
     formulas = table_6_1(schemes.words, schemes.lines, group, WORD_BITS)
     for name, operation, source in (

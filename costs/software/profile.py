@@ -44,7 +44,8 @@ def profile(parameters: Json, image: str, digest: str, calls: Json, seed: int) -
     stages = {SETUP: [first[SETUP]]} if SETUP in first else {}
     read.clear()
     stages[CALL] = [spend(program.run()[CALL]) for _ in range(repeats)]
-    result: Json = {"functions": program.functions, "bytes": len(read), "stages": {}}
+    result: Json = {"functions": program.functions, "stages": {}}
+    result |= {"bytes": len(read), "buffer_bytes": program.buffer_bytes}
     for stage, runs in stages.items():
         counts, entries = (np.mean(part, axis=0) for part in zip(*runs, strict=True))
         result["stages"][stage] = {

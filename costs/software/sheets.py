@@ -68,8 +68,7 @@ def _totals(profiles: Mapping[str, Profile], cache: str) -> Sheet:
         "one that fills them.",
         "The published energy is that of a whole handheld computer, with its memory and operating "
         "system, measured at the battery. Ours prices only a core and its memory bus, by assumed "
-        "parameters. The published cycles are of an Xtensa with 1 KB direct-mapped caches and 8 "
-        "KB of tables.",
+        "parameters. The published cycles are of an Xtensa, with small caches and 8 KB of tables.",
         leads=True,
     )
     for name, profile in profiles.items():

@@ -1,0 +1,110 @@
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from sidelock import InputError
+from sidelock.costs import bus, reencryption, shunt
+from sidelock.costs.figures import figures_in
+from sidelock.costs.parameters import last_level_shape, read_parameters
+from sidelock.costs.software import session
+from sidelock.costs.software.custom import new_cycles, parse_custom, speed_up
+from sidelock.costs.software.sheets import break_even
+
+DEFAULTS = read_parameters()
+UNITS = bus.units(DEFAULTS.bus, 64, 320)
+
+
+def values(sheets):
+    return {figure["name"]: figure["value"] for figure in figures_in(sheets)}
+
+
+def finish(rows, unit):
+    return bus.finish_time(np.array(rows, np.int64), UNITS[unit])
+
+
+def test_bus_storage_is_that_of_the_thesis():
+    assert bus.storage_bytes(DEFAULTS.bus, 8, 64) == {"gcm": 430, "pads": 4480, "senss": 25600}
+    assert bus.storage_bytes(DEFAULTS.bus, 8, 128)["pads"] == 8960
+
+
+def test_a_lone_transfer_costs_two_xors_and_its_tag():
+    times = {unit: finish([(0, 0, 1)], unit) for unit in UNITS}
+    assert times == {"bare": 4, "gcm": 4 + 2 + 1 + 10, "senss-1": 4 + 2 + 1 + 320, "senss-10": 6}
+
+
+@pytest.mark.parametrize(("unit", "pool"), [("gcm", 5), ("senss-10", 2)])
+def test_a_burst_waits_for_aes_once_the_pool_is_empty(unit, pool):
+    burst = [(4 * at, 0, 1) for at in range(pool + 1)]
+    assert finish(burst[:-1], unit) < 100
+    assert finish(burst, unit) == 320 + finish(burst[:1], unit)
+
+
+def test_only_gcm_has_a_pool_for_each_pair():
+    rows = [(20 * at, 0, 1 + at % 3) for at in range(15)]
+    assert finish(rows, "gcm") < 400 < 2000 < finish(rows, "senss-10")
+    assert finish([(0, 0, 1), (0, 2, 3)], "bare") == 8  # one bus
+
+
+def test_gcm_loses_less_on_every_synthetic_row():
+    found = values(bus.compare({"bus": {"synthetic": {"bursts": 50}}}, None, 0))
+    rows = [name.removeprefix("bus.loss.gcm.") for name in found if "loss.gcm" in name]
+    assert len(rows) == 3 * 2 * 2
+    assert all(0 < found[f"bus.loss.gcm.{r}"] < found[f"bus.loss.senss-1.{r}"] for r in rows)
+    assert (found["bus.aes_blocks.gcm.64"], found["bus.aes_blocks.senss.64"]) == (5, 8)
+
+
+def test_reencryption_traffic():
+    shape = last_level_shape("4k,4way,64")
+    assert reencryption.traffic("whole-file", 1000, shape) == (4000, 2000)
+    assert reencryption.traffic("whole-file", 8, shape) == (24, 16)  # the plaintext stays cached
+    assert reencryption.traffic("block-by-block", 1000, shape) == (2001, 1001)
+    changes = {"file_bytes": 64000, "cache": "4k,4way,64", "read_nj": 1, "write_nj": 3}
+    found = values(reencryption.compare({"reencryption": changes}))
+    assert found["reencryption.keystream.saved.whole-file"] == 60
+
+
+@pytest.mark.parametrize(("size", "radio"), [(1024, 8.04768), (1 << 20, 2816.66976)])
+def test_a_session_adds_up(size, radio):
+    parts = session.millijoules(DEFAULTS.session, "ECC, aes256-cbc, md5", size)
+    records = (9.92 + size * (2.29 + 0.59)) / 1000
+    assert parts == pytest.approx({"handshake": 196.23 + 163.5, "records": records, "radio": radio})
+
+
+def test_suites_cost_the_same_at_their_break_even_size():
+    suites = ["rsa,aes256-cbc,sha1", "ecc,aes128-ecb,md5"]
+    settings = DEFAULTS.session.model_copy(update={"suites": suites})
+    size = values(map(asdict, session.sheets(settings)))[".".join(["break_even.session", *suites])]
+    first, second = (sum(session.millijoules(settings, s, size).values()) for s in suites)
+    assert first == pytest.approx(second)
+    assert break_even((1, 1), (2, 2)) is break_even((1, 1), (2, 1)) is None
+
+
+def test_custom_instructions_follow_amdahls_law():
+    cycles, entries = {"round": 600, "hash": 300, "main": 100, "idle": 0}, {"hash": 5}
+    replaced = new_cycles([parse_custom("round=4x"), parse_custom("hash = 10")], cycles, entries)
+    assert speed_up(cycles, replaced) == 1000 / (150 + 50 + 100)
+    with pytest.raises(InputError, match="never runs 'idle'"):
+        new_cycles([parse_custom("idle=2x")], cycles, entries)
+
+
+def test_a_trace_integrates_to_its_energy(tmp_path):
+    # 20 mV across 2 ohms is 10 mA, which for 1 ms from 3.3 V is 33 microjoules.
+    samples = 200 + np.tile([50, -50], 500)
+    np.save(tmp_path / "set.npy", np.stack([samples, 3 * samples]).astype(np.int16))
+    found = values(shunt.integrate(str(tmp_path / "set.npy"), 2, 3.3, 1e6, 1e-4))
+    assert (found["trace.energy.least"], found["trace.energy"]) == pytest.approx((33, 66))
+    lines = (f"{at * 1e-6},{sample * 1e-4}\n" for at, sample in enumerate(samples))
+    (tmp_path / "scope.csv").write_text("Time,CH1\n" + "".join(lines))
+    found = values(shunt.integrate(str(tmp_path / "scope.csv"), 2, 3.3, 1e6, 1))
+    assert (found["trace.energy"], found["trace.power"]) == pytest.approx((33, 33))
+
+
+@pytest.mark.parametrize(
+    ("samples", "message"),
+    [([0.1, np.nan, 0.1], "finite"), ([1, -1] * 9, "DC coupling"), ([9] * 3, "--scale")],
+)
+def test_a_trace_that_is_no_current_is_refused(tmp_path, samples, message):
+    np.save(tmp_path / "set.npy", np.array([samples]))
+    with pytest.raises(InputError, match=message):
+        shunt.integrate(str(tmp_path / "set.npy"), 1, 0.3, 1e6, 1)
