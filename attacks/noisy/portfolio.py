@@ -14,6 +14,7 @@ from sidelock.attacks.noisy.bounded_errors import is_about_schedule, solve_with_
 from sidelock.attacks.noisy.clues import Clues, gather_clues
 from sidelock.attacks.noisy.fit import Meter, Raised, noisy_values
 from sidelock.attacks.noisy.guesses import open_bits
+from sidelock.attacks.noisy.hints import hints
 from sidelock.attacks.noisy.plan import Plan
 from sidelock.attacks.noisy.shortlist import Shortlist, ranked
 from sidelock.attacks.search import Search, Stage
@@ -76,6 +77,7 @@ class Portfolio:
             methods.insert(0, _Method(self._guessing(self.deduced, 0), 3.0))
             if self._graph.key_nodes:
                 methods.append(_Method(self._guessing(self.deduced, 1), 3.0, 0.2, True))
+            methods.append(_Method(self._guessing(self.deduced, 0, True), 3.0, 0.2, True))
             methods.append(_Method(self._searching(), 4.0, 0.05))
             methods.append(_Method(self._guessing_on(), 4.0, 0.05))
         has_key = False
@@ -100,24 +102,35 @@ class Portfolio:
             self._clues = {kind: gather_clues(self._evidence, limit, self.meter.raised)}
         return self._clues[kind]
 
-    def _guessing(self, known: Mapping[int, int], choice: int) -> Turns:
+    def _guessing(self, known: Mapping[int, int], choice: int, with_hints: bool = False) -> Turns:
         """Ever wider beams. More observations come in if the first leave the key open."""
         limit, turn, planned = _FIRST_OBSERVATIONS, 0, None
         while turn < len(_WIDTH_BITS):
             raised = self.meter.raised
             if planned is not (clues := self._gathered(limit)):
-                plan, planned = Plan(self._graph, clues, known, choice), clues
+                planned = clues
+                if with_hints and (clues := self._hinted(clues, known)) is planned:
+                    return
+                plan = Plan(self._graph, clues, known, choice)
             keeps_all = plan.hard_information >= plan.free_bits or not self.meter.noisy_bits
             self.may_prove |= keeps_all
+            keeps_all &= not with_hints
             waste = 0.0 if keeps_all else 2.0 ** -(12 + 4 * turn)
             beam = Beam(plan, 1 << _WIDTH_BITS[turn], waste, self.effort)
-            self._for_search = {**known, **beam.hunch} if beam.hunch else self._for_search
-            yield (shortlist := self._checked(plan, beam, 16 << 2 * turn, raised))
+            self._for_search = max({**known, **beam.hunch}, self._for_search, key=len)
+            shortlist = self._checked(plan, beam, 16 << 2 * turn, raised)
+            yield _unproved(shortlist) if with_hints or known != self.deduced else shortlist
             if limit < len(self._evidence.observations):
                 limit *= 4
             elif shortlist.count is not None and self.meter.raised == raised:
                 return
             turn += 1
+
+    def _hinted(self, clues: Clues, known: Mapping[int, int]) -> Clues:
+        schedule, *groups = clues.groups
+        found = [hint for group in groups for hint in hints(self._graph, group, known)]
+        schedule = replace(schedule, clues=schedule.clues + found)
+        return replace(clues, groups=[schedule, *groups]) if found else clues
 
     def _checked(self, plan: Plan, beam: Beam, most: int, raised: Raised) -> Shortlist:
         """The beam's best keys, less those that the rest of the evidence rules out."""
@@ -149,6 +162,7 @@ class Portfolio:
             cut_share=cut_share if kept or looked == beam.count else 1.0,
             count=beam.count - looked + len(kept) if is_counted else None,
             fixed=fixed,
+            is_last=is_counted and plan.is_whole,
             tried=beam.tried + looked,
             stages=[Stage("likelihoods" if self.meter.noisy_bits else "filtering", None, known)],
         )
@@ -159,8 +173,7 @@ class Portfolio:
         while True:
             if len(self._for_guessing) > len(known):
                 known, turns = self._for_guessing, self._guessing(self._for_guessing, 0)
-            shortlist = next(turns, None)
-            yield shortlist and _unproved(shortlist)
+            yield next(turns, None)
 
     def _searching(self) -> Turns:
         """The exact search for ever longer: on its own, or to finish what guessing began."""
@@ -170,7 +183,7 @@ class Portfolio:
             seconds = 0.5 * 2 ** min(turn, 30)
             if has_leaks:
                 yield self._search({}, seconds)
-            while not (has_leaks or self._for_search):
+            while not has_leaks and len(self._for_search) <= len(self.deduced):
                 yield None
             if len(self._for_search) > len(self.deduced):
                 shortlist = self._search(self._for_search, seconds)
@@ -222,4 +235,4 @@ class Portfolio:
 
 
 def _unproved(shortlist: Shortlist) -> Shortlist:
-    return replace(shortlist, cut_share=1.0, count=None, fixed={})
+    return replace(shortlist, cut_share=1.0, count=None, fixed={}, is_last=False)

@@ -1,61 +1,60 @@
-"""From shortlists to a verdict on inexact evidence."""
+"""Key recovery from inexact evidence: run the methods until the verdict stands."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import asdict, replace
-from functools import cached_property
-from typing import Literal
+from typing import get_args
 
+from sidelock.attacks.check import Key
 from sidelock.attacks.conflict import explanations, with_lenders
 from sidelock.attacks.effort import Effort
-from sidelock.attacks.noisy.fit import Fit, Raised, noisy_values
+from sidelock.attacks.noisy.fit import noisy_values
+from sidelock.attacks.noisy.judge import NO_KEY, Judge, Standing
 from sidelock.attacks.noisy.portfolio import Portfolio
 from sidelock.attacks.noisy.shortlist import Shortlist
-from sidelock.attacks.phrases import CHECKED, ambiguous, by_chance, fixed_bits, shown
-from sidelock.attacks.uniqueness import (
-    CHANCE_LIMIT_LOG2,
-    has_equivalent,
-    pair_bits,
-    rival_chance_log2,
-)
 from sidelock.attacks.verdict import Verdict
-from sidelock.cnf_gen.evidence import Evidence, Weights
+from sidelock.cnf_gen.evidence import Evidence
 
-LIKELY_ODDS = 1000.0
-_CERTAIN_ODDS = 2.0**-CHANCE_LIMIT_LOG2
-_MOST_ODDS = 1e12
 _PROOF_SECONDS = 10.0
 _POLISH_SECONDS = 1.0
-_NO_KEY = "no key was found"
-_UNPROVED = f"a key fits, but its odds were not shown to reach {LIKELY_ODDS:,.0f} to 1"
-
-Standing = Literal["open", "settled", "final"]
-"""A settled verdict gets a few more seconds in which a proof may replace it."""
+_HALVING_SECONDS = 3.0
 
 
 def inexact_verdicts(evidence: Evidence, effort: Effort, seed: int) -> Iterator[Verdict]:
     """Ever better verdicts, the final one last."""
     portfolio = Portfolio(evidence, effort, seed)
-    judge, best = _Judge(evidence, portfolio, effort, seed), (-1, 0.0)
-    yield Verdict(status="undecided", reason=_NO_KEY)
+    judge = Judge(evidence, portfolio, effort, seed)
+    yield Verdict(status="undecided", reason=NO_KEY)
     if portfolio.clash:
         yield from _inconsistent(evidence, portfolio.clash, effort, seed)
         return
+    best: list[Shortlist] = []
+    leaders: list[Key] = []
     for shortlist in portfolio.shortlists():
         if shortlist.count == 0:
             numbers = [observation.number for observation in evidence.observations]
             yield from _inconsistent(evidence, numbers, effort, seed)
             return
-        verdict, standing = judge.weigh(shortlist)
-        rank = ("open", "settled", "final").index(standing) + (verdict.status == "likely") / 2
-        if (merit := (rank, verdict.odds or verdict.keys_left or len(verdict.candidates))) > best:
-            best = merit
-            yield replace(verdict, stages=[asdict(stage) for stage in shortlist.stages])
-        if standing == "final":
+        # A key that one method found is a rival to every other method's, now and later.
+        leaders += [key for key in shortlist.keys[:2] if key not in leaders]
+        rulings = [
+            (judge.weigh(each.including(leaders, portfolio.meter)), each)
+            for each in (*best, shortlist)
+        ]
+        (verdict, standing), chosen = max(rulings, key=lambda ruling: _merit(*ruling[0]))
+        best = [chosen]
+        yield replace(verdict, stages=[asdict(stage) for stage in chosen.stages])
+        if standing == "final" or (standing == "settled" and chosen.is_last):
             return
-        if standing == "settled" and portfolio.effort.deadline is None:
+        if standing == "open":
+            portfolio.effort = effort
+        elif portfolio.effort is effort:
             is_worth_it = portfolio.may_prove or judge.has_pair or effort.method == "sat"
             portfolio.effort = effort.limited_to(_PROOF_SECONDS if is_worth_it else _POLISH_SECONDS)
+
+
+def _merit(verdict: Verdict, standing: Standing) -> tuple[float, ...]:
+    rank = get_args(Standing).index(standing)
+    return rank, verdict.odds or 0, verdict.keys_left or len(verdict.candidates)
 
 
 def _inconsistent(
@@ -66,8 +65,20 @@ def _inconsistent(
         reason += ", whichever of its noisy bits are wrong"
     conflict = with_lenders(evidence, numbers)
     yield (verdict := Verdict(status="inconsistent", reason=reason, conflict=conflict))
+    numbers = _halved(evidence, numbers, effort.limited_to(_HALVING_SECONDS), seed)
+    yield replace(verdict, conflict=with_lenders(evidence, numbers))
     for conflict, suspects in explanations(evidence, numbers, effort, seed, _conflict_in):
         yield replace(verdict, conflict=conflict, suspects=suspects)
+
+
+def _halved(evidence: Evidence, numbers: list[int], effort: Effort, seed: int) -> list[int]:
+    """The methods don't say which observations they needed, so try each half of a long list."""
+    middle = len(numbers) // 2
+    for half in map(set, (numbers[:middle], numbers[middle:]) if middle > 2 else ()):
+        kept = [o for o in evidence.observations if o.number in half]
+        if conflict := _conflict_in(replace(evidence, observations=kept), effort, seed):
+            return _halved(evidence, conflict, effort, seed)
+    return numbers
 
 
 def _conflict_in(evidence: Evidence, effort: Effort, seed: int) -> list[int] | None:
@@ -78,159 +89,3 @@ def _conflict_in(evidence: Evidence, effort: Effort, seed: int) -> list[int] | N
         if shortlist.count == 0:
             return [observation.number for observation in evidence.observations]
     return portfolio.clash or None
-
-
-class _Judge:
-    def __init__(self, evidence: Evidence, portfolio: Portfolio, effort: Effort, seed: int) -> None:
-        self._evidence, self._portfolio = evidence, portfolio
-        self._effort, self._seed = effort, seed
-        self._circuit, self._meter = evidence.circuit, portfolio.meter
-        self.has_pair = False
-
-    def weigh(self, shortlist: Shortlist) -> tuple[Verdict, Standing]:
-        if not shortlist.keys:
-            if shortlist.cut_share * _CERTAIN_ODDS < 1:
-                reason = "no key fits with about the stated rate of errors"
-                return Verdict(status="undecided", reason=reason), "settled"
-            return Verdict(status="undecided", reason=_NO_KEY), "open"
-        key, names = shortlist.keys[0], shown(self._circuit, shortlist.keys)
-        fit, chance = self._meter.fit(key), rival_chance_log2(self._evidence, key)
-        is_only = shortlist.count == 1 or chance < CHANCE_LIMIT_LOG2
-        if self._meter.noisy_bits and self._pair_bits:
-            self.has_pair = chance < CHANCE_LIMIT_LOG2 or not has_equivalent(self._evidence, key)
-        fixed = fixed_bits(self._circuit, {**self._portfolio.deduced, **shortlist.fixed})
-        undecided = Verdict(status="undecided", reason="", candidates=names, fixed=fixed)
-        is_thorough = shortlist.cut_share * LIKELY_ODDS < 1
-        if excess := fit.excess:
-            where, errors = excess
-            reason = (
-                f"under the {'only key that fits the rest' if is_only else 'best key found'}, "
-                f"{errors.wrong:,} of {errors.bits:,} {where} are wrong, "
-                f"where the stated rate suggests {errors.expected:,.0f}"
-            )
-            verdict = replace(undecided, reason=reason, candidates=names[:1] * is_only)
-            if is_only or shortlist.count == len(shortlist.keys):
-                return verdict, "final"
-            return verdict, "settled" if shortlist.cut_share * _CERTAIN_ODDS < 1 else "open"
-        recovered = Verdict(status="recovered", reason="", key=names[0])
-        checked = self._checked(fit)
-        if shortlist.count == 1 and self._noise_risk(fit) * LIKELY_ODDS < 1:
-            reason = f"{checked}, and every other key was ruled out"
-            return replace(recovered, reason=reason, uniqueness="exhaustion"), "final"
-        if chance < CHANCE_LIMIT_LOG2:
-            reason = f"{checked}, and {by_chance(chance)}"
-            return replace(recovered, reason=reason, uniqueness="chance"), "final"
-        if self._meter.noisy_bits:
-            return self._by_odds(shortlist, fit, undecided, is_thorough)
-        if len(shortlist.keys) == 1:
-            return replace(undecided, reason="a key fits, but no second was ruled out"), "open"
-        count, is_exact = shortlist.count or len(shortlist.keys), shortlist.count is not None
-        verdict = replace(
-            ambiguous(self._circuit, shortlist.keys, count, is_exact, {}), fixed=fixed
-        )
-        return verdict, "final" if is_exact else "settled"
-
-    def _checked(self, fit: Fit) -> str:
-        if not self._meter.noisy_bits:
-            return CHECKED
-        wrong, bits, expected = fit.errors()
-        skipped = self._meter.noisy_bits - bits
-        return (
-            f"in simulation it meets all that is certain, {wrong:,} of {bits:,} noisy bits differ "
-            f"where about {expected:,.0f} should"
-            + f" ({skipped:,} more could not be compared)"
-            * bool(skipped)
-        )
-
-    def _by_odds(
-        self, shortlist: Shortlist, fit: Fit, undecided: Verdict, is_thorough: bool
-    ) -> tuple[Verdict, Standing]:
-        name, meter = undecided.candidates[0], self._meter
-        is_all = shortlist.count == len(shortlist.keys)
-        odds = self._odds(shortlist, fit)
-        if (
-            odds >= LIKELY_ODDS
-            and not is_all
-            and fit.corrected(shortlist.raised) != shortlist.raised
-        ):
-            meter.raised = fit.corrected(meter.raised)
-            return replace(undecided, reason=_UNPROVED), "open"
-        rivals = [key for key in shortlist.keys[1:] if not meter.fit(key).excess]
-        reason = f"{self._checked(fit)}, and the odds on it are at least {odds:,.0f} to 1"
-        if self.has_pair and is_thorough and odds >= _CERTAIN_ODDS and not rivals:
-            verdict = Verdict(status="recovered", reason=reason, key=name, odds=odds)
-            return replace(verdict, uniqueness="likelihood"), "final"
-        if odds >= LIKELY_ODDS:
-            verdict = Verdict(status="likely", reason=reason, key=name, odds=odds)
-            may_improve = self.has_pair or self._portfolio.may_prove or odds < _CERTAIN_ODDS
-            return verdict, "settled" if may_improve and not is_all else "final"
-        floor = fit.log_likelihood({}) - math.log2(LIKELY_ODDS)
-        close = [key for key in rivals if meter.fit(key).log_likelihood({}) > floor]
-        if close and is_thorough:
-            keys = [shortlist.keys[0], *close]
-            verdict = ambiguous(self._circuit, keys, len(keys), False, {})
-            reason = f"{verdict.reason} about equally well"
-            verdict = replace(verdict, reason=reason, fixed=undecided.fixed)
-            return verdict, "final" if is_all else "settled"
-        if self._noise_risk(fit) * LIKELY_ODDS >= 1:
-            reason = "the best key found explains the noisy bits little better than chance does"
-        else:
-            reason = _UNPROVED
-        is_settled = shortlist.cut_share * _CERTAIN_ODDS < 1
-        standing: Standing = "final" if is_all else "settled" if is_settled else "open"
-        return replace(undecided, reason=reason), standing
-
-    def _odds(self, shortlist: Shortlist, fit: Fit) -> float:
-        """That the first key is right.
-
-        It may be wrong for a rival, because the true key was cut, or because the readings are
-        mere noise. In the last two cases, a matching ciphertext would be a coincidence.
-        """
-        missed = shortlist.cut_share + self._noise_risk(fit)
-        # An understated rate would overstate the odds, so they must hold at higher ones too.
-        listed = max(self._listed_rivals(shortlist, rates) for rates in ({}, fit.cautious))
-        rivals = listed + shortlist.unlisted
-        coincidence = shortlist.tried / 2.0**self._pair_bits if self.has_pair else 1.0
-        doubt = min(missed, coincidence, 1.0)
-        return _rounded_down((1 - doubt) / max(rivals + doubt, 1 / _MOST_ODDS))
-
-    def _listed_rivals(self, shortlist: Shortlist, raised: Raised) -> float:
-        first, *others = (self._meter.fit(key).log_likelihood(raised) for key in shortlist.keys)
-        return sum(2.0 ** min(other - first, 0) for other in others)
-
-    @cached_property
-    def _pair_bits(self) -> float:
-        return min(pair_bits(self._evidence), 999.0)
-
-    def _noise_risk(self, fit: Fit) -> float:
-        """The odds that readings which have nothing to do with the key only happened to fit one."""
-        if not self._meter.noisy_bits:
-            return 0.0
-        bits = float(self._portfolio.free_bits)
-        if self.has_pair:
-            bits = math.log2(1 + 2.0 ** min(bits - self._pair_bits, 999))
-        margin = fit.log_likelihood({}) - fit.noise_log_likelihood
-        if bits - margin > CHANCE_LIMIT_LOG2 and (count := self._count_without_noise):
-            if count == 1:
-                return 0.0
-            bits = min(bits, math.log2(count))
-        return float(2.0 ** min(bits - margin, 0))
-
-    @cached_property
-    def _count_without_noise(self) -> int | None:
-        observations = [
-            replace(o, inexact={n: v for n, v in o.inexact.items() if isinstance(v, Weights)})
-            for o in self._evidence.observations
-        ]
-        if not any(observation.wires or observation.inexact for observation in observations):
-            return None
-        rest = replace(self._evidence, observations=observations)
-        portfolio = Portfolio(rest, self._effort.limited_to(_POLISH_SECONDS), self._seed)
-        return next((s.count for s in portfolio.shortlists() if s.count is not None), None)
-
-
-def _rounded_down(odds: float) -> float:
-    if odds < 1:
-        return 0.0
-    unit = 10.0 ** (math.floor(math.log10(odds)) - 1)
-    return math.floor(odds / unit) * unit
