@@ -185,14 +185,16 @@ class Scan:
         self, stops: Sequence[int], points: range
     ) -> Iterator[tuple[int, range, Correlation, Array]]:
         """For each window and each index of `stops`, the correlations over that many traces."""
-        leakage = self.leakage
+        leakage, spreads = self.leakage, dict[int, Array]()
         for window in windows(leakage, self._bytes_a_point, points):
             sums = Correlation(self.model.hypotheses, len(window), leakage.threads)
             for index, (start, stop) in enumerate(zip([0, *stops], stops, strict=False)):
                 for block, texts in leakage.blocks(window, range(start, stop)):
                     sums.add(block, *self.layer.data(texts[self.layer.end], self.model.masks))
                 if sums.traces:
-                    values = sums.result()
+                    if index not in spreads:
+                        spreads[index] = sums.spreads()
+                    values = sums.result(spreads[index])
                     values[~self._allowed] = 0
                     if self.deviations is not None and self.deviations.any():
                         values *= self.deviations[window] / self.deviations.max()

@@ -224,8 +224,12 @@ class Correlation:
         repeats = np.maximum((counts * (counts - 1)).sum(axis=1), 1)
         return np.asarray(self.traces * (self.traces - 1) / repeats)
 
-    def result(self) -> Array:
-        """targets by guesses by samples. It is 0 where a sample or a hypothesis is constant."""
+    def result(self, spreads: Array | None = None) -> Array:
+        """targets by guesses by samples. It is 0 where a sample or a hypothesis is constant.
+
+        `spreads` are dear, and the same for all samples of these traces: give them if known.
+        """
+        spreads = self.spreads() if spreads is None else spreads
         sums, x, models = self._sums, np.arange(self._classes), []
         for table, bits in self._hypotheses:
             table = np.resize(table, len(x))
@@ -233,7 +237,7 @@ class Correlation:
         spectra = np.einsum("cx,xu->cu", models, _hadamard(len(x))) / len(x)
         mean, squares = sums.mean_and_squares()
         out = aligned_zeros((len(self._hypotheses), len(x), len(mean)))
-        scales = ratio(1, np.sqrt(self.spreads())), ratio(1, np.sqrt(squares))
+        scales = ratio(1, np.sqrt(spreads)), ratio(1, np.sqrt(squares))
         arrays = (sums.sums, sums.counts, mean, self._bounds, spectra, *scales, out)
         in_parallel(sums.threads, sums.tiles, lambda _, a, b: kernels.correlate(a, b, *arrays))
         return out[:, :, : sums.samples]

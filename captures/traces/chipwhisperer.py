@@ -20,8 +20,8 @@ def _settings(path: Path) -> dict[str, str]:
     return {name.lower(): value.strip().strip("\"'") for name, value in pairs}
 
 
-def segments(path: Path) -> Iterator[tuple[int, dict[str, Path]]]:
-    """Each listed segment's number of traces and files. Its folder may hold stale ones too."""
+def segments(path: Path) -> Iterator[tuple[Path, int, dict[str, Path]]]:
+    """Each listed segment's settings, number of traces and files. Stale ones may lie beside it."""
     project = _settings(path)
     for name, listed in project.items():
         number = name.removeprefix("tracefile")
@@ -41,12 +41,12 @@ def segments(path: Path) -> Iterator[tuple[int, dict[str, Path]]]:
         stem = config.parent / PureWindowsPath(settings["prefix"] + "_").name
         files = {role: Path(f"{str(stem)[:-1]}{ending}.npy") for role, ending in _FILES.items()}
         present = {role: file for role, file in files.items() if role == TRACES or file.exists()}
-        yield int(settings["numtraces"]), present
+        yield config, int(settings["numtraces"]), present
 
 
 def read_cwp(path: Path) -> dict[str, Rows]:
     parts: dict[str, list[Rows]] = {role: [] for role in _FILES}
-    for count, files in segments(path):
+    for _, count, files in segments(path):
         for role, file in files.items() if count else ():
             try:
                 with reading(file):

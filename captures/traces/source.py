@@ -46,7 +46,7 @@ class Source:
             check_readable(path)
             found = [path, *companions(path).values()]
         if path.suffix.lower() == ".cwp":
-            found += (file for _, files in segments(path) for file in files.values())
+            found += (f for config, _, files in segments(path) for f in (config, *files.values()))
         found += self.named_files.values()
         for file in found:
             check_readable(file)

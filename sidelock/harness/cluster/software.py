@@ -9,7 +9,8 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.version import VERSION, package_version
 from sidelock.harness.yosys import yosys_version
 
-_FOLDERS = ("attacks", "captures", "cnf_gen", "harness", "proofs", "rtl_props")
+_FOLDERS = ("attacks", "captures", "cnf_gen", "costs", "harness", "proofs", "rtl_props")
+_SOURCES = (".py", ".sv", ".svh", ".toml", ".j2", ".c", ".h")
 
 
 def _code_digest() -> str:
@@ -20,7 +21,7 @@ def _code_digest() -> str:
         if (entry := left.pop()).is_dir():
             inside = (each for each in entry.iterdir() if not each.name.startswith((".", "__pyc")))
             left += sorted(inside, key=lambda each: each.name)
-        elif entry.name.endswith((".py", ".sv", ".svh", ".toml", ".j2")):
+        elif entry.name.endswith(_SOURCES):
             digest.update(entry.read_bytes())
     return digest.hexdigest()[:8]
 

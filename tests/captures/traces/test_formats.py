@@ -169,6 +169,15 @@ def test_each_format_gives_the_same_arrays(save, tmp_path):
     assert arrays["plaintext"].dtype == np.uint8
 
 
+def test_a_projects_listed_files_are_all_that_it_needs(tmp_path):
+    chipwhisperer(tmp_path)
+    listed = Source(str(tmp_path / "p.cwp")).files()
+    for file in tmp_path.rglob("*.*"):
+        if file not in listed:
+            file.unlink()
+    np.testing.assert_array_equal(read(tmp_path / "p.cwp")["traces"], TRACES)
+
+
 def test_raw_binary_transposed_and_cut_short(tmp_path):
     (tmp_path / "a.bin").write_bytes(b"head" + TRACES.T.astype(">i2").tobytes())
     (tmp_path / "b.bin").write_bytes(PLAIN.tobytes())
