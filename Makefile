@@ -63,10 +63,11 @@ lint: setup ## Check style, types and RTL
 	  --cache-dir ../../.mypy_cache -p sidelock
 	$(BIN)/python tests/rtl_props/lint.py
 
-bench: $(VENV)/.has-rtl $(VENV)/.has-audit bench-power ## Measure speed beside peers and baselines
+bench: $(VENV)/.has-rtl $(VENV)/.has-audit $(VENV)/.has-cluster bench-power ## Measure speed beside peers and baselines
 	$(BIN)/python benchmarks/recovery.py $(ARGS)
 	$(BIN)/python benchmarks/capture.py
 	$(BIN)/python benchmarks/audit.py
+	$(BIN)/python benchmarks/cluster.py
 	$(BIN)/python benchmarks/cost.py
 
 # SCALib is a peer and no dependency, so it stays out of the environment.
