@@ -30,42 +30,50 @@ from sidelock.costs.processor.schemes import Scheme, Side
 
 _CODE, _DATA = range(2)
 _PAGE_LINES, _IS_DOUBLE, _TRANSLATE, _DEPTH, _PER_NUMBER_LINE, _NUMBER_LINES = range(6)
-_NUMBER_STORE, _LOAD, _SECOND, _SECOND_ALONE, _STORE, _ROOT, _NEXT_ROOT, _NUMBERS = range(8)
+_NUMBER_STORE, _LOAD, _SECOND, _SECOND_ALONE, _STORE = range(5)
+_ROOT, _NEXT_ROOT, _ALL_ROOTS, _NUMBERS = range(5, 9)
 _USABLE, _DONE, _READ_CYCLES, _WRITE_CYCLES, _BYTES_READ = range(5)
 _NOW, _BUS_FREE, _VERIFIED, _BUFFERED, _DYNAMIC_PAGES = range(5)
 _WORK_COUNTS = len(Work._fields) - _BYTES_READ
 _HIT, _EMPTY = -4, -2
 _PAGE_SLOTS = 1 << 20  # every page of a 32-bit space; wider addresses may share a slot
 
-
-@numba.njit(cache=True, inline="always")
-def _way(cache: Any, index: int, key: int) -> int:
-    """An entry is a key and then a dirty bit. An absent key is one past the last way."""
-    way = 0
-    while way < cache.shape[1] and cache[index, way] >> 1 != key:
-        way += 1
-    return way
+# Without reference counts, which would cost more than all the rest. So a kernel makes no array.
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+_kernel = numba.njit(cache=True, **_OPTIONS)
 
 
-@numba.njit(cache=True, inline="always")
+@_kernel
+def _set_of(cache: Any, key: int) -> int:
+    sets = len(cache)
+    return key % sets if sets & sets - 1 else key & sets - 1  # a division is slow
+
+
+@_kernel
 def _touch(cache: Any, index: int, key: int, dirty: bool) -> Any:
-    """Move a key to the front of its set. Returns _HIT, or the entry that it displaced."""
-    way = _way(cache, index, key)
-    is_hit = way < cache.shape[1]
-    way -= not is_hit
-    old = cache[index, way]
-    for later in range(way, 0, -1):
-        cache[index, later] = cache[index, later - 1]
-    cache[index, 0] = (old if is_hit else key << 1) | dirty
-    return _HIT if is_hit else old
+    """Move a key to the front of its set. Returns _HIT, or the entry that it displaced.
+
+    An entry is a key and then a dirty bit.
+    """
+    entries, old = cache[index], key << 1
+    for way in range(len(entries)):
+        old, entries[way] = entries[way], old
+        if old >> 1 == key:
+            entries[0] = old | dirty
+            return _HIT
+    entries[0] |= dirty
+    return old
 
 
-@numba.njit(cache=True)
+@_kernel
 def _holds(cache: Any, key: int) -> Any:
-    return _way(cache, key % len(cache), key) < cache.shape[1]
+    entries, way = cache[_set_of(cache, key)], 0
+    while way < len(entries) and entries[way] >> 1 != key:
+        way += 1
+    return way < len(entries)
 
 
-@numba.njit(cache=True)
+@_kernel
 def _perform(work: Any, wait: int, clock: Any, counts: Any) -> Any:
     """Start when the bus is free, and stall until `wait`. Returns when the work is done."""
     start = max(clock[_NOW], clock[_BUS_FREE])
@@ -77,7 +85,7 @@ def _perform(work: Any, wait: int, clock: Any, counts: Any) -> Any:
     return start + work[_DONE]
 
 
-@numba.njit(cache=True)
+@_kernel
 def _find_number(line: int, dirty: bool, tables: Any, clock: Any, counts: Any) -> None:
     """A miss checks the page's whole table, and fetches from its first absent line to its last."""
     side, works, numbers, dynamic = tables
@@ -96,12 +104,12 @@ def _find_number(line: int, dirty: bool, tables: Any, clock: Any, counts: Any) -
         _perform(works[_NUMBERS + last - first], _DONE, clock, counts)
     for step in range(first, last + 2):  # the wanted line last, so that it stays
         other = step if step <= last else key
-        displaced = _touch(numbers, other % len(numbers), other, dirty and step > last)
+        displaced = _touch(numbers, _set_of(numbers, other), other, dirty and step > last)
         if displaced & 1:
             _perform(works[_NUMBER_STORE], _DONE, clock, counts)
 
 
-@numba.njit(cache=True)
+@_kernel
 def _write_back(line: int, cache: Any, tables: Any, clock: Any, counts: Any) -> None:
     side, works = tables[:2]
     counts[Count.WRITE_BACKS.value] += 1
@@ -111,7 +119,7 @@ def _write_back(line: int, cache: Any, tables: Any, clock: Any, counts: Any) -> 
     _perform(works[_STORE], _DONE, clock, counts)
 
 
-@numba.njit(cache=True)
+@_kernel
 def _miss(line: int, displaced: int, cache: Any, tables: Any, clock: Any, counts: Any) -> None:
     side, works = tables[:2]
     _find_number(line, False, tables, clock, counts)
@@ -121,8 +129,8 @@ def _miss(line: int, displaced: int, cache: Any, tables: Any, clock: Any, counts
         if line & 1:
             case = _SECOND_ALONE if has_other else _SECOND
         if not has_other and cache.size > 1:
-            also_displaced = _touch(cache, (line ^ 1) % len(cache), line ^ 1, False)
-            _touch(cache, line % len(cache), line, False)
+            also_displaced = _touch(cache, _set_of(cache, line ^ 1), line ^ 1, False)
+            _touch(cache, _set_of(cache, line), line, False)
     clock[_NOW] += side[_TRANSLATE]
     done = _perform(works[case], _USABLE if side[_DEPTH] else _DONE, clock, counts)
     if side[_DEPTH]:
@@ -134,13 +142,15 @@ def _miss(line: int, displaced: int, cache: Any, tables: Any, clock: Any, counts
             _write_back(entry >> 1, cache, tables, clock, counts)
 
 
-@numba.njit(cache=True)
+@_kernel
 def _check_roots(works: Any, clock: Any, counts: Any) -> None:
-    work = works[_ROOT] + (clock[_DYNAMIC_PAGES] - 1) * works[_NEXT_ROOT]
-    _perform(work, _DONE, clock, counts)
+    for at in range(works.shape[1]):
+        more = (clock[_DYNAMIC_PAGES] - 1) * works[_NEXT_ROOT, at]
+        works[_ALL_ROOTS, at] = works[_ROOT, at] + more
+    _perform(works[_ALL_ROOTS], _DONE, clock, counts)
 
 
-@numba.njit(cache=True)
+@_kernel
 def _simulate(visits: Any, sides: Any, works: Any, tlb_cycles: int, state: Any) -> None:
     caches, tlbs, numbers, dynamic, clock, counts = state
     sets, depth = caches.shape[0] // 2, sides[_CODE, _DEPTH]
@@ -184,7 +194,7 @@ def _settings(side: Side) -> list[int]:
 def _works(side: Side, rows: int) -> Integers:
     one, two = np.array(side.roots or (Work(), Work()))
     listed = [side.number_store, side.load, *(side.second or (Work(), Work())), side.store]
-    table = np.array([*listed, one, two - one, *side.numbers], np.int64)
+    table = np.array([*listed, one, two - one, one, *side.numbers], np.int64)
     return np.pad(table, ((0, rows - len(table)), (0, 0)))
 
 
