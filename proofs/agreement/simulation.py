@@ -24,7 +24,9 @@ class Gates:
     def __init__(self, netlist: Netlist) -> None:
         self._netlist = netlist
         self._values = [0, 1] * (netlist.variables + 1)  # by literal
-        self._gates = [(g.kind, 2 * g.output, *(*g.inputs, 0)[:3]) for g in netlist.gates]
+        self._gates = [
+            (g.kind, 2 * g.output, g.inputs[0], g.inputs[1], g.inputs[-1]) for g in netlist.gates
+        ]
 
     def read(self, wire: str) -> int:
         return int("".join(str(self._values[bit]) for bit in self._netlist.wires[wire]), 2)
