@@ -155,7 +155,11 @@ class Session(Table):
 
     def suite(self, text: str) -> list[str]:
         """The names of the handshake, cipher and hash in `rsa,aes128-cbc,sha1`."""
-        tables = {"handshake": self.handshakes, "cipher": self.ciphers, "hash": self.hashes}
+        tables = {
+            "handshake": [*self.handshakes],
+            "cipher": [*self.ciphers],
+            "hash": [*self.hashes],
+        }
         if len(parts := text.split(",")) != len(tables):
             cause = f"{quoted(text)} is not HANDSHAKE,CIPHER,HASH, such as rsa,aes128-cbc,sha1"
             raise InputError(cause, place="--suite")

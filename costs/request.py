@@ -57,7 +57,7 @@ class Request:
 
 def sort_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Path]]:
     """The ELF file, the sources and the address traces."""
-    images, sources, traces = [], [], []
+    images, sources, traces = list[Path](), list[Path](), list[Path]()
     for path in dict.fromkeys(paths):
         check_readable(path)
         try:

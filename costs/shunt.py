@@ -15,8 +15,9 @@ from sidelock.costs.figures import Basis, Sheet, figure
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
 
+_LEAST_SAMPLES = 16
 _LEAST_MEAN = 0.05
-"""Of the samples' spread. A current that flows one way has a mean far above this."""
+"""Of the samples' root mean square. A current that flows one way has a mean far above this."""
 
 
 def _traces(path: Path) -> tuple[Iterator[Array], bool]:
@@ -25,8 +26,11 @@ def _traces(path: Path) -> tuple[Iterator[Array], bool]:
         with reading(path):
             rows = read_csv(path).get(TRACES)
             # As an oscilloscope saves one trace: a column, perhaps after the times.
-            if rows is None or rows.shape[1] <= 2:
-                return iter([read_waveform(path)[None]]), False
+            if rows is None or rows.shape[1] < _LEAST_SAMPLES:
+                samples = read_waveform(path)
+                if len(samples) > 2 and (np.diff(samples) > 0).all():
+                    raise InputError("only rises, as times do", fix="Put the voltage last.")
+                return iter([samples[None]]), False
     traces = open_traces(path)
     return (chunk[TRACES] for chunk in traces.chunks([TRACES])), traces.simulated
 

@@ -19,7 +19,8 @@ _COLUMNS = (
     ("receiver", "to", "destination"),
 )
 _FIELD = re.compile(r"[^\s,;|\"']+")
-_NUMBER = re.compile(r"0x[0-9a-f]{1,12}|[0-9]{1,15}")
+_COMMENT = re.compile(r"#(?!n/a|[a-z/0]+[!?]).*")  # but for a spreadsheet's errors
+_NUMBER = re.compile(r"0x[0-9a-f]{1,12}|[0-9]{1,15}(\.0)?")
 _FORM = "Write each line as CYCLE SENDER RECEIVER, such as 1200 0 3."
 _HEADER_WITHIN = 5
 
@@ -37,7 +38,7 @@ def _row(fields: list[str], order: list[int], width: int) -> list[int]:
     for (name, *_), text in zip(_COLUMNS, (fields[at] for at in order), strict=True):
         if not _NUMBER.fullmatch(text):
             raise InputError(f"the {name} {quoted(text)} is not a whole number from 0", fix=_FORM)
-        row.append(int(text, 16 if "x" in text else 10))
+        row.append(int(text.removesuffix(".0"), 16 if "x" in text else 10))
     if max(row[SENDER], row[RECEIVER]) >= MAX_PROCESSORS:
         raise InputError(f"processors are numbered from 0 to {MAX_PROCESSORS - 1}", fix=_FORM)
     if row[SENDER] == row[RECEIVER]:
@@ -49,7 +50,7 @@ def read_transfers(path: Path) -> Transfers:
     values: list[int] = []
     order, width, titles, unread = [CYCLE, SENDER, RECEIVER], 3, 0, False
     for number, line in enumerate(read_text(path).lower().split("\n"), 1):
-        if not (fields := _FIELD.findall(line.partition("#")[0])):
+        if not (fields := _FIELD.findall(_COMMENT.sub("", line))):
             continue
         try:
             is_text = not fields[0][0].isdigit() and not all(map(str.isdigit, fields[1:] or "?"))
@@ -59,7 +60,7 @@ def read_transfers(path: Path) -> Transfers:
                     raise InputError("follows a header with other names", fix=fix)
                 values += _row(fields, order, width)
             elif found := _order(fields):
-                order, width, unread = found, len(fields), False
+                order, width, titles, unread = found, len(fields), _HEADER_WITHIN, False
             else:
                 # Three unknown names may be our columns in another order.
                 titles, unread = titles + 1, len(fields) == 3 and bool(re.search("[,;\t|]", line))
@@ -87,4 +88,4 @@ def synthetic_transfers(settings: Synthetic, processors: int, line: int, seed: i
         gaps[np.cumsum(lines) - lines] = computing
         columns = np.cumsum(gaps), np.repeat(senders, lines), np.full(len(gaps), receiver)
         parts.append(np.stack(columns, axis=1))
-    return np.concatenate(parts).astype(np.int64)
+    return np.asarray(np.concatenate(parts), np.int64)

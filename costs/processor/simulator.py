@@ -5,7 +5,7 @@ Caches are write-back and write-allocate, and replace the line that was least re
 """
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -40,7 +40,11 @@ _PAGE_SLOTS = 1 << 20  # every page of a 32-bit space; wider addresses may share
 
 # Without reference counts, which would cost more than all the rest. So a kernel makes no array.
 _OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-_kernel = numba.njit(cache=True, **_OPTIONS)
+_Function = TypeVar("_Function")
+
+
+def _kernel(function: _Function) -> _Function:
+    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
 
 
 @_kernel

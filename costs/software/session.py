@@ -34,7 +34,8 @@ def _energies(session: Session, suites: list[str]) -> Sheet:
         "A session's energy, in millijoules",
         ["Suite", "Bytes", "Handshake", "Records", "Radio", "Total", "Handshake, % of computing"],
         "For the client, from the costs under [session] in the parameters. By default those are "
-        "the dissertation's, measured on a 206 MHz handheld.",
+        "the dissertation's, measured on a 206 MHz handheld, for algorithms of which many are "
+        "now unsafe.",
         "The default radio parameters come from the dissertation's table of bytes, so that column "
         "agrees by construction. Its shares were measured on a whole SSL stack, whose handshake "
         "does much besides the public-key operations that are priced here.",

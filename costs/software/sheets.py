@@ -137,7 +137,8 @@ def _break_even(ciphers: Mapping[str, Profile]) -> Sheet:
     sheet = Sheet(
         "Break-even sizes",
         ["Ciphers", "By cycles", "By energy"],
-        "The bytes under one key at which setup and encryption cost the same for both.",
+        "The bytes under one key at which setup and encryption cost the same for both. RC4 is "
+        "broken, and is here only as a cipher with a long setup.",
         "The dissertation finds 7.9 KB between Blowfish and AES, for the same reason: a long key "
         "setup pays only over enough bytes.",
         leads=True,

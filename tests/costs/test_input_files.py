@@ -112,6 +112,7 @@ def test_transfers_read_alike(tmp_path, content):
         ("0 0 1\n5 1\n", "line 2: has 2 fields"),
         ("-5 0 1\n", "line 1: the cycle '-5'"),
         ("0 0 1\n1,000 0 1\n", "line 2: has 4 fields"),
+        ("time,from,to\n#DIV/0!,0,1\n", "line 2: the cycle"),
         ("0 1 1\n", "line 1: the sender is the receiver"),
         ("0 0 64\n", "line 1: processors are numbered"),
         ("a,b,c\n0,0,1\n", "line 2: follows a header"),

@@ -108,3 +108,10 @@ def test_a_trace_that_is_no_current_is_refused(tmp_path, samples, message):
     np.save(tmp_path / "set.npy", np.array([samples]))
     with pytest.raises(InputError, match=message):
         shunt.integrate(str(tmp_path / "set.npy"), 1, 0.3, 1e6, 1)
+
+
+@pytest.mark.parametrize(("row", "message"), [("{},5,7\n", "3 columns"), ("5,{}\n", "only rises")])
+def test_an_oscilloscopes_other_columns_are_not_taken_for_samples(tmp_path, row, message):
+    (tmp_path / "scope.csv").write_text("".join(map(row.format, range(20))))
+    with pytest.raises(InputError, match=f"scope.csv: .*{message}"):
+        shunt.integrate(str(tmp_path / "scope.csv"), 1, 3.3, 1e6, 1e-3)
