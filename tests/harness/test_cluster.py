@@ -180,6 +180,15 @@ def test_the_parts_of_a_local_job_spread(cluster, demo, log):
     assert {parent for _, parent in logged(log)} == {worker.pid for worker in cluster.workers}
 
 
+def test_a_job_whose_process_is_evicted_runs_again(cluster, demo, log):
+    with demo() as run:
+        run.submit(square(log, 5, 1))
+        ((_, parent),) = eventually(lambda: logged(log))
+        psutil.Process(parent).children()[0].terminate()
+        assert [outcome.value for _, outcome in run.outcomes()] == [25]
+    assert len(logged(log)) == 2
+
+
 def test_another_version_is_refused(cluster, demo, log):
     on_workers(cluster, "software.VERSION += '.other'")
     try:

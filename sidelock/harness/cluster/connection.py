@@ -5,12 +5,13 @@ import logging
 import math
 import os
 import queue
+import signal
 import threading
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,7 @@ _CONNECT_SECONDS = 10.0
 _STOP_SECONDS = 5.0
 _CENSUS_SECONDS = 1.0
 _TRIES = 3
+_ABANDONED = Outcome("crashed", None, 0.0, "it was killed on each worker that took it")
 _TLS = "For TLS, see the settings in docs/cluster.md."
 
 Ending = Outcome | InputError
@@ -43,6 +45,12 @@ class _Errand:
     outputs: dict[str, bytes] = field(default_factory=dict)
     failure: BaseException | None = None
     is_over: threading.Event = field(default_factory=threading.Event)
+
+
+def _was_evicted(outcome: Outcome) -> bool:
+    """A worker that is told to close, as by a batch system, may still report its job's end."""
+    signals = (f"status {-signal.SIGKILL}", f"status {-signal.SIGTERM}")
+    return outcome.status == "stopped" or outcome.detail.endswith(signals)
 
 
 def _connect(address: str, seconds: float) -> Any:
@@ -113,10 +121,8 @@ class Cluster:
             errand, self._admission = self._waiting.popleft(), admission
             job, outputs = errand.job, list[str]()
             arguments = self.cargo.moved(job.arguments, admission.name, outputs)
-            fields, files = (
-                [job.task, arguments, job.seconds, job.cpu_seconds],
-                len(self.cargo.files),
-            )
+            files = len(self.cargo.files)
+            fields = [job.task, arguments, job.seconds, job.cpu_seconds]
             request = json.dumps([fields, files, outputs, self._memory_bytes])
             self._under_way.add(errand)
             work = (errand, admission, request, files, outputs)
@@ -127,13 +133,9 @@ class Cluster:
     ) -> None:
         try:
             admission.check_all()
-            reply = self._reply(errand, admission, request, files)
+            errand.ending, reply = self._ending(errand, admission, request, files)
             errand.worker = reply.get("worker")
             errand.outputs = {p: b for p, b in reply.get("outputs", {}).items() if p in outputs}
-            if "refusal" in reply:
-                errand.ending = InputError(**json.loads(reply["refusal"]))
-            elif "outcome" in reply:
-                errand.ending = Outcome(**json.loads(reply["outcome"]))
         except BaseException as error:
             errand.failure = error
         errand.is_over.set()
@@ -142,7 +144,9 @@ class Cluster:
             if not self._is_closed.is_set():
                 os.write(self._bell, b"!")
 
-    def _reply(self, errand: _Errand, admission: Admission, request: str, files: int) -> Json:
+    def _ending(
+        self, errand: _Errand, admission: Admission, request: str, files: int
+    ) -> tuple[Ending | None, Json]:
         """Dask itself repeats a task whose worker dies."""
         from distributed import KilledWorker
 
@@ -153,15 +157,16 @@ class Cluster:
             try:
                 reply: Json = task.result()
             except KilledWorker:
-                crash = Outcome("crashed", None, 0.0, "every Dask worker that took it died")
-                return {"outcome": json.dumps(vars(crash))}
-            if "outcome" in reply or "refusal" in reply:
-                # A batch system that ends a worker may reach the job's process first.
-                is_killed = any(
-                    f'died with status -{n}"' in reply.get("outcome", "") for n in (9, 15)
-                )
-                if not is_killed or (failures := failures + 1) >= _TRIES:
-                    return reply
+                return _ABANDONED, {}
+            if "refusal" in reply:
+                return InputError(**json.loads(reply["refusal"])), reply
+            if "outcome" in reply:
+                outcome = Outcome(**json.loads(reply["outcome"]))
+                if admission is not self._admission or not _was_evicted(outcome):
+                    return outcome, reply
+                if (failures := failures + 1) >= _TRIES:
+                    return replace(_ABANDONED, value=outcome.value), reply
+                time.sleep(_CENSUS_SECONDS)  # for that worker to leave
                 continue
             try:
                 admission.prepare(reply["worker"], files)
@@ -170,7 +175,7 @@ class Cluster:
                     cause = f"the worker {reply['worker']} could not take the input files ({error})"
                     fix = "Give it room in its --local-directory, or a shared file system."
                     raise InputError(cause, place="--scheduler", fix=fix) from None
-        return {}
+        return None, {}
 
     def collect(self) -> None:
         """Report the jobs that have ended, and start others."""

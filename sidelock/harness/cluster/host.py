@@ -148,7 +148,7 @@ async def _watch(name: str, client: str, worker: Any) -> None:
             await asyncio.sleep(_WATCH_SECONDS)
             with suppress(OSError):  # a worker that has lost its scheduler closes
                 events = await worker.scheduler.events(topic=client)
-                if not events or events[-1][1].get("action") == "remove-client":
+                if events and events[-1][1].get("action") == "remove-client":
                     break
     finally:
         await leave(name)
