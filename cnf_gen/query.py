@@ -18,7 +18,7 @@ class Query:
     instances: list[Instance]
 
 
-def _needed_nodes(graph: Graph, signals: Iterable[int]) -> list[int]:
+def needed_nodes(graph: Graph, signals: Iterable[int]) -> list[int]:
     pinned = graph.key_side[:]
     for signal in signals:
         pinned[signal >> 1] = 1
@@ -55,6 +55,6 @@ def encode_observations(
         if observation.link and (earlier := instances.get(observation.number - 1)):
             instance.follow(plaintext, observation.link, earlier, ciphertext)
         if (pinned := frozenset(signals)) not in needed:
-            needed[pinned] = _needed_nodes(graph, pinned)
+            needed[pinned] = needed_nodes(graph, pinned)
         instance.add_nodes(needed[pinned])
     return Query(formula, schedule, list(instances.values()))

@@ -94,19 +94,19 @@ class Beam:
     def count(self) -> int:
         return math.prod(map(len, self.lists))
 
-    def best(self, count: int) -> tuple[list[dict[int, int]], list[float], float]:
+    def best(self, count: int) -> tuple[Iterator[dict[int, int]], list[float], float]:
         """The likeliest keys, their shares of the likelihood, and the share of all others."""
+        if not self.count:
+            return iter(()), [], 0.0
         top, rest = _NOTHING, 0.0
-        for part in self.lists if self.count else ():
+        for part in self.lists:
             top, cut = _combine(top, part, count, 0.0)
             rest += cut * (1 - rest)
-        if not self.count:
-            return [], [], 0.0
         guessed = {at: row[None, None] for at, row in zip(top.guesses, top.values, strict=True)}
         signals = Signals(self._plan, 0, slice(1), guessed)
         variables = self._plan.graph.circuit.key_variables
         bits = np.array([np.broadcast_to(signals.bit(2 * v), (1, 1, len(top))) for v in variables])
-        keys = [dict(zip(variables, row, strict=True)) for row in bits[:, 0, 0].T.tolist()]
+        keys = (dict(zip(variables, row.tolist(), strict=True)) for row in bits[:, 0, 0].T)
         return keys, (top.shares * (1 - rest)).tolist(), rest
 
     def agreed_bits(self, share: float | None = None) -> dict[int, int]:

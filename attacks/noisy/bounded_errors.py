@@ -3,19 +3,23 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cache
 
 from sidelock.attacks.check import Checker, Key
 from sidelock.attacks.effort import Effort
 from sidelock.attacks.noisy.fit import Meter, Raised, Rates, binomial_tail, noisy_values
 from sidelock.attacks.noisy.shortlist import Shortlist, ranked
 from sidelock.attacks.search import Stage
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.encode import ONE, ZERO, Formula
 from sidelock.cnf_gen.evidence import Evidence, Noisy, Observation, masked
 from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.query import encode_observations
+from sidelock.cnf_gen.query import encode_observations, needed_nodes
 
-_FIRST_OBSERVATIONS = 4
-_SCHEDULE_OBSERVATIONS = 16
+_WHOLE_OBSERVATIONS = 2
+_MOST_OBSERVATIONS = 64
+_NOISY_BITS = 256
 _CONFLICTS_A_TURN = 4000
 _REJECTIONS = 4
 
@@ -26,6 +30,30 @@ def is_about_schedule(evidence: Evidence, observation: Observation) -> bool:
     return all(key_side[signal >> 1] for word in words for signal in word)
 
 
+def _first_choice(evidence: Evidence) -> dict[int, Observation]:
+    """A few whole observations; and more that are short without the text far from their leaks."""
+    circuit, graph = evidence.circuit, graph_of(evidence.circuit)
+
+    @cache
+    def size(names: tuple[str, ...]) -> int:
+        return len(needed_nodes(graph, (x for name in names for x in circuit.wire(name))))
+
+    ordered = sorted(evidence.observations, key=lambda o: -len(o.wires) - 2 * len(o.inexact))
+    chosen = {observation.number: observation for observation in ordered[:_WHOLE_OBSERVATIONS]}
+    nodes_left, noisy_left = 2 * len(graph.data_nodes), _NOISY_BITS
+    for observation in ordered[_WHOLE_OBSERVATIONS:_MOST_OBSERVATIONS]:
+        wires = observation.wires
+        shorter = ({n: v for n, v in wires.items() if n != far} for far in (CIPHERTEXT, PLAINTEXT))
+        if PLAINTEXT in wires and CIPHERTEXT in wires and observation.inexact:
+            wires = min(shorter, key=lambda kept: size((*kept, *observation.inexact)))
+        nodes_left -= size((*wires, *observation.inexact))
+        noisy_left -= sum(value.mask.bit_count() for value in noisy_values(observation).values())
+        if min(nodes_left, noisy_left) < 0:
+            break
+        chosen[observation.number] = replace(observation, wires=wires)
+    return chosen
+
+
 def solve_with_errors(
     evidence: Evidence, checker: Checker, meter: Meter, effort: Effort
 ) -> Iterator[Shortlist | None]:
@@ -33,9 +61,7 @@ def solve_with_errors(
 
     A few observations are encoded, and more only if they let wrong keys through.
     """
-    ordered = sorted(evidence.observations, key=lambda o: -len(o.wires) - 2 * len(o.inexact))
-    brief = [o for o in ordered[:1000] if is_about_schedule(evidence, o)][:_SCHEDULE_OBSERVATIONS]
-    chosen = {o.number: o for o in brief + ordered[:_FIRST_OBSERVATIONS]}
+    chosen = _first_choice(evidence)
     found: list[Key] = []
 
     def shortlist(cut_share: float | None) -> Shortlist:
@@ -52,7 +78,7 @@ def solve_with_errors(
             elif answer:
                 problem.exclude(key := problem.key())
                 if objection := checker.objection(key):
-                    objections += [objection] * any(o.number not in chosen for o in objection)
+                    objections += [objection] * any(chosen.get(o.number) != o for o in objection)
                 else:
                     found.append(key)
                 is_news = not objection and len(found).bit_count() == 1

@@ -49,7 +49,8 @@ class _Beliefs:
         run_steps(self.deduction.steps, self._slices, ones)
 
     def _direct(self, signal: int, skipped: list[Clue]) -> Array | float:
-        sign, bias = 1 - 2 * (signal & 1), 0.0
+        sign = 1 - 2 * (signal & 1)
+        bias: Array | float = 0.0
         if self.deduction.known[variable := signal >> 1]:
             packed = self._slices[variable].to_bytes((self._size + 7) // 8)
             return sign * (1.0 - 2 * np.unpackbits(np.frombuffer(packed, np.uint8))[-self._size :])

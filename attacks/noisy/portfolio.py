@@ -22,12 +22,14 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.deduce import Deduction
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
 from sidelock.cnf_gen.graph import graph_of
+from sidelock.cnf_gen.nodes import Lookup
 
 Turns = Iterator[Shortlist | None]
 
 _WIDTH_BITS = (14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 34)
 _FIRST_OBSERVATIONS = 256
 _LISTED_KEYS = 8
+_ENTRIES_A_SECOND = 16_000
 _NEGLIGIBLE = 2.0**-30
 
 
@@ -67,12 +69,7 @@ class Portfolio:
 
     def shortlists(self) -> Iterator[Shortlist]:
         """Until the effort is spent, or no method has more to try."""
-        evidence = self._evidence
-        is_small = all(is_about_schedule(evidence, o) for o in evidence.observations[:64])
-        solver = solve_with_errors(evidence, self.checker, self.meter, self.effort)
-        rates = (v.flip for o in evidence.observations[:64] for v in noisy_values(o).values())
-        suits_solver = is_small and not any(map(all, rates))
-        methods = [_Method(solver, 1.0, 0.01) if suits_solver else _Method(solver, 8.0, 0.5, True)]
+        methods = [self._solving()]
         if self.effort.method != "sat":
             methods.insert(0, _Method(self._guessing(self.deduced, 0), 3.0))
             if self._graph.key_nodes:
@@ -96,6 +93,22 @@ class Portfolio:
                     method.is_adrift = not shortlist.keys and shortlist.cut_share > 0.9
                     has_key |= bool(shortlist.keys)
                     yield shortlist
+
+    def _solving(self) -> _Method:
+        """It leads on hard constraints of the key schedule. Otherwise it waits, and the longer
+        the more tables it must encode."""
+        evidence, graph = self._evidence, self._graph
+        turns, first = (
+            solve_with_errors(evidence, self.checker, self.meter, self.effort),
+            evidence.observations[:64],
+        )
+        if not all(is_about_schedule(evidence, observation) for observation in first):
+            nodes = (graph.nodes[index] for index in graph.data_nodes)
+            entries = sum(len(node.table.values) for node in nodes if isinstance(node, Lookup))
+            return _Method(turns, 8.0, 0.1 + entries * min(len(first), 4) / _ENTRIES_A_SECOND, True)
+        if any(all(value.flip) for o in first for value in noisy_values(o).values()):
+            return _Method(turns, 8.0, 0.5, True)
+        return _Method(turns, 1.0, 0.01)
 
     def _gathered(self, limit: int) -> Clues:
         if (kind := (limit, *self.meter.raised.items())) not in self._clues:
@@ -139,7 +152,7 @@ class Portfolio:
         looked = 0
         for key, share in zip(keys, shares, strict=True):
             is_enough = len(kept) >= _LISTED_KEYS or (kept and share < _NEGLIGIBLE * kept[0][1])
-            if is_enough and (plan.is_whole or not beam.is_complete or len(keys) < beam.count):
+            if is_enough and (plan.is_whole or not beam.is_complete or len(shares) < beam.count):
                 break
             self.effort.check()
             looked += 1

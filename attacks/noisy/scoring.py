@@ -32,7 +32,7 @@ class Signals:
         """`guessed` has the values of some guesses, by their position in the plan."""
         self._plan, self._recipes, self._rows = plan, plan.recipes[group], rows
         self._data = plan.groups[group].known
-        self._values = {0: _BITS[0]}
+        self._values: dict[int, Array] = {0: _BITS[0]}
         self._words: dict[Word, Array] = {}
         for position, values in guessed.items():
             self._unpack(tuple(2 * variable for variable in plan.guesses[position]), values)

@@ -114,8 +114,8 @@ def evidence_graph(evidence: Evidence) -> Model:
             v: known[v] if v in known else next(inputs) for v in circuit.data_inputs
         }
         graph.add_nodes((circuit.nodes[index] for index in structure.data_nodes), literals)
-        for name, value in observation.constraints:
-            conditions.append(graph.holds(translate(circuit.wire(name), literals), value))
+        for name, required in observation.constraints:
+            conditions.append(graph.holds(translate(circuit.wire(name), literals), required))
         if observation.link:
             pair = translate(plaintext, literals), translate(circuit.wires[CIPHERTEXT], earlier)
             conditions.append(graph.holds(tuple(map(graph.xor, *pair)), observation.link))
