@@ -63,11 +63,18 @@ def _wires(root: Situation, stuck: Situation) -> Iterator[Json]:
             return
 
 
-def _observations(root: Situation, stuck: Situation) -> Iterator[Json]:
-    have = max(root.totals)
-    if wanted := _enough_to_solve(root, stuck, have) or _enough_to_count(stuck, have):
+def _observations(root: Situation, _: Situation) -> Iterator[Json]:
+    if wanted := observations_needed(root):
         text = f"More observations of the same wires: about {wanted:,}."
         yield {"needs": "observations", "observations": wanted, "text": text}
+
+
+def observations_needed(root: Situation) -> int | None:
+    """About how many would take the attack past the point where it sticks."""
+    stuck, have = estimate(root, EXHAUSTIVE, EASY).end, max(root.totals)
+    if stuck.is_complete:
+        return None
+    return _enough_to_solve(root, stuck, have) or _enough_to_count(stuck, have)
 
 
 def _enough_to_solve(root: Situation, stuck: Situation, have: int) -> int | None:
@@ -80,14 +87,11 @@ def _enough_to_solve(root: Situation, stuck: Situation, have: int) -> int | None
 
 
 def _enough_to_count(stuck: Situation, have: int) -> int | None:
+    if not any(map(stuck.is_narrow, stuck.graph.segments)):
+        return None
     from sidelock.attacks.linear.plan import best_plan
 
-    most = 1 << _MANY_OBSERVATIONS_LOG2[-1]
-    counts = [1 << bits for bits in _MANY_OBSERVATIONS_LOG2 if 1 << bits >= 2 * have]
-    low, high = 0, len(counts)
-    while low < high and have < most:
-        middle = (low + high) // 2
-        plan = best_plan(stuck, math.ceil(counts[middle] / have))
-        is_enough = plan is not None and plan.work_log2 <= QUICK_BITS
-        low, high = (low, middle) if is_enough else (middle + 1, high)
-    return counts[low] if low < len(counts) else None
+    for count in (1 << bits for bits in _MANY_OBSERVATIONS_LOG2 if 1 << bits >= 2 * have):
+        if (plan := best_plan(stuck, math.ceil(count / have))) and plan.work_log2 <= QUICK_BITS:
+            return count
+    return None

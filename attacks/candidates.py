@@ -9,10 +9,9 @@ from sidelock.attacks.branch import Branch
 from sidelock.attacks.cluster_solver import ClusterSolver
 from sidelock.attacks.effort import Effort
 from sidelock.attacks.enumeration.program import compile_checks
-from sidelock.attacks.linearised import MAX_KEY_BITS
 from sidelock.attacks.population import Population
 from sidelock.attacks.sieve import Factor, Sieve, product_slices
-from sidelock.attacks.situation import Cluster
+from sidelock.attacks.situation import WORD_BITS, Cluster
 from sidelock.attacks.strategy import SMALL_BITS, Move
 from sidelock.cnf_gen.evidence import Batch
 from sidelock.cnf_gen.lanes import lowest_lane
@@ -67,7 +66,7 @@ class Candidates:
     def _solutions(self, cluster: Cluster) -> Iterator[Sequence[int]]:
         """Each assignment that fits the cluster, once, and perhaps a few that do not."""
         is_hard = cluster.hardness > _SOLVER_HARDNESS and cluster.freedom > SMALL_BITS
-        is_narrow = not cluster.key_nodes and len(cluster.variables) <= MAX_KEY_BITS
+        is_narrow = not cluster.key_nodes and len(cluster.variables) <= WORD_BITS
         if is_hard and is_narrow and self._effort.method != "sat":
             from sidelock.attacks.filtering.guess import Guesser
             from sidelock.attacks.filtering.plan import plan_for

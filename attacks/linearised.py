@@ -15,9 +15,6 @@ from sidelock.cnf_gen.deduce import AND_TABLE, Deduction
 from sidelock.cnf_gen.nodes import Affine, And, Lookup, Node, Xor
 from sidelock.cnf_gen.table import Table, eliminate, set_bits
 
-MAX_KEY_BITS = 64
-"""The methods that work on forms keep a partial key in one machine word."""
-
 
 @dataclass(frozen=True, eq=False)
 class OpenTable:
@@ -60,9 +57,9 @@ class Linearised:
         free = [variable for variable in variables if variable not in plain | driven]
         gates = sorted(_gates(nodes, plain), key=lambda gate: order(gate[0].round, gate[1]))
         first_atoms, self.first_key = {}, len(free)
-        for node, _ in gates:
-            first_atoms[node.outputs] = self.first_key
-            self.first_key += len(node.outputs)
+        for gate, _ in gates:
+            first_atoms[gate.outputs] = self.first_key
+            self.first_key += len(gate.outputs)
         self.free_atoms = (1 << len(free)) - 1
         self.first_known = self.first_key + len(key_variables)
         self._one = 1 << self.first_known + len(self.known_variables)

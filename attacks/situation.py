@@ -10,6 +10,9 @@ from sidelock.cnf_gen.deduce import Deduction
 from sidelock.cnf_gen.evidence import Batch
 from sidelock.cnf_gen.graph import Graph, components
 
+WORD_BITS = 64
+"""Filtering and linear attacks keep a partial key in one machine word."""
+
 
 @dataclass(frozen=True, eq=False)
 class Cluster:
@@ -110,6 +113,11 @@ class Situation:
                     guessed.append(variable)
                     schedule.learn([variable])
         return tuple(guessed)
+
+    def is_narrow(self, segment: frozenset[int]) -> bool:
+        """Whether what is open of it fits a word, and its schedule is only wiring."""
+        is_wiring = segment.issubset(self.graph.circuit.key_variables)
+        return is_wiring and 0 < len(self.basis(segment)) <= WORD_BITS
 
     def checked_bits(self, variables: tuple[int, ...]) -> int:
         """How many bits of the observations can be compared once the variables are guessed."""

@@ -203,7 +203,8 @@ def _hardness_of(work_log2: float) -> float:
 
 
 def _linear(situation: Situation) -> Move | None:
-    if max(situation.totals) < _LINEAR_OBSERVATIONS:
+    is_narrow = any(map(situation.is_narrow, situation.graph.segments))
+    if max(situation.totals) < _LINEAR_OBSERVATIONS or not is_narrow:
         return None
     from sidelock.attacks.linear.plan import best_plan
 

@@ -101,7 +101,7 @@ def search_cube(source: Json, solver: str, method: str, seed: int, cube: list[li
     evidence = _read(**source).evidence
     search = Search(evidence, Effort(solver_name(solver), method=method), seed)
     found: Json = {"keys": [], "shown": [], "used": None}
-    for key in itertools.islice(search.keys({variable: bit for variable, bit in cube}), 2):
+    for key in itertools.islice(search.keys({pair[0]: pair[1] for pair in cube}), 2):
         found["keys"].append([key[variable] for variable in evidence.circuit.key_variables])
         found["shown"] += shown(evidence.circuit, [key])
         publish(found)

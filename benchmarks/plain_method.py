@@ -11,12 +11,12 @@ from pathlib import Path
 
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.cnf_gen.encode import Formula, Instance
+from sidelock.cnf_gen.evidence import Evidence
 from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.solvers import open_solver
 
 
-def main(path: str, solver_name: str) -> None:
-    evidence = read_leaks(Path(path)).evidence
+def first_key(evidence: Evidence, solver_name: str) -> str | None:
     circuit, graph = evidence.circuit, graph_of(evidence.circuit)
     formula, shared = Formula(), dict[int, int]()
     schedule = Instance(formula, graph, shared, {})
@@ -28,9 +28,10 @@ def main(path: str, solver_name: str) -> None:
             instance.constrain(circuit.wire(name), value)
         instance.add_nodes(graph.data_nodes)
     solver = open_solver(solver_name, formula)
-    if solver.solve():
-        print(circuit.format_key(int("".join("01"[bit] for bit in solver.values(key)), 2)))
+    if not solver.solve():
+        return None
+    return circuit.format_key(int("".join("01"[bit] for bit in solver.values(key)), 2))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    print(first_key(read_leaks(Path(sys.argv[1])).evidence, sys.argv[2]))

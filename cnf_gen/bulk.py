@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
-from sidelock.cnf_gen.evidence import Bits, Observation
+from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
 from sidelock.cnf_gen.lanes import lowest_lane
 from sidelock.cnf_gen.simulate import read, run_forward
 
@@ -15,6 +15,7 @@ Column = NDArray[np.uint8]
 """Observations by bytes, most significant first. A wire's value is in the lowest bits."""
 
 CHUNK = 1 << 16
+PLANNED_ROWS = 1024
 
 
 def slices_of(column: Column, width: int) -> list[int]:
@@ -55,6 +56,10 @@ class Bulk:
             mask = self.circuit.significant_bits(name)
             wires[name] = Bits(int.from_bytes(column[row].tobytes()) & mask, mask)
         return Observation(row + 1, wires)
+
+    def evidence(self) -> Evidence:
+        first = [self.observation(row) for row in range(min(len(self), PLANNED_ROWS))]
+        return Evidence(self.circuit, first, self if len(self) > PLANNED_ROWS else None)
 
     def chunks(self) -> Iterator[tuple[dict[str, list[int]], int]]:
         """The slices of each wire, and their mask of lanes."""

@@ -16,7 +16,7 @@ from sidelock.attacks.audit.slots import ABSENT, CHAINED_RUNS, dependence, false
 from sidelock.captures.firmware.events import Indices, Words
 from sidelock.captures.firmware.locate import Locator, Origin, Variable
 
-HELD_OUT_RUNS, VICTIM_RUNS = 128, 16
+HELD_OUT_RUNS = 128
 """After the runs that are matched come some that only test the relations found, and last the
 blocks under one fresh key. Many functions of one byte can fit on just the values that were seen."""
 _WINDOWS_A_VARIABLE, _WINDOWS_OF_VARIABLES, _WINDOWS_ACROSS = 24, 160, 24
@@ -45,7 +45,9 @@ class Analysis:
         slices: list[int],
         blocks: NDArray[np.uint8],
         uses_randomness: bool,
+        victim_runs: int,
     ) -> None:
+        self._victim_runs = victim_runs
         self._channel, self._locator = channel, locator
         self._matcher, self._slices = matcher, slices
         self.groups: dict[Variable, Group] = {}
@@ -55,7 +57,7 @@ class Analysis:
         self.is_exhaustive = True
         self._known_lanes: dict[int, int] = {}
         self._slots, values = channel.slots.table()
-        profiled = values[:-VICTIM_RUNS]
+        profiled = values[:-victim_runs]
         on_inputs, secret, random = dependence(profiled, uses_randomness)
         if channel.observer != ACCESS:  # which reports public data too
             secret |= false_copies(profiled, on_inputs & ~secret, blocks)
@@ -66,19 +68,19 @@ class Analysis:
         reported = secret
         if channel.observer == ACCESS:
             values = self._as_indices(values, np.flatnonzero(on_inputs | random))
-            on_inputs, secret, random = dependence(values[:-VICTIM_RUNS], uses_randomness)
+            on_inputs, secret, random = dependence(values[:-victim_runs], uses_randomness)
             reported = on_inputs
         causes = self._slots[np.flatnonzero(reported)].tolist()
         if not any(map(channel.is_branch, causes) if channel.observer == ACCESS else [causes]):
             # Whether something happens at all is a finding if no other accounts for it.
             sometimes = np.flatnonzero((profiled == ABSENT).any(axis=0) & (reported == 0))
             values[:, sometimes] = presence(values[:, sometimes])
-            varying = dependence(values[:-VICTIM_RUNS, sometimes], uses_randomness)
+            varying = dependence(values[:-victim_runs, sometimes], uses_randomness)
             secret[sometimes], random[sometimes] = varying.secret, 0
             if channel.observer == ACCESS:
                 reported[sometimes] = varying.on_inputs
         self._values = values
-        matched = values[CHAINED_RUNS : -HELD_OUT_RUNS - VICTIM_RUNS]
+        matched = values[CHAINED_RUNS : -HELD_OUT_RUNS - victim_runs]
         self._numbers, self._rows = signatures(matched, secret | random)
         self._first_held_out = len(matched)
         self._is_secret = secret[self._numbers >> 5] >> (self._numbers & 31) & 1 != 0
@@ -95,7 +97,7 @@ class Analysis:
         seen = addresses[:, columns[is_table]] if any(is_table) else addresses[:, :0]
         is_present = seen != ABSENT
         filled = np.where(is_present, seen, np.where(is_present, seen, 0).max(axis=0))
-        offsets = table_offsets(filled[:-VICTIM_RUNS], sites)
+        offsets = table_offsets(filled[: -self._victim_runs], sites)
         if any(is_table):
             addresses[:, columns[is_table]] = np.where(is_present, seen - offsets, ABSENT)
         return addresses
@@ -137,7 +139,7 @@ class Analysis:
         # Oldest first: the generator's own output, before the tables that are made from it.
         ages = self._channel.ages(self._slots[self._numbers[masks] >> 5])
         masks = distinct(rows, masks[np.argsort(ages, kind="stable")])
-        later = self._values[-HELD_OUT_RUNS - VICTIM_RUNS :] ^ self._values[CHAINED_RUNS]
+        later = self._values[-HELD_OUT_RUNS - self._victim_runs :] ^ self._values[CHAINED_RUNS]
         self._later = np.ascontiguousarray(later.T)
         owned = [
             distinct(rows, np.flatnonzero(self._is_secret & (self._owners == at)))
@@ -188,7 +190,7 @@ class Analysis:
         for variables, bits in relations:
             wanted = functools.reduce(operator.xor, (self._slices[v] for v in variables))
             lanes = functools.reduce(operator.xor, map(self._lanes, bits))
-            lanes ^= ((1 << HELD_OUT_RUNS + VICTIM_RUNS) - 1) * (wanted & 1)
+            lanes ^= ((1 << HELD_OUT_RUNS + self._victim_runs) - 1) * (wanted & 1)
             if lanes % (1 << HELD_OUT_RUNS) != wanted >> self._first_held_out:
                 continue
             owners = (self._count(int(self._numbers[bit]) >> 5) for bit in bits)

@@ -8,6 +8,7 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from sidelock.attacks.advice import observations_needed
 from sidelock.attacks.recover import recover_key
 from sidelock.attacks.situation import Situation
 from sidelock.attacks.strategy import estimate
@@ -92,5 +93,15 @@ def search(evidence: Evidence, seed: int) -> Json:
     return answer(recover_key(evidence, SOLVER, seed, lambda v: publish(answer(v)), explain=False))
 
 
-def attack(cipher: str, seen: Json, seed: int, findings: list[int] | None = None) -> Json:
-    return search(evidence_of(load_cipher(cipher), facts_of(seen, findings), seen["blocks"]), seed)
+def attack(
+    cipher: str, seen: Json, seed: int, findings: list[int] | None = None, first: int | None = None
+) -> Json:
+    """From what some findings show, in the first few blocks; by default, from everything."""
+    evidence = evidence_of(load_cipher(cipher), facts_of(seen, findings), seen["blocks"])
+    return search(replace(evidence, observations=evidence.observations[:first]), seed)
+
+
+def forecast(cipher: str, seen: Json) -> Json:
+    """How many observations would take the attack further, if more would."""
+    root = situation_of(evidence_of(load_cipher(cipher), facts_of(seen), seen["blocks"]))
+    return {"observations": observations_needed(root)}

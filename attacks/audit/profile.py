@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sidelock.attacks.audit.analyse import HELD_OUT_RUNS, VICTIM_RUNS, Analysis
+from sidelock.attacks.audit.analyse import HELD_OUT_RUNS, Analysis
 from sidelock.attacks.audit.bench import Bench
 from sidelock.attacks.audit.exposure import exposure
 from sidelock.attacks.audit.findings import finding
@@ -49,6 +49,7 @@ def profile(
     cache: str | None,
     interrupts: int | None,
     runs: int,
+    observations: int,
     seed: int,
 ) -> Json:
     """`digest` is the image's hash, so that a resumed run repeats this if the build changed."""
@@ -65,7 +66,7 @@ def profile(
     reference = bench.run(cases[0], detailed=True)
     shape = parse_cache(cache or _PLOTTED_CACHE)
     observers = Observers(machine, reference, shape if cache else None, interrupts)
-    victim = model.random_cases(model.random_keys(1, source) * VICTIM_RUNS, source)
+    victim = model.random_cases(model.random_keys(1, source) * observations, source)
     profiled = [*model.chains(source), *cases]
     for case in (*profiled, *victim):
         observers.add(bench.run(case))
@@ -78,7 +79,14 @@ def profile(
     while observers.channels:
         (observer, stage), channel = observers.channels.popitem()
         analysis = Analysis(
-            channel, observers, locator, matcher, slices, blocks, machine.uses_randomness
+            channel,
+            observers,
+            locator,
+            matcher,
+            slices,
+            blocks,
+            machine.uses_randomness,
+            observations,
         )
         if (observer, stage) == (STORES if cache else BUS, CALL):
             bits, wire_bits = analysis.direct_matches()

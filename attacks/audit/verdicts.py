@@ -14,6 +14,7 @@ VERDICTS = (RECOVERED, BOUNDED, SECRET_DEPENDENT, UNDECIDED, NOTHING_OBSERVED)
 """The worst first."""
 
 _TASKS = "sidelock.attacks.audit"
+_MORE_BLOCKS = 4
 _LONG_SHOT = 0.15  # of the budget, for an attack that the planner sees no way to finish
 
 
@@ -74,8 +75,18 @@ class Attacker:
                 submit(case, "attack", "attack:attack", share, seed=run.seed)
             elif step == "attack" and case.value(step).get("key"):
                 submit(case, "sets", "sets:variable_sets", 0.5)
+            elif step == "attack":
+                submit(case, "forecast", "attack:forecast", 0.5)
             elif step == "sets" and (smallest := case.value(step).get("enabling")):
                 submit(case, "confirm", "attack:attack", 0.5, seed=run.seed, findings=smallest)
+            # A key from all the blocks starts a climb from one block, until as few will do.
+            fewer = int(step) * _MORE_BLOCKS if step.isdigit() else 1
+            if step.isdigit():
+                is_climbing = not case.value(step).get("key")
+            else:
+                is_climbing = step == "attack" and bool(case.value(step).get("key"))
+            if is_climbing and fewer < len(case.channel["seen"]["blocks"]):
+                submit(case, str(fewer), "attack:attack", _LONG_SHOT, seed=run.seed, first=fewer)
         return [self._stage(case) for case in cases]
 
     def _stage(self, case: _Case) -> Json:
@@ -89,6 +100,8 @@ class Attacker:
             "enabling_set": None,
             "protect": None,
             "live_context": channel["live_context"],
+            "by_observations": self._by_observations(case),
+            "observations_needed": case.value("forecast").get("observations"),
         }
         work = min(
             case.value("assess").get("work_log2", self.key_bits),
@@ -123,6 +136,15 @@ class Attacker:
         if verdict != RECOVERED and not channel["exhaustive"]:
             reason += "; only part of the data was searched for XOR relations"
         return {"verdict": verdict, "reason": reason, **stage}
+
+    def _by_observations(self, case: _Case) -> list[Json]:
+        steps = {int(step): step for step in case.outcomes if step.isdigit()}
+        if "attack" in case.outcomes:
+            steps[len(case.channel["seen"]["blocks"])] = "attack"
+        return [
+            {"observations": count, "recovered": case.value(step).get("key") == self.key}
+            for count, step in sorted(steps.items())
+        ]
 
     def _sets(self, case: _Case) -> Json:
         findings, sets = case.channel["findings"], case.value("sets")

@@ -29,6 +29,13 @@ class Findings:
     estimates: dict[WireSet, Json] = field(default_factory=dict)
     """Every set that the search reached."""
     complete: bool = True
+    observations: dict[WireSet, int] = field(default_factory=dict)
+    """How many the attacks of each enabling set saw."""
+
+    def carried_over(self) -> "Findings":
+        """What still holds with more observations."""
+        estimates = {wires: self.estimates[wires] for wires in self.enabling}
+        return Findings(dict(self.enabling), {}, estimates, self.complete, dict(self.observations))
 
     def is_implied(self, wires: WireSet) -> bool:
         """Whether a smaller enabling set lies inside it."""
@@ -37,9 +44,9 @@ class Findings:
 
 
 class SetSearch:
-    def __init__(self, run: Run, attacker: Attacker, keys: int) -> None:
+    def __init__(self, run: Run, attacker: Attacker, keys: int, earlier: Findings) -> None:
         self._run, self._attacker, self._keys = run, attacker, keys
-        self.findings = Findings()
+        self.findings = earlier.carried_over()
         self._successes: Counter[str] = Counter()
         self._failures: Counter[str] = Counter()
 
@@ -47,7 +54,8 @@ class SetSearch:
         for size in range(1, max_size + 1):
             self._run.label = f"Sets of {size}"
             subsets = itertools.combinations(wires, size)
-            sets = self._estimate(itertools.filterfalse(self.findings.is_implied, subsets))
+            unknown = (s for s in subsets if s not in self.findings.enabling)
+            sets = self._estimate(itertools.filterfalse(self.findings.is_implied, unknown))
             easy = self._with_outlook(sets, "easy")
             for attempt in range(_TRIES_AN_EASY_SHAPE):
                 self._attack(self._scouts(easy, failures=attempt))
@@ -67,7 +75,9 @@ class SetSearch:
 
     def _estimate(self, sets: Iterator[WireSet]) -> list[WireSet]:
         """The sets that got an estimate: all of them, unless the search is cut short."""
-        settings = {"cipher": self._attacker.cipher, "observations": self._attacker.observations}
+        settings = {
+            name: getattr(self._attacker, name) for name in ("cipher", "observations", "method")
+        }
         estimated: list[WireSet] = []
         while self.findings.complete:
             taken = (list(itertools.islice(sets, _SETS_A_JOB)) for _ in range(_JOBS_AT_ONCE))
@@ -129,6 +139,7 @@ class SetSearch:
                     self._run.submit(self._attacker.job(wires, len(recovered)))
                     continue
                 self.findings.enabling[wires] = recovered
+                self.findings.observations[wires] = self._attacker.observations
                 self._successes[self._shape(wires)] += 1
             elif result["status"] in ("stopped", "crashed"):
                 self.findings.complete = False

@@ -19,14 +19,18 @@ def listed_sets(findings: Findings, published: Sequence[Json]) -> Json:
     for instance in published:
         rules.setdefault(frozenset(instance["wires"]), []).append(instance["rule"])
     lists: Json = {"enabling": [], "undecided": [], "untried": []}
-    for wires, estimate in findings.estimates.items():
+    for wires, estimate in sorted(findings.estimates.items(), key=lambda item: len(item[0])):
         if findings.is_implied(wires):
             continue
         entry = {"wires": list(wires), "rounds": estimate["rounds"] or None}
         if seconds := findings.enabling.get(wires):
             named = sorted(set(rules.get(frozenset(wires), [])))
             times = {"seconds": statistics.median(seconds), "worst_seconds": max(seconds)}
-            lists["enabling"].append(entry | times | {"published_rules": named})
+            lists["enabling"].append(
+                entry
+                | times
+                | {"observations": findings.observations[wires], "published_rules": named}
+            )
         elif wires in findings.undecided:
             lists["undecided"].append(entry | findings.undecided[wires])
         else:

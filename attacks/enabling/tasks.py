@@ -11,7 +11,7 @@ from sidelock.attacks.situation import Situation
 from sidelock.attacks.strategy import BORDERLINE, EASY, estimate
 from sidelock.captures.leaks.simulated import random_key, simulate_message
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
-from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Batch, Bits, Evidence, Observation
 from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.layout import layout
@@ -51,14 +51,16 @@ def published_within(cipher: str, wires: list[str], max_size: int) -> list[Json]
     ]
 
 
-def estimate_sets(cipher: str, sets: list[list[str]], observations: int) -> list[Json]:
+def estimate_sets(
+    cipher: str, sets: list[list[str]], observations: int, method: str = "auto"
+) -> list[Json]:
     """From the circuit's structure alone, how promising each set is."""
     circuit, estimates = load_cipher(cipher), []
     for wires in sets:
         names = (PLAINTEXT, CIPHERTEXT, *wires)
         blank = Observation(1, {n: Bits(0, (1 << len(circuit.wire(n))) - 1) for n in names})
         batch = Batch(circuit, [blank] * min(observations, _ESTIMATED_OBSERVATIONS))
-        found = estimate(Situation(graph_of(circuit), [batch]))
+        found = estimate(Situation(graph_of(circuit), [batch], totals=[observations]), method)
         outlook = "easy" if found.hardness <= EASY else "borderline"
         estimates.append(
             {
@@ -71,15 +73,26 @@ def estimate_sets(cipher: str, sets: list[list[str]], observations: int) -> list
     return estimates
 
 
+def _leaked(
+    circuit: Circuit, key: int, wires: list[str], count: int, rng: random.Random
+) -> Evidence:
+    if count <= _ESTIMATED_OBSERVATIONS or not circuit.takes_only_plaintext:
+        return Evidence(circuit, simulate_message(circuit, key, wires, count, rng))
+    from sidelock.captures.leaks.npz_format import simulate_columns
+    from sidelock.cnf_gen.bulk import Bulk
+
+    return Bulk(circuit, simulate_columns(circuit, key, wires, count, rng)).evidence()
+
+
 def attack_random_key(
-    cipher: str, wires: list[str], observations: int, solver: str, seed: str
+    cipher: str, wires: list[str], observations: int, solver: str, method: str, seed: str
 ) -> Json:
     """Leak the wires under a fresh key, and attack with the leaks alone."""
     circuit, rng = load_cipher(cipher), random.Random(seed)
     key = random_key(circuit, rng)
-    evidence = Evidence(circuit, simulate_message(circuit, key, wires, observations, rng))
+    evidence = _leaked(circuit, key, wires, observations, rng)
     started = time.process_time()
-    verdict = recover_key(evidence, solver_name(solver), 0, lambda _: None, explain=False)
+    verdict = recover_key(evidence, solver_name(solver), 0, lambda _: None, False, method)
     seconds = time.process_time() - started
     if verdict.status == "inconsistent" or verdict.key not in (None, circuit.format_key(key)):
         raise AssertionError(f"a false verdict on {wires} with seed {seed!r}: {verdict}")

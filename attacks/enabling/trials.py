@@ -16,6 +16,7 @@ class Attacker:
     budget: float
     """CPU seconds for one key."""
     seed: int
+    method: str = "auto"
 
     def job(self, wires: Sequence[str], trial: int) -> Job:
         arguments = {
@@ -23,6 +24,7 @@ class Attacker:
             "wires": list(wires),
             "observations": self.observations,
             "solver": self.solver,
+            "method": self.method,
             "seed": f"{self.seed} {' '.join(wires)} {trial}",
         }
         return Job(f"{TASKS}:attack_random_key", arguments, cpu_seconds=self.budget)

@@ -9,8 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.effort import Effort
-from sidelock.attacks.enumeration.kernel import LANES, WIDTH, Array, new_memory, run_program
+from sidelock.attacks.enumeration.kernel import LANES, Array, new_memory, run_program
 from sidelock.attacks.enumeration.program import Program
+from sidelock.attacks.power.vectors import WIDTH
 from sidelock.attacks.sieve import Factor
 
 Rows = NDArray[np.uint8]

@@ -93,7 +93,8 @@ class _Beam:
                 parts = max(self._effort.threads, len(keys) * len(options) // _CHILDREN)
                 extend = partial(self._extend, self._scorers[at], options, width)
                 found = pool.map(extend, np.array_split(keys, parts), np.array_split(scores, parts))
-                keys, scores = _best(*map(np.concatenate, zip(*found, strict=True)), width)
+                keys, scores = map(np.concatenate, zip(*found, strict=True))
+                keys, scores = _best(keys, scores, width)
                 # Scores are log-likelihoods, so keys far behind the best are not worth the time.
                 is_near = scores > scores.max() - _GAP_A_DOUBLING * math.log2(look_ups)
                 keys, scores, guessed = keys[is_near], scores[is_near], guessed + len(step.sums)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sidelock.attacks.key_words import Words
 from sidelock.attacks.linear.kernels import MOST_OUTER
 from sidelock.attacks.linear.trails import MAX_TABLE_BITS, Approximation, TrailSearch
-from sidelock.attacks.linearised import MAX_KEY_BITS, Linearised, OpenTable
+from sidelock.attacks.linearised import Linearised, OpenTable
 from sidelock.attacks.pieces import Piece
 from sidelock.attacks.situation import Situation
 from sidelock.cnf_gen.deduce import Deduction
@@ -34,6 +34,9 @@ _WIDE_PENALTY = 3  # a step that adds two tables can afford few approximations
 _ENUMERATED_BITS = 10
 _MOST_TABULATED = 1 << 31  # approximations times observations
 _TRUSTED_SHARE = 0.3  # of an approximation's information, since wrong subkeys mimic the right one
+_KEPT_PIECES = 64
+
+_found: dict[object, list[Approximation]] = {}
 
 
 @dataclass(frozen=True)
@@ -98,15 +101,13 @@ def _windows(situation: Situation, segment: frozenset[int]) -> list[Piece]:
 
 def best_plan(situation: Situation, scale: int = 1) -> Plan | None:
     """For any segment of the key. `scale` supposes that many times the observations."""
-    plans = (_plan(situation, segment, scale) for segment in situation.graph.segments)
+    segments = filter(situation.is_narrow, situation.graph.segments)
+    plans = (_plan(situation, segment, scale) for segment in segments)
     return min(filter(None, plans), key=lambda plan: plan.work_log2, default=None)
 
 
 def _plan(situation: Situation, segment: frozenset[int], scale: int) -> Plan | None:
     variables = situation.basis(segment)
-    has_schedule = not segment.issubset(situation.graph.circuit.key_variables)
-    if has_schedule or not 0 < len(variables) <= MAX_KEY_BITS:
-        return None
     weighted: list[tuple[Approximation, float, float]] = []
     pieces = {}
     for piece in _windows(situation, segment):
@@ -123,6 +124,17 @@ def _plan(situation: Situation, segment: frozenset[int], scale: int) -> Plan | N
 
 
 def _approximations(
+    piece: Piece, deduction: Deduction, variables: tuple[int, ...], most_cost: float
+) -> list[Approximation]:
+    """Kept by piece, since many sets of wires share one. The deduction adds nothing to it."""
+    if (memo := (piece, variables, most_cost)) not in _found:
+        if len(_found) >= _KEPT_PIECES:
+            del _found[next(iter(_found))]
+        _found[memo] = _search(piece, deduction, variables, most_cost)
+    return _found[memo]
+
+
+def _search(
     piece: Piece, deduction: Deduction, variables: tuple[int, ...], most_cost: float
 ) -> list[Approximation]:
     windows = [

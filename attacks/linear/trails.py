@@ -160,7 +160,7 @@ class TrailSearch:
 
 
 def _bounds(cheapest: Array, unsettled: Array) -> Array:
-    """By the table reached, a later table and its mask so far: its least cost; -1 if it may rest."""
+    """By the table reached, a later table and its mask so far: its least cost; -1 if idle."""
     count, outputs = cheapest.shape
     bounds = np.full((count + 1, count, outputs), -1.0)
     masks = np.arange(outputs)

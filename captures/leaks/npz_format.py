@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +23,6 @@ from sidelock.harness.jobs import Json
 
 FORMAT_VERSION = 1
 
-_PLANNED_ROWS = 1024
 _LAYOUT = "Save each wire as a uint8 array of observations by bytes, with numpy.savez."
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, RuntimeError)
 
@@ -49,8 +49,8 @@ def read_evidence(path: Path, circuit: Circuit, as_message: bool) -> Evidence:
     bulk = Bulk(circuit, _columns(path, circuit))
     rows = len(next(iter(bulk.columns.values())))
     has_inputs = PLAINTEXT in bulk.columns and circuit.takes_only_plaintext
-    if rows > _PLANNED_ROWS and has_inputs and not as_message:
-        return Evidence(circuit, [bulk.observation(row) for row in range(_PLANNED_ROWS)], bulk)
+    if has_inputs and not as_message:
+        return bulk.evidence()
     if rows > MAX_OBSERVATIONS:
         cause = f"has more than {MAX_OBSERVATIONS:,} observations, which needs ECB and plaintexts"
         raise InputError(cause, fix="Save the cipher's own input as plaintext, or fewer rows.")
@@ -83,10 +83,11 @@ def _columns(path: Path, circuit: Circuit) -> dict[str, Column]:
 
 
 def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Column:
+    npy: Any = np.lib.format
     try:
         with archive.open(member) as file:
-            is_first = np.lib.format.read_magic(file) == (1, 0)
-            header = getattr(np.lib.format, f"read_array_header_{1 if is_first else 2}_0")
+            is_first = npy.read_magic(file) == (1, 0)
+            header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
             shape, _, kind = header(file)
         if kind.kind not in "iu":
             raise InputError(f"holds {'a pickle' if kind.hasobject else kind}", fix=_LAYOUT)
@@ -94,7 +95,7 @@ def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Column:
         if math.prod(shape) * kind.itemsize > member.file_size:
             raise EOFError("it is shorter than its header says")
         with archive.open(member) as file:
-            return np.lib.format.read_array(file, allow_pickle=False)  # type: ignore[no-any-return, no-untyped-call, unused-ignore]
+            return np.asarray(npy.read_array(file, allow_pickle=False))
     except _DAMAGE as error:
         raise InputError(f"is damaged ({error})", fix=_LAYOUT) from None
 

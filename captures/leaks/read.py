@@ -53,7 +53,7 @@ def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> L
         cause = "an iv needs a mode" if ivs else f"mode {mode} needs an iv, with ? where unknown"
         raise InputError(cause, fix="Give both in the file, or as --mode and --iv.")
     if ivs:
-        evidence = Evidence(evidence.circuit, unchain(evidence.observations, mode, *ivs, width))
+        evidence = Evidence(evidence.circuit, unchain(evidence.observations, mode, min(ivs), width))
     return Leaks(evidence, mode, settings.get("simulated") is True, cipher)
 
 

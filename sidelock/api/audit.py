@@ -25,6 +25,7 @@ DEFAULT_TIMEOUT = 900.0
 DEFAULT_BUDGET = 10.0
 MIN_RUNS, DEFAULT_RUNS, MAX_RUNS = 320, 576, 8192
 MAX_INTERRUPTS = 1024
+DEFAULT_OBSERVATIONS, MAX_OBSERVATIONS = 16, 4096
 
 _PACKAGES = ("unicorn", "pyelftools", "ziglang", "python-sat")
 _TASKS = "sidelock.attacks.audit.profile"
@@ -42,6 +43,7 @@ class Audit(Result):
     basis: str = "emulated"
     architecture: str | None = None
     runs: int = 0
+    observations: int = 0
     instructions: dict[str, int] = field(default_factory=dict)
     cache: str | None = None
     interrupts: int | None = None
@@ -70,6 +72,7 @@ def audit(
     cache: str | None = None,
     interrupts: int | None = None,
     runs: int = DEFAULT_RUNS,
+    observations: int = DEFAULT_OBSERVATIONS,
     budget: float = DEFAULT_BUDGET,
     fail_on: Sequence[str] = (),
     baseline: PathLike | None = None,
@@ -86,6 +89,8 @@ def audit(
         cause = "is compiled already, so --opt, --arch, --cc and --cflags cannot apply"
         raise InputError(cause, file=paths[0], fix="Leave them out, or give the C sources.")
     _check_settings(cache, interrupts, runs, budget)
+    if not 1 <= observations <= MAX_OBSERVATIONS:
+        raise InputError(f"must be from 1 to {MAX_OBSERVATIONS:,}", place="--observations")
     gate, known = Gate.parse(fail_on), Baseline(None if baseline is None else Path(baseline))
     for output in (Path(name) for name in (new_baseline, sarif) if name is not None):
         if output.exists() and any(output.samefile(path) for path in paths):
@@ -99,6 +104,7 @@ def audit(
         "cache": cache,
         "interrupts": interrupts if cache else 0,
         "runs": -(-runs // 64) * 64,
+        "observations": observations,
     }
     building = None if is_linked else asdict(compiler or Compiler())
     parameters = settings | {"compiler": building, "budget": budget}
@@ -120,6 +126,7 @@ def audit(
             verdict=verdicts.worst(observer["verdict"] for observer in observers.values()),
             cipher=cipher,
             observers=observers,
+            observations=observations,
             cache=cache,
             sarif=str(sarif or run.folder / _SARIF),
             **{name: profile[name] for name in facts if name in profile},

@@ -5,18 +5,18 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sidelock.api.inputs import SOLVER_PACKAGES, cipher_inputs
+from sidelock.api.inputs import METHODS, SOLVER_PACKAGES, cipher_inputs, method_name
 from sidelock.api.result import ACHIEVED, UNDECIDED, Result, conclude
-from sidelock.attacks.enabling.search import SetSearch
+from sidelock.attacks.enabling.search import Findings, SetSearch
 from sidelock.attacks.enabling.summary import comparison, listed_sets
 from sidelock.attacks.enabling.trials import TASKS, Attacker
-from sidelock.captures.leaks.document import MAX_OBSERVATIONS
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import PathLike, RunOptions, check_positive
 from sidelock.harness.run import Run
 
 MAX_SETS = 200_000
+MAX_OBSERVATIONS = 1 << 22
 _DEFAULT_SIZE, _DEFAULT_SETS = 4, 20_000
 _GRACE_SECONDS = 0.5
 
@@ -35,6 +35,7 @@ class EnablingSets(Result):
     protect: list[str] | None = None
     aliases: dict[str, list[str]] = field(default_factory=dict)
     published: list[Json] = field(default_factory=list)
+    by_observations: list[Json] = field(default_factory=list)
     simulated: bool = True
 
     @property
@@ -55,41 +56,53 @@ def _size(wires: int, wanted: int | None) -> int:
     return size
 
 
+def _protection(run: Run, wires: list[str], sets: list[list[str]]) -> list[str] | None:
+    # A search that was cut short still deserves its wires to protect.
+    run.deadline = max(run.deadline, time.monotonic() + _GRACE_SECONDS)
+    task = "sidelock.attacks.enabling.protect:smallest_protection"
+    protect: list[str] | None = run.value(Job(task, {"wires": wires, "sets": sets}))
+    return protect
+
+
 def enabling_sets(
     cipher: PathLike,
     *,
     wires: Sequence[str] | None = None,
     max_size: int | None = None,
-    observations: int = 4,
+    observations: int | Sequence[int] = 4,
     budget: float = 10.0,
     keys: int = 3,
     probes: int = 4,
     solver: str = "cadical",
+    method: str = "auto",
     options: RunOptions | None = None,
 ) -> EnablingSets:
     """Search subsets of the wires, by default the state words, for minimal enabling sets.
 
     A set counts when real attacks recover `keys` random keys, each from `observations`
     simulated observations with known texts and within `budget` CPU seconds. `probes` shapes of
-    set that look just out of reach are tried as well.
+    set that look just out of reach are tried as well. Given several numbers of
+    observations, it searches with each, and the lists are those of the largest.
     """
-    check_positive(max_size=max_size, observations=observations, budget=budget, keys=keys)
+    counts = [observations] if isinstance(observations, int) else sorted(set(observations))
+    fewest, method = min(counts, default=0), method_name(method)
+    check_positive(max_size=max_size, observations=fewest, budget=budget, keys=keys)
     if probes < 0:
         raise InputError("must not be negative", place="--probes")
-    if observations > MAX_OBSERVATIONS:
+    if counts[-1] > MAX_OBSERVATIONS:
         raise InputError(f"must be at most {MAX_OBSERVATIONS:,}", place="--observations")
     cipher, wanted = str(cipher), None if wires is None else list(wires)
     scope: Json = {
         "wires": wanted,
         "max_size": max_size,
-        "observations": observations,
+        "observations": counts[-1],
         "budget": budget,
         "keys": keys,
         "probes": probes,
         "solver": solver,
-        "methods": ["deduction", "sat", "enumeration"],
+        "methods": METHODS[method],
     }
-    parameters, inputs = {"cipher": cipher, **scope}, cipher_inputs(cipher)
+    parameters, inputs = {"cipher": cipher, **scope, "observations": counts}, cipher_inputs(cipher)
     with Run("enabling-sets", parameters, options, inputs=inputs, packages=SOLVER_PACKAGES) as run:
         folder = str(run.folder)
         arguments: Json = {"cipher": cipher, "wires": wanted, "solver": solver}
@@ -102,13 +115,16 @@ def enabling_sets(
         size = _size(len(names), max_size)
         arguments = {"cipher": cipher, "wires": names, "max_size": size}
         published = run.value(Job(f"{TASKS}:published_within", arguments)) or []
-        attacker = Attacker(cipher, observations, solver, budget, run.seed)
-        findings = SetSearch(run, attacker, keys).search(names, size, probes)
-        lists = listed_sets(findings, published)
-        # A search that was cut short still deserves its wires to protect.
-        run.deadline = max(run.deadline, time.monotonic() + _GRACE_SECONDS)
-        arguments = {"wires": names, "sets": [entry["wires"] for entry in lists["enabling"]]}
-        protect = run.value(Job("sidelock.attacks.enabling.protect:smallest_protection", arguments))
+        findings, by_observations = Findings(), []
+        for count in counts:
+            attacker = Attacker(cipher, count, solver, budget, run.seed, method)
+            findings = SetSearch(run, attacker, keys, findings).search(names, size, probes)
+            lists = listed_sets(findings, published)
+            sets = [entry["wires"] for entry in lists["enabling"]]
+            protect = _protection(run, names, sets)
+            by_observations.append({"observations": count, "enabling": sets, "protect": protect})
+            if not findings.complete:
+                break
         result = EnablingSets(
             run=folder,
             status="found" if lists["enabling"] else "undecided",
@@ -118,6 +134,7 @@ def enabling_sets(
             protect=protect,
             aliases=facts["aliases"],
             published=comparison(lists["enabling"], published),
+            by_observations=by_observations,
             **lists,
         )
         return conclude(run, result, {"layout": facts["layout"]})

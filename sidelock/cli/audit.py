@@ -52,6 +52,9 @@ def audit(
         int | None, _option("N", "Cache flushes in a stage (default: one a round).")
     ] = None,
     runs: Annotated[int, _option("N", "Random keys to match on.")] = 576,
+    observations: Annotated[
+        int, typer.Option(metavar="N", help="Blocks that an attack sees under the fresh key.")
+    ] = 16,
     budget: Budget = 10.0,
     fail_on: Annotated[
         list[str] | None, _option("LIST", "The observers and mildest verdict that fail, or never.")
@@ -104,6 +107,7 @@ def audit(
         cache=cache,
         interrupts=interrupts,
         runs=runs,
+        observations=observations,
         budget=budget,
         fail_on=names(",".join(fail_on or [])),
         baseline=baseline,
@@ -151,6 +155,10 @@ def _text(result: "Audit") -> str:
             for title, field in (("Enough for the key", "enabling_set"), ("Protect", "protect")):
                 if stage[field]:
                     details.append(f"{title}: {_some(stage[field]['variables'], _SHOWN)}")
+            if enough := [row for row in stage["by_observations"] if row["recovered"]]:
+                details.append(f"Blocks that sufficed: {enough[0]['observations']:,}")
+            if needed := stage["observations_needed"]:
+                details.append(f"About {needed:,} blocks may take the attack further.")
             if live := [entry["variable"] for entry in stage["live_context"]]:
                 details.append(f"Live key context, not counted: {_some(live, _SHOWN)}")
             lines += (f"    {line}" for line in details)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sidelock
-from sidelock.cli.shared import Budget, Cipher, Solver
-from sidelock.cli.text import names, table
+from sidelock.cli.shared import Budget, Cipher, Method, Solver
+from sidelock.cli.text import names, table, whole_numbers
 from sidelock.harness.jobs import Json
 from sidelock.harness.options import RunOptions
 
@@ -25,24 +25,28 @@ def enabling_sets(
     max_size: Annotated[
         int | None, typer.Option(metavar="K", help="Default: 4, or less if there are many wires.")
     ] = None,
-    observations: Annotated[int, typer.Option(metavar="N", help="Blocks an attack sees.")] = 4,
+    observations: Annotated[
+        str, typer.Option(metavar="N,…", help="Blocks an attack sees; or several to compare.")
+    ] = "4",
     budget: Budget = 10.0,
     keys: Annotated[int, typer.Option(metavar="N", help="Random keys that must all fall.")] = 3,
     probes: Annotated[
         int, typer.Option(metavar="N", help="Shapes of set to try that look just out of reach.")
     ] = 4,
     solver: Solver = "cadical",
+    method: Method = "auto",
 ) -> tuple["EnablingSets", str]:
     """Find the least sets of wires whose leak gives away the key."""
     found = sidelock.enabling_sets(
         cipher,
         wires=None if wires is None else names(wires),
         max_size=max_size,
-        observations=observations,
+        observations=whole_numbers(observations, "--observations"),
         budget=budget,
         keys=keys,
         probes=probes,
         solver=solver,
+        method=method,
         options=options,
     )
     lines = [
@@ -57,6 +61,9 @@ def enabling_sets(
             f"Published rule {row['rule']}: {row['found'] + row['by_subset']} of "
             f"{row['positions']} positions found, {row['by_subset']} through a smaller set"
         )
+    if len(found.by_observations) > 1:
+        header = ["Observations", "Sets", "Of one wire", "Wires to protect"]
+        lines += ["", table(header, list(map(_by_observations, found.by_observations))), ""]
     if found.protect:
         lines.append(
             f"Protect: {' '.join(found.protect)} (every alias too), to break each set found"
@@ -64,10 +71,16 @@ def enabling_sets(
     if not found.complete:
         lines.append(f"The search was cut short. To go on, repeat it with --out {found.run}")
     scope = (
-        f"Simulated leaks with known texts; observations: {observations}; {keys} keys a set, "
-        f"{budget:g} CPU s a key, with {solver}. Undecided and untried sets may still be enabling."
+        f"Simulated leaks with known texts; observations: {found.scope['observations']}; "
+        f"{keys} keys a set, {budget:g} CPU s a key, with {solver}. Undecided and untried sets may still be enabling."
     )
     return found, "\n".join([*lines, textwrap.fill(scope, 96)])
+
+
+def _by_observations(row: Json) -> list[str]:
+    alone = " ".join(wires[0] for wires in row["enabling"] if len(wires) == 1)
+    count, protect = f"{row['observations']:,}", " ".join(row["protect"] or ())
+    return [count, str(len(row["enabling"])), alone or "-", protect or "-"]
 
 
 def _rows(found: "EnablingSets") -> list[list[str]]:

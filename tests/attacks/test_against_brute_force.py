@@ -6,18 +6,22 @@ from functools import reduce
 import pytest
 from toy_evidence import CIRCUIT, KEYS, fitting_keys, random_evidence
 
-from sidelock.attacks import strategy
+from sidelock.attacks import candidates, strategy
 from sidelock.attacks.effort import Effort
 from sidelock.attacks.search import Search
 from support import attack
 
 
-@pytest.fixture(params=["enumerating", "solving"])
+@pytest.fixture(params=["enumerating", "solving", "compiling"])
 def style(request, monkeypatch):
     """Ten key bits would all be enumerated, so lower the limits to bring the solver in."""
     if request.param == "solving":
         for name in ("SMALL_BITS", "_ENUMERATION_BITS", "_BLIND_BITS"):
             monkeypatch.setattr(strategy, name, 2)
+        monkeypatch.setattr(strategy, "LAST_BITS", 2)
+    if request.param == "compiling":
+        for name in ("_COMPILED_KEYS", "_COMPILED_CHECKS"):
+            monkeypatch.setattr(candidates, name, 1)
     return request.param
 
 
@@ -54,6 +58,7 @@ def test_verdicts(style):
 def test_verdicts_with_other_solvers(solver, monkeypatch):
     monkeypatch.setattr(strategy, "SMALL_BITS", 2)
     monkeypatch.setattr(strategy, "_ENUMERATION_BITS", 2)
+    monkeypatch.setattr(strategy, "LAST_BITS", 2)
     cases = (random_evidence(random.Random(seed)) for seed in range(40))
     small = [case for case in cases if len(fitting_keys(case.observations)) < 20]
     assert len({check_verdict(case, attack(case, solver)) for case in small}) == 3
