@@ -1,9 +1,8 @@
 """A design to prove: its manifest, with every file read and every mutant planted."""
 
-import inspect
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module, resources
+from importlib import resources
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, nearest, quoted
@@ -11,9 +10,9 @@ from sidelock.harness.manifests import read_manifest
 from sidelock.harness.sources import Sources
 from sidelock.proofs import tag_check
 from sidelock.proofs.agreement import layers
+from sidelock.proofs.generated import generate
 from sidelock.proofs.manifest import (
     Edit,
-    Generated,
     Manifest,
     Mutant,
     Property,
@@ -131,7 +130,7 @@ class _Loader:
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self._path, self._manifest = path, manifest
         self._generated = {
-            self._resolve(entry.file): _generate(entry) for entry in manifest.generated
+            self._resolve(entry.file): generate(entry) for entry in manifest.generated
         }
 
     def design(self) -> Design:
@@ -296,25 +295,6 @@ class _Loader:
             cause = f"{quoted(edit.find)} occurs {count} times in {edit.file}, not once"
             raise InputError(cause)
         texts[name] = texts[name].replace(edit.find, edit.replace)
-
-
-def _generate(entry: Generated) -> str:
-    module, _, name = entry.function.partition(":")
-    try:
-        function = getattr(import_module(module), name)
-    except (ImportError, AttributeError):
-        function = None
-    # A manifest is data: it may call only our own functions that return text.
-    if not (
-        inspect.isfunction(function)
-        and function.__module__ == module
-        and function.__annotations__.get("return") in (str, "str")
-    ):
-        raise InputError(f"{quoted(entry.function)} is not a generator", place="generated")
-    try:
-        return str(function(**entry.arguments))
-    except TypeError as error:
-        raise InputError(str(error), place=f"generated {entry.file}, arguments") from None
 
 
 def _check_unique(kind: str, names: Iterable[str]) -> None:
