@@ -25,9 +25,10 @@ from sidelock.harness.run import Run
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from dask_cluster import LoopbackCluster
 
-EMPTY_JOBS, ATTACKS = 300, 40
-TRACES, SAMPLES = 100_000, 2000
+EMPTY_JOBS, ATTACKS = 300, 100
+TRACES, SAMPLES = 50_000, 2000
 DESIGN = Path(__file__).parents[1] / "examples/line_guard/proof.toml"
+PROPERTIES = ["tag_bits", "alarm"]
 
 
 def attacks(options: RunOptions) -> object:
@@ -66,8 +67,8 @@ def main() -> None:
         write_noise(traces := Path(scratch, "noise.npz"))
         cases: dict[str, Callable[[RunOptions], object]] = {
             f"{ATTACKS} attacks on DES, from L5 and R5": attacks,
-            "prove examples/line_guard": lambda options: (
-                sidelock.prove(DESIGN, cache=False, options=options).status
+            "prove, two properties of line_guard": lambda options: (
+                sidelock.prove(DESIGN, properties=PROPERTIES, cache=False, options=options).status
             ),
             f"tvla --align, {TRACES:,} x {SAMPLES:,}": lambda options: (
                 sidelock.tvla(traces, align=True, options=options).orders

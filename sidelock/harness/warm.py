@@ -8,7 +8,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -32,11 +32,15 @@ def readable(descriptors: Iterable[int], until: float) -> set[int]:
 
 
 class WarmProcess:
-    def __init__(self, on_parts: PartsHandler, folder: Path | None = None) -> None:
+    """It runs in `folder`. If this process dies, it goes too, and deletes the `scratch` folders."""
+
+    def __init__(
+        self, on_parts: PartsHandler, folder: Path | None = None, scratch: Sequence[str] = ()
+    ) -> None:
         lifeline, self._lifeline = os.pipe()
         self._process = subprocess.Popen(
             # -P: a file in the user's folder must not shadow a module.
-            [sys.executable, "-P", "-m", "sidelock.harness.worker", str(lifeline)],
+            [sys.executable, "-P", "-m", "sidelock.harness.worker", str(lifeline), *scratch],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=folder,

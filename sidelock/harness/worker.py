@@ -13,10 +13,10 @@ from sidelock.harness.errors import InputError
 _LONGEST_TIMER = 1e8
 
 
-def _watch(lifeline: int) -> None:
+def _watch(lifeline: int, scratch: list[str]) -> None:
     """Fork a watchdog that kills this session once the parent is gone, however it died.
 
-    A thread could not: solvers hold the interpreter's lock.
+    It then deletes the `scratch` folders. A thread could not: solvers hold the interpreter's lock.
     """
     if os.fork():
         os.close(lifeline)
@@ -27,6 +27,10 @@ def _watch(lifeline: int) -> None:
         from sidelock.harness.processes import kill_session
 
         kill_session(os.getsid(0))
+        import shutil
+
+        for folder in scratch:
+            shutil.rmtree(folder, ignore_errors=True)
     finally:
         os._exit(0)
 
@@ -66,7 +70,7 @@ def _perform(task: str, arguments: jobs.Json, cpu_seconds: float | None) -> tupl
 
 
 def main() -> None:
-    _watch(int(sys.argv[1]))
+    _watch(int(sys.argv[1]), sys.argv[2:])
     os.umask(0o077)
     jobs.connect(pipes := _Pipes())
     for line in pipes.requests:

@@ -234,6 +234,7 @@ def test_killing_a_worker_loses_no_job_and_counts_none_twice(cluster, demo, log)
     assert sorted(entry["outcome"]["value"] for entry in journal) == sorted(values)
     assert family
     eventually(lambda: all(is_gone(process.pid) for process in family))
+    eventually(lambda: not cluster.leftovers())
 
 
 def test_an_unreachable_scheduler_is_bad_input(workdir):

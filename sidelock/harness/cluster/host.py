@@ -66,7 +66,9 @@ class _Visit:
         with self._changed:
             if self._is_over:
                 return Outcome("stopped", None, 0.0)
-            process = self._idle.pop() if self._idle else WarmProcess(_keep_parts_whole, self._home)
+            if not self._idle:
+                self._idle.append(WarmProcess(_keep_parts_whole, self._home, [self.root]))
+            process = self._idle.pop()
             self._running += 1
         try:
             process.start(job)
