@@ -40,7 +40,7 @@ def _cores(cores: Mapping[str, Json]) -> Sheet:
         "and route, and depth is the most LUTs between registers. Only GCM gives a tag.",
         "The toolchains differ: Owen's core went through Xilinx ISE, and also uses block "
         "RAMs, which LUT-cycles leave out. LUT-cycles also ignore the clock: his reached 212 MHz, "
-        "and our deeper logic has no measured rate.",
+        "and ours has no measured rate. Two rounds a cycle double its depth.",
         leads=True,
     )
     for name, core in cores.items():

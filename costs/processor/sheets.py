@@ -94,7 +94,8 @@ def _overheads(quantity: str, schemes: Schemes, runs: Runs, caches: list[str]) -
         f"{quantity.capitalize()} overhead, in percent",
         ["Scheme", "Is", *caches],
         "Over the same processor without protection, with the workloads added up. The first "
-        f"four schemes protect only code. The others protect data, and code by {BEST_CODE}.",
+        f"four schemes protect only code. The others protect data, and code by {BEST_CODE}. "
+        "Double blocks can gain time, since a miss also brings the next line.",
         _OTHER_PROGRAMS
         if quantity == "time"
         else "The energy of each event is an assumed parameter here, and comes from a circuit "
