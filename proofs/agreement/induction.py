@@ -62,7 +62,9 @@ class Induction:
         self._machine, self._engine, self._build = machine, engine, build
         self._held = variables_in(*map(machine.wire, engine.held))
         self._ports = [*machine.inputs, *machine.outputs]
-        covered = [name for wires in engine.covers.values() for name in wires]
+        # A bug can leave a wire unused, and so removed. Its cover is then not reached.
+        self._covers = {n: w for n, w in engine.covers.items() if w.keys() <= machine.wires.keys()}
+        covered = [name for wires in self._covers.values() for name in wires]
         self._explorer = Explorer(machine, [*self._ports, *covered], self._held)
         self._chip = Follower(engine.regions, self._explorer.functions)
         self._scheme: Any = None
@@ -208,7 +210,7 @@ class Induction:
 
     def _note_covers(self, path: Path, ending: str, witness: z3.ModelRef) -> None:
         covers = [(ending, len(path.cycles) - 1, z3.BoolVal(True))]
-        for name, wanted in self._engine.covers.items():
+        for name, wanted in self._covers.items():
             for cycle, wires in enumerate(() if name in self.reached else path.cycles):
                 if all(evaluate(witness, wires[w]).as_long() == v for w, v in wanted.items()):
                     covers.append((name, cycle, z3.And([wires[w] == v for w, v in wanted.items()])))
