@@ -64,5 +64,7 @@ def ranks(scan: Scan, guesses: Sequence[int], shared: bool) -> Json:
     total = len(scan.leakage.traces)
     stops = np.geomspace(min(max(_FEWEST_TRACES, total / 50), total), total, _CHECKPOINTS)
     views = [each[shared] for each in scan.scores(sorted(set(np.rint(stops).astype(int).tolist())))]
-    log2_ranks = (Ranking(list(view.log_likelihoods)).log2_rank(guesses) for view in views)
+    # That leak is linear, so a key and its complement are one candidate.
+    alike = [guesses, [guess ^ 0xFF for guess in guesses]] if scan.leakage.next_block else [guesses]
+    log2_ranks = (min(map(Ranking(list(view.log_likelihoods)).log2_rank, alike)) for view in views)
     return {"x": [view.traces for view in views], "y": list(map(number, log2_ranks))}

@@ -46,5 +46,6 @@ def rankings(leakage: Leakage, first: Layer) -> Iterator[tuple[Scan, list[Scores
         scan = Scan(replace(leakage, next_block=(kind, slopes)), layer, model)
         for _, shared in scan.scores([len(leakage.traces)]):
             # With the probe the other way round, each guess has the peak of its complement.
-            mirrored = replace(shared, peaks=Peaks(*(each[:, ::-1] for each in shared.peaks)))
+            correlation, *others = (each[:, ::-1] for each in shared.peaks)
+            mirrored = replace(shared, peaks=Peaks(-correlation, *others))
             yield scan, [shared, mirrored], enumerator

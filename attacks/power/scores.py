@@ -210,7 +210,10 @@ class Scan:
             places = np.array([np.abs(target).argmax(axis=1) for target in values])
             own = _peaks(values, explained, places, window)
             tops = np.array([values.max(axis=1), values.min(axis=1)])
-            totals = z_squared(tops, sums.traces).sum(axis=1)
+            squares = z_squared(tops, sums.traces)
+            if self.leakage.next_block:  # a few bytes of the pad leak more strongly elsewhere
+                squares = np.sort(squares, axis=1)[:, : len(values) // 2]
+            totals = squares.sum(axis=1)
             negative, point = divmod(int(totals.argmax()), len(window))
             shared = _peaks(values, explained, np.full_like(own.point, point), window)
             shared.correlation[(shared.correlation < 0) != negative] = 0
