@@ -8,12 +8,15 @@ EXTRAS := audit,bitstream,board,cluster,dev,rtl,traces
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test lint bench bench-power clean
+.PHONY: help all setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test lint bench bench-power clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
 setup: $(VENV)/.has-everything ## Install sidelock with every extra in .venv/
+
+all: $(VENV)/.has-rtl $(VENV)/.has-audit ## Run every check in sidelock.toml, for one report
+	$(SIDELOCK) check $(ARGS)
 
 attack-des: $(VENV)/.has-base ## Search for the sets of DES state words that give away the key
 	$(SIDELOCK) enabling-sets des --max-size 4 --observations 4 $(ARGS)

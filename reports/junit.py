@@ -1,12 +1,14 @@
-"""Proof results as JUnit XML: one test case for each property."""
+"""JUnit XML: one test case for each property of a proof, or each check of a project."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
+from sidelock.reports.sarif import finding_of
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 _UNFINISHED: Json = {
@@ -22,24 +24,56 @@ _UNFINISHED: Json = {
 }
 
 
+class _Case(NamedTuple):
+    suite: str
+    name: str
+    seconds: float
+    mark: str | None
+    """failure or error, unless it passes."""
+    status: str
+    message: str
+    output: str
+
+
 def write_junit(properties: Sequence[Json], path: Path, *, unfinished: bool = False) -> None:
     """A case passes exactly when its property alone would let the command exit with 0."""
-    cases = [_UNFINISHED] if unfinished else properties
-    root = ElementTree.Element("testsuites", name="sidelock prove")
-    for design in dict.fromkeys(case["design"] for case in cases):
-        suite = _add(root, "testsuite", name=design)
-        for case in (case for case in cases if case["design"] == design):
-            test = _add(
-                suite, "testcase", classname=design, name=case["name"], time=case["seconds"]
-            )
-            message = ": ".join(filter(None, (case["status"], case["reason"])))
-            if case["expected"] != "proved":
-                message += f" (the manifest expects {case['expected']})"
-            if not case["passes"]:
-                mark = "failure" if case["status"] in ("failed", "proved") else "error"
-                _add(test, mark, type=case["status"], message=message)
-            text = f"{case['claim']}\nlayer: {case['layer']}\n{message}"
-            _add(test, "system-out").text = _NOT_XML.sub("?", text)
+    _write("prove", list(map(_of_property, [_UNFINISHED] if unfinished else properties)), path)
+
+
+def _of_property(each: Json) -> _Case:
+    message = ": ".join(filter(None, (each["status"], each["reason"])))
+    if each["expected"] != "proved":
+        message += f" (the manifest expects {each['expected']})"
+    fault = "failure" if each["status"] in ("failed", "proved") else "error"
+    output = f"{each['claim']}\nlayer: {each['layer']}\n{message}"
+    mark = None if each["passes"] else fault
+    return _Case(
+        each["design"], each["name"], each["seconds"], mark, each["status"], message, output
+    )
+
+
+def write_checks(checks: Sequence[Json] | None, path: Path) -> None:
+    """One case for each check of a project. None stands for a run that has not finished."""
+    unfinished = _Case("sidelock", "check", 0, "error", "undecided", _UNFINISHED["reason"], "")
+    _write("check", [unfinished] if checks is None else list(map(_of_check, checks)), path)
+
+
+def _of_check(each: Json) -> _Case:
+    mark = {"passed": None, "failed": "failure"}.get(each["outcome"], "error")
+    suite, message = each["command"].split()[0], finding_of(each)
+    output = f"sidelock {each['command']}\n{message}"
+    return _Case(suite, each["name"], each["seconds"], mark, each["status"], message, output)
+
+
+def _write(command: str, cases: Sequence[_Case], path: Path) -> None:
+    root = ElementTree.Element("testsuites", name=f"sidelock {command}")
+    for name in dict.fromkeys(case.suite for case in cases):
+        suite = _add(root, "testsuite", name=name)
+        for case in (case for case in cases if case.suite == name):
+            test = _add(suite, "testcase", classname=name, name=case.name, time=case.seconds)
+            if case.mark:
+                _add(test, case.mark, type=case.status, message=case.message)
+            _add(test, "system-out").text = _NOT_XML.sub("?", case.output)
     for element in (root, *root):
         for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(count, str(len(element.findall(f".//{tag}"))))

@@ -1,8 +1,9 @@
-"""An audit's findings as SARIF 2.1.0, for code scanning. It holds no key."""
+"""Findings as SARIF 2.1.0, for code scanning. It holds no key."""
 
 import os
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import quote, unquote_to_bytes
 
 from sidelock.harness.jobs import Json
 from sidelock.harness.version import VERSION
@@ -65,14 +66,64 @@ def _result(finding: Json, verdict: str, image: str) -> Json:
 
 def sarif_log(record: Json) -> Json:
     audit, image = record["result"], record["inputs"][0]["path"]
-    rules = [{"id": name, "shortDescription": {"text": text}} for name, text in _RULES.items()]
+    results = [
+        _result(finding, observer["stages"][finding["stage"]]["verdict"], image)
+        for observer in audit["observers"].values()
+        for finding in observer["findings"]
+    ]
+    return _log(_RULES, results, audit["status"] != "undecided")
+
+
+def finding_of(check: Json) -> str:
+    expected = check["expect"] or "exit status 0"
+    return f"Expected {expected}; found {check['status']}" + f" ({check['detail']})" * bool(
+        check["detail"]
+    )
+
+
+def checks_log(project: Path, checks: Sequence[Json] | None, audits: Mapping[str, Json]) -> Json:
+    """Each check that did not pass, and the findings in the logs of its audits, by name.
+
+    Code scanning takes one run of a tool at a time, so they are merged.
+    """
+    results = []
+    for check in checks or ():
+        if not (passed := check["outcome"] == "passed"):
+            place = {"file": str(project), "line": check["line"], "function": None}
+            results.append(
+                {
+                    "ruleId": "check",
+                    "level": "warning" if check["outcome"] == "undecided" else "error",
+                    "message": _message(f"{check['name']}: {finding_of(check)}."),
+                    "locations": [_location(place, "")],
+                    "partialFingerprints": {"sidelock/v1": check["name"]},
+                }
+            )
+        for finding in (
+            audits[check["name"]]["runs"][0]["results"] if check["name"] in audits else ()
+        ):
+            _rebase(finding, project.parent)
+            results.append(finding | ({"level": "note"} if passed else {}))
+    is_decided = checks is not None and all(c["outcome"] in ("passed", "failed") for c in checks)
+    return _log(_RULES | {"check": "A check did not end as expected"}, results, is_decided)
+
+
+def _rebase(part: object, root: Path) -> None:
+    """Make paths that start at the project's folder start at the current one."""
+    if isinstance(part, dict) and "uriBaseId" in part:
+        artifact = _artifact(str(root / os.fsdecode(unquote_to_bytes(part["uri"]))))
+        part.clear()
+        part.update(artifact)
+    elif isinstance(part, dict | list):
+        for inner in part.values() if isinstance(part, dict) else part:
+            _rebase(inner, root)
+
+
+def _log(rules: Mapping[str, str], results: list[Json], is_decided: bool) -> Json:
+    described = [{"id": name, "shortDescription": {"text": text}} for name, text in rules.items()]
     run = {
-        "tool": {"driver": {"name": "sidelock", "version": VERSION, "rules": rules}},
-        "invocations": [{"executionSuccessful": audit["status"] != "undecided"}],
-        "results": [
-            _result(finding, observer["stages"][finding["stage"]]["verdict"], image)
-            for observer in audit["observers"].values()
-            for finding in observer["findings"]
-        ],
+        "tool": {"driver": {"name": "sidelock", "version": VERSION, "rules": described}},
+        "invocations": [{"executionSuccessful": is_decided}],
+        "results": results,
     }
     return {"version": "2.1.0", "runs": [run]}

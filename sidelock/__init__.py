@@ -17,6 +17,8 @@ _EXPORTS = {
     "sidelock.captures.firmware.compile": ["Compiler"],
     "sidelock.captures.firmware.target": ["Target"],
     "sidelock.api.capture": ["Capture", "capture"],
+    "sidelock.api.check": ["Checks", "check", "ProjectFile", "init"],
+    "sidelock.api.report": ["Reports", "report"],
     "sidelock.api.cost": ["Costs", "cost"],
     "sidelock.api.doctor": ["Diagnosis", "doctor"],
     "sidelock.api.enabling_sets": ["EnablingSets", "enabling_sets"],
@@ -47,6 +49,10 @@ if TYPE_CHECKING:
     from sidelock.api.audit_dump import audit_dump as audit_dump
     from sidelock.api.capture import Capture as Capture
     from sidelock.api.capture import capture as capture
+    from sidelock.api.check import Checks as Checks
+    from sidelock.api.check import ProjectFile as ProjectFile
+    from sidelock.api.check import check as check
+    from sidelock.api.check import init as init
     from sidelock.api.convert import Conversion as Conversion
     from sidelock.api.convert import convert as convert
     from sidelock.api.cost import Costs as Costs
@@ -71,6 +77,8 @@ if TYPE_CHECKING:
     from sidelock.api.prove import prove as prove
     from sidelock.api.recover import Recovery as Recovery
     from sidelock.api.recover import recover as recover
+    from sidelock.api.report import Reports as Reports
+    from sidelock.api.report import report as report
     from sidelock.api.snr import SignalToNoise as SignalToNoise
     from sidelock.api.snr import snr as snr
     from sidelock.api.tvla import Assessment as Assessment

@@ -22,6 +22,7 @@ from sidelock.cli import (
     install,
     leak,
     power,
+    project,
     prove,
     recover,
 )
@@ -52,6 +53,9 @@ app.command("prove")(command(prove.prove))
 app.command("forge")(command(forge.forge))
 app.command("install")(command(install.install))
 app.command("cost")(command(cost.cost))
+app.command("check")(command(project.check))
+app.command("init")(command(project.init))
+app.command("report")(command(project.report))
 
 
 def _print_version(wanted: bool) -> None:

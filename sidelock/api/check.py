@@ -1,0 +1,160 @@
+"""`check` and `init`: a project's checks, with one verdict and one report."""
+
+import json
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, WrittenFile, conclude
+from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.jobs import Job, Json
+from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.run import Run
+from sidelock.project.file import FILE_NAME, Check, read_checks
+from sidelock.project.outcomes import judge
+from sidelock.project.starter import proofs_under, starter_text
+from sidelock.reports.junit import write_checks
+from sidelock.reports.sarif import checks_log
+
+_EXIT_CODES = {"error": 2, "failed": REFUTED, "undecided": UNDECIDED, "passed": ACHIEVED}
+"""The worst first."""
+_JUNIT, _SARIF = "junit.xml", "check.sarif"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Checks(Result):
+    """docs/projects.md describes each field."""
+
+    status: Literal["passed", "failed", "undecided", "error"]
+    checks: list[Json]
+    junit: str
+    sarif: str
+
+    @property
+    def exit_code(self) -> int:
+        return _EXIT_CODES[self.status]
+
+
+def check(
+    project: PathLike = FILE_NAME,
+    *,
+    only: Sequence[str] = (),
+    junit: PathLike | None = None,
+    sarif: PathLike | None = None,
+    options: RunOptions | None = None,
+) -> Checks:
+    """Run the checks of a project file, or of a folder's; `only` names some of them."""
+    path, options = _project_file(project), options or RunOptions()
+    outputs = [Path(name) for name in (junit, sarif) if name is not None]
+    if len({each.resolve() for each in (path, *outputs)}) <= len(outputs):
+        raise InputError("--junit, --sarif and the project file must be three files", file=path)
+    # At once, so that a bad path costs no work and an error leaves no earlier pass behind.
+    _write_for_ci(path, None, junit, sarif)
+    if not path.exists():
+        raise InputError("no such file", file=path, fix="Write one with: sidelock init")
+    checks = _select(read_checks(path), only)
+    own = RunOptions(
+        out=options.out,
+        timeout=options.timeout,
+        jobs=1,
+        seed=options.seed,
+        progress=options.progress,
+    )
+    with Run("check", {"only": sorted(only)}, own, inputs=[path]) as run:
+        run.record["budgets"] |= {"jobs": options.workers, "memory_mib": options.memory}
+        rows = [_run(run, each, path.parent, options) for each in checks]
+        worst = min((row["outcome"] for row in rows), key=list(_EXIT_CODES).index)
+        result = Checks(
+            run=str(run.folder),
+            status=worst,
+            checks=rows,
+            junit=str(junit or run.folder / _JUNIT),
+            sarif=str(sarif or run.folder / _SARIF),
+        )
+        conclude(run, result)
+        _write_for_ci(path, result, run.folder / _JUNIT, run.folder / _SARIF)
+        _write_for_ci(path, result, junit, sarif)
+        return result
+
+
+def _project_file(project: PathLike) -> Path:
+    return Path(project) / FILE_NAME if Path(project).is_dir() else Path(project)
+
+
+def _select(checks: list[Check], only: Sequence[str]) -> list[Check]:
+    names = [each.name for each in checks]
+    for name in set(only).difference(names):
+        fix = nearest(name, names)
+        raise InputError(f"no check is named {quoted(name)}", place="--only", fix=fix)
+    return [each for each in checks if not only or each.name in only]
+
+
+def _run(run: Run, check: Check, directory: Path, options: RunOptions) -> Json:
+    run.label = check.name
+    folder, (command, *rest) = run.folder.absolute(), check.arguments
+    common = {
+        "--out": folder / "checks" / check.folder,
+        "--seed": run.seed,
+        "--jobs": options.jobs,
+        "--memory": options.memory,
+        "--scheduler": options.scheduler,
+    }
+    # The check's own options come later, and so prevail.
+    arguments = [command, "--json", *(f"{k}={v}" for k, v in common.items() if v is not None)]
+    arguments += (each.replace("{run}", str(folder)) for each in rest)
+    task = "sidelock.project.outcomes:run_command"
+    # The command resumes by itself, and knows which files it rests on.
+    job = Job(task, {"arguments": arguments, "directory": str(directory)}, reusable=False)
+    (outcome,) = run.map([job])
+    outcome.raise_if_bug()
+    unfinished = {"exit_code": UNDECIDED, "status": "undecided", "detail": outcome.ending}
+    answer = outcome.value if outcome.status == "done" else unfinished
+    report = answer.get("report")
+    return {
+        "name": check.name,
+        "command": shlex.join(check.arguments),
+        "line": check.line,
+        "expect": check.expect,
+        "status": answer.get("status") or answer["verdict"],
+        "outcome": judge(answer, check.expect),
+        "detail": answer["detail"],
+        "seconds": round(outcome.seconds, 1),
+        "report": report and os.path.relpath(report, folder),
+    }
+
+
+def _write_for_ci(
+    project: Path, result: Checks | None, junit: PathLike | None, sarif: PathLike | None
+) -> None:
+    rows = result.checks if result else None
+    if junit is not None:
+        write_checks(rows, Path(junit))
+    if sarif is not None:
+        logs = {}
+        for row in rows or ():
+            if result and row["report"] and row["command"].startswith("audit "):
+                log = (Path(result.run) / row["report"]).with_name("audit.sarif")
+                logs |= {row["name"]: json.loads(read_text(log))} if log.exists() else {}
+        write_atomic(Path(sarif), json.dumps(checks_log(project, rows, logs), indent=1) + "\n")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProjectFile(WrittenFile):
+    proofs: list[str]
+    """The proof manifests and .sby files that were found, and listed in it."""
+
+
+def init(project: PathLike = FILE_NAME, *, options: RunOptions | None = None) -> ProjectFile:
+    """Write a project file to start from. It never replaces one."""
+    if os.path.lexists(path := _project_file(project)):
+        raise InputError("exists already", file=path, fix="Edit it, or name another file.")
+    with Run("init", {"project": str(path)}, options) as run:
+        proofs = proofs_under(path.parent)
+        write_atomic(path, starter_text(proofs))
+        path.chmod(0o644)  # it holds no key, and belongs in the repository
+        made = ProjectFile(run=str(run.folder), status="written", file=str(path), proofs=proofs)
+        return conclude(run, made)

@@ -1,0 +1,70 @@
+"""`report`: the reports of finished runs, made again from their records."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from sidelock.api.result import Result, conclude
+from sidelock.harness.errors import InputError
+from sidelock.harness.folder import RECORD, REPORT, read_record
+from sidelock.harness.jobs import Json
+from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.run import Run
+from sidelock.reports.comparison import differences
+from sidelock.reports.html import write_report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reports(Result):
+    """docs/projects.md describes each field."""
+
+    runs: list[Json]
+    differences: list[Json] | None
+
+
+def report(runs: PathLike | Sequence[PathLike], *, options: RunOptions | None = None) -> Reports:
+    """Rebuild each run's report. Two runs of one command are compared as well."""
+    named = [runs] if isinstance(runs, str | os.PathLike) else runs
+    folders = [p.parent if p.name in (RECORD, REPORT) else p for p in map(Path, named)]
+    if not folders:
+        raise InputError("no run was named", fix="Give a folder under sidelock-runs/.")
+    records = list(map(_rebuild, folders))
+    is_pair = len(records) == 2 and records[0]["command"] == records[1]["command"]
+    with Run("report", {}, options, inputs=[folder / RECORD for folder in folders]) as run:
+        rows = [
+            {
+                "run": str(folder),
+                "report": str(folder / REPORT),
+                "command": record["command"],
+                "status": record["result"].get("status") or record["result"].get("verdict"),
+                "started": record["started"],
+            }
+            for folder, record in zip(folders, records, strict=True)
+        ]
+        changes = differences(*records) if is_pair else None
+        links = [os.path.relpath(folder / REPORT, run.folder) for folder in folders]
+        result = Reports(run=str(run.folder), runs=rows, differences=changes)
+        return conclude(run, result, {"links": links})
+
+
+def _rebuild(folder: Path) -> Json:
+    if not (folder / RECORD).is_file():
+        cause = f"holds no {RECORD}" if folder.is_dir() else "is not a folder"
+        raise InputError(cause, file=folder, fix="Give the folder of one run.")
+    record = read_record(folder)
+    if record.get("state") != "finished":
+        fix = f"Repeat its command with --out {folder} to finish it."
+        raise InputError("holds a run that has not finished", file=folder, fix=fix)
+    try:
+        write_report(record, folder / REPORT)
+        differences(record, record)
+    except (jinja2.TemplateError, LookupError, TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"is damaged ({error})", file=folder / RECORD) from None
+    # A check's own runs lie inside it. Those that were cut short have no report to rebuild.
+    for inner in sorted(folder.glob(f"checks/*/{RECORD}")):
+        if not inner.parent.is_symlink() and read_record(inner.parent).get("state") == "finished":
+            _rebuild(inner.parent)
+    return record

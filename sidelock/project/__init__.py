@@ -1,0 +1,1 @@
+"""A project file: a team's checks, with what each should find."""

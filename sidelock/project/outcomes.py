@@ -1,0 +1,62 @@
+"""Running one check as the command that a user would type, and judging what it found."""
+
+import json
+import subprocess
+import sys
+
+from sidelock.harness.jobs import Json
+
+_BAD_INPUT, _UNDECIDED = 2, 3
+
+
+def run_command(arguments: list[str], directory: str) -> Json:
+    """A process of its own, so that paths start at the project and a kill ends all of it."""
+    done = subprocess.run(
+        [sys.executable, "-P", "-m", "sidelock", *arguments],
+        cwd=directory,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        errors="replace",
+    )
+    try:
+        result = json.loads(done.stdout)
+    except ValueError:
+        last = "".join(done.stderr.strip().splitlines()[-1:]) or f"it ended with {done.returncode}"
+        result = {"status": "error", "error": {"message": last}}
+    fields = ("status", "verdict", "reason", "error", "complete", "report", "sarif")
+    return {"exit_code": done.returncode, "detail": _detail(result)} | {
+        name: result[name] for name in fields if name in result
+    }
+
+
+def _detail(result: Json) -> str:
+    if "error" in result:
+        return str(result["error"]["message"]).removeprefix("error: ").removeprefix("Error: ")
+    if "observers" in result:
+        return ", ".join(f"{name}: {each['verdict']}" for name, each in result["observers"].items())
+    if "properties" in result:
+        statuses = [each["status"] for each in result["properties"]]
+        return "properties: " + ", ".join(
+            f"{statuses.count(s)} {s}" for s in dict.fromkeys(statuses)
+        )
+    if "enabling" in result:
+        return f"{len(result['enabling'])} minimal enabling sets"
+    return str(result.get("reason") or "")
+
+
+def judge(answer: Json, expect: str | None) -> str:
+    """passed, failed, undecided or error. With nothing expected, only exit status 0 passes."""
+    code, words = answer["exit_code"], {answer.get("status"), answer.get("verdict")}
+    if "error" in answer:
+        return "error" if code == _BAD_INPUT else "undecided"
+    if expect is None and code == 0:
+        return "passed"
+    if (
+        answer.get("status", answer.get("verdict")) == "undecided"
+        or answer.get("complete") is False
+    ):
+        return "undecided"
+    if expect in words - {None}:
+        return "passed"
+    return "undecided" if code == _UNDECIDED else "failed"

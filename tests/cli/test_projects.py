@@ -1,0 +1,140 @@
+"""check, init and report."""
+
+import json
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+import sidelock
+from sidelock.project.file import read_checks
+from sidelock.project.outcomes import judge
+from support import ROOT, sidelock_cli, sidelock_json
+
+pytestmark = pytest.mark.usefixtures("workdir")
+
+PROJECT = """
+[[check]]
+name = "<script>key</script>"
+run = "recover 'my leaks.json'"
+
+[[check]]
+name = "Sound"
+run = ["sidelock", "forge", "toeplitz"]
+expect = "None found"
+
+[[check]]
+name = "Missing"
+run = "recover absent.json"
+"""
+
+
+@pytest.fixture
+def project():
+    Path("team").mkdir()
+    shutil.copy(ROOT / "examples/des-leaks.json", "team/my leaks.json")
+    Path("team/sidelock.toml").write_text("\ufeff" + PROJECT, newline="\r\n")
+    return "team"
+
+
+def test_one_verdict_and_one_report(project):
+    code, found = sidelock_json("check", project, "--junit", "j.xml", "--sarif", "s.sarif")
+    assert (code, found["status"]) == (2, "error")
+    assert [row["outcome"] for row in found["checks"]] == ["passed", "failed", "error"]
+    assert "absent.json" in found["checks"][2]["detail"]
+    assert Path(found["run"], found["checks"][0]["report"]).is_file()
+    page = Path(found["report"]).read_text()
+    assert "&lt;script&gt;key" in page
+    assert "<script" not in page
+    junit = ElementTree.parse("j.xml").getroot()
+    assert [junit.get(count) for count in ("tests", "failures", "errors")] == ["3", "1", "1"]
+    (run,) = json.loads(Path("s.sarif").read_text())["runs"]
+    places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+    assert [place["region"]["startLine"] for place in places] == [6, 11]
+    assert places[0]["artifactLocation"]["uri"] == "team/sidelock.toml"
+    assert "133457799bbcdff1" not in Path("j.xml").read_text() + Path("s.sarif").read_text()
+    assert sidelock.check(project, only=["Sound"]).exit_code == 1
+
+
+def test_checks_that_time_does_not_reach_are_undecided(project):
+    found = sidelock.check(project, options=sidelock.RunOptions(timeout=0.01))
+    assert (found.exit_code, {row["outcome"] for row in found.checks}) == (3, {"undecided"})
+
+
+@pytest.mark.parametrize(
+    ("answer", "expect", "outcome"),
+    [
+        ({"exit_code": 3, "status": "bounded"}, None, "undecided"),
+        ({"exit_code": 3, "status": "bounded"}, "bounded", "passed"),
+        ({"exit_code": 0, "status": "bounded"}, "proved", "failed"),
+        ({"exit_code": 0, "status": "none_found"}, "forged", "failed"),
+        ({"exit_code": 1, "status": "failed", "verdict": "recovered"}, "recovered", "passed"),
+        ({"exit_code": 3, "status": "undecided", "verdict": "bounded"}, "bounded", "undecided"),
+        ({"exit_code": 3, "status": "found", "complete": False}, "found", "undecided"),
+        ({"exit_code": 0, "status": "error", "error": {}}, None, "undecided"),
+        ({"exit_code": -9, "status": "error", "error": {}}, "failed", "undecided"),
+    ],
+)
+def test_judging(answer, expect, outcome):
+    assert judge(answer, expect) == outcome
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "check: is missing"),
+        ("check = []", "at least 1"),
+        ('[[check]]\nname="a"\nrun="prove"\nexpected="proved"', "Did you mean expect"),
+        ('[[check]]\nname="a"\nrun="prove"\nexpect="undecided"', "check 'a', expect.*cannot be"),
+        ('[[check]]\nname="a"\nrun="proove"', "Did you mean prove"),
+        ('[[check]]\nname="a"\nrun="prove --help"', "cannot take '--help'"),
+        ('[[check]]\nname="a"\nrun="prove \'x"', "no closing quotation"),
+        ('[[check]]\nname="a b"\nrun="prove"\n[[check]]\nname="A/B"\nrun="prove"', "too like"),
+    ],
+)
+def test_a_bad_file_leaves_no_earlier_pass(text, cause):
+    Path("sidelock.toml").write_text(text)
+    Path("j.xml").write_text("passed")
+    with pytest.raises(sidelock.InputError, match=f"sidelock.toml.*{cause}"):
+        sidelock.check(junit="j.xml")
+    assert ElementTree.parse("j.xml").getroot().get("errors") == "1"
+
+
+def test_init_writes_a_file_that_passes_and_never_replaces_one():
+    assert sidelock_cli("init").returncode == 0
+    assert sidelock_cli("check").returncode == 0
+    assert sidelock_cli("init").returncode == 2
+    text = Path("sidelock.toml").read_text()
+    Path("all.toml").write_text(text[text.index("# [[check]]") :].replace("# ", ""))
+    assert len(read_checks(Path("all.toml"))) == 4
+
+
+def test_init_lists_the_proofs_that_it_finds():
+    shutil.copytree(ROOT / "examples/line_guard", 'rtl/a "b"')
+    sidelock.init()
+    (found,) = read_checks(Path("sidelock.toml"))
+    assert found.arguments == ["prove", './rtl/a "b"/proof.toml']
+
+
+def test_the_shipped_file_reads():
+    commands = {each.arguments[0] for each in read_checks(ROOT / "sidelock.toml")}
+    assert commands >= {"prove", "audit", "tvla", "forge"}
+
+
+def test_reports_are_rebuilt_and_compared():
+    runs = [
+        sidelock.forge(name, depth=2, options=sidelock.RunOptions(out=out, seed=1))
+        for name, out in [("toeplitz", "a"), ("toeplitz-repaired", "b"), ("toeplitz", "c")]
+    ]
+    page = runs[0].report.read_text()
+    runs[0].report.unlink()
+    changes = sidelock.report(["a", "b/run.json"]).differences
+    assert runs[0].report.read_text() == page
+    assert {"field": "result.status", "before": "forged", "after": "none_found"} in changes
+    assert sidelock.report(["a", "c"]).differences == []
+    record = json.loads(Path("c/run.json").read_text())
+    for damage, cause in [({"state": "running"}, "not finished"), ({"result": {}}, "damaged")]:
+        Path("c/run.json").write_text(json.dumps(record | damage))
+        with pytest.raises(sidelock.InputError, match=cause):
+            sidelock.report("c")
