@@ -66,7 +66,7 @@ class Attack:
             run.submit(job)
         found: dict[str, list[int]] = {}
         used, open_cubes, is_settled = set[int](), len(cubes), False
-        ending = Outcome("stopped", None, 0.0)
+        ending, stages = Outcome("stopped", None, 0.0), standing.value["result"]["stages"]
         for job, outcome in run.outcomes():
             outcome.raise_if_bug()
             if job == whole:
@@ -75,8 +75,9 @@ class Attack:
                     return outcome
                 ending = outcome
                 continue
-            if outcome.value:
+            if outcome.value and outcome.value["keys"]:
                 found.update(zip(outcome.value["shown"], outcome.value["keys"], strict=True))
+                stages = outcome.value["stages"]
             if outcome.status == "done" and outcome.value["used"] is not None:
                 used.update(outcome.value["used"])
                 open_cubes -= 1
@@ -93,7 +94,10 @@ class Attack:
             listed = {"keys": list(found.values()), "used": None if open_cubes else sorted(used)}
             (ending,) = run.map([self._job("recover_file", **listed)])
         answer = ending.value or standing.value
-        if found and answer["result"]["status"] == "undecided":
-            news = {"candidates": list(found), "reason": "a key fits, but no second was ruled out"}
-            answer = answer | {"result": answer["result"] | news}
-        return replace(ending, value=answer)
+        result = answer["result"] | {"stages": answer["result"]["stages"] or stages}
+        if found and result["status"] == "undecided":
+            result |= {
+                "candidates": list(found),
+                "reason": "a key fits, but no second was ruled out",
+            }
+        return replace(ending, value=answer | {"result": result})

@@ -1,6 +1,7 @@
 """The worker's side of `recover`. `source` holds the arguments of `read_leaks`."""
 
 import itertools
+import math
 import time
 from dataclasses import asdict
 from functools import lru_cache
@@ -87,7 +88,7 @@ def recover_file(
 
 def _split(move: Move) -> Json:
     if move.work_log2 > _CUBE_KEYS_LOG2 and move.guessed:
-        bits = min(_MAX_CUBE_BITS, round(move.work_log2) - _CUBE_KEYS_LOG2)
+        bits = min(_MAX_CUBE_BITS, math.ceil(move.work_log2) - _CUBE_KEYS_LOG2)
         return {"variables": list(move.guessed[:bits]), "is_enumeration": True}
     widest = max((cluster.variables for cluster in move.clusters), key=len, default=())
     return {"variables": list(widest[:_MAX_CUBE_BITS]), "is_enumeration": False}
@@ -104,6 +105,7 @@ def search_cube(source: Json, solver: str, method: str, seed: int, cube: list[li
     for key in itertools.islice(search.keys({pair[0]: pair[1] for pair in cube}), 2):
         found["keys"].append([key[variable] for variable in evidence.circuit.key_variables])
         found["shown"] += shown(evidence.circuit, [key])
+        found["stages"] = [asdict(stage) for stage in search.stages]
         publish(found)
         if rival_chance_log2(evidence, key) < CHANCE_LIMIT_LOG2:
             return found

@@ -144,12 +144,13 @@ def four_rounds(folder: Path, keys: int) -> str:
                     )
                 except multiprocessing.TimeoutError:
                     seconds.append(BASELINE_SECONDS)
-    own, plain = times[0], min(times[1:], key=statistics.median)
-    within = sum(5 * seconds <= statistics.median(plain) for seconds in own)
+    own, *others = map(statistics.median, times)
+    plain = min(others)
+    within = sum(5 * seconds <= plain for seconds in times[0])
     return (
-        f"Four rounds apart, CPU time without start-up: {statistics.median(own):.2f} s against the "
-        f"plain method's {statistics.median(plain):.2f} s, {statistics.median(plain) / statistics.median(own):.1f} "
-        f"times less; {within} of {keys} keys took under a fifth of that."
+        f"Four rounds apart, CPU time without start-up: {own:.2f} s against the plain method's "
+        f"{plain:.2f} s, a ratio of {plain / own:.1f}; "
+        f"{within} of {keys} keys took under a fifth of that."
     )
 
 

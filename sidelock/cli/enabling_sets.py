@@ -72,7 +72,8 @@ def enabling_sets(
         lines.append(f"The search was cut short. To go on, repeat it with --out {found.run}")
     scope = (
         f"Simulated leaks with known texts; observations: {found.scope['observations']}; "
-        f"{keys} keys a set, {budget:g} CPU s a key, with {solver}. Undecided and untried sets may still be enabling."
+        f"{keys} keys a set, {budget:g} CPU s a key, with {solver}. "
+        "Undecided and untried sets may still be enabling."
     )
     return found, "\n".join([*lines, textwrap.fill(scope, 96)])
 
