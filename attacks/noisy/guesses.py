@@ -14,6 +14,7 @@ Guess = tuple[int, ...]
 
 _GUESS_BITS = 8
 _REACH_BITS = 20
+_OUTLOOK_BITS = 32  # a round key is worth more if leaks follow that join several of its guesses
 
 
 def open_bits(schedule: Deduction) -> int:
@@ -37,9 +38,12 @@ def choose_guesses(start: Deduction, groups: Sequence[Group], choice: int) -> li
     rank, focus = ranks[choice] if start.graph.key_nodes else None, 0
     while not _is_settled(schedule):
         if not needs or (rank is not None and all(need & ~focus for need in needs)):
-            needs = _needs(schedule, groups)
+            needs = _needs(schedule, groups, _REACH_BITS if rank is None else _OUTLOOK_BITS)
             if rank is not None:
                 focus, rank = _round_key(start.graph, needs, rank), 0
+                needs = {
+                    need: bits for need, bits in needs.items() if need.bit_count() <= _REACH_BITS
+                }
         if needs:
             options = [need for need in needs if not need & ~focus] or list(needs)
             wanted = _best_need(schedule, options, needs)
@@ -74,24 +78,24 @@ def _guess(schedule: Deduction, wanted: Iterable[int]) -> tuple[Deduction, Guess
     return later, tuple(guessed)
 
 
-def _needs(schedule: Deduction, groups: Sequence[Group]) -> dict[int, float]:
+def _needs(schedule: Deduction, groups: Sequence[Group], reach: int) -> dict[int, float]:
     """Small sets of unknown key-side variables, as masks, and the information that each unlocks."""
     graph, found = schedule.graph, defaultdict[int, float](float)
     variables = (v for v, is_key in enumerate(graph.key_side) if is_key)
     own_bits = {v: 0 if schedule.known[v] else 1 << v for v in variables}
+
+    def within_reach(support: int) -> int | None:
+        return bits if (bits := support.bit_count()) <= reach else None
+
     for group in groups:
-        routes = Routes(graph, group.known, own_bits, _bits_within_reach)
+        routes = Routes(graph, group.known, own_bits, within_reach)
         for clue in group.clues:
             if routes.reaches(clue.signals):
                 found[support_of(clue.signals, routes.supports)] += clue.information
         for step in routes.steps:
             if checked := step.fresh.count(False) * group.size:
                 found[support_of(step.sources + step.targets, routes.supports)] += checked
-    return {need: bits for need, bits in found.items() if _bits_within_reach(need)}
-
-
-def _bits_within_reach(support: int) -> int | None:
-    return bits if (bits := support.bit_count()) <= _REACH_BITS else None
+    return {need: bits for need, bits in found.items() if within_reach(need)}
 
 
 def _round_key(graph: Graph, needs: dict[int, float], rank: int) -> int:
