@@ -148,7 +148,7 @@ def _buffer_depths(runs: Runs, cache: str) -> Sheet:
 
 def _latencies(schemes: Schemes) -> Sheet:
     sheet = Sheet(
-        "Verification latency of an instruction miss",
+        f"Verification latency of an instruction miss, for {schemes.words * WORD_BYTES}-byte lines",
         ["Signature", "Cycles", "AES blocks"],
         "From the end of an unprotected miss to the end of the comparison, with decryption, by "
         "scheduling each scheme's model on the memory and cipher pipelines.",

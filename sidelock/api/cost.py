@@ -108,7 +108,13 @@ def cost(
     _check_tools(request)
     paths += (Path(path) for path in (parameters, transfers) if path is not None)
     paths += Source(os.fspath(power_trace)).files() if power_trace else []
-    return _perform(request, paths, options or RunOptions())
+    try:
+        return _perform(request, paths, options or RunOptions())
+    except InputError as error:
+        if not call and error.cause == "unknown symbol 'main'":
+            fix = "Say what to run: --call 'encrypt(ctx,in,out)'."
+            raise InputError("has no main", file=program[0], fix=fix) from None
+        raise
 
 
 def _shunt(

@@ -65,6 +65,12 @@ def test_two_ciphers_of_the_users_break_even(workdir):
     assert values["custom.program.speed_up"] == 2
 
 
+def test_a_program_without_main_needs_a_call(workdir):
+    Path("two.c").write_text(TWO_CIPHERS)
+    with pytest.raises(sidelock.InputError, match=r"two\.c: has no main.*--call"):
+        sidelock.cost("two.c", only=["processor"])
+
+
 def test_a_malformed_trace_exits_2_with_its_line(workdir):
     Path("bad.din").write_text("2 400\n0 40g\n")
     status, found = sidelock_json("cost", "bad.din", "--cache", "1k,4way,32")
