@@ -59,7 +59,8 @@ class Portfolio:
         self.may_prove = False
         """Whether the hard constraints alone seem enough to leave one key."""
         self._clues: dict[object, Clues] = {}
-        self._for_search: Mapping[int, int] = {}
+        self._hunches: dict[object, Mapping[int, int]] = {}
+        """The bits that each way of guessing last took for settled, when it could not go on."""
         self._for_guessing: Mapping[int, int] = {}
 
     @property
@@ -130,7 +131,8 @@ class Portfolio:
             keeps_all &= not with_hints
             waste = 0.0 if keeps_all else 2.0 ** -(12 + 4 * turn)
             beam = Beam(plan, 1 << _WIDTH_BITS[turn], waste, self.effort)
-            self._for_search = max({**known, **beam.hunch}, self._for_search, key=len)
+            if beam.hunch:
+                self._hunches[len(known), choice, with_hints] = {**known, **beam.hunch}
             shortlist = self._checked(plan, beam, 16 << 2 * turn, raised)
             yield _unproved(shortlist) if with_hints or known != self.deduced else shortlist
             if limit < len(self._evidence.observations):
@@ -196,10 +198,11 @@ class Portfolio:
             seconds = 0.5 * 2 ** min(turn, 30)
             if has_leaks:
                 yield self._search({}, seconds)
-            while not has_leaks and len(self._for_search) <= len(self.deduced):
+            while not (has_leaks or self._hunches):
                 yield None
-            if len(self._for_search) > len(self.deduced):
-                shortlist = self._search(self._for_search, seconds)
+            distinct = {frozenset(hunch.items()) for hunch in self._hunches.values()}
+            for hunch in sorted(distinct, key=len, reverse=True):
+                shortlist = self._search(dict(hunch), seconds)
                 yield shortlist and _unproved(shortlist)
             yield None
 
