@@ -199,7 +199,7 @@ class Study:
         if name == PROGRAM and self._request.call_bytes:
             return Profile(found, self._request.call_bytes)
         if found["bytes"] >= found["buffer_bytes"]:
-            cause = f"reads all {found['buffer_bytes']} bytes of its input buffer, and may run past them"
+            cause = f"reads all {found['buffer_bytes']} bytes of its input, and may run past them"
             fix = "Pass less; or pass longer buffers within ctx or --ram, and give --bytes."
             raise InputError(cause, place="--call" if name == PROGRAM else "--versus", fix=fix)
         return Profile(found, found["bytes"] or None)
