@@ -111,8 +111,8 @@ def _run(run: Run, check: Check, directory: Path, options: RunOptions) -> Json:
     job = Job(task, {"arguments": arguments, "directory": str(directory)}, reusable=False)
     (outcome,) = run.map([job])
     outcome.raise_if_bug()
-    unfinished = {"exit_code": UNDECIDED, "status": "undecided", "detail": outcome.ending}
-    answer = outcome.value if outcome.status == "done" else unfinished
+    unfinished: Json = {"exit_code": UNDECIDED, "status": "undecided", "detail": outcome.ending}
+    answer: Json = outcome.value if outcome.status == "done" else unfinished
     report = answer.get("report")
     return {
         "name": check.name,
@@ -134,7 +134,7 @@ def _write_for_ci(
     if junit is not None:
         write_checks(rows, Path(junit))
     if sarif is not None:
-        logs = {}
+        logs: dict[str, Json] = {}
         for row in rows or ():
             if result and row["report"] and row["command"].startswith("audit "):
                 log = (Path(result.run) / row["report"]).with_name("audit.sarif")
