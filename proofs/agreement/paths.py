@@ -63,6 +63,7 @@ class Explorer:
         ]
         self._narrow = sorted(narrow, reverse=True)
         self._cycles: dict[tuple[object, ...], Term] = {}
+        self._wrapped: dict[int, Term] = {}
 
     def steering_cases(self) -> Iterator[Case]:
         """Every value of the narrow steering registers."""
@@ -111,10 +112,20 @@ class Explorer:
         for unit in machine.stand_ins:
             arguments = replace_in(unit.arguments, pairs)
             pairs.append((unit.result, self.functions.call(unit.function, arguments)))
-        values = replace_in(self._cycles[key], pairs).children()
+        values = self._unbundle(replace_in(self._cycles[key], pairs))
         return tuple(values[: len(state)]), dict(
             zip(self._watched, values[len(state) :], strict=True)
         )
+
+    def _unbundle(self, terms: Term) -> list[Term]:
+        """Most recur from cycle to cycle, and wrapping one for Python is the costly part."""
+        context, parts = terms.ctx.ref(), []
+        for at in range(terms.num_args()):
+            address = z3.Z3_get_app_arg(context, terms.ast, at).value
+            if address not in self._wrapped:
+                self._wrapped[address] = terms.arg(at)
+            parts.append(self._wrapped[address])
+        return parts
 
     def _settle(self, path: Path, following: State) -> Iterator[Path]:
         """Keep control registers constant. That only makes terms smaller: no case is lost."""

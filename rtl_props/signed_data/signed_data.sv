@@ -55,6 +55,8 @@ module signed_data #(
   localparam int EntryBits = NUMBER_BITS + 32'(REPAIRED), MajorShift = EntryBits * NUMBERS_PER_WORD;
   localparam int MajorBits = 128 - MajorShift < 88 - NUMBER_BITS ? 128 - MajorShift : 88 - NUMBER_BITS;
   localparam int IndexBits = $clog2(LINES + Words);
+  localparam int WordShift = $clog2(Words), PageShift = $clog2(PAGE_LINES);
+  localparam int EntryShift = $clog2(NUMBERS_PER_WORD), EntryMask = NUMBERS_PER_WORD - 1;
 
   if (LINES < 2 || LINES != 1 << LineBits || Pages * TableWords * NUMBERS_PER_WORD != LINES)
   begin : gen_bad_page
@@ -92,16 +94,17 @@ module signed_data #(
   logic [PAGE_LINES-1:0] used_q;
 
   wire [31:0] index = 32'(index_q), line = 32'(line_q), target = 32'(target_q);
-  wire [31:0] page = line / PAGE_LINES, entry = target % NUMBERS_PER_WORD;
-  wire [127:0] counters = table_q[line%PAGE_LINES/NUMBERS_PER_WORD];
+  wire [31:0] page = line >> PageShift, in_page = target & PAGE_LINES - 1;
+  wire [31:0] entry = target & EntryMask, first_word = entry << WordShift;
+  wire [127:0] counters = table_q[in_page>>EntryShift];
   wire [127:0] major = 128'(counters[127:MajorShift]);
   wire [MajorShift-1:0] entries = counters[MajorShift-1:0];
   wire [EntryBits-1:0] own_entry = entries[EntryBits*entry+:EntryBits];
   wire [NUMBER_BITS-1:0] minor = own_entry[NUMBER_BITS-1:0];
   wire [87:0] number = 88'({major[MajorBits-1:0], minor});
-  wire used = REPAIRED ? own_entry[EntryBits-1] : used_q[target%PAGE_LINES];
-  wire [31:0] line_address = 16 * Words * target;
-  wire [LineBits-1:0] first_sibling = LineBits'(line - line % NUMBERS_PER_WORD);
+  wire used = REPAIRED ? own_entry[EntryBits-1] : used_q[in_page];
+  wire [31:0] line_address = target << WordShift + 4;
+  wire [LineBits-1:0] first_sibling = LineBits'(line & ~EntryMask);
 
   wire overflows = REPAIRED && state_q == Opened && write_q && &minor;
   wire exhausted = state_q == Raise && overflow_q && major >= 128'({MajorBits{1'b1}});
@@ -117,19 +120,19 @@ module signed_data #(
   // The word that region_q and index_q point at: where it lies, and what it is signed with.
   logic [31:0] offset, count;
   logic [127:0] word, tweak;
-  wire [127:0] data_word = data_q[Words*entry+index], table_word = table_q[index];
+  wire [127:0] data_word = data_q[first_word+index], table_word = table_q[index];
 
   always_comb begin : locate
     {offset, count, word, tweak} = {page, 32'd1, 128'(used_q), 128'd0};
     case (region_q)
       Data: begin
-        {offset, count, word} = {32'(Words * target + index), 32'(Words), data_word};
-        tweak = {ForSubBlock, REPAIRED ? number : 88'd0, 32'(16 * offset)};
+        {offset, count, word} = {(target << WordShift) + index, 32'(Words), data_word};
+        tweak = {ForSubBlock, REPAIRED ? number : 88'd0, offset << 4};
       end
       Signature: {offset, word} = {target, sum_q};
       Table: begin
-        {offset, count, word} = {32'(TableWords * page + index), 32'(TableWords), table_word};
-        tweak = {ForTable, 88'd0, 32'(16 * offset)};
+        {offset, count, word} = {(page << PageShift - EntryShift) + index, 32'(TableWords), table_word};
+        tweak = {ForTable, 88'd0, offset << 4};
       end
       Root: begin
         {offset, word} = saving_q ? {page, root_q} : {index, received_q};
@@ -157,7 +160,7 @@ module signed_data #(
     else if (masks_root) {key, block} = {tweak_key, ForPageRoot, 88'd0, page};
     else if (adds_number) {key, block} = {tweak_key, ForNumber, number, 32'd0};
     else if (signs) {key, block} = {tweak_key, tweak};
-    else if (region_q == Data) {key, block} = {pad_key, ForSubBlock, number, 32'(16 * offset)};
+    else if (region_q == Data) {key, block} = {pad_key, ForSubBlock, number, offset << 4};
     else {key, block} = {pad_key, ForSignature, number, line_address};
   end
 
@@ -187,7 +190,7 @@ module signed_data #(
   assign mem_req_addr_o = mem_req_valid_o ? {region_q, OffsetBits'(offset)} : '0;
   assign mem_req_data_o = mem_req_write_o ? word ^ pad : '0;
   for (genvar i = 0; i < Words; i++) begin : gen_response
-    assign cpu_rsp_data_o[128*(Words-1-i)+:128] = cpu_rsp_valid_o && used ? data_q[Words*entry+i] : '0;
+    assign cpu_rsp_data_o[128*(Words-1-i)+:128] = cpu_rsp_valid_o && used ? data_q[first_word+i] : '0;
   end
 
   task automatic go(input state_e state, input region_e region);
@@ -212,15 +215,15 @@ module signed_data #(
         Idle: if (cpu_req_valid_i) begin
           {write_q, line_q, target_q} <= {cpu_req_write_i, cpu_req_addr_i, cpu_req_addr_i};
           {starting_q, saving_q, overflow_q, sum_q} <= '0;
-          for (int i = 0; i < Words; i++) begin
-            data_q[Words*(32'(cpu_req_addr_i)%NUMBERS_PER_WORD)+i] <= cpu_req_data_i[128*(Words-1-i)+:128];
+          for (int i = 0; i < NUMBERS_PER_WORD * Words; i++) begin  // a sibling's is read over it
+            data_q[i] <= cpu_req_data_i[128*(Words-1-i%Words)+:128];
           end
           go(Fetch, Root);
         end
         Fetch: if (mem_req_ready_i) {state_q, prepared_q} <= {Receive, 1'b0};
         Receive: if (mem_rsp_valid_i) begin
           received_q <= mem_rsp_data_i ^ pad;
-          if (region_q == Data) data_q[Words*entry+index] <= mem_rsp_data_i ^ pad;
+          if (region_q == Data) data_q[first_word+index] <= mem_rsp_data_i ^ pad;
           if (region_q == Table) table_q[index] <= mem_rsp_data_i;
           if (region_q == Used) used_q <= mem_rsp_data_i[PAGE_LINES-1:0];
           if (region_q == Root) state_q <= Sign;
@@ -274,8 +277,8 @@ module signed_data #(
           go(saving_q ? Sign : Raise, Table);
         end
         Raise: begin
-          table_q[line%PAGE_LINES/NUMBERS_PER_WORD] <= raised;
-          {saving_q, used_q} <= {1'b1, used_q | PAGE_LINES'(1) << line % PAGE_LINES};
+          table_q[in_page>>EntryShift] <= raised;
+          {saving_q, used_q} <= {1'b1, used_q | PAGE_LINES'(1) << in_page};
           go(Sign, Data);
           if (exhausted) state_q <= Alarm;
         end

@@ -92,7 +92,7 @@ module toeplitz #(
   logic [128*WORDS-1:0] data_q, new_data_q;
   logic [127:0] tags_q[GROUP], tag_q, chain_q, power_q, change_q;
 
-  wire [31:0] group = 32'(target_q) / GROUP;
+  wire [31:0] group = 32'(target_q) >> MemberBits;
   wire [MemberBits-1:0] member = target_q[MemberBits-1:0];
   wire [LineBits-1:0] first_member = line_q >> MemberBits << MemberBits;
   wire [127:0] value = 128'(values_q[group]);

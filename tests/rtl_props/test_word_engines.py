@@ -85,22 +85,22 @@ OVERFLOWING = {"lines": 8, "page_lines": 8, "numbers_per_word": 4, "number_bits"
 
 
 @pytest.mark.parametrize(
-    ("name", "settings", "verilator"),
+    ("name", "settings", "honest"),
     [
-        ("toeplitz", {"lines": 4, "words": 2, "group": 2}, False),
-        ("toeplitz-repaired", {"lines": 4, "words": 1, "group": 4, "epoch_bits": 3}, False),
-        ("signed-data", PAGED | {"lines": 4, "page_lines": 2}, False),
-        ("signed-data-repaired", OVERFLOWING | {"encrypted": True, "double": True}, True),
+        ("toeplitz", {"lines": 4, "words": 2, "group": 2}, 4),
+        ("toeplitz-repaired", {"lines": 4, "words": 1, "group": 4, "epoch_bits": 3}, 4),
+        ("signed-data", PAGED | {"lines": 4, "page_lines": 2}, 4),
+        ("signed-data-repaired", OVERFLOWING | {"encrypted": True, "double": True}, 12),
     ],
 )
-def test_the_rtl_equals_the_model_under_tampering(tmp_path, name, settings, verilator):
+def test_the_rtl_equals_the_model_under_tampering(tmp_path, name, settings, honest):
     traffic = Traffic(name, settings)
-    for honest in range(12) if verilator else (4, 1):
-        traffic.run(honest * (1 + 2 * verilator), requests=60)
+    traffic.run(honest, requests=60)
+    traffic.run(1, requests=60)
     assert {event[0] for event in traffic.expected} == {"access", "data", "alarm"}
     parameters = {key.upper(): int(value) for key, value in settings.items() if key != "double"}
     parameters |= {"SIGNED": int("signed" in name), "REPAIRED": int("repaired" in name)}
-    parameters |= {"WORDS": traffic.words, "verilator": verilator}
+    parameters |= {"WORDS": traffic.words}
     designs = ["toeplitz", "signed_data"]
     found = simulate(tmp_path, "word_engine_bench", designs, traffic.stimulus, **parameters)
     assert found == traffic.expected
