@@ -14,6 +14,7 @@ Guess = tuple[int, ...]
 
 _GUESS_BITS = 8
 _REACH_BITS = 20
+_OPENING_GUESSES, _OPENINGS = 5, 24
 _OUTLOOK_BITS = 32  # a round key is worth more if leaks follow that join several of its guesses
 
 
@@ -36,6 +37,9 @@ def choose_guesses(start: Deduction, groups: Sequence[Group], choice: int) -> li
     own, *others = (sum(clue.information for clue in group.clues) for group in groups)
     ranks = (None, 0) if own > sum(others) else (0, 1)
     rank, focus = ranks[choice] if start.graph.key_nodes else None, 0
+    opening: list[int] = []
+    if rank is None and start.graph.key_nodes:
+        opening = _opening(start, needs := _needs(start, groups, _REACH_BITS))
     while not _is_settled(schedule):
         if not needs or (rank is not None and all(need & ~focus for need in needs)):
             needs = _needs(schedule, groups, _REACH_BITS if rank is None else _OUTLOOK_BITS)
@@ -44,7 +48,9 @@ def choose_guesses(start: Deduction, groups: Sequence[Group], choice: int) -> li
                 needs = {
                     need: bits for need, bits in needs.items() if need.bit_count() <= _REACH_BITS
                 }
-        if needs:
+        if opening:
+            wanted = set_bits(opening.pop(0))
+        elif needs:
             options = [need for need in needs if not need & ~focus] or list(needs)
             wanted = _best_need(schedule, options, needs)
         else:
@@ -114,6 +120,31 @@ def _best_need(schedule: Deduction, options: list[int], needs: dict[int, float])
         return sum(bits for other, bits in needs.items() if not other & unknown) / len(guessed)
 
     return set_bits(max(options, key=worth))
+
+
+def _opening(start: Deduction, needs: dict[int, float]) -> list[int]:
+    """The first needs to meet, by a beam search, since the lists are longest after a few guesses.
+
+    Each follows on from the earlier ones in the schedule. A line of guesses costs the sum of the
+    bits that each leaves open.
+    """
+    graph = start.graph
+    lines: list[tuple[float, int, Deduction, list[int]]] = [(0.0, 0, start, [])]
+    for _ in range(_OPENING_GUESSES):
+        longer: dict[int, tuple[float, int, Deduction, list[int]]] = {}
+        for cost, bits, schedule, met in lines:
+            learnt = schedule.learnt[len(start.learnt) :]
+            nodes = {index for variable in learnt for index in graph.touching[variable]}
+            near = _mask({v for i in nodes for v in graph.variables_of[i] if not schedule.known[v]})
+            for need in (need for need in needs if need & near or not met):
+                later, guessed = _guess(schedule, set_bits(need))
+                unknown = ~_mask(later.learnt[len(start.learnt) :])
+                gain = sum(worth for other, worth in needs.items() if not other & unknown)
+                line = cost + bits + len(guessed) - gain, bits + len(guessed), later, [*met, need]
+                if unknown not in longer or line[0] < longer[unknown][0]:
+                    longer[unknown] = line
+        lines = sorted(longer.values(), key=lambda line: line[0])[:_OPENINGS] or lines
+    return lines[0][3]
 
 
 def _without_spares(start: Deduction, guesses: list[Guess]) -> list[Guess]:
