@@ -13,7 +13,7 @@ ASSUMPTIONS = {
         "Claims start at a reset.",
         "AES, and any multiplier, are uninterpreted functions with any delay.",
     ],
-    "forge": [],
+    "forge": ["The adversary has these powers and no others."],
     "model": ["The cipher is any function, and memory XORs as it is told."],
 }
 

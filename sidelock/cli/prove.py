@@ -99,14 +99,14 @@ def _conclusion(result: "ProveResult") -> list[str]:
     bounds = " or ".join(f"{depth} {unit}" for unit, depth in units.items())
     lines = [_CONCLUSIONS[result.status].format(bounds=bounds)]
     if result.expect:
-        lines += (
+        lines = [
             f"not as expected: {each.design} {each.name} is {each.status}, not {each.expected}"
             if each.status != each.expected
             else f"not as expected: {each.design} {each.name} fails, but not by an attack alone"
             for each in result.properties
             if not result.passes(each)
-        )
-        if not result.exit_code:
+        ]
+        if not lines:
             counts = Counter(each.status for each in result.properties)
             lines = [f"as expected: {', '.join(f'{n} {s}' for s, n in counts.items())}."]
     return lines
