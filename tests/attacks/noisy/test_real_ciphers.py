@@ -79,11 +79,11 @@ def test_keys_that_fit_weights_are_counted(leaks):
 
 def test_a_wrong_weight_is_inconsistent(leaks):
     def spoil(number, observation):
-        if number == 11:
+        if number == 7:
             observation["Sout1"]["hw"][0] = (observation["Sout1"]["hw"][0] + 3) % 9
 
-    verdict = attack(leaks("des", "Sout1", 12, edit=spoil, weights=True)[0])
-    assert (verdict.status, verdict.suspects) == ("inconsistent", [11])
+    verdict = attack(leaks("des", "Sout1", 7, edit=spoil, weights=True)[0])
+    assert (verdict.status, verdict.suspects) == ("inconsistent", [7])
 
 
 @pytest.mark.parametrize(
