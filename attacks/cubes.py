@@ -7,6 +7,7 @@ each of them is, in whichever order and on whichever machines they ran.
 import itertools
 from collections.abc import Iterator
 from dataclasses import replace
+from pathlib import Path
 
 from sidelock.harness.jobs import Job, Json, Outcome
 from sidelock.harness.run import Run
@@ -36,6 +37,7 @@ class Attack:
         advice: list[Json] = []
         if outcome.status == "done" and (split := outcome.value.get("split")):
             self._arguments = self._arguments | {"method": split["method"]}
+            self._run.share(map(Path, outcome.value["details"]["cipher_files"]))
             deadline = self._run.deadline
             self._run.deadline -= min(_ADVICE_SECONDS, _ADVICE_SHARE * self._run.seconds_left)
             outcome = self._divided(split, outcome, deadline)
