@@ -2,12 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from sidelock.attacks.branch import Branch
 from sidelock.cnf_gen.deduce import run_steps
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, by_pattern, masked
 
+if TYPE_CHECKING:
+    from sidelock.cnf_gen.bulk import Bulk
+
 _LANES = 1 << 13
+
+
+def _distinct(observations: Sequence[Observation]) -> list[Observation]:
+    """A repeat adds no information, and counting it would drown the others' correlations."""
+    return list({frozenset(o.wires.items()): o for o in observations}.values())
 
 
 class Population:
@@ -18,15 +27,21 @@ class Population:
     def _members(self) -> list[Sequence[Observation]]:
         groups = {group[0].pattern: group for group in by_pattern(self._evidence.observations)}
         own = (batch.observations for batch in self._batches)
-        return [max(first, groups.get(first[0].pattern, ()), key=len) for first in own]
+        return [max(first, _distinct(groups.get(first[0].pattern, ())), key=len) for first in own]
+
+    @cached_property
+    def _bulk(self) -> "Bulk | None":
+        """Sorting millions of rows takes seconds, so only if the first ones hold a repeat."""
+        bulk, first = self._evidence.bulk, self._evidence.observations
+        return bulk.distinct() if bulk and len(_distinct(first)) < len(first) else bulk
 
     @property
     def totals(self) -> list[int]:
-        return [len(self._evidence.bulk or members) for members in self._members]
+        return [len(self._bulk or members) for members in self._members]
 
     def _chunks(self, batch: int) -> Iterator[tuple[dict[int, int], int]]:
         circuit = self._evidence.circuit
-        if bulk := self._evidence.bulk:
+        if bulk := self._bulk:
             for wires, ones in bulk.chunks():
                 slices = {
                     literal >> 1: bits[-1 - shift] ^ (ones if literal & 1 else 0)

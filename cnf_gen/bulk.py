@@ -61,6 +61,13 @@ class Bulk:
         first = [self.observation(row) for row in range(min(len(self), PLANNED_ROWS))]
         return Evidence(self.circuit, first, self if len(self) > PLANNED_ROWS else None)
 
+    def distinct(self) -> "Bulk":
+        """The first observation of each plaintext."""
+        texts = np.ascontiguousarray(self.columns[PLAINTEXT])
+        _, rows = np.unique(texts.view(f"V{texts.shape[1]}"), return_index=True)
+        rows.sort()
+        return Bulk(self.circuit, {name: column[rows] for name, column in self.columns.items()})
+
     def chunks(self) -> Iterator[tuple[dict[str, list[int]], int]]:
         """The slices of each wire, and their mask of lanes."""
         for start in range(0, len(self), CHUNK):

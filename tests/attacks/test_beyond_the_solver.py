@@ -17,9 +17,12 @@ from sidelock.attacks.filtering.plan import plan_for
 from sidelock.attacks.linear.plan import best_plan
 from sidelock.attacks.linear.trails import correlations
 from sidelock.attacks.linearised import summed
+from sidelock.attacks.population import Population
 from sidelock.attacks.recover import recover_key
 from sidelock.attacks.search import Search
 from sidelock.attacks.strategy import promising_move
+from sidelock.captures.leaks.npz_format import simulate_columns
+from sidelock.cnf_gen.bulk import Bulk
 from sidelock.cnf_gen.ciphers.des import SBOXES
 from sidelock.cnf_gen.evidence import Batch, Bits
 from sidelock.cnf_gen.graph import graph_of
@@ -155,3 +158,16 @@ def test_following_the_advice_gives_the_key():
     more_observations = leaked("des", "L6 R6", advice["observations"]["observations"])
     for evidence, key in (more_wires, more_observations):
         assert attack(evidence).key == key
+
+
+def test_a_fixed_block_between_random_ones_is_counted_once():
+    circuit = leaked("des", "L6", 1)[0].circuit
+    columns = simulate_columns(circuit, 0, ["L6"], 1200, random.Random(0))
+    for column in columns.values():
+        column[::2] = column[0]
+    bulk = Bulk(circuit, columns).evidence()
+    for evidence, distinct in ((bulk, 601), (replace(bulk, bulk=None), 513)):
+        search = Search(evidence, EFFORT, 0)
+        population = Population(evidence, search.sample.batches)
+        counted = sum(ones.bit_length() for _, ones in population.deduced(search.root, 0))
+        assert (population.totals, counted) == ([distinct], distinct)
