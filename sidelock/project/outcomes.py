@@ -24,7 +24,7 @@ def run_command(arguments: list[str], directory: str) -> Json:
     except ValueError:
         last = "".join(done.stderr.strip().splitlines()[-1:]) or f"it ended with {done.returncode}"
         result = {"status": "error", "error": {"message": last}}
-    fields = ("status", "verdict", "reason", "error", "complete", "report", "sarif")
+    fields = ("status", "verdict", "reason", "error", "complete", "expect", "report", "sarif")
     return {"exit_code": done.returncode, "detail": _detail(result)} | {
         name: result[name] for name in fields if name in result
     }
@@ -57,6 +57,7 @@ def judge(answer: Json, expect: str | None) -> str:
         or answer.get("complete") is False
     ):
         return "undecided"
-    if expect in words - {None}:
+    # The status of `prove --expect` hides a property that its manifest expects otherwise.
+    if expect in words - {None} and not (answer.get("expect") and code):
         return "passed"
     return "undecided" if code == _UNDECIDED else "failed"
