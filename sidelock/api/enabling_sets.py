@@ -124,6 +124,7 @@ def enabling_sets(
             protect = _protection(run, names, sets)
             by_observations.append({"observations": count, "enabling": sets, "protect": protect})
             if not findings.complete:
+                scope["observations"] = count  # the larger numbers were never tried
                 break
         result = EnablingSets(
             run=folder,

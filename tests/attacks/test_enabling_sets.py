@@ -74,7 +74,9 @@ def test_a_set_that_times_out_is_undecided_and_the_answer_is_not_safe(workdir):
 
 
 def test_a_search_that_is_cut_short_says_so(workdir):
-    found = sidelock.enabling_sets("des", options=sidelock.RunOptions(timeout=1.5))
+    options = sidelock.RunOptions(timeout=1.5)
+    found = sidelock.enabling_sets("des", observations=[4, 1024], options=options)
+    assert found.scope["observations"] == 4 or not found.by_observations
     assert (found.complete, found.exit_code) == (False, 3)
     assert "cut short" in found.report.read_text()
 
