@@ -9,16 +9,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from sidelock.attacks.verdict import MORE_PAIRS, MORE_TIME
+from sidelock.harness.errors import InputError
+from sidelock.harness.files import sha256
 from sidelock.harness.jobs import Job, Json, Outcome
 from sidelock.harness.run import Run
 
 _TASKS = "sidelock.attacks.tasks"
 _ADVICE_SECONDS, _ADVICE_SHARE = 8.0, 0.25
-_MORE_TIME = {"needs": "time", "text": "More time: the attack was still under way."}
-_MORE_PAIRS = {
-    "needs": "observations",
-    "text": "More observations with whole plaintexts and ciphertexts, to rule out a second key.",
-}
 
 
 class Attack:
@@ -34,24 +32,29 @@ class Attack:
     def outcome(self) -> Outcome:
         """Its value, if it has one, holds the result's fields and the report's details."""
         ((_, outcome),) = self._run.outcomes()
+        if outcome.value:
+            _check_unchanged(outcome.value["details"]["cipher_files"])
         advice: list[Json] = []
         if outcome.status == "done" and (split := outcome.value.get("split")):
-            self._arguments = self._arguments | {"method": split["method"]}
-            self._run.share(map(Path, outcome.value["details"]["cipher_files"]))
+            files, source = outcome.value["details"]["cipher_files"], self._arguments["source"]
+            # A cluster's worker may still hold the circuit of an earlier version of those files.
+            source = source | {"digest": source["digest"] + "".join(files.values())}
+            self._arguments = self._arguments | {"method": split["method"], "source": source}
+            self._run.share(map(Path, files))
             deadline = self._run.deadline
             self._run.deadline -= min(_ADVICE_SECONDS, _ADVICE_SHARE * self._run.seconds_left)
             outcome = self._divided(split, outcome, deadline)
             self._run.deadline = deadline
             if outcome.value["result"]["status"] == "undecided":
-                arguments = {"source": self._arguments["source"]}
+                arguments = {"source": source}
                 (advised,) = self._run.map([Job(f"{_TASKS}:advise", arguments, _ADVICE_SECONDS)])
                 advised.raise_if_bug()
                 advice = advised.value or []
         if not outcome.value or (result := outcome.value["result"])["status"] != "undecided":
             return outcome
-        advice = [*result["advice"], *[_MORE_PAIRS] * bool(result["candidates"]), *advice]
-        if outcome.status == "stopped" and not advice:
-            advice = [_MORE_TIME]
+        if outcome.status == "stopped" and not (advice or result["candidates"]):
+            advice = [MORE_TIME]
+        advice = [*result["advice"], *advice]
         return replace(outcome, value=outcome.value | {"result": result | {"advice": advice}})
 
     def _cubes(self, split: Json) -> Iterator[Job]:
@@ -85,8 +88,8 @@ class Attack:
                 open_cubes -= 1
             elif outcome.status == "done":
                 is_settled = True
-            elif outcome.status != "stopped":
-                ending = outcome if split["is_enumeration"] else ending
+            elif outcome.status != "stopped" and split["is_enumeration"]:
+                ending = replace(outcome, value=None)
             if is_settled := is_settled or len(found) > 1 or not open_cubes:
                 break
         if is_settled:
@@ -101,5 +104,14 @@ class Attack:
             result |= {
                 "candidates": list(found),
                 "reason": "a key fits, but no second was ruled out",
+                "advice": [MORE_PAIRS],
             }
         return replace(ending, value=answer | {"result": result})
+
+
+def _check_unchanged(cipher_files: dict[str, str]) -> None:
+    """A cipher that the leak file names is no input of the run, yet its saved jobs rest on it."""
+    for file, digest in cipher_files.items():
+        if sha256(Path(file)) != digest:
+            cause = "has changed since this run's folder was started"
+            raise InputError(cause, file=file, fix="Give --out a new folder.")

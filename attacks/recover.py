@@ -11,7 +11,7 @@ from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.phrases import CHECKED, ambiguous, by_chance, fixed_bits, shown
 from sidelock.attacks.search import Division, Search
 from sidelock.attacks.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
-from sidelock.attacks.verdict import Verdict
+from sidelock.attacks.verdict import MORE_OBSERVATIONS, MORE_PAIRS, Verdict
 from sidelock.cnf_gen.evidence import Evidence
 from sidelock.harness.jobs import Json
 
@@ -98,12 +98,14 @@ class _Recovery:
 
     def _undecided(self) -> Verdict:
         reason = "a key fits, but no second was ruled out" if self._found else "no key was found"
+        is_counting = any("linear" in stage.method for stage in self._search.stages[-1:])
         return Verdict(
             status="undecided",
             reason=reason,
             candidates=self._shown(),
             fixed=fixed_bits(self._circuit, self._search.forced),
             stages=self._stages(),
+            advice=[MORE_PAIRS] if self._found else [MORE_OBSERVATIONS] * is_counting,
         )
 
     def _inconsistent(self) -> Iterator[Verdict]:

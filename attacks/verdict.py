@@ -5,6 +5,19 @@ from typing import Literal
 
 from sidelock.harness.jobs import Json
 
+MORE_TIME = {"needs": "time", "text": "More time: the attack was still under way."}
+MORE_OBSERVATIONS = {"needs": "observations", "text": "More observations of the same wires."}
+MORE_PAIRS = {
+    "needs": "observations",
+    "text": "More observations with whole plaintexts and ciphertexts, to rule out a second key.",
+}
+EXACT_TEXTS = {"needs": "wires", "text": "The cipher's exact input or output in each observation."}
+NEARER_WIRES = {
+    "needs": "wires",
+    "text": "Wires one round of tables from an exact plaintext, ciphertext or state.",
+}
+HIGHER_RATES = {"needs": "rates", "text": "Higher flip rates in the file: overstating is safe."}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Verdict:

@@ -16,14 +16,23 @@ from sidelock.attacks.uniqueness import (
     pair_bits,
     rival_chance_log2,
 )
-from sidelock.attacks.verdict import Verdict
+from sidelock.attacks.verdict import (
+    EXACT_TEXTS,
+    HIGHER_RATES,
+    MORE_OBSERVATIONS,
+    MORE_PAIRS,
+    NEARER_WIRES,
+    Verdict,
+)
 from sidelock.cnf_gen.evidence import Evidence, Weights
 
 _LIKELY_ODDS = 1000.0
 _CERTAIN_ODDS = 2.0**-CHANCE_LIMIT_LOG2
 _MOST_ODDS = 1e12
 _COUNTING_SECONDS = 1.0
-NO_KEY = "no key was found"
+NO_KEY = Verdict(
+    status="undecided", reason="no key was found", advice=[MORE_OBSERVATIONS, NEARER_WIRES]
+)
 _UNPROVED = f"a key fits, but its odds were not shown to reach {_LIKELY_ODDS:,.0f} to 1"
 
 Standing = Literal["open", "settled", "final"]
@@ -42,15 +51,16 @@ class Judge:
         if not shortlist.keys:
             if shortlist.cut_share * _CERTAIN_ODDS < 1:
                 reason = "no key fits with about the stated rate of errors"
-                return Verdict(status="undecided", reason=reason), "settled"
-            return Verdict(status="undecided", reason=NO_KEY), "open"
+                return Verdict(status="undecided", reason=reason, advice=[HIGHER_RATES]), "settled"
+            return NO_KEY, "open"
         key, names = shortlist.keys[0], shown(self._circuit, shortlist.keys)
         fit, chance = self._meter.fit(key), rival_chance_log2(self._evidence, key)
         is_only = shortlist.count == 1 or chance < CHANCE_LIMIT_LOG2
         if self._meter.noisy_bits and self._pair_bits:
             self.has_pair = chance < CHANCE_LIMIT_LOG2 or not has_equivalent(self._evidence, key)
         fixed = fixed_bits(self._circuit, {**self._portfolio.deduced, **shortlist.fixed})
-        undecided = Verdict(status="undecided", reason="", candidates=names, fixed=fixed)
+        advice = [MORE_OBSERVATIONS if self._meter.noisy_bits else MORE_PAIRS]
+        undecided = replace(NO_KEY, candidates=names, fixed=fixed, advice=advice)
         is_thorough = shortlist.cut_share * _LIKELY_ODDS < 1
         if excess := fit.excess:
             where, errors = excess
@@ -59,7 +69,10 @@ class Judge:
                 f"{errors.wrong:,} of {errors.bits:,} {where} are wrong, "
                 f"where the stated rate suggests {errors.expected:,.0f}"
             )
-            verdict = replace(undecided, reason=reason, candidates=names[:1] * is_only)
+            # Otherwise the true key may simply not have been reached yet.
+            advice = [HIGHER_RATES] if is_only or is_thorough else NO_KEY.advice
+            names = names[:1] * is_only
+            verdict = replace(undecided, reason=reason, candidates=names, advice=advice)
             if is_only or shortlist.count == len(shortlist.keys):
                 return verdict, "final"
             return verdict, "settled" if shortlist.cut_share * _CERTAIN_ODDS < 1 else "open"
@@ -121,6 +134,9 @@ class Judge:
             verdict = ambiguous(self._circuit, keys, len(keys), False, {})
             reason = f"{verdict.reason} about equally well"
             verdict = replace(verdict, reason=reason, fixed=undecided.fixed)
+            if skipped := meter.noisy_bits - fit.errors().bits:
+                reason = f"several keys fit alike, but {skipped:,} noisy bits could not be compared"
+                verdict = replace(undecided, reason=reason, advice=[EXACT_TEXTS])
             return verdict, "final" if is_all else "settled"
         if self._noise_risk(fit) * _LIKELY_ODDS >= 1:
             reason = "the best key found explains the noisy bits little better than chance does"

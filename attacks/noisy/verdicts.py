@@ -7,6 +7,7 @@ from typing import get_args
 from sidelock.attacks.check import Key
 from sidelock.attacks.conflict import explanations, with_lenders
 from sidelock.attacks.effort import Effort
+from sidelock.attacks.noisy.copies import without_copies
 from sidelock.attacks.noisy.fit import noisy_values
 from sidelock.attacks.noisy.judge import NO_KEY, Judge, Standing
 from sidelock.attacks.noisy.portfolio import Portfolio
@@ -21,9 +22,10 @@ _HALVING_SECONDS = 3.0
 
 def inexact_verdicts(evidence: Evidence, effort: Effort, seed: int) -> Iterator[Verdict]:
     """Ever better verdicts, the final one last."""
-    portfolio = Portfolio(evidence, effort, seed)
-    judge = Judge(evidence, portfolio, effort, seed)
-    yield Verdict(status="undecided", reason=NO_KEY)
+    readings = without_copies(evidence)
+    portfolio = Portfolio(readings, effort, seed)
+    judge = Judge(readings, portfolio, effort, seed)
+    yield NO_KEY
     if portfolio.clash:
         yield from _inconsistent(evidence, portfolio.clash, effort, seed)
         return

@@ -8,8 +8,7 @@ from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude, 
 from sidelock.attacks.cubes import Attack
 from sidelock.attacks.verdict import Verdict
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES
-from sidelock.harness.errors import InputError
-from sidelock.harness.files import MAX_TEXT_BYTES, check_readable, sha256
+from sidelock.harness.files import MAX_TEXT_BYTES, check_readable
 from sidelock.harness.jobs import Json
 from sidelock.harness.options import PathLike, RunOptions
 from sidelock.harness.run import Run
@@ -68,10 +67,6 @@ def recover(
         unread: Json = {"result": {"status": "undecided", "reason": "the file was not read"}}
         answer = outcome.value or unread
         fields, details = dict(answer["result"]), answer.get("details", {})
-        for file, digest in details.get("cipher_files", {}).items():
-            if sha256(Path(file)) != digest:
-                cause = "has changed since this run's folder was started"
-                raise InputError(cause, file=file, fix="Give --out a new folder.")
         outcome.raise_if_bug()
         if outcome.status != "done" and fields["status"] == "undecided":
             fields["reason"] += f" before {outcome.ending}"

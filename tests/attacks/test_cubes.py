@@ -8,8 +8,12 @@ import pytest
 from toy_evidence import CIRCUIT, KEYS, fitting_keys, random_evidence
 
 import sidelock
+from sidelock.attacks.cubes import Attack
 from sidelock.attacks.effort import Effort
 from sidelock.attacks.search import Search
+from sidelock.harness.errors import InputError
+from sidelock.harness.files import sha256
+from sidelock.harness.jobs import Outcome
 
 KNOWN_29_BITS = {"value": "133457799bbcdff1", "mask": "fefefefe80000000"}
 PAIR = {"plaintext": "0123456789abcdef", "ciphertext": "85e813540f0ab405"}
@@ -54,3 +58,57 @@ def test_a_long_enumeration_is_shared_and_resumed():
 def test_cubes_that_are_cut_short_decide_nothing():
     found, _ = recover(PAIR | {"key": KNOWN_29_BITS | {"mask": "fefefe0000000000"}}, timeout=3)
     assert (found.status, found.key) == ("undecided", None)
+
+
+class ScriptedRun:
+    """Its first job asks for two cubes. Each of those finds a key, and runs out of memory."""
+
+    deadline = seconds_left = 100.0
+    workers = 1
+
+    def __init__(self, cipher_files):
+        self.cipher_files, self.waiting, self.digests = cipher_files, [], []
+
+    def share(self, files):
+        pass
+
+    def submit(self, job):
+        self.waiting.append(job)
+        self.digests.append(job.arguments["source"]["digest"])
+
+    def map(self, jobs):
+        return [Outcome("done", [], 0.0)]
+
+    def outcomes(self):
+        found = {"keys": [[1]], "shown": ["01"], "stages": [], "used": None}
+        first = {
+            "result": {"status": "undecided", "stages": [], "advice": [], "candidates": []},
+            "details": {"cipher_files": self.cipher_files},
+            "split": {"method": "auto", "variables": [1], "is_enumeration": True},
+        }
+        while self.waiting:
+            job = self.waiting.pop(0)
+            is_cube = "cube" in job.arguments
+            yield job, Outcome(*(("out_of_memory", found) if is_cube else ("done", first)), 0.0)
+
+
+def scripted(cipher_files):
+    run = ScriptedRun(cipher_files)
+    return run, Attack(run, {"source": {"digest": "leaks"}}, 1).outcome()
+
+
+def test_a_cube_that_dies_leaves_its_key_as_a_candidate():
+    _, outcome = scripted({})
+    result = outcome.value["result"]
+    assert (outcome.status, result["status"]) == ("out_of_memory", "undecided")
+    assert result["candidates"] == ["01"]
+
+
+def test_cubes_never_rest_on_another_version_of_the_cipher(tmp_path):
+    (core := tmp_path / "core.toml").write_text("before")
+    files = {str(core): sha256(core)}
+    run, _ = scripted(files)
+    assert run.digests[1:] == ["leaks" + sha256(core)] * 2
+    core.write_text("after")
+    with pytest.raises(InputError, match="has changed"):
+        scripted(files)

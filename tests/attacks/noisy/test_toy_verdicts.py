@@ -2,6 +2,7 @@
 
 import random
 from collections import Counter
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
@@ -102,6 +103,42 @@ def test_noise_and_understated_rates_give_no_wrong_key(actual):
         verdict = attack(evidence)
         assert verdict.status != "inconsistent"
         assert verdict.key is None or int(verdict.key, 16) == key
+
+
+def test_copies_of_one_reading_make_no_key_likely():
+    for seed in range(4):
+        rng = random.Random(seed)
+        blur = partial(flipped, rng, rates=(0.3, 0.3))
+        evidence, _ = toy_leaks(rng, blur, 1, ["plaintext"], ["s2", "s3", "s4"])
+        copies = [replace(evidence.observations[0], number=n) for n in range(1, 65)]
+        assert attack(replace(evidence, observations=copies)).key is None
+
+
+def test_one_image_of_the_schedule_beside_many_plaintexts_counts_once():
+    rng = random.Random(0)
+    blur = partial(flipped, rng, rates=(0.35, 0.35))
+    evidence, _ = toy_leaks(rng, blur, 64, ["plaintext"], ["key", "k1", "k2"])
+    copies = [replace(o, inexact=evidence.observations[0].inexact) for o in evidence.observations]
+    assert attack(replace(evidence, observations=copies)).key is None
+
+
+def test_keys_are_not_called_alike_while_readings_go_uncompared():
+    rng = random.Random(0)
+    evidence, _ = toy_leaks(rng, partial(flipped, rng, rates=(0.1, 0.1)), 6, TEXTS[0], ["f1", "s2"])
+    first, *others = evidence.observations
+    assert attack(replace(evidence, observations=[first])).status == "ambiguous"
+    verdict = attack(
+        replace(evidence, observations=[first, *(replace(o, wires={}) for o in others)])
+    )
+    assert verdict.status == "undecided"
+    assert "60 noisy bits could not be compared" in verdict.reason
+
+
+def test_an_understated_rate_is_what_the_advice_names():
+    rng = random.Random(0)
+    blur = partial(flipped, rng, rates=(0.3, 0.3), stated=(0.001, 0.001))
+    verdict = attack(toy_leaks(rng, blur, 8, TEXTS[2], ["s3"])[0])
+    assert (verdict.status, [each["needs"] for each in verdict.advice]) == ("undecided", ["rates"])
 
 
 def test_a_narrow_beam_misses_no_more_often_than_it_says():
