@@ -7,6 +7,7 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from rtl_props.benches import simulate
 
+from sidelock.proofs.design import load, shipped
 from sidelock.proofs.schemes.chip import AlarmError, join
 from sidelock.proofs.schemes.merkle import Merkle
 from sidelock.proofs.schemes.real import RealChip
@@ -99,6 +100,13 @@ def scenario_of(shape, attacks, requests):
 def run(folder, scenario, **options):
     parameters = dict(zip(("LINES", "WORDS", "DEPTH"), scenario.shape, strict=True))
     return simulate(folder, "merkle_bench", ["merkle"], scenario.stimulus, **options, **parameters)
+
+
+@pytest.mark.parametrize("name", ["merkle", "store-hash"])
+def test_soundness_at_narrow_words_rests_on_a_proof_at_full_width(name):
+    design = load(shipped()[name])
+    widths = {check.name: check.model.parameters.get("Word") for check in design.checks}
+    assert 128 in map(widths.get, design.beneath("soundness"))
 
 
 def test_default_engine_equals_the_model_under_every_attack(tmp_path):
