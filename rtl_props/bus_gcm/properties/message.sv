@@ -15,6 +15,7 @@ module gcm #(
   (* anyseq *) logic willing;
   (* anyseq *) logic [257:0] anything;
   logic active_q;
+  wire hurried = in_valid_i && out_ready_i;
   logic [LENGTH_BITS-4:0] left_q;
 
   assign {key_ready_o, out_valid_o, out_data_o, tag_o} = anything;
@@ -50,7 +51,7 @@ module gcm_message_property #(
 
   gcm_message #(.BLOCKS(BLOCKS)) dut (.*);
 
-  (* hierconn *) logic \dut.u_gcm.takes , \dut.u_gcm.active_q ;
+  (* hierconn *) logic \dut.u_gcm.takes , \dut.u_gcm.active_q , \dut.u_gcm.hurried , \dut.u_gcm.start_ready_o ;
   (* hierconn *) logic [LengthBits-4:0] \dut.u_gcm.left_q ;
   (* hierconn *) logic [2*LengthBits+96:0] \dut.u_gcm.header ;
   (* hierconn *) logic [260:0] \dut.u_gcm.passed_on ;
@@ -87,6 +88,7 @@ module gcm_message_property #(
     if (!rst_i) begin
       handshakes_are_passed_on : assert (
           \dut.u_gcm.passed_on == {key_valid_i, key_ready_o, key_i, accepts, rsp_valid_o, rsp_ready_i, rsp_tag_o});
+      only_gcm_sets_the_pace : assert (\dut.u_gcm.hurried && req_ready_o == \dut.u_gcm.start_ready_o );
       if (accepts) message_is_the_request : assert (
           \dut.u_gcm.header == {req_decrypt_i, req_iv_i, LengthBits'(16), LengthBits'(16 * BLOCKS)});
 `ifdef SIDELOCK_INDUCTION

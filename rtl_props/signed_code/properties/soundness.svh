@@ -7,6 +7,8 @@ always_ff @(posedge clk) {early_q, early_data_q} <= {!rst && early, cpu_read_dat
 
 always_comb begin
   if (checks_watched && !genuine) signature_is_not_guessed : assume (unit_tag != offered_q);
+  // The real signer leaves the lower half of a single block unsigned, so the above would be untrue of it.
+  if (checks_watched) only_signed_words_enter : assert ((unit_block & ~in_block) == 0);
 
   if (!rst) begin
     if (cpu_requests) one_read_at_a_time : assert (!reading_q);
