@@ -261,6 +261,9 @@ class _Loader:
 
     def _plant(self, mutant: Mutant, check: Check) -> PlantedBug:
         place = f"mutant {mutant.name}"
+        if check.model.scheme and mutant.parameters:
+            # The RTL would differ from its model with or without the bug.
+            raise InputError("takes no parameters: its property's settings fix them", place=place)
         control = self._vary(check.small, Small(parameters=mutant.parameters), check.origins, place)
         depth = mutant.search_depth or check.search_depth
         if control.scheme and control.scheme.layer != "rtl":

@@ -1,4 +1,4 @@
-"""Z3's argument that keystream re-encryption is correct, for any cipher, memory and line.
+"""Z3's argument that keystream re-encryption is correct, for any cipher, memory, line and key.
 
 It runs the model's own step for one line. That step touches no other line, so the claims hold
 for a file of any length by induction.
@@ -41,12 +41,13 @@ class _Z3Chip:
 
 class _KeepsTheOldPad(Keystream):
     def reencrypt_line(self, line: int) -> None:
-        self.chip.xor_into(("data", line), [self.pad(1, line)])
+        self.chip.xor_into(("data", line), [self.pad(self.generation + 1, line)])
 
 
 class _ReadsFirst(Keystream):
     def reencrypt_line(self, line: int) -> None:
-        self.chip.write(("data", line), [self.load(line)[0] ^ self.pad(1, line)])
+        new = self.pad(self.generation + 1, line)
+        self.chip.write(("data", line), [self.load(line)[0] ^ new])
 
 
 MUTANTS = {"keeps-the-old-pad": _KeepsTheOldPad, "reads-first": _ReadsFirst}
@@ -62,7 +63,8 @@ def decide_claims(build: Callable[[ExtendedChip], Keystream] = Keystream) -> lis
     before, line = z3.Array("memory", _WORD, _WORD), z3.Const("line", _WORD)
     chip = _Z3Chip(before)
     scheme = build(cast(ExtendedChip, chip))
-    old, new = scheme.pad(0, line), scheme.pad(1, line)
+    generation = scheme.generation = z3.Const("generation", _WORD)
+    old, new = scheme.pad(generation, line), scheme.pad(generation + 1, line)
     plaintext = before[line] ^ old
     scheme.reencrypt_line(line)
     claims = {

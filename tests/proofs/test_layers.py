@@ -94,6 +94,7 @@ def test_every_mutant_fits(design):
         ("epoch_bits = 64 }\nsearch", "epoch_bits = 9 }\nsearch", "with the same settings"),
         ("group = 4", "grop = 4", "property agreement: .*Did you mean group"),
         ('variant = "toeplitz-indexed"', "", "needs a variant"),
+        ('"alarm-clears"', '"alarm-clears"\nparameters = { GROUP = 4 }', "takes no parameters"),
     ],
 )
 def test_mistakes_in_a_manifest_are_named(tmp_path, old, new, message):

@@ -184,6 +184,14 @@ def test_z3_refutes_a_wrong_reencryption():
     assert [c["status"] for c in decide_claims(MUTANTS["reads-first"])][:2] == ["proved", "failed"]
 
 
+def test_z3_refutes_a_reencryption_that_is_right_only_once():
+    class Once(Keystream):
+        def reencrypt_line(self, line):
+            self.chip.xor_into(("data", line), [self.pad(0, line) ^ self.pad(1, line)])
+
+    assert decide_claims(Once)[0]["status"] == "failed"
+
+
 def test_the_last_epoch_raises_the_alarm():
     scheme = RepairedToeplitz(RealChip(HonestMemory()), epoch_bits=2)
     for value in range(3):
