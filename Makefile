@@ -8,7 +8,7 @@ EXTRAS := audit,bitstream,board,cluster,dev,rtl,traces
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help all setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test lint bench bench-power clean
+.PHONY: help all setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test test-slow lint bench bench-power clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -53,8 +53,13 @@ audit: $(VENV)/.has-audit ## Audit a leaky AES, which must fail, and its fix, wh
 cost: $(VENV)/.has-rtl $(VENV)/.has-audit ## Compare what the schemes cost, beside the published figures
 	$(SIDELOCK) cost $(ARGS)
 
-test: setup ## Run the tests
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+test: setup ## Run the tests, but for the slowest
+	$(PYTEST) -m 'not slow' $(ARGS)
+
+test-slow: setup ## Run the slowest tests
+	$(PYTEST) -m slow $(ARGS)
 
 # Type checkers don't follow the package-dir mapping, so rebuild the installed layout from links.
 lint: setup ## Check style, types and RTL

@@ -31,7 +31,8 @@ class Profiled:
         target = Target(**target)
         self.cipher, self.image = cipher, built(folder, sources, target, **compiler)
         interrupts = interrupts if cache else 0
-        self.all = profile(str(self.image), "", cipher, asdict(target), cache, interrupts, runs, 1)
+        settings = (cipher, asdict(target), cache, interrupts, runs)
+        self.all = profile(str(self.image), "", *settings, observations=16, seed=1)
 
     def channel(self, observer, stage="call"):
         return next(

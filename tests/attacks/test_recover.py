@@ -78,6 +78,7 @@ def test_leaks_that_hide_the_nearest_equivalent_keys_do_not_make_a_key_unique():
     assert (verdict.status, verdict.keys_left) == ("ambiguous", 2)
 
 
+@pytest.mark.slow
 def test_a_count_from_a_sample_is_not_called_exact_under_a_key_schedule():
     circuit = leaked("aes128", "", 1)[0].circuit
     names, texts = ["plaintext", "r1.s_box[0]", "r1.k_sch[0]"], list(range(257))
@@ -162,6 +163,7 @@ def test_one_wrong_bit_is_named(cipher, wires, count, number, wire):
     assert len(verdict.conflict) <= 4
 
 
+@pytest.mark.slow
 def test_one_plaintext_with_two_ciphertexts_conflicts_without_any_leak():
     evidence, _ = leaked("des", "", 1)
     twice = [evidence.observations[0], replace(evidence.observations[0], number=2)]

@@ -43,6 +43,7 @@ def test_a_leak_fails_the_build_until_it_is_in_the_baseline(workdir):
     assert (status, result["verdict"]) == (0, "recovered")
 
 
+@pytest.mark.slow
 def test_a_stripped_image_with_28_bits_left_is_bounded(workdir):
     Path("half.c").write_text(
         '#include "des_rotated.c"\nvolatile uint32_t half;\n'
@@ -122,6 +123,7 @@ def unlabelled(cipher, key, plaintext, wires):
     return [values[name][0] for name in wires], block
 
 
+@pytest.mark.slow
 def test_a_dump_gives_the_key_only_if_it_holds_a_state(workdir):
     source = random.Random(0)
     key, noise = source.getrandbits(128), source.randbytes(1001)

@@ -27,6 +27,7 @@ def test_leak_then_recover(name):
     assert made["key"] in Path("run/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_reference_leaks_give_their_listed_answers():
     rows = re.findall(
         r"\| (\S+\.json) \| `(\w+)`(?:, ([0-9a-f]+) )?", shared("leaks", "README.md").read_text()

@@ -133,6 +133,7 @@ def test_out_of_time_is_undecided(home: Path, limit: str) -> None:
     assert not output["mutants"][0]["killed"]
 
 
+@pytest.mark.slow
 def test_a_small_variant_does_not_vouch_for_the_assumptions(tmp_path: Path) -> None:
     rtl = """module top #(parameter W = 8) (input clk, input [W-1:0] a);
       logic [2:0] n = 0;

@@ -54,6 +54,7 @@ def test_the_repaired_example_is_inductive(tmp_path: Path, name: str) -> None:
     assert ask(tmp_path, name, "induct", FIX).status == "holds"
 
 
+@pytest.mark.slow
 def test_the_small_engine_is_inductive_until_its_counter_freezes(tmp_path: Path) -> None:
     soundness = load(find("gcm-tree")).checks[0]
     [frozen] = (mutant for mutant in soundness.mutants if mutant.name == "frozen-counter")
@@ -88,6 +89,7 @@ def test_the_designs_own_assumptions_do_not_narrow_the_proof(tmp_path: Path) -> 
     assert ask(tmp_path, "nonce", "search", blinkers).status == "violated"
 
 
+@pytest.mark.slow
 def test_a_combinational_unit_can_stand_in(tmp_path: Path) -> None:
     edits = [
         ("proof.toml", 'done = "done"\n', ""),

@@ -41,6 +41,7 @@ def check_messages(
     assert next(outputs, None) is None
 
 
+@pytest.mark.slow
 def test_every_nist_vector_with_a_96_bit_iv(tmp_path: Path) -> None:
     messages = nist_messages()
     assert len(messages) == 5250

@@ -142,6 +142,7 @@ def test_model_returns_what_was_written_and_catches_every_attack(levels: int) ->
     assert scenario.expected.count(("alarm",)) == 3 * len(ATTACKS) * (levels + 1)
 
 
+@pytest.mark.slow
 def test_default_engine_equals_the_model_under_every_attack(tmp_path: Path) -> None:
     scenario = every_attack(Shape(), seed=1, requests=25)
     assert scenario.simulate(tmp_path, verilator=True) == scenario.expected

@@ -109,6 +109,7 @@ def test_soundness_at_narrow_words_rests_on_a_proof_at_full_width(name):
     assert 128 in map(widths.get, design.beneath("soundness"))
 
 
+@pytest.mark.slow
 def test_default_engine_equals_the_model_under_every_attack(tmp_path):
     kinds = ("spoof", "splice", "replay")
     attacks = [(kind, level) for kind in kinds for level in (None, *range(6))]

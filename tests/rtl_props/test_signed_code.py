@@ -53,6 +53,7 @@ def tampered(image, layout, kind, victim, rng):
     return bytes(changed)
 
 
+@pytest.mark.slow
 def test_installed_images_run_and_tampered_ones_commit_nothing(tmp_path):
     rng, stimulus, blocks, expected = random.Random(1), [], [], []
     program = rng.randbytes(6001)  # two page ends, and a last block that is not full

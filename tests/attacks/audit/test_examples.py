@@ -1,5 +1,7 @@
 """Each example, on the trap that it was written for."""
 
+import pytest
+
 from audit_support import AES, DES, Profiled, line_of
 
 
@@ -46,6 +48,7 @@ def test_rotated_des_in_registers_falls_to_the_frames_that_interrupts_push(tmp_p
     assert audit.gives_key("bus")
 
 
+@pytest.mark.slow
 def test_triple_des_leaves_the_blocks_between_its_stages(tmp_path):
     target = {"setup": "triple_init(ctx,key)", "call": "triple_encrypt(ctx,in,out)"}
     audit = Profiled(tmp_path, ["triple_des.c", "des_rotated.c"], "3des", target, opt="Os")
@@ -56,6 +59,7 @@ def test_triple_des_leaves_the_blocks_between_its_stages(tmp_path):
     assert audit.gives_key("access")
 
 
+@pytest.mark.slow
 def test_bit_sliced_aes_leaves_only_xor_combinations_of_wires(tmp_path):
     audit = Profiled(tmp_path, ["aes_bitsliced.c"], "aes128", AES)
     assert not audit.findings("access")

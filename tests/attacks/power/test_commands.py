@@ -48,6 +48,7 @@ def run_tvla(source):
         ("trs/des.trs", "des", None, "1c764a2af7e0322f"),
     ],
 )
+@pytest.mark.slow
 def test_public_sets_without_their_keys(name, cipher, count, key):
     circuit, source = load_cipher(cipher), Source(str(shared("traces", name)), traces=count)
     traces = open_traces(source, len(circuit.wire("plaintext")) // 8)

@@ -97,6 +97,7 @@ def test_jitter_is_aligned_away():
 
 
 @pytest.mark.parametrize("first", [0x1200, 0x12C0])
+@pytest.mark.slow
 def test_counter_mode_with_one_iv_and_no_pad(first):
     """The second start carries into a byte that then has only two values."""
     blocks = [b"twelve bytes" + (first + i % 256).to_bytes(4) for i in range(768)]
@@ -109,6 +110,7 @@ def test_counter_mode_with_one_iv_and_no_pad(first):
 
 
 @pytest.mark.parametrize(("sign", "is_tag_next"), [(1, True), (-1, False)])
+@pytest.mark.slow
 def test_a_pad_that_the_next_counter_block_overwrites(sign, is_tag_next):
     """All that a core with several rounds a cycle shows. The pad also enters two more registers."""
     device, following = Device("aes128", 3000), Device("aes128", 3000)

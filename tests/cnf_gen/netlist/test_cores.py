@@ -29,6 +29,7 @@ def test_the_aes_core_encrypts() -> None:
         assert result.to_bytes(16) == encryptor.update(plaintext.to_bytes(16))
 
 
+@pytest.mark.slow
 def test_the_gcm_core_seals() -> None:
     inputs = random_inputs("gcm-core", 50)
     results = simulate(load_cipher("gcm-core"), inputs, ["ciphertext"])["ciphertext"]

@@ -44,6 +44,7 @@ def test_toeplitz_replay_by_ratio_works_when_the_divisor_is_a_unit():
 
 
 @pytest.mark.parametrize(("goal", "stores", "tags"), [("forgery", 4, 3), ("fabrication", 5, 5)])
+@pytest.mark.slow
 def test_signed_data_replay_and_mix(goal, stores, tags):
     found = search("signed-data-unbound", goal)
     calls, changes = story(found)
