@@ -24,7 +24,8 @@ def run_bench(
     folder: Path, bench: str, stimulus: Iterable[str], *, verilator: bool = False, **parameters: int
 ) -> list[list[str]]:
     """The fields of each result that the bench prints."""
-    sources = [str(HERE / f"{bench}.sv"), *CORES]
+    # Copies, since Verilator cuts a path at its first space.
+    sources = [Path(shutil.copy(path, folder)).name for path in (HERE / f"{bench}.sv", *CORES)]
     if verilator:
         needs("verilator", "g++")
         build = ["verilator", "--binary", "-Wno-lint", "--top-module", bench, "-o", "bench"]

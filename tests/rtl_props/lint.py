@@ -35,7 +35,9 @@ def complaints(folder: Path, top: str, parameters: dict[str, int]) -> str:
     icarus += [f"-P{top}.{name}={value}" for name, value in parameters.items()]
     for command in (verilator, icarus):
         if shutil.which(command[0]):
-            done = subprocess.run([*command, *FILES], capture_output=True, text=True)
+            # Verilator cuts a path at its first space.
+            names = [file.relative_to(RTL) for file in FILES]
+            done = subprocess.run([*command, *names], cwd=RTL, capture_output=True, text=True)
             if done.returncode:
                 found += done.stdout + done.stderr
     return found
