@@ -1,3 +1,18 @@
-from sidelock.cli import main
+"""The `sidelock` program."""
 
-main()
+import sys
+
+
+def main() -> None:
+    # Most recoveries take less time than the imports, so their worker loads beside the parser.
+    if sys.argv[1:2] == ["recover"] and not {"-h", "--help"} & set(sys.argv):
+        from sidelock.harness.warm import start_early
+
+        start_early("sidelock.attacks.tasks")
+    from sidelock import cli
+
+    cli.main()
+
+
+if __name__ == "__main__":
+    main()

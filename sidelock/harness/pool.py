@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 
 from sidelock.harness.jobs import Job, Outcome
-from sidelock.harness.warm import PartsHandler, WarmProcess, readable
+from sidelock.harness.warm import PartsHandler, WarmProcess, local_process, readable
 
 
 class Pool:
@@ -24,7 +24,7 @@ class Pool:
 
     def _dispatch(self) -> None:
         while self._queue and len(self._busy) < self._size:
-            self._busy.append(self._idle.pop() if self._idle else WarmProcess(self._on_parts))
+            self._busy.append(self._idle.pop() if self._idle else local_process(self._on_parts))
             self._busy[-1].start(self._queue.popleft())
 
     def poll(self, deadline: float, alarms: Iterable[int]) -> list[tuple[Job, Outcome]]:

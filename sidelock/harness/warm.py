@@ -51,7 +51,7 @@ class WarmProcess:
         assert self._process.stdin
         assert self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
-        self._on_parts = on_parts
+        self.on_parts = on_parts
         self._unread = bytearray()
         self._started = self._measured = 0.0
         self._partial: Any = None
@@ -94,7 +94,7 @@ class WarmProcess:
             if kind == "partial":
                 self._partial = value
             elif kind in ("parts", "part_done"):
-                self._on_parts(self, kind, value)
+                self.on_parts(self, kind, value)
             elif kind == "done":
                 return Outcome("done", value, time.monotonic() - self._started)
             elif kind == "refused":
@@ -130,3 +130,19 @@ class WarmProcess:
             self._answers.close()
             with suppress(BrokenPipeError):
                 self._requests.close()
+
+
+_early: list[WarmProcess] = []
+
+
+def start_early(module: str) -> None:
+    """Have a process load a module before any run exists. Left unused, it ends with this one."""
+    _early.append(WarmProcess(lambda *_: None))
+    _early[-1].send(module)
+
+
+def local_process(on_parts: PartsHandler) -> WarmProcess:
+    if not _early:
+        return WarmProcess(on_parts)
+    _early[-1].on_parts = on_parts
+    return _early.pop()

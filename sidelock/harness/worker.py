@@ -1,10 +1,14 @@
-"""The worker process: it reads jobs as lines of JSON and answers in kind."""
+"""The worker process: it reads jobs as lines of JSON and answers in kind.
+
+A line that is only a string names a module to import ahead of its first job.
+"""
 
 import importlib
 import json
 import os
 import signal
 import sys
+from contextlib import suppress
 from typing import Any
 
 from sidelock.harness import jobs
@@ -74,7 +78,11 @@ def main() -> None:
     os.umask(0o077)
     jobs.connect(pipes := _Pipes())
     for line in pipes.requests:
-        pipes.tell(*_perform(*json.loads(line)))
+        if isinstance(request := json.loads(line), str):
+            with suppress(Exception):  # the job that needs the module will report it
+                importlib.import_module(request)
+        else:
+            pipes.tell(*_perform(*request))
 
 
 if __name__ == "__main__":
