@@ -108,13 +108,13 @@ def seconds_to_key(path: Path, key: str, limit: float, method: str = "auto") -> 
 
 
 def measure(folder: Path, case: Case, keys: int) -> tuple[list[str], float]:
-    leaks = make_leaks(folder, case, 0)
     if case.target < 20:
-        seconds_to_key(*leaks, 60)  # compiles the kernels, once for a machine
-    baseline = seconds_to_key(*leaks, BASELINE_SECONDS, "sat")
+        seconds_to_key(*make_leaks(folder, case, 0), 60)  # compiles the kernels, once for a machine
     times = [seconds_to_key(*make_leaks(folder, case, n), 2 * case.target) for n in range(keys)]
+    limit = max(BASELINE_SECONDS, 2 * min(times[0], case.target))
+    baseline = seconds_to_key(*make_leaks(folder, case, 0), limit, "sat")
     median, within = statistics.median(times), sum(seconds <= case.target for seconds in times)
-    bound, baseline = "> " * (baseline == math.inf), min(baseline, BASELINE_SECONDS)
+    bound, baseline = "> " * (baseline == math.inf), min(baseline, limit)
     cells = [f"{case.observations:,}", f"{median:.1f}", f"{within} of {keys} in {case.target:g} s"]
     row = [case.name, *cells, f"{bound}{baseline:.1f}", f"{bound}{baseline / times[0]:.1f}"]
     print("  ".join(row), file=sys.stderr)
