@@ -14,8 +14,6 @@ __version__ = VERSION
 _EXPORTS = {
     "sidelock.api.audit": ["Audit", "audit"],
     "sidelock.api.audit_dump": ["DumpAudit", "audit_dump"],
-    "sidelock.captures.firmware.compile": ["Compiler"],
-    "sidelock.captures.firmware.target": ["Target"],
     "sidelock.api.capture": ["Capture", "capture"],
     "sidelock.api.check": ["Checks", "check", "ProjectFile", "init"],
     "sidelock.api.report": ["Reports", "report"],
@@ -36,7 +34,7 @@ _EXPORTS = {
     "sidelock.cnf_gen.builder": ["CircuitBuilder"],
     "sidelock.cnf_gen.circuit": ["Circuit"],
     "sidelock.cnf_gen.table": ["Table"],
-    "sidelock.api.prove": ["prove", "ProveResult"],
+    "sidelock.api.prove": ["Proofs", "prove"],
     "sidelock.harness.errors": ["InputError"],
     "sidelock.harness.options": ["RunOptions"],
 }
@@ -73,7 +71,7 @@ if TYPE_CHECKING:
     from sidelock.api.install import install as install
     from sidelock.api.leak import LeakFile as LeakFile
     from sidelock.api.leak import leak as leak
-    from sidelock.api.prove import ProveResult as ProveResult
+    from sidelock.api.prove import Proofs as Proofs
     from sidelock.api.prove import prove as prove
     from sidelock.api.recover import Recovery as Recovery
     from sidelock.api.recover import recover as recover
@@ -83,8 +81,6 @@ if TYPE_CHECKING:
     from sidelock.api.snr import snr as snr
     from sidelock.api.tvla import Assessment as Assessment
     from sidelock.api.tvla import tvla as tvla
-    from sidelock.captures.firmware.compile import Compiler as Compiler
-    from sidelock.captures.firmware.target import Target as Target
     from sidelock.cnf_gen.builder import CircuitBuilder as CircuitBuilder
     from sidelock.cnf_gen.circuit import Circuit as Circuit
     from sidelock.cnf_gen.table import Table as Table

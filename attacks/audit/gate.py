@@ -65,7 +65,7 @@ class Baseline:
         return set(finding["wires"]) <= set(entry.wires)
 
 
-def write_baseline(path: Path, findings: Iterable[Json]) -> None:
+def save_baseline(path: Path, findings: Iterable[Json]) -> None:
     ordered = sorted(findings, key=lambda finding: finding["fingerprint"])
     entries = [{name: f[name] for name in _KEPT} | {"extent": _extent(f)} for f in ordered]
     document = {"format": _FORMAT, "format_version": _FORMAT_VERSION, "findings": entries}

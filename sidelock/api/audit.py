@@ -6,9 +6,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude
+from sidelock.api.inputs import Paths, Texts, check_range, listed, refuse_overwriting
+from sidelock.api.result import Result, conclude
 from sidelock.attacks.audit import verdicts
-from sidelock.attacks.audit.gate import Baseline, Gate, write_baseline
+from sidelock.attacks.audit.gate import Baseline, Gate, save_baseline
 from sidelock.captures.firmware.cache_shape import parse_cache
 from sidelock.captures.firmware.compile import SOURCE_SUFFIXES, Compiler
 from sidelock.captures.firmware.target import Target
@@ -51,10 +52,6 @@ class Audit(Result):
     notes: list[str] = field(default_factory=list)
     sarif: str | None = None
 
-    @property
-    def exit_code(self) -> int:
-        return {"passed": ACHIEVED, "failed": REFUTED}.get(self.status, UNDECIDED)
-
 
 def audited_cipher(cipher: str) -> str:
     if name := built_in_name(cipher):
@@ -64,38 +61,61 @@ def audited_cipher(cipher: str) -> str:
 
 
 def audit(
-    files: Sequence[PathLike],
+    files: Paths,
     *,
     cipher: str,
-    target: Target,
-    compiler: Compiler | None = None,
+    call: Texts,
+    setup: Texts = (),
+    cleanup: Texts = (),
+    decrypt: bool = False,
+    key_order: str = Target.key_order,
+    block_order: str = Target.block_order,
+    stubs: Texts = (),
+    ram: Texts = (),
+    max_instructions: int = Target.max_instructions,
+    opt: str = Compiler.opt,
+    arch: str = Compiler.arch,
+    cc: str | None = None,
+    cflags: Texts = (),
     cache: str | None = None,
     interrupts: int | None = None,
     runs: int = DEFAULT_RUNS,
     observations: int = DEFAULT_OBSERVATIONS,
     budget: float = DEFAULT_BUDGET,
-    fail_on: Sequence[str] = (),
+    fail_on: Texts = (),
     baseline: PathLike | None = None,
-    new_baseline: PathLike | None = None,
+    write_baseline: PathLike | None = None,
     sarif: PathLike | None = None,
     options: RunOptions | None = None,
 ) -> Audit:
     """Run one ELF file, or C sources, in an emulator, and attack what each observer sees."""
+    target = Target(
+        call=";".join(listed(call)),
+        setup=";".join(listed(setup)),
+        cleanup=";".join(listed(cleanup)),
+        decrypt=decrypt,
+        key_order=key_order,
+        block_order=block_order,
+        stubs=listed(stubs),
+        ram=listed(ram),
+        max_instructions=max_instructions,
+    )
+    compiler = Compiler(opt=opt, arch=arch, cc=cc, cflags=" ".join(listed(cflags)))
     for module in ("unicorn", "elftools"):
         require(module, "audit")
-    paths, cipher = [Path(file) for file in files], audited_cipher(cipher)
+    paths, cipher = list(map(Path, listed(files))), audited_cipher(cipher)
     is_linked = _is_linked(paths)
-    if is_linked and compiler not in (None, Compiler()):
+    if is_linked and compiler != Compiler():
         cause = "is compiled already, so --opt, --arch, --cc and --cflags cannot apply"
         raise InputError(cause, file=paths[0], fix="Leave them out, or give the C sources.")
-    _check_settings(cache, interrupts, runs, budget)
-    if not 1 <= observations <= MAX_OBSERVATIONS:
-        raise InputError(f"must be from 1 to {MAX_OBSERVATIONS:,}", place="--observations")
-    gate, known = Gate.parse(fail_on), Baseline(None if baseline is None else Path(baseline))
-    for output in (Path(name) for name in (new_baseline, sarif) if name is not None):
-        if output.exists() and any(output.samefile(path) for path in paths):
-            raise InputError("is an input too", file=output, fix="Write to another name.")
-    baselines = {Path(name).resolve() for name in (baseline, new_baseline) if name is not None}
+    _check_cache(cache, interrupts)
+    check_positive(budget=budget)
+    check_range("--runs", runs, MIN_RUNS, MAX_RUNS)
+    check_range("--observations", observations, 1, MAX_OBSERVATIONS)
+    gate = Gate.parse(listed(fail_on))
+    known = Baseline(None if baseline is None else Path(baseline))
+    refuse_overwriting(paths, write_baseline, sarif)
+    baselines = {Path(name).resolve() for name in (baseline, write_baseline) if name is not None}
     if sarif is not None and Path(sarif).resolve() in baselines:
         raise InputError("is the baseline too", file=Path(sarif), fix="Write to another name.")
     settings = {
@@ -106,7 +126,7 @@ def audit(
         "runs": -(-runs // 64) * 64,
         "observations": observations,
     }
-    building = None if is_linked else asdict(compiler or Compiler())
+    building = None if is_linked else asdict(compiler)
     parameters = settings | {"compiler": building, "budget": budget}
     with Run(
         "audit",
@@ -134,8 +154,8 @@ def audit(
         conclude(run, result, _details(profile, findings))
         for path in {run.folder / _SARIF, Path(sarif or run.folder / _SARIF)}:
             write_atomic(path, json.dumps(sarif_log(run.record), indent=1) + "\n")
-        if new_baseline is not None and "channels" in profile:
-            write_baseline(Path(new_baseline), findings)
+        if write_baseline is not None and "channels" in profile:
+            save_baseline(Path(write_baseline), findings)
         return result
 
 
@@ -164,16 +184,12 @@ def _is_linked(paths: Sequence[Path]) -> bool:
     return False
 
 
-def _check_settings(cache: str | None, interrupts: int | None, runs: int, budget: float) -> None:
-    check_positive(budget=budget)
+def _check_cache(cache: str | None, interrupts: int | None) -> None:
     if cache is not None:
         parse_cache(cache)
     elif interrupts is not None:
         raise InputError("needs a cache to flush", place="--interrupts", fix="Give --cache too.")
-    if not 0 <= (interrupts or 0) <= MAX_INTERRUPTS:
-        raise InputError(f"must be from 0 to {MAX_INTERRUPTS:,}", place="--interrupts")
-    if not MIN_RUNS <= runs <= MAX_RUNS:
-        raise InputError(f"must be from {MIN_RUNS} to {MAX_RUNS:,}", place="--runs")
+    check_range("--interrupts", interrupts, 0, MAX_INTERRUPTS)
 
 
 def _profile(run: Run, paths: list[Path], compiler: Json | None, settings: Json) -> Json:

@@ -1,20 +1,19 @@
 """`audit --dump`: the key in a raw memory dump, or in a list of words seen on a bus."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from sidelock.api.audit import DEFAULT_BUDGET, audited_cipher
-from sidelock.api.inputs import SOLVER_PACKAGES
-from sidelock.api.result import REFUTED, UNDECIDED, Result, conclude
+from sidelock.api.inputs import SOLVER_PACKAGES, Paths, Texts, listed
+from sidelock.api.result import Result, conclude
 from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.captures.leaks.values import parse_exact
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, Json
-from sidelock.harness.options import PathLike, RunOptions, check_positive
+from sidelock.harness.options import RunOptions, check_positive
 from sidelock.harness.run import Run
 
 DEFAULT_TIMEOUT = 120.0
@@ -27,15 +26,12 @@ _TASKS = "sidelock.attacks.audit.unlabelled"
 class DumpAudit(Result):
     """`wires` are those that were found in the memory."""
 
+    status: Literal["failed", "undecided"]
     verdict: Literal["recovered", "undecided"]
     reason: str
     cipher: str
     key: str | None = None
     wires: list[str] = field(default_factory=list)
-
-    @property
-    def exit_code(self) -> int:
-        return REFUTED if self.key else UNDECIDED
 
 
 def _block(text: str, width: int, option: str) -> int:
@@ -46,17 +42,18 @@ def _block(text: str, width: int, option: str) -> int:
 
 
 def audit_dump(
-    files: Sequence[PathLike],
+    files: Paths,
     *,
     cipher: str,
-    plaintexts: Sequence[str],
-    ciphertexts: Sequence[str],
+    plaintexts: Texts,
+    ciphertexts: Texts,
     as_words: bool = False,
     budget: float = DEFAULT_BUDGET,
     options: RunOptions | None = None,
 ) -> DumpAudit:
     """File i was taken during or after block i, all under one key. Further blocks only check."""
-    paths, cipher = [Path(file) for file in files], audited_cipher(cipher)
+    paths, cipher = list(map(Path, listed(files))), audited_cipher(cipher)
+    plaintexts, ciphertexts = listed(plaintexts), listed(ciphertexts)
     check_positive(budget=budget)
     if not 0 < len(paths) <= len(plaintexts) == len(ciphertexts):
         fix = (
@@ -80,34 +77,37 @@ def audit_dump(
         default_timeout=DEFAULT_TIMEOUT,
     ) as run:
         shared["files"] = list(map(str, paths))
-        trials: list[Json] = run.value(Job(f"{_TASKS}:plan", shared)) or []
-        for trial in trials:
-            task = trial.pop("task")
-            seconds = budget * (_SOLVER_SHARE if task == "try_words" else 1)
-            arguments = shared | trial | {"seed": run.seed}
-            run.submit(Job(f"{_TASKS}:{task}", arguments, cpu_seconds=1 + seconds))
-        finished = 0
-        for job, outcome in run.outcomes():
-            outcome.raise_if_bug()
-            finished += outcome.status == "done"
-            if key := (outcome.value or {}).get("key"):
-                wires = job.arguments["wires"]
-                reason = (
-                    f"The memory holds {', '.join(wires)}, and the key reproduces each ciphertext."
-                )
-                found = DumpAudit(
-                    run=str(run.folder),
-                    verdict="recovered",
-                    reason=reason,
-                    cipher=cipher,
-                    key=key,
-                    wires=wires,
-                )
-                return conclude(run, found)
-        reason = (
-            f"{finished} of {len(trials)} suppositions about the memory were tried "
-            "to the end, and none gave a key. This does not show that it holds no secret."
+        key, wires, reason = _try_suppositions(run, shared, budget)
+        result = DumpAudit(
+            run=str(run.folder),
+            status="failed" if key else "undecided",
+            verdict="recovered" if key else "undecided",
+            reason=reason,
+            cipher=cipher,
+            key=key,
+            wires=wires,
         )
-        return conclude(
-            run, DumpAudit(run=str(run.folder), verdict="undecided", reason=reason, cipher=cipher)
-        )
+        return conclude(run, result)
+
+
+def _try_suppositions(run: Run, shared: Json, budget: float) -> tuple[str | None, list[str], str]:
+    """The key, the wires that gave it, and a sentence on the outcome."""
+    trials: list[Json] = run.value(Job(f"{_TASKS}:plan", shared)) or []
+    for trial in trials:
+        task = trial.pop("task")
+        seconds = budget * (_SOLVER_SHARE if task == "try_words" else 1)
+        arguments = shared | trial | {"seed": run.seed}
+        run.submit(Job(f"{_TASKS}:{task}", arguments, cpu_seconds=1 + seconds))
+    finished = 0
+    for job, outcome in run.outcomes():
+        outcome.raise_if_bug()
+        finished += outcome.status == "done"
+        if key := (outcome.value or {}).get("key"):
+            wires = job.arguments["wires"]
+            held = f"The memory holds {', '.join(wires)}"
+            return key, wires, f"{held}, and the key reproduces each ciphertext."
+    reason = (
+        f"{finished} of {len(trials)} suppositions about the memory were tried "
+        "to the end, and none gave a key. This does not show that it holds no secret."
+    )
+    return None, [], reason

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from sidelock.api.inputs import cipher_inputs
+from sidelock.api.inputs import cipher_inputs, optional
 from sidelock.api.result import WrittenFile, conclude
 from sidelock.captures.board.settings import DEFAULT_GAIN, RANDOM, Settings
 from sidelock.captures.traces.write import writer_for
@@ -81,7 +81,7 @@ def capture(
         board=board,
         traces=traces,
         target=target,
-        cipher=_text(cipher),
+        cipher=optional(cipher),
         key=key,
         plan=plan,
         fixed=fixed,
@@ -89,11 +89,11 @@ def capture(
         samples=samples,
         offset=offset,
         clock=clock,
-        program=_text(program),
+        program=optional(program),
         programmer=programmer,
         serial_number=serial_number,
         retries=retries,
-        core=_text(core),
+        core=optional(core),
         parameters=None if parameters is None else dict(parameters),
         noise=noise,
         jitter=jitter,
@@ -110,10 +110,6 @@ def capture(
         packages=["numpy", *(["chipwhisperer"] if settings.target else [])],
     ) as run:
         return _Session(run, settings, options.progress).capture(Path(output), store_key)
-
-
-def _text(path: PathLike | None) -> str | None:
-    return None if path is None else os.fspath(path)
 
 
 def _check_tools(settings: Settings, output: Path) -> None:

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, WrittenFile, conclude
+from sidelock.api.inputs import Texts, listed
+from sidelock.api.result import Result, WrittenFile, conclude
 from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.exits import UNDECIDED
 from sidelock.harness.files import read_text, write_atomic
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import PathLike, RunOptions
@@ -20,8 +22,7 @@ from sidelock.project.starter import proofs_under, starter_text
 from sidelock.reports.junit import write_checks
 from sidelock.reports.sarif import checks_log
 
-_EXIT_CODES = {"error": 2, "failed": REFUTED, "undecided": UNDECIDED, "passed": ACHIEVED}
-"""The worst first."""
+_WORST_FIRST = ("error", "failed", "undecided", "passed")
 _JUNIT, _SARIF = "junit.xml", "check.sarif"
 
 
@@ -34,21 +35,17 @@ class Checks(Result):
     junit: str
     sarif: str
 
-    @property
-    def exit_code(self) -> int:
-        return _EXIT_CODES[self.status]
-
 
 def check(
     project: PathLike = FILE_NAME,
     *,
-    only: Sequence[str] = (),
+    only: Texts = (),
     junit: PathLike | None = None,
     sarif: PathLike | None = None,
     options: RunOptions | None = None,
 ) -> Checks:
     """Run the checks of a project file, or of a folder's; `only` names some of them."""
-    path, options = _project_file(project), options or RunOptions()
+    path, only, options = _project_file(project), listed(only), options or RunOptions()
     outputs = [Path(name) for name in (junit, sarif) if name is not None]
     if len({each.resolve() for each in (path, *outputs)}) <= len(outputs):
         raise InputError("--junit, --sarif and the project file must be three files", file=path)
@@ -67,7 +64,7 @@ def check(
     with Run("check", {"only": sorted(only)}, own, inputs=[path]) as run:
         run.record["budgets"] |= {"jobs": options.workers, "memory_mib": options.memory}
         rows = [_run(run, each, path.parent, options) for each in checks]
-        worst = min((row["outcome"] for row in rows), key=list(_EXIT_CODES).index)
+        worst = min((row["outcome"] for row in rows), key=_WORST_FIRST.index)
         result = Checks(
             run=str(run.folder),
             status=worst,
@@ -119,7 +116,7 @@ def _run(run: Run, check: Check, directory: Path, options: RunOptions) -> Json:
         "command": shlex.join(check.arguments),
         "line": check.line,
         "expect": check.expect,
-        "status": answer.get("status") or answer["verdict"],
+        "status": answer["status"],
         "outcome": judge(answer, check.expect),
         "detail": answer["detail"],
         "seconds": round(outcome.seconds, 1),

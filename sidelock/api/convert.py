@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Unpack
 
+from sidelock.api.inputs import optional, refuse_overwriting
 from sidelock.api.result import WrittenFile, write_file
 from sidelock.api.traces import Reading, TraceResult, source_of, start
 from sidelock.captures.traces.write import writer_for
-from sidelock.harness.errors import InputError
 from sidelock.harness.options import PathLike, RunOptions
 
 
@@ -21,17 +21,15 @@ def convert(
     output: PathLike,
     *,
     cipher: PathLike | None = None,
-    keep_key: bool = True,
+    store_key: bool = True,
     options: RunOptions | None = None,
     **reading: Unpack[Reading],
 ) -> Conversion:
     """Write the traces and their texts as .npz, .trs or HDF5, whichever `output` ends in."""
     source, target = source_of(path, reading), Path(output)
     writer_for(target)
-    if target.exists() and any(map(target.samefile, source.files())):
-        raise InputError("is an input too", file=target, fix="Give -o another name.")
-    cipher = None if cipher is None else str(cipher)
-    arguments = {"output": str(target), "cipher": cipher, "keep_key": keep_key}
+    refuse_overwriting(source.files(), target)
+    arguments = {"output": str(target), "cipher": optional(cipher), "keep_key": store_key}
     with start("convert", source, arguments, options) as run:
         task = "sidelock.captures.traces.convert:convert"
         return write_file(run, task, {"source": asdict(source), **arguments}, Conversion)

@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from sidelock.api.result import ACHIEVED, UNDECIDED, Result, conclude
+from sidelock.api.inputs import Paths, Texts, listed, optional
+from sidelock.api.result import Result, conclude
 from sidelock.captures.firmware.compile import Compiler
+from sidelock.captures.firmware.target import Target
 from sidelock.captures.traces.source import Source
 from sidelock.costs.figures import Figure, figures_in, shown
 from sidelock.costs.parameters import read_parameters
@@ -33,30 +35,29 @@ class Costs(Result):
     figures: list[Figure]
     notes: list[str]
 
-    @property
-    def exit_code(self) -> int:
-        return ACHIEVED if self.status == "complete" else UNDECIDED
-
 
 def cost(
-    files: Sequence[PathLike] | PathLike = (),
+    files: Paths = (),
     *,
-    only: Sequence[str] = (),
+    only: Texts = (),
     parameters: PathLike | None = None,
-    caches: Sequence[str] = (),
-    call: str = "",
-    setup: str = "",
+    caches: Texts = (),
+    call: Texts = (),
+    setup: Texts = (),
     call_bytes: int | None = None,
-    versus: str = "",
-    versus_setup: str = "",
-    customs: Sequence[str] = (),
-    stubs: Sequence[str] = (),
-    ram: Sequence[str] = (),
-    max_instructions: int = 1_000_000,
-    compiler: Compiler | None = None,
+    versus: Texts = (),
+    versus_setup: Texts = (),
+    customs: Texts = (),
+    stubs: Texts = (),
+    ram: Texts = (),
+    max_instructions: int = Target.max_instructions,
+    opt: str = Compiler.opt,
+    arch: str = Compiler.arch,
+    cc: str | None = None,
+    cflags: Texts = (),
     bandwidths: Sequence[float] = (),
     transfers: PathLike | None = None,
-    suites: Sequence[str] = (),
+    suites: Texts = (),
     sizes: Sequence[int] = (),
     power_trace: PathLike | None = None,
     shunt: float | None = None,
@@ -69,7 +70,14 @@ def cost(
 
     `files` are an ELF file or C sources, and address traces. docs/cost.md describes the rest.
     """
-    paths = [Path(files)] if isinstance(files, str | os.PathLike) else list(map(Path, files))
+    paths = list(map(Path, listed(files)))
+    call, setup, versus, versus_setup = (
+        ";".join(listed(calls)) for calls in (call, setup, versus, versus_setup)
+    )
+    only, caches, customs, stubs, ram, suites = map(
+        listed, (only, caches, customs, stubs, ram, suites)
+    )
+    compiler = Compiler(opt=opt, arch=arch, cc=cc, cflags=" ".join(listed(cflags)))
     images, sources, traces = sort_files(paths)
     program = images or sources
     if not program and (call or setup or versus or call_bytes or stubs or ram):
@@ -88,7 +96,7 @@ def cost(
         "--suite or --size": (suites or sizes, ["session"]),
         "--power-trace": (power_trace, ["trace"]),
     }
-    emulation = {"stubs": list(stubs), "ram": list(ram), "max_instructions": max_instructions}
+    emulation = {"stubs": stubs, "ram": ram, "max_instructions": max_instructions}
     calls = {PROGRAM: {"setup": setup, "call": call or "main()"} | emulation} if program else {}
     if versus:
         calls[VERSUS] = {"setup": versus_setup, "call": versus} | emulation
@@ -98,11 +106,11 @@ def cost(
         parameters=with_options(settings, caches, bandwidths, suites, sizes),
         address_traces=list(map(str, traces)),
         program=list(map(str, program)),
-        compiler=asdict(compiler or Compiler()) if sources else None,
+        compiler=asdict(compiler) if sources else None,
         calls=calls,
         call_bytes=call_bytes,
-        customs=list(customs),
-        transfers=None if transfers is None else os.fspath(transfers),
+        customs=customs,
+        transfers=optional(transfers),
         shunt=_shunt(power_trace, shunt, supply, sample_rate, scale),
     )
     _check_tools(request)

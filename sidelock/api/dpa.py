@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, Unpack
 
-from sidelock.api.result import ACHIEVED, UNDECIDED, conclude
+from sidelock.api.inputs import check_range, optional
+from sidelock.api.result import conclude
 from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start, with_figures
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, Json
@@ -31,10 +32,6 @@ class PowerAttack(TraceResult):
     work_left_log2: float | None = None
     probable: Json | None = None
 
-    @property
-    def exit_code(self) -> int:
-        return UNDECIDED if self.status == "undecided" else ACHIEVED
-
 
 def dpa(
     path: PathLike,
@@ -54,17 +51,12 @@ def dpa(
     **reading: Unpack[Reading],
 ) -> PowerAttack:
     """Recover a key from power traces. What is left as None, it finds by trying."""
-    checks = {
-        "--method": (method in ("cpa", "dom"), "cpa or dom"),
-        "--order": (order in (None, 1, 2), "1 or 2"),
-        "--enumerate": (0 <= enumerate_bits <= _MAX_KEY_BITS, f"from 0 to {_MAX_KEY_BITS}"),
-        "--counter": (0 <= (counter or 0) < 1 << 32, "from 0 to 2^32 - 1"),
-    }
-    for option, (is_valid, allowed) in checks.items():
-        if not is_valid:
-            raise InputError(f"must be {allowed}", place=option)
-    cipher = None if cipher is None else str(cipher)
-    means = method == "dom"
+    if method not in ("cpa", "dom"):
+        raise InputError("must be cpa or dom", place="--method")
+    check_range("--order", order, 1, 2)
+    check_range("--enumerate", enumerate_bits, 0, _MAX_KEY_BITS)
+    check_range("--counter", counter, 0, (1 << 32) - 1)
+    cipher, means = optional(cipher), method == "dom"
     parameters = {
         "cipher": cipher,
         "counter": counter,

@@ -4,13 +4,23 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
-from sidelock.api.inputs import METHODS, SOLVER_PACKAGES, cipher_inputs, method_name
-from sidelock.api.result import ACHIEVED, UNDECIDED, Result, conclude
+from sidelock.api.inputs import (
+    METHODS,
+    SOLVER_PACKAGES,
+    Texts,
+    check_range,
+    cipher_inputs,
+    listed,
+    method_name,
+)
+from sidelock.api.result import Result, conclude
 from sidelock.attacks.enabling.search import Findings, SetSearch
 from sidelock.attacks.enabling.summary import comparison, listed_sets
 from sidelock.attacks.enabling.trials import TASKS, Attacker
 from sidelock.harness.errors import InputError
+from sidelock.harness.exits import UNDECIDED
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import PathLike, RunOptions, check_positive
 from sidelock.harness.run import Run
@@ -25,7 +35,7 @@ _GRACE_SECONDS = 0.5
 class EnablingSets(Result):
     """All of it is relative to `scope`. A set that is not listed as enabling is not safe."""
 
-    status: str
+    status: Literal["found", "undecided"]
     cipher: str
     complete: bool
     scope: Json
@@ -40,7 +50,7 @@ class EnablingSets(Result):
 
     @property
     def exit_code(self) -> int:
-        return ACHIEVED if self.status == "found" and self.complete else UNDECIDED
+        return super().exit_code if self.complete else UNDECIDED
 
 
 def _size(wires: int, wanted: int | None) -> int:
@@ -67,7 +77,7 @@ def _protection(run: Run, wires: list[str], sets: list[list[str]]) -> list[str] 
 def enabling_sets(
     cipher: PathLike,
     *,
-    wires: Sequence[str] | None = None,
+    wires: Texts | None = None,
     max_size: int | None = None,
     observations: int | Sequence[int] = 4,
     budget: float = 10.0,
@@ -89,9 +99,8 @@ def enabling_sets(
     check_positive(max_size=max_size, observations=fewest, budget=budget, keys=keys)
     if probes < 0:
         raise InputError("must not be negative", place="--probes")
-    if counts[-1] > MAX_OBSERVATIONS:
-        raise InputError(f"must be at most {MAX_OBSERVATIONS:,}", place="--observations")
-    cipher, wanted = str(cipher), None if wires is None else list(wires)
+    check_range("--observations", counts[-1], 1, MAX_OBSERVATIONS)
+    cipher, wanted = str(cipher), None if wires is None else listed(wires)
     scope: Json = {
         "wires": wanted,
         "max_size": max_size,

@@ -3,12 +3,12 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
-from sidelock.api.inputs import SOLVER_PACKAGES
-from sidelock.api.result import ACHIEVED, UNDECIDED, Result, conclude
+from sidelock.api.inputs import SOLVER_PACKAGES, check_range
+from sidelock.api.result import Result, conclude
 from sidelock.attacks.enabling.published import DES_POSITIONS, DES_RULES, des_wires
 from sidelock.attacks.enabling.trials import Attacker, trial_result
-from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import RunOptions, check_positive
 from sidelock.harness.run import Run
@@ -21,16 +21,14 @@ _RULE_OBSERVATIONS = 4
 
 @dataclass(frozen=True, kw_only=True)
 class Experiments(Result):
+    """`passed` if every case of every rule gave its key."""
+
+    status: Literal["passed", "undecided"]
     complete: bool
     budget: float
     curves: list[Json]
     rules: list[Json]
     simulated: bool = True
-
-    @property
-    def exit_code(self) -> int:
-        verified = all(row["recovered"] == row["cases"] for row in self.rules)
-        return ACHIEVED if self.complete and verified else UNDECIDED
 
 
 def _measure(run: Run, jobs: Sequence[Job]) -> Json:
@@ -56,9 +54,9 @@ def experiments(
 ) -> Experiments:
     """Time DES attacks against the number of observations, on `keys` keys a point, and try each
     published rule on `cases` random positions and keys, with `budget` CPU seconds an attack."""
-    check_positive(cases=cases, keys=keys, budget=budget)
-    if max(cases, keys) > MAX_CASES:
-        raise InputError(f"--cases and --keys must be at most {MAX_CASES:,}")
+    check_positive(budget=budget)
+    check_range("--cases", cases, 1, MAX_CASES)
+    check_range("--keys", keys, 1, MAX_CASES)
     parameters = {"cases": cases, "keys": keys, "budget": budget, "solver": solver}
     with Run("experiments", parameters, options, packages=SOLVER_PACKAGES) as run:
         attacker = Attacker("des", _RULE_OBSERVATIONS, solver, budget, run.seed)
@@ -73,9 +71,12 @@ def experiments(
             positions = random.Random(f"{run.seed} {rule}").choices(DES_POSITIONS, k=cases)
             jobs = [attacker.job(des_wires(rule, at), n) for n, at in enumerate(positions)]
             rules.append({"rule": rule, "observations": _RULE_OBSERVATIONS} | _measure(run, jobs))
-        complete = all(row["cases"] == cases for row in rules)
-        folder = str(run.folder)
         result = Experiments(
-            run=folder, complete=complete, budget=budget, curves=curves, rules=rules
+            run=str(run.folder),
+            status="passed" if all(row["recovered"] == cases for row in rules) else "undecided",
+            complete=all(row["cases"] == cases for row in rules),
+            budget=budget,
+            curves=curves,
+            rules=rules,
         )
         return conclude(run, result)

@@ -1,10 +1,9 @@
 """`export`: a model for other solvers."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from sidelock.api.inputs import cipher_inputs
+from sidelock.api.inputs import Paths, cipher_inputs, listed, optional
 from sidelock.api.result import WrittenFile, write_file
 from sidelock.cnf_gen.netlist import RTL_SUFFIXES
 from sidelock.harness.errors import InputError
@@ -22,7 +21,7 @@ class Export(WrittenFile):
 
 
 def export(
-    source: PathLike | Sequence[PathLike],
+    source: Paths,
     output: PathLike,
     *,
     cipher: PathLike | None = None,
@@ -40,8 +39,9 @@ def export(
     A map from wire names to variables goes beside the output.
     """
     check_positive(observations=observations, cycles=cycles)
-    sources = [str(each) for each in (source if isinstance(source, list | tuple) else [source])]
-    source, cipher = sources[0], None if cipher is None else str(cipher)
+    if not (sources := listed(source)):
+        raise InputError("there is nothing to export", fix="Name a cipher, a leak file or RTL.")
+    source, cipher = sources[0], optional(cipher)
     reading: Json = {"cipher": cipher, "mode": mode, "iv": iv, "observations": observations}
     inputs = cipher_inputs(source)
     is_rtl = bool(top or cycles or sources[1:]) or Path(source).suffix.lower() in RTL_SUFFIXES

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude, prepare_report
+from sidelock.api.inputs import check_range
+from sidelock.api.result import Result, conclude, prepare_report
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import PathLike, RunOptions
@@ -38,10 +39,6 @@ class Forgery(Result):
     """What Z3 decided of the scheme besides."""
     runs: int = 0
 
-    @property
-    def exit_code(self) -> int:
-        return {"none_found": ACHIEVED, "forged": REFUTED}.get(self.status, UNDECIDED)
-
 
 def forge(
     scheme: PathLike,
@@ -57,8 +54,7 @@ def forge(
     """
     if goal not in CHOICES:
         raise InputError(f"must be one of {', '.join(CHOICES)}, not {quoted(goal)}", place="--goal")
-    if depth is not None and not 1 <= depth <= MAX_DEPTH:
-        raise InputError(f"must be from 1 to {MAX_DEPTH}, not {depth}", place="--depth")
+    check_range("--depth", depth, 1, MAX_DEPTH)
     name = str(scheme)
     parameters = {"scheme": name, "settings": dict(settings or {}), "goal": goal, "depth": depth}
     with Run(

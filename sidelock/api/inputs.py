@@ -1,14 +1,44 @@
-"""What the results of the key-recovery commands depend on, for their run records."""
+"""Arguments that several commands take: checking them, and finding the files behind them."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.options import PathLike
+
+Texts = str | Iterable[str]
+Paths = PathLike | Iterable[PathLike]
 
 SOLVER_PACKAGES = ("python-sat", "z3-solver")
 METHODS = {
     "auto": ["deduction", "sat", "filtering", "linear", "enumeration"],
     "sat": ["deduction", "sat"],
 }
+
+
+def listed(items: Paths) -> list[str]:
+    """One text or path stands for a list of one, never for its letters."""
+    return [
+        os.fspath(each) for each in ([items] if isinstance(items, str | os.PathLike) else items)
+    ]
+
+
+def optional(path: PathLike | None) -> str | None:
+    return None if path is None else os.fspath(path)
+
+
+def check_range(option: str, value: int | None, least: int, most: int) -> None:
+    if value is not None and not least <= value <= most:
+        raise InputError(f"must be from {least:,} to {most:,}, not {value:,}", place=option)
+
+
+def refuse_overwriting(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
+    existing = [Path(name) for name in outputs if name is not None and Path(name).exists()]
+    for path in inputs:
+        for output in existing:
+            if output.samefile(path):
+                raise InputError("is an input too", file=output, fix="Write to another name.")
 
 
 def method_name(method: str) -> str:

@@ -27,7 +27,7 @@ def install(
     *,
     cpu_key_file: PathLike,
     mac: str = "pmac",
-    encrypted: bool = True,
+    encrypt: bool = True,
     double: bool = False,
     base: int = 0,
     options: RunOptions | None = None,
@@ -39,7 +39,7 @@ def install(
     inputs = [Path(image), Path(cpu_key_file)]
     for path in inputs:
         check_readable(path, MAX_IMAGE_BYTES)
-    mode = {"mac": mac, "encrypted": encrypted, "double": double, "base": base}
+    mode = {"mac": mac, "encrypted": encrypt, "double": double, "base": base}
     files = {"image": str(image), "cpu_key_file": str(cpu_key_file), "output": str(output)}
     with Run("install", files | mode, options, inputs=inputs, packages=["cryptography"]) as run:
         task = "sidelock.proofs.schemes.image:install_file"

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from sidelock.api.inputs import cipher_inputs
+from sidelock.api.inputs import Texts, cipher_inputs, listed
 from sidelock.api.result import WrittenFile, write_file
 from sidelock.harness.options import PathLike, RunOptions, check_positive
 from sidelock.harness.run import Run
@@ -24,20 +24,20 @@ def leak(
     cipher: PathLike,
     output: PathLike,
     *,
-    wires: Sequence[str] = (),
+    wires: Texts = (),
     observations: int = 4,
     key: str | None = None,
     mode: str = "ecb",
     iv: str | None = None,
     decoys: int = 0,
-    without: Sequence[str] = (),
+    without: Texts = (),
     weights: bool = False,
     tolerance: int = 0,
     flip: float | Sequence[float] = (),
-    exact: Sequence[str] = (),
+    exact: Texts = (),
     options: RunOptions | None = None,
 ) -> LeakFile:
-    """Simulate the wires on random plaintexts, and write a JSON or CSV leak file.
+    """Simulate the wires on random plaintexts, and write a JSON, CSV or .npz leak file.
 
     The key, random unless given, is in the result and never in the file. With `decoys`, each
     value is one_of that many more. `without` may name plaintext and ciphertext.
@@ -49,18 +49,18 @@ def leak(
     check_positive(observations=observations)
     parameters = {
         "cipher": str(cipher),
-        "wires": list(wires),
+        "wires": listed(wires),
         "observations": observations,
         "output": str(output),
         "key": key,
         "mode": mode,
         "iv": iv,
         "decoys": decoys,
-        "without": list(without),
+        "without": listed(without),
         "weights": weights,
         "tolerance": tolerance,
         "flip": list(flip) if isinstance(flip, Sequence) else [flip],
-        "exact": list(exact),
+        "exact": listed(exact),
     }
     with Run("leak", parameters, options, inputs=cipher_inputs(str(cipher))) as run:
         task = "sidelock.captures.leaks.write:write_leaks"

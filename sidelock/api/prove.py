@@ -1,12 +1,12 @@
-"""Prove the properties of RTL designs, and check that those proofs can fail."""
+"""`prove`: the properties of RTL designs, with checks that those proofs can fail."""
 
-import os
-from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude
+from sidelock.api.inputs import Paths, Texts, listed
+from sidelock.api.result import Result, conclude
 from sidelock.harness.errors import require
+from sidelock.harness.exits import ACHIEVED, REFUTED, UNDECIDED
 from sidelock.harness.files import cache_folder
 from sidelock.harness.options import PathLike, RunOptions, check_positive
 from sidelock.harness.run import Run
@@ -16,7 +16,7 @@ from sidelock.reports.junit import write_junit
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProveResult(Result):
+class Proofs(Result):
     status: Status
     depth: int | None
     properties: list[PropertyResult]
@@ -24,31 +24,32 @@ class ProveResult(Result):
     accept_bounded: bool
     expect: bool
 
-    def passes(self, each: PropertyResult) -> bool:
-        """Whether this property alone would let the command exit with 0."""
-        if self.expect and each.expected != "proved":
-            return each.as_expected
-        return each.status == "proved" or (each.status == "bounded" and self.accept_bounded)
-
     @property
     def exit_code(self) -> int:
-        faults = [each for each in self.properties if not self.passes(each)]
+        faults = [each for each in self.properties if not passes(self, each)]
         if any(each.status in ("failed", "proved") for each in faults):
             return REFUTED
         return UNDECIDED if faults else ACHIEVED
 
 
+def passes(proofs: Proofs, each: PropertyResult) -> bool:
+    """Whether this property alone would let the command exit with 0."""
+    if proofs.expect and each.expected != "proved":
+        return each.as_expected
+    return each.status == "proved" or (each.status == "bounded" and proofs.accept_bounded)
+
+
 def prove(
-    targets: PathLike | Iterable[PathLike] = (),
+    targets: Paths = (),
     *,
-    properties: Sequence[str] = (),
+    properties: Texts = (),
     accept_bounded: bool = False,
     expect: bool = False,
     budget: float = 600.0,
     cache: PathLike | bool = True,
     junit: PathLike | None = None,
     options: RunOptions | None = None,
-) -> ProveResult:
+) -> Proofs:
     """Prove shipped designs by name, manifests or .sby files; by default every shipped design.
 
     properties: only these, and those that they rest on.
@@ -68,13 +69,13 @@ def prove(
     from sidelock.proofs.scheduler import Scheduler
     from sidelock.proofs.verdicts import worst
 
-    named = [targets] if isinstance(targets, str | os.PathLike) else targets
-    paths = [find(os.fspath(target)) for target in named] or list(shipped().values())
+    properties = listed(properties)
+    paths = list(map(find, listed(targets))) or list(shipped().values())
     designs = select([load(path) for path in dict.fromkeys(paths)], properties)
     store = cache_folder("proofs") if cache is True else Path(cache) if cache else None
     yosys = yosys_version()
 
-    parameters = {"designs": [design.name for design in designs], "properties": list(properties)}
+    parameters = {"designs": [design.name for design in designs], "properties": properties}
     inputs = dict.fromkeys(path for design in designs for path in design.files())
     with Run("prove", parameters, options, inputs=inputs, packages=["z3-solver"]) as run:
         run.record["tools"]["Yosys"] = yosys.removeprefix("Yosys ")
@@ -87,7 +88,7 @@ def prove(
         reports = [plan.report(run.folder) for plan in plans]
         results = [each for results, _, _ in reports for each in results]
         status = worst(each.status for each in results)
-        result = ProveResult(
+        result = Proofs(
             run=str(run.folder),
             status=status,
             depth=min(each.depth for each in results if each.depth)
@@ -100,6 +101,6 @@ def prove(
         )
         conclude(run, result, {"designs": [details for _, _, details in reports]})
     if junit is not None:
-        cases = [asdict(each) | {"passes": result.passes(each)} for each in results]
+        cases = [asdict(each) | {"passes": passes(result, each)} for each in results]
         write_junit(cases, Path(junit))
     return result

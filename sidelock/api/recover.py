@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sidelock.api.inputs import SOLVER_PACKAGES, cipher_inputs, method_name
-from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, Result, conclude, prepare_report
+from sidelock.api.inputs import SOLVER_PACKAGES, cipher_inputs, method_name, optional
+from sidelock.api.result import Result, conclude, prepare_report
 from sidelock.attacks.cubes import Attack
 from sidelock.attacks.verdict import Verdict
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES
@@ -17,17 +17,12 @@ DEFAULT_TIMEOUT = 120.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recovery(Result, Verdict):
+class Recovery(Verdict, Result):
     cipher: str | None = None
     mode: str | None = None
     observations: int | None = None
     wires: list[str] = field(default_factory=list)
     simulated: bool = False
-
-    @property
-    def exit_code(self) -> int:
-        codes = {"recovered": ACHIEVED, "likely": ACHIEVED, "inconsistent": REFUTED}
-        return codes.get(self.status, UNDECIDED)
 
 
 def recover(
@@ -47,7 +42,7 @@ def recover(
     """
     path = Path(leaks)
     check_readable(path, MAX_ARRAY_BYTES if path.suffix.lower() == ".npz" else MAX_TEXT_BYTES)
-    cipher = None if cipher is None else str(cipher)
+    cipher = optional(cipher)
     source = {"cipher": cipher, "mode": mode, "iv": iv}
     choices = {"solver": solver, "method": method_name(method)}
     with Run(

@@ -1,17 +1,18 @@
 """`report`: the reports of finished runs, made again from their records."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import jinja2
 
+from sidelock.api.inputs import Paths, listed
 from sidelock.api.result import Result, conclude
 from sidelock.harness.errors import InputError
 from sidelock.harness.folder import RECORD, REPORT, read_record
 from sidelock.harness.jobs import Json
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.options import RunOptions
 from sidelock.harness.run import Run
 from sidelock.reports.comparison import differences
 from sidelock.reports.html import write_report
@@ -21,14 +22,14 @@ from sidelock.reports.html import write_report
 class Reports(Result):
     """docs/projects.md describes each field."""
 
+    status: Literal["written"] = "written"
     runs: list[Json]
     differences: list[Json] | None
 
 
-def report(runs: PathLike | Sequence[PathLike], *, options: RunOptions | None = None) -> Reports:
+def report(runs: Paths, *, options: RunOptions | None = None) -> Reports:
     """Rebuild each run's report. Two runs of one command are compared as well."""
-    named = [runs] if isinstance(runs, str | os.PathLike) else runs
-    folders = [p.parent if p.name in (RECORD, REPORT) else p for p in map(Path, named)]
+    folders = [p.parent if p.name in (RECORD, REPORT) else p for p in map(Path, listed(runs))]
     if not folders:
         raise InputError("no run was named", fix="Give a folder under sidelock-runs/.")
     records = list(map(_rebuild, folders))
@@ -39,7 +40,7 @@ def report(runs: PathLike | Sequence[PathLike], *, options: RunOptions | None = 
                 "run": str(folder),
                 "report": str(folder / REPORT),
                 "command": record["command"],
-                "status": record["result"].get("status") or record["result"].get("verdict"),
+                "status": record["result"].get("status"),
                 "started": record["started"],
             }
             for folder, record in zip(folders, records, strict=True)

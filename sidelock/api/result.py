@@ -4,18 +4,18 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from sidelock.harness.errors import InputError
+from sidelock.api.inputs import refuse_overwriting
+from sidelock.harness.exits import exit_for
 from sidelock.harness.folder import REPORT
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.run import Run
-
-ACHIEVED, REFUTED, UNDECIDED = 0, 1, 3
 
 
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """The fields of a result are those of its command's --json output."""
 
+    status: str
     run: str
 
     @property
@@ -24,7 +24,7 @@ class Result:
 
     @property
     def exit_code(self) -> int:
-        return ACHIEVED
+        return exit_for(self.status)
 
     def to_json(self) -> Json:
         fields = asdict(self)
@@ -40,10 +40,6 @@ class WrittenFile(Result):
     file: str | None = None
     reason: str | None = None
 
-    @property
-    def exit_code(self) -> int:
-        return ACHIEVED if self.status == "written" else UNDECIDED
-
 
 R = TypeVar("R", bound=Result)
 W = TypeVar("W", bound=WrittenFile)
@@ -52,8 +48,7 @@ W = TypeVar("W", bound=WrittenFile)
 def write_file(run: Run, task: str, arguments: Json, kind: type[W], **fields: Any) -> W:
     """Run a task that writes the file arguments["output"], and returns fields of the result."""
     output = Path(arguments["output"])
-    if output.exists() and any(output.samefile(entry["path"]) for entry in run.record["inputs"]):
-        raise InputError("is an input too", file=output, fix="Give -o another name.")
+    refuse_overwriting([entry["path"] for entry in run.record["inputs"]], output)
     (outcome,) = run.map([Job(task, arguments, reusable=False)])
     outcome.raise_if_bug()
     if outcome.status == "done":

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Literal, Unpack
 
-from sidelock.api.result import ACHIEVED, UNDECIDED, conclude
+from sidelock.api.inputs import optional
+from sidelock.api.result import conclude
 from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start, with_figures
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
@@ -18,10 +19,6 @@ class SignalToNoise(TraceResult):
     status: Literal["measured", "undecided"]
     reason: str | None = None
     bytes: list[Json] = field(default_factory=list)
-
-    @property
-    def exit_code(self) -> int:
-        return ACHIEVED if self.status == "measured" else UNDECIDED
 
 
 def snr(
@@ -39,8 +36,7 @@ def snr(
     """Of each byte of the texts; or, given the `key`, of a wire or its XOR with another."""
     if wire is None and (against or key):
         raise InputError("needs --wire", place="--against" if against else "--key")
-    cipher = None if cipher is None else str(cipher)
-    parameters = {"cipher": cipher, "wire": wire, "against": against, "key": key}
+    parameters = {"cipher": optional(cipher), "wire": wire, "against": against, "key": key}
     preparation = {"align": align, "window": window}
     with start("snr", source_of(path, reading), parameters | preparation, options) as run:
         answer = analyse(run, "snr:measure")

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal, Unpack
 
-from sidelock.api.result import ACHIEVED, REFUTED, UNDECIDED, conclude
+from sidelock.api.inputs import check_range
+from sidelock.api.result import conclude
 from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start, with_figures
-from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
 from sidelock.harness.options import PathLike, RunOptions
 from sidelock.reports import power_plots
@@ -22,10 +22,6 @@ class Assessment(TraceResult):
     orders: list[Json] = field(default_factory=list)
     detectable_effect: float | None = None
 
-    @property
-    def exit_code(self) -> int:
-        return {"none_found": ACHIEVED, "leakage": REFUTED}.get(self.status, UNDECIDED)
-
 
 def tvla(
     path: PathLike,
@@ -37,8 +33,7 @@ def tvla(
     **reading: Unpack[Reading],
 ) -> Assessment:
     """Welch's t-test at each sample, of every order up to `order`."""
-    if order not in (1, 2):
-        raise InputError("must be 1 or 2", place="--order")
+    check_range("--order", order, 1, 2)
     parameters = {"order": order, "align": align, "window": window}
     with start("tvla", source_of(path, reading), parameters, options) as run:
         answer = analyse(run, "tvla:assess")

@@ -6,7 +6,8 @@ A command reaches the API as `sidelock.name` when it runs, so that --help stays 
 import io
 import signal
 import sys
-from typing import Annotated
+from collections.abc import Callable
+from typing import Annotated, Any
 
 import typer
 
@@ -37,25 +38,30 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-app.command("recover")(command(recover.recover))
-app.command("leak")(command(leak.leak))
-app.command("enabling-sets")(command(enabling_sets.enabling_sets))
-app.command("experiments")(command(experiments.experiments))
-app.command("export")(command(export.export))
-app.command("capture")(command(capture.capture))
-app.command("audit")(command(audit.audit))
-app.command("dpa")(command(power.dpa))
-app.command("tvla")(command(power.tvla))
-app.command("snr")(command(power.snr))
-app.command("convert")(command(power.convert))
-app.command("doctor")(command(doctor.doctor))
-app.command("prove")(command(prove.prove))
-app.command("forge")(command(forge.forge))
-app.command("install")(command(install.install))
-app.command("cost")(command(cost.cost))
-app.command("check")(command(project.check))
-app.command("init")(command(project.init))
-app.command("report")(command(project.report))
+_COMMANDS: list[Callable[..., Any]] = [
+    recover.recover,
+    enabling_sets.enabling_sets,
+    leak.leak,
+    export.export,
+    experiments.experiments,
+    prove.prove,
+    forge.forge,
+    install.install,
+    capture.capture,
+    power.dpa,
+    power.tvla,
+    power.snr,
+    power.convert,
+    audit.audit,
+    cost.cost,
+    project.check,
+    project.init,
+    project.report,
+    doctor.doctor,
+]
+for _function in _COMMANDS:
+    _summary = (_function.__doc__ or "").partition("\n")[0]  # else the list cuts it short
+    app.command(short_help=_summary)(command(_function))
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,10 +1,22 @@
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import sidelock
-from sidelock.cli.shared import Budget
+from sidelock.cli.shared import (
+    Arch,
+    Budget,
+    Cc,
+    Cflags,
+    MaxInstructions,
+    Opt,
+    Ram,
+    Repeated,
+    Setup,
+    Stub,
+    option,
+)
 from sidelock.cli.text import names, table
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
@@ -17,55 +29,44 @@ _SHOWN = 6
 _ORDERS = "bytes, or little-endian words: le32, le64, le128."
 
 
-def _option(metavar: str, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text)
-
-
 def audit(
     options: RunOptions,
-    cipher: Annotated[str, _option("NAME", "des, 3des, 3des2, aes128, aes192 or aes256.")],
+    cipher: Annotated[str, option("NAME", "des, 3des, 3des2, aes128, aes192 or aes256.")],
     files: Annotated[
         list[Path] | None, typer.Argument(metavar="FILE...", help="One ELF file, or C sources.")
     ] = None,
-    call: Annotated[list[str] | None, _option("CALLS", "One block: 'enc(ctx,in,out)'.")] = None,
-    setup: Annotated[list[str] | None, _option("CALLS", "Key setup: 'init(ctx,key)'.")] = None,
-    cleanup: Annotated[list[str] | None, _option("CALLS", "Cleanup: 'wipe(ctx)'.")] = None,
+    call: Annotated[Repeated, option("CALLS", "One block: 'enc(ctx,in,out)'.")] = None,
+    setup: Setup = None,
+    cleanup: Annotated[Repeated, option("CALLS", "Cleanup: 'wipe(ctx)'.")] = None,
     decrypt: Annotated[bool, typer.Option("--decrypt", help="The call decrypts.")] = False,
-    key_order: Annotated[str, _option("ORDER", _ORDERS)] = "bytes",
-    block_order: Annotated[str, _option("ORDER", _ORDERS)] = "bytes",
-    stub: Annotated[
-        list[str] | None,
-        _option("SPEC", "Replace a function: NAME, NAME=7, NAME=random, 'NAME(out,len)=random'."),
-    ] = None,
-    ram: Annotated[list[str] | None, _option("ADDRESS:SIZE", "Map zeroed memory.")] = None,
-    max_instructions: Annotated[int, _option("N", "The limit for one stage.")] = 1_000_000,
-    opt: Annotated[str, _option("LEVEL", "O0, O1, O2, O3, Os or Oz.")] = "O2",
-    arch: Annotated[str, _option("CPU", "cortex-m0, -m3, -m4, -m7, -m33 or rv32.")] = "cortex-m4",
-    cc: Annotated[
-        str | None, _option("COMMAND", "Your cross-compiler and its target flags.")
-    ] = None,
-    cflags: Annotated[
-        list[str] | None, _option("FLAGS", "More flags, such as '-I include'.")
-    ] = None,
-    cache: Annotated[str | None, _option("SHAPE", "A write-back cache: 4k,2way,32.")] = None,
+    key_order: Annotated[str, option("ORDER", _ORDERS)] = "bytes",
+    block_order: Annotated[str, option("ORDER", _ORDERS)] = "bytes",
+    stub: Stub = None,
+    ram: Ram = None,
+    max_instructions: MaxInstructions = 1_000_000,
+    opt: Opt = "O2",
+    arch: Arch = "cortex-m4",
+    cc: Cc = None,
+    cflags: Cflags = None,
+    cache: Annotated[str | None, option("SHAPE", "A write-back cache: 4k,2way,32.")] = None,
     interrupts: Annotated[
-        int | None, _option("N", "Cache flushes in a stage (default: one a round).")
+        int | None, option("N", "Cache flushes in a stage (default: one a round).")
     ] = None,
-    runs: Annotated[int, _option("N", "Random keys to match on.")] = 576,
+    runs: Annotated[int, option("N", "Random keys to match on.")] = 576,
     observations: Annotated[
         int, typer.Option(metavar="N", help="Blocks that an attack sees under the fresh key.")
     ] = 16,
     budget: Budget = 10.0,
     fail_on: Annotated[
-        list[str] | None, _option("LIST", "The observers and mildest verdict that fail, or never.")
+        Repeated, option("LIST", "The observers and mildest verdict that fail, or never.")
     ] = None,
-    baseline: Annotated[Path | None, _option("FILE", "Findings that do not fail.")] = None,
-    write_baseline: Annotated[Path | None, _option("FILE", "Save the findings as one.")] = None,
-    sarif: Annotated[Path | None, _option("FILE", "Write SARIF here too.")] = None,
-    dump: Annotated[list[Path] | None, _option("FILE", "Attack a raw memory dump.")] = None,
-    words: Annotated[list[Path] | None, _option("FILE", "Attack a list of bus words.")] = None,
-    plaintext: Annotated[list[str] | None, _option("HEX", "One for each dump or list.")] = None,
-    ciphertext: Annotated[list[str] | None, _option("HEX", "One for each dump or list.")] = None,
+    baseline: Annotated[Path | None, option("FILE", "Findings that do not fail.")] = None,
+    write_baseline: Annotated[Path | None, option("FILE", "Save the findings as one.")] = None,
+    sarif: Annotated[Path | None, option("FILE", "Write SARIF here too.")] = None,
+    dump: Annotated[list[Path] | None, option("FILE", "Attack a raw memory dump.")] = None,
+    words: Annotated[list[Path] | None, option("FILE", "Attack a list of bus words.")] = None,
+    plaintext: Annotated[Repeated, option("HEX", "One for each dump or list.")] = None,
+    ciphertext: Annotated[Repeated, option("HEX", "One for each dump or list.")] = None,
 ) -> tuple["Audit | DumpAudit", str]:
     """Find the variables of a C implementation or firmware image that give away the key.
 
@@ -88,22 +89,22 @@ def audit(
         return found, f"{found.verdict}: {found.key or 'no key'}\n{found.reason}"
     if not call:
         raise InputError("--call is missing", fix="Say what to run: --call 'encrypt(ctx,in,out)'.")
-    target = sidelock.Target(
-        call=";".join(call),
-        setup=";".join(setup or []),
-        cleanup=";".join(cleanup or []),
+    result = sidelock.audit(
+        files or [],
+        cipher=cipher,
+        call=call,
+        setup=setup or [],
+        cleanup=cleanup or [],
         decrypt=decrypt,
         key_order=key_order,
         block_order=block_order,
         stubs=stub or [],
         ram=ram or [],
         max_instructions=max_instructions,
-    )
-    result = sidelock.audit(
-        files or [],
-        cipher=cipher,
-        target=target,
-        compiler=sidelock.Compiler(opt=opt, arch=arch, cc=cc, cflags=" ".join(cflags or [])),
+        opt=opt,
+        arch=arch,
+        cc=cc,
+        cflags=cflags or [],
         cache=cache,
         interrupts=interrupts,
         runs=runs,
@@ -111,7 +112,7 @@ def audit(
         budget=budget,
         fail_on=names(",".join(fail_on or [])),
         baseline=baseline,
-        new_baseline=write_baseline,
+        write_baseline=write_baseline,
         sarif=sarif,
         options=options,
     )

@@ -11,12 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sidelock.harness.errors import InputError
+from sidelock.harness.exits import BAD_INPUT, INTERRUPTED, UNDECIDED
 from sidelock.harness.options import RunOptions
 
 if TYPE_CHECKING:
     from sidelock.api.result import Result
-
-BAD_INPUT, INTERNAL_ERROR, INTERRUPTED = 2, 3, 130
 
 
 def _common(
@@ -61,16 +60,22 @@ def command(function: Callable[..., tuple["Result", str]]) -> Callable[..., None
             # Python's own status, 1, would read as a definite verdict.
             sys.excepthook(type(error), error, error.__traceback__)
             _fail("internal error: nothing was decided. This is a bug in sidelock.", as_json, {})
-            raise typer.Exit(INTERNAL_ERROR) from None
+            raise typer.Exit(UNDECIDED) from None
         print(json.dumps(result.to_json()) if as_json else f"{text}\nReport: {result.report}")
         raise typer.Exit(result.exit_code)
 
     common = inspect.signature(_common).parameters
-    own = [p for p in inspect.signature(function).parameters.values() if p.name != "options"]
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *common.values())]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    run.__annotations__ = {p.name: p.annotation for p in parameters}
+    replace_parameter(run, "options", _common)
     return run
+
+
+def replace_parameter(function: Callable[..., Any], name: str, by: Callable[..., None]) -> None:
+    """Show typer the parameters of `by` in place of one of the function's own."""
+    own = [p for p in inspect.signature(function).parameters.values() if p.name != name]
+    added = inspect.signature(by).parameters.values()
+    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *added)]
+    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    function.__annotations__ = {p.name: p.annotation for p in parameters}
 
 
 def _fail(message: str, as_json: bool, fields: dict[str, str | None]) -> None:

@@ -6,6 +6,18 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sidelock
+from sidelock.cli.shared import (
+    Arch,
+    Cc,
+    Cflags,
+    MaxInstructions,
+    Opt,
+    Ram,
+    Repeated,
+    Setup,
+    Stub,
+    option,
+)
 from sidelock.cli.text import names, table
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.folder import RECORD
@@ -16,11 +28,6 @@ if TYPE_CHECKING:
     from sidelock import Costs
 
 _PARTS = "hardware, processor, bus, reencryption, software, session, trace, or all."
-Texts = list[str] | None
-
-
-def _option(metavar: str, text: str, *flags: str) -> Any:
-    return typer.Option(*flags, metavar=metavar, help=text)
 
 
 def cost(
@@ -29,35 +36,37 @@ def cost(
         list[Path] | None,
         typer.Argument(metavar="FILE...", help="An ELF file or C sources; address traces."),
     ] = None,
-    only: Annotated[Texts, _option("PARTS", _PARTS)] = None,
-    parameters: Annotated[Path | None, _option("FILE", "TOML that changes parameters.")] = None,
-    cache: Annotated[Texts, _option("SHAPE", "A cache to try, such as 4k,4way,32.")] = None,
-    call: Annotated[Texts, _option("CALLS", "What to run, as in audit (default: main()).")] = None,
-    setup: Annotated[Texts, _option("CALLS", "Key setup: 'init(ctx,key)'.")] = None,
+    only: Annotated[Repeated, option("PARTS", _PARTS)] = None,
+    parameters: Annotated[Path | None, option("FILE", "TOML that changes parameters.")] = None,
+    cache: Annotated[Repeated, option("SHAPE", "A cache to try, such as 4k,4way,32.")] = None,
+    call: Annotated[
+        Repeated, option("CALLS", "What to run, as in audit (default: main()).")
+    ] = None,
+    setup: Setup = None,
     call_bytes: Annotated[
-        int | None, _option("N", "Bytes in a call (default: those read from in).", "--bytes")
+        int | None, option("N", "Bytes in a call (default: those read from in).", "--bytes")
     ] = None,
-    versus: Annotated[Texts, _option("CALLS", "A second cipher in the same program.")] = None,
-    versus_setup: Annotated[Texts, _option("CALLS", "Its key setup.")] = None,
+    versus: Annotated[Repeated, option("CALLS", "A second cipher in the same program.")] = None,
+    versus_setup: Annotated[Repeated, option("CALLS", "Its key setup.")] = None,
     custom: Annotated[
-        Texts, _option("SPEC", "A custom instruction: FUNCTION=4x, or FUNCTION=CYCLES.")
+        Repeated, option("SPEC", "A custom instruction: FUNCTION=4x, or FUNCTION=CYCLES.")
     ] = None,
-    stub: Annotated[Texts, _option("SPEC", "Replace a function, as in audit.")] = None,
-    ram: Annotated[Texts, _option("ADDRESS:SIZE", "Map zeroed memory.")] = None,
-    max_instructions: Annotated[int, _option("N", "The limit for one stage.")] = 1_000_000,
-    opt: Annotated[str, _option("LEVEL", "For C sources, as in audit.")] = "O2",
-    arch: Annotated[str, _option("CPU", "Likewise.")] = "cortex-m4",
-    cc: Annotated[str | None, _option("COMMAND", "Likewise.")] = None,
-    cflags: Annotated[Texts, _option("FLAGS", "Likewise.")] = None,
-    bandwidth: Annotated[list[float] | None, _option("GB/S", "Count GCM lanes for it.")] = None,
-    transfers: Annotated[Path | None, _option("FILE", "Lines of CYCLE SENDER RECEIVER.")] = None,
-    suite: Annotated[Texts, _option("NAMES", "A session's suite: rsa,aes128-cbc,sha1.")] = None,
-    size: Annotated[Texts, _option("BYTES", "A session's size, such as 100k.")] = None,
-    power_trace: Annotated[Path | None, _option("FILE", "The voltage across a shunt.")] = None,
-    shunt: Annotated[float | None, _option("OHMS", "Its resistance.")] = None,
-    supply: Annotated[float | None, _option("VOLTS", "The supply's voltage.")] = None,
-    sample_rate: Annotated[float | None, _option("HZ", "Samples a second.")] = None,
-    scale: Annotated[float | None, _option("VOLTS", "Of a sample of 1 (default: 1).")] = None,
+    stub: Stub = None,
+    ram: Ram = None,
+    max_instructions: MaxInstructions = 1_000_000,
+    opt: Opt = "O2",
+    arch: Arch = "cortex-m4",
+    cc: Cc = None,
+    cflags: Cflags = None,
+    bandwidth: Annotated[list[float] | None, option("GB/S", "Count GCM lanes for it.")] = None,
+    transfers: Annotated[Path | None, option("FILE", "Lines of CYCLE SENDER RECEIVER.")] = None,
+    suite: Annotated[Repeated, option("NAMES", "A session's suite: rsa,aes128-cbc,sha1.")] = None,
+    size: Annotated[Repeated, option("BYTES", "A session's size, such as 100k.")] = None,
+    power_trace: Annotated[Path | None, option("FILE", "The voltage across a shunt.")] = None,
+    shunt: Annotated[float | None, option("OHMS", "Its resistance.")] = None,
+    supply: Annotated[float | None, option("VOLTS", "The supply's voltage.")] = None,
+    sample_rate: Annotated[float | None, option("HZ", "Samples a second.")] = None,
+    scale: Annotated[float | None, option("VOLTS", "Of a sample of 1 (default: 1).")] = None,
 ) -> tuple["Costs", str]:
     """Compare what the schemes and ciphers cost, beside the published figures.
 
@@ -69,16 +78,19 @@ def cost(
         only=names(",".join(only or [])),
         parameters=parameters,
         caches=cache or [],
-        call=";".join(call or []),
-        setup=";".join(setup or []),
+        call=call or [],
+        setup=setup or [],
         call_bytes=call_bytes,
-        versus=";".join(versus or []),
-        versus_setup=";".join(versus_setup or []),
+        versus=versus or [],
+        versus_setup=versus_setup or [],
         customs=custom or [],
         stubs=stub or [],
         ram=ram or [],
         max_instructions=max_instructions,
-        compiler=sidelock.Compiler(opt=opt, arch=arch, cc=cc, cflags=" ".join(cflags or [])),
+        opt=opt,
+        arch=arch,
+        cc=cc,
+        cflags=cflags or [],
         bandwidths=bandwidth or [],
         transfers=transfers,
         suites=suite or [],

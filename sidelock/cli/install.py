@@ -34,7 +34,7 @@ def install(
         output,
         cpu_key_file=cpu_key_file,
         mac=mac,
-        encrypted=encrypt,
+        encrypt=encrypt,
         double=double,
         base=address,
         options=options,

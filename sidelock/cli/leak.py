@@ -43,7 +43,7 @@ def leak(
         str, typer.Option(metavar="A,B,…", help="More wires, which leak without such blurring.")
     ] = "",
 ) -> tuple["LeakFile", str]:
-    """Simulate leaks, and write them as JSON or CSV without the key."""
+    """Simulate leaks, and write them as JSON, CSV or .npz without the key."""
     try:
         rates = [float(rate) for rate in names(flip)]
     except ValueError:

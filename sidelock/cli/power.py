@@ -148,12 +148,12 @@ def convert(
     path: Traces,
     output: Output,
     cipher: Cipher = None,
-    keep_key: Annotated[bool, typer.Option(help="Whether to copy a stored key.")] = True,
+    store_key: Annotated[bool, typer.Option(help="Whether to copy a stored key.")] = True,
     **reading: Any,
 ) -> tuple["Conversion", list[str]]:
     """Write a set of traces as .npz, Inspector .trs, or HDF5 (.h5, .ets)."""
     made = sidelock.convert(
-        path, output, cipher=cipher, keep_key=keep_key, options=options, **reading
+        path, output, cipher=cipher, store_key=store_key, options=options, **reading
     )
     if made.file is None:
         return made, [f"Nothing was written: {made.reason}."]

@@ -1,17 +1,16 @@
-"""sidelock prove"""
-
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import sidelock
 from sidelock.cli.forge import attack_lines
 from sidelock.cli.text import names, table
 from sidelock.harness.options import RunOptions
 
 if TYPE_CHECKING:
-    from sidelock.api.prove import ProveResult
+    from sidelock import Proofs
     from sidelock.proofs.results import PropertyResult
 
 _CONCLUSIONS = {
@@ -55,11 +54,9 @@ def prove(
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write one JUnit test case a property.")
     ] = None,
-) -> tuple["ProveResult", str]:
+) -> tuple["Proofs", str]:
     """Prove RTL with SymbiYosys, reach its covers and kill its mutants."""
-    from sidelock.api.prove import prove
-
-    result = prove(
+    result = sidelock.prove(
         targets or (),
         properties=names(properties),
         accept_bounded=accept_bounded,
@@ -91,7 +88,9 @@ def prove(
     return result, "\n".join([*lines, *_conclusion(result)])
 
 
-def _conclusion(result: "ProveResult") -> list[str]:
+def _conclusion(result: "Proofs") -> list[str]:
+    from sidelock.api.prove import passes
+
     bounded = [each for each in result.properties if each.depth]
     # The least bound of each kind stays.
     bounded.sort(key=lambda each: -(each.depth or 0))
@@ -104,7 +103,7 @@ def _conclusion(result: "ProveResult") -> list[str]:
             if each.status != each.expected
             else f"not as expected: {each.design} {each.name} fails, but not by an attack alone"
             for each in result.properties
-            if not result.passes(each)
+            if not passes(result, each)
         ]
         if not lines:
             counts = Counter(each.status for each in result.properties)
@@ -112,7 +111,7 @@ def _conclusion(result: "ProveResult") -> list[str]:
     return lines
 
 
-def _row(each: "PropertyResult", result: "ProveResult") -> list[str]:
+def _row(each: "PropertyResult", result: "Proofs") -> list[str]:
     kills = [m.killed for m in result.mutants if (m.design, m.property) == (each.design, each.name)]
     reached = [cycle is not None for cycle in each.covers.values()]
     return [

@@ -1,11 +1,16 @@
 """Options that several commands take."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 _CIPHERS = "des, 3des, 3des2, aes128, aes192, aes256, a .py definition or a netlist's manifest"
+
+
+def option(metavar: str, text: str, *flags: str) -> Any:
+    return typer.Option(*flags, metavar=metavar, help=text)
+
 
 Cipher = Annotated[str, typer.Argument(metavar="CIPHER", help=f"{_CIPHERS}.")]
 CipherOption = Annotated[
@@ -23,3 +28,17 @@ Method = Annotated[
 ]
 Output = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write.")]
 Budget = Annotated[float, typer.Option(metavar="S", help="CPU seconds for one attack.")]
+
+# How `audit` and `cost` build and run a program.
+Repeated = list[str] | None
+Setup = Annotated[Repeated, option("CALLS", "Key setup: 'init(ctx,key)'.")]
+Stub = Annotated[
+    Repeated,
+    option("SPEC", "Replace a function: NAME, NAME=7, NAME=random, 'NAME(out,len)=random'."),
+]
+Ram = Annotated[Repeated, option("ADDRESS:SIZE", "Map zeroed memory.")]
+MaxInstructions = Annotated[int, option("N", "The limit for one stage.")]
+Opt = Annotated[str, option("LEVEL", "O0, O1, O2, O3, Os or Oz.")]
+Arch = Annotated[str, option("CPU", "cortex-m0, -m3, -m4, -m7, -m33 or rv32.")]
+Cc = Annotated[str | None, option("COMMAND", "Your cross-compiler and its target flags.")]
+Cflags = Annotated[Repeated, option("FLAGS", "More flags, such as '-I include'.")]

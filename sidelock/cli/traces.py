@@ -1,7 +1,6 @@
 """The options and the closing lines of every command that reads power traces."""
 
 import functools
-import inspect
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -9,12 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from sidelock.cli.command import replace_parameter
+from sidelock.cli.shared import option
+
 if TYPE_CHECKING:
     from sidelock.api.traces import TraceResult
-
-
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text)
 
 
 Traces = Annotated[Path, typer.Argument(metavar="TRACES", help="A file or a folder of traces.")]
@@ -26,22 +24,22 @@ Cipher = Annotated[
         help="des, 3des, 3des2, aes128, aes192, aes256 or a .py definition (default: the file's).",
     ),
 ]
-Window = Annotated[str | None, _option("FIRST:LAST", "Use only these samples.")]
+Window = Annotated[str | None, option("FIRST:LAST", "Use only these samples.")]
 Align = Annotated[bool, typer.Option("--align", help="Shift the traces to match each other.")]
-Against = Annotated[str | None, _option("NAME", "The wire that --wire replaces in a register.")]
+Against = Annotated[str | None, option("NAME", "The wire that --wire replaces in a register.")]
 
 
 def _reading(
-    plaintexts: Annotated[Path | None, _option("FILE", "One plaintext for each trace.")] = None,
-    ciphertexts: Annotated[Path | None, _option("FILE", "One ciphertext for each trace.")] = None,
-    ivs: Annotated[Path | None, _option("FILE", "GCM: one 96-bit IV for each trace.")] = None,
-    groups: Annotated[Path | None, _option("FILE", "0 (fixed) or 1 (random) for each.")] = None,
-    traces: Annotated[int | None, _option("N", "Use only the first N traces.")] = None,
-    dataset: Annotated[str | None, _option("NAME", "The array or group with the traces.")] = None,
+    plaintexts: Annotated[Path | None, option("FILE", "One plaintext for each trace.")] = None,
+    ciphertexts: Annotated[Path | None, option("FILE", "One ciphertext for each trace.")] = None,
+    ivs: Annotated[Path | None, option("FILE", "GCM: one 96-bit IV for each trace.")] = None,
+    groups: Annotated[Path | None, option("FILE", "0 (fixed) or 1 (random) for each.")] = None,
+    traces: Annotated[int | None, option("N", "Use only the first N traces.")] = None,
+    dataset: Annotated[str | None, option("NAME", "The array or group with the traces.")] = None,
     transpose: Annotated[bool, typer.Option("--transpose", help="A trace is a column.")] = False,
-    dtype: Annotated[str | None, _option("TYPE", "Raw binary: int16, float32, '>i2'…")] = None,
-    samples: Annotated[int | None, _option("N", "Raw binary: samples a trace.")] = None,
-    offset: Annotated[int, _option("BYTES", "Raw binary: the header to skip.")] = 0,
+    dtype: Annotated[str | None, option("TYPE", "Raw binary: int16, float32, '>i2'…")] = None,
+    samples: Annotated[int | None, option("N", "Raw binary: samples a trace.")] = None,
+    offset: Annotated[int, option("BYTES", "Raw binary: the header to skip.")] = 0,
 ) -> None:
     """Never called: its signature declares the options."""
 
@@ -56,8 +54,5 @@ def reads_traces(function: Callable[..., tuple[Any, list[str]]]) -> Callable[...
             print(f"warning: {warning}", file=sys.stderr)
         return result, "\n".join(lines + ["The traces were simulated."] * result.simulated)
 
-    own = [p for p in inspect.signature(function).parameters.values() if p.name != "reading"]
-    shared = inspect.signature(_reading).parameters.values()
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *shared)]
-    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    replace_parameter(run, "reading", _reading)
     return run

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from sidelock import InputError, ProveResult, RunOptions, prove
+from sidelock import InputError, Proofs, RunOptions, prove
 
 CONFIG = """{tasks}
 [options]
@@ -21,7 +21,7 @@ prep -top wrapping
 
 def run(
     folder: Path, define: str, tasks: str = "", options: str = "mode prove", engine: str = "smtbmc"
-) -> ProveResult:
+) -> Proofs:
     shutil.copy(Path(__file__).with_name("wrapping.sv"), folder)
     path = folder / "formal checks" / "counter.sby"
     path.parent.mkdir()

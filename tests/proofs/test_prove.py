@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from sidelock import InputError, ProveResult, RunOptions, prove
+from sidelock import InputError, Proofs, RunOptions, prove
 
 HERE = Path(__file__).parent
 ONE_PROPERTY = 'sources = ["top.sv"]\n[[property]]\nname = "p"\nclaim = ""\ntop = "top"\n'
@@ -25,7 +25,7 @@ def home(tmp_path_factory: pytest.TempPathFactory) -> Path:
 
 
 @pytest.fixture(scope="module")
-def result(home: Path) -> ProveResult:
+def result(home: Path) -> Proofs:
     return prove(
         home / "wrapping.toml",
         cache=home / "cache",
@@ -39,7 +39,7 @@ def command(home: Path, *arguments: str) -> subprocess.CompletedProcess[str]:
     return subprocess.run(line, cwd=home, capture_output=True, text=True, timeout=600)
 
 
-def prove_text(folder: Path, rtl: str, settings: str = "") -> ProveResult:
+def prove_text(folder: Path, rtl: str, settings: str = "") -> Proofs:
     (folder / "top.sv").write_text(rtl)
     (folder / "proof.toml").write_text(ONE_PROPERTY + settings)
     return prove(folder, cache=folder / "cache", options=RunOptions(out=folder / "run", jobs=1))
@@ -59,14 +59,14 @@ def prove_text(folder: Path, rtl: str, settings: str = "") -> ProveResult:
         ("lenient", "failed", "mutant early-wrap survives"),
     ],
 )
-def test_status(result: ProveResult, name: str, status: str, reason: str) -> None:
+def test_status(result: Proofs, name: str, status: str, reason: str) -> None:
     [found] = (each for each in result.properties if each.name == name)
     assert found.status == status
     assert reason in found.reason
     assert found.depth == (7 if status == "bounded" else None)
 
 
-def test_proof_comes_with_its_evidence(result: ProveResult, home: Path) -> None:
+def test_proof_comes_with_its_evidence(result: Proofs, home: Path) -> None:
     assert (result.status, result.exit_code) == ("failed", 1)
     assert result.properties[0].parameters == {"LAST": 9}
     assert result.properties[0].covers == {"reaches_two": 2}
@@ -75,14 +75,14 @@ def test_proof_comes_with_its_evidence(result: ProveResult, home: Path) -> None:
     assert (home / "wrapping.sv").read_text() == (HERE / "wrapping.sv").read_text()
 
 
-def test_report_shows_the_counterexample_and_keeps_text_as_text(result: ProveResult) -> None:
+def test_report_shows_the_counterexample_and_keeps_text_as_text(result: Proofs) -> None:
     page = result.report.read_text()
     assert "<small>count</small>&nbsp;<code>03</code>" in page
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
 
 
-def test_junit_has_one_case_for_each_property(result: ProveResult, home: Path) -> None:
+def test_junit_has_one_case_for_each_property(result: Proofs, home: Path) -> None:
     root = ElementTree.parse(home / "junit.xml").getroot()
     marks = {case.get("name"): case[0].tag for case in root.iter("testcase")}
     assert list(marks) == [each.name for each in result.properties]

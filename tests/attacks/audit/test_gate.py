@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sidelock.attacks.audit.gate import Baseline, Gate, write_baseline
+from sidelock.attacks.audit.gate import Baseline, Gate, save_baseline
 from sidelock.harness.errors import InputError
 
 FINDING = {
@@ -49,7 +49,7 @@ def test_a_misspelt_observer_is_refused():
 
 
 def test_a_baseline_accepts_only_as_much_as_it_recorded(tmp_path):
-    write_baseline(path := tmp_path / "baseline.json", [FINDING])
+    save_baseline(path := tmp_path / "baseline.json", [FINDING])
     path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-16"))
     baseline = Baseline(path)
     assert baseline.accepts(FINDING)
@@ -67,7 +67,7 @@ def test_a_baseline_accepts_only_as_much_as_it_recorded(tmp_path):
 )
 def test_a_known_leak_that_grows_is_new(tmp_path, observer, growth):
     known = FINDING | {"observer": observer}
-    write_baseline(path := tmp_path / "baseline.json", [known])
+    save_baseline(path := tmp_path / "baseline.json", [known])
     assert Baseline(path).accepts(known | {"wire_bits": 7, "sites": [{"line": 9}]})
     assert not Baseline(path).accepts(known | growth)
 
