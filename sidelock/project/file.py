@@ -39,6 +39,7 @@ class _Entry(Table):
 
 
 class _Project(Table):
+    version: Literal[1] = 1
     format_version: Literal[1] = 1
     check: list[_Entry] = Field(min_length=1, max_length=MAX_CHECKS)
 

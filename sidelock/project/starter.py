@@ -10,7 +10,7 @@ _SKIPPED = ("build", "node_modules", "sidelock-runs", "venv")
 _HEAD = """\
 # `sidelock check` runs these in order. Paths start at this file's folder.
 # A check passes if its command exits with 0, or, given `expect`, if it ends that way.
-format_version = 1
+version = 1
 """
 _PROOF = """
 [[check]]
