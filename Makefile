@@ -8,12 +8,17 @@ EXTRAS := audit,bitstream,board,cluster,dev,rtl,traces
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help all setup audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test test-slow lint bench bench-power clean
+.PHONY: help all setup wheel audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test test-slow lint bench bench-power clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
 
 setup: $(VENV)/.has-everything ## Install sidelock with every extra in .venv/
+
+# setuptools would pack whatever an earlier build left in build/lib.
+wheel: | $(BIN)/python ## Build a wheel in dist/
+	@rm -rf build/lib
+	$(BIN)/python -m pip wheel -q --disable-pip-version-check --no-deps -w dist .
 
 all: $(VENV)/.has-rtl $(VENV)/.has-audit ## Run every check in sidelock.toml, for one report
 	$(SIDELOCK) check $(ARGS)

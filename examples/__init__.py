@@ -1,0 +1,1 @@
+"""The inputs that the manual uses. `sidelock examples` copies them out."""
