@@ -5,18 +5,24 @@ from collections.abc import Iterator
 from sidelock.harness.jobs import Json
 
 _COMPARED = ("result", "parameters", "inputs", "seed", "tools")
-_CIRCUMSTANCES = ("run", "report", "sarif", "junit", "seconds", "worst_seconds", "cached")
+_OWN_PATHS = ("run", "report", "sarif", "junit", "vcd")
+_CIRCUMSTANCES = (*_OWN_PATHS, "seconds", "worst_seconds", "cached", "resumed")
 _IDENTITIES = (("fingerprint",), ("design", "name"), ("name",), ("path",), ("wires",))
 
 
 def differences(before: Json, after: Json) -> list[Json]:
     """Times and the run's own paths are left out. A field that one run lacks is None there."""
-    old, new = (dict(_flat("", {n: run[n] for n in _COMPARED})) for run in (before, after))
+    old, new = (flattened({name: run[name] for name in _COMPARED}) for run in (before, after))
     return [
         {"field": field, "before": old.get(field), "after": new.get(field)}
         for field in old | new
         if old.get(field) != new.get(field)
     ]
+
+
+def flattened(fields: Json) -> Json:
+    """Each value under its whole path, such as result.properties[aes sbox].status."""
+    return dict(_flat("", fields))
 
 
 def _flat(path: str, value: object) -> Iterator[tuple[str, object]]:

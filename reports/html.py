@@ -1,5 +1,9 @@
-"""One self-contained HTML page for a run record."""
+"""One self-contained HTML page for a run record.
 
+A page rests on its record alone, so that a later release can make it again.
+"""
+
+import importlib
 from functools import cache
 from pathlib import Path
 
@@ -7,13 +11,18 @@ import jinja2
 
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
+from sidelock.reports.comparison import flattened
+from sidelock.reports.filters import FILTERS
+
+_ON_EVERY_PAGE = ("parts/base.html.j2", "parts/elements.html.j2", "parts/report.css")
 
 
 def _plot(name: str, *data: object) -> str:
-    """A function of plots.py, for templates. Only a report with a plot imports matplotlib."""
-    from sidelock.reports import plots
+    """What MODULE.FUNCTION draws. Only a report with a plot imports matplotlib."""
+    from sidelock.reports.plots import image
 
-    return str(getattr(plots, name)(*data))
+    module, function = name.split(".")
+    return image(getattr(importlib.import_module(f"sidelock.reports.{module}"), function), *data)
 
 
 @cache
@@ -25,17 +34,29 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    environment.filters |= FILTERS
     environment.globals["plot"] = _plot
     return environment
 
 
 def template_for(command: str) -> jinja2.Template:
-    """templates/COMMAND.html.j2, which extends base.html.j2."""
-    _environment().get_template("base.html.j2")
+    """templates/COMMAND.html.j2, compiled together with what every page needs."""
+    for name in _ON_EVERY_PAGE:
+        _environment().get_template(name)
     return _environment().get_template(f"{command}.html.j2")
 
 
+def _options(parameters: Json) -> Json:
+    """Those that were in effect. A key that the user gave stays out of the list."""
+    flat = flattened({name: value for name, value in parameters.items() if name != "key"})
+    return {name: value for name, value in flat.items() if value not in (None, "")}
+
+
 def write_report(record: Json, path: Path) -> None:
-    template = template_for(record["command"])
-    page = template.render(record=record, result=record["result"], details=record["details"])
+    page = template_for(record["command"]).render(
+        record=record,
+        result=record["result"],
+        details=record["details"],
+        options=_options(record["parameters"]),
+    )
     write_atomic(path, page)

@@ -1,21 +1,38 @@
-"""Plots, as images to embed in a page."""
+"""Plots, as images to embed in a page. Lines differ in more than colour, for print."""
 
 import base64
 import io
-from collections.abc import Sequence
+import warnings
+from collections.abc import Callable, Sequence
 
+from matplotlib import cycler, style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
 from sidelock.harness.jobs import Json
 
+BLUE, RED, GREY = "#2456a6", "#b3261e", "#c5cbd4"
+_COLOURS = (BLUE, "#c2571a", "#6b4fa0", "#1c2430", "#2a8c9c", "#946200", "#b0447e", "#7a8594")
+_MARKERS = "os^Dv<>PX*"
+_STYLE: Json = {
+    "axes.prop_cycle": cycler(color=_COLOURS),
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # text stays text, in the browser's fonts
+    "svg.hashsalt": "sidelock",  # the same record gives the same page
+    "text.parse_math": False,
+}
+_LONGEST_LABEL = 40
 
-def data_url(figure: Figure) -> str:
+
+def image(draw: Callable[..., Figure], *data: object) -> str:
     """As an image, a plot can run no script, whatever text it holds."""
-    image = io.BytesIO()
-    figure.savefig(image, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(image.getvalue()).decode()
+    svg = io.BytesIO()
+    with style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")
+        draw(*data).savefig(svg, format="svg", metadata={"Date": None, "Creator": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
 def new_plot(x_label: str, y_label: str) -> tuple[Figure, Axes]:
@@ -27,29 +44,56 @@ def new_plot(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def time_against_observations(curves: Sequence[Json]) -> str:
-    figure, axes = new_plot("Observations", "Median CPU seconds")
-    solved = [row for row in curves if row["seconds"]]
-    for wires in dict.fromkeys(" ".join(row["wires"]) for row in solved):
-        points = [
-            (r["observations"], r["seconds"]) for r in solved if " ".join(r["wires"]) == wires
-        ]
-        axes.loglog(*zip(*points, strict=True), marker="o", label=wires)
-    if solved:
-        counts = sorted({row["observations"] for row in curves})
-        axes.set_xticks(counts, map(str, counts))
-        axes.set_xticks([], minor=True)
-        axes.legend(frameon=False)
-    return data_url(figure)
+def _add_lines(figure: Figure, axes: Axes, lines: Json) -> None:
+    """Each line is x and y values, under a name that may be a user's."""
+    for at, (name, (x, y)) in enumerate(lines.items()):
+        label = "".join(each if each.isprintable() else "?" for each in name[:_LONGEST_LABEL])
+        label += "…" * (len(name) > _LONGEST_LABEL)
+        # The space keeps a name that starts with an underscore in the legend.
+        axes.plot(x, y, marker=_MARKERS[at % len(_MARKERS)], markersize=5, label=f" {label}")
+    figure.legend(loc="outside right upper")
 
 
-def named_lines(plot: Json) -> str:
-    """`lines` of positive values at named `ticks`, on a logarithmic scale."""
-    figure, axes = new_plot(plot["x"], plot["y"])
-    for name, values in plot["lines"].items():
-        axes.semilogy(plot["ticks"], values, marker="o", label=name.replace("$", r"\$"))
+def _log_y(axes: Axes) -> None:
+    axes.set_yscale("log")
     axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.yaxis.set_major_formatter("{x:,g}")
     axes.set_yticks([], minor=True)
-    figure.legend(frameon=False, loc="outside right upper")
-    return data_url(figure)
+
+
+def _log_x(axes: Axes, ticks: dict[int, str]) -> None:
+    axes.set_xscale("log", base=2)
+    axes.set_xticks(list(ticks), ticks.values())
+    axes.set_xticks([], minor=True)
+
+
+def time_against_observations(rows: Sequence[Json]) -> Figure:
+    figure, axes = new_plot("Observations", "Median CPU seconds")
+    lines: Json = {}
+    for row in rows:
+        x, y = lines.setdefault(" ".join(row["wires"]), ([], []))
+        x.append(row["observations"])
+        y.append(row["seconds"])
+    _add_lines(figure, axes, lines)
+    _log_x(axes, {row["observations"]: str(row["observations"]) for row in rows})
+    _log_y(axes)
+    return figure
+
+
+def exposure_against_cache(points: Sequence[Json]) -> Figure:
+    figure, axes = new_plot("Data cache size", "Stored state bits on the bus (%)")
+    sizes = [point["bytes"] for point in points]
+    cases = {"Interrupted and flushed": "interrupted", "Left alone": "evicted"}
+    shares = {name: [100 * point[case] for point in points] for name, case in cases.items()}
+    _add_lines(figure, axes, {name: (sizes, values) for name, values in shares.items()})
+    _log_x(axes, {size: f"{size / 1024:g} KiB" if size >= 1024 else f"{size} B" for size in sizes})
+    axes.set_ylim(-4, 104)
+    return figure
+
+
+def named_lines(plot: Json) -> Figure:
+    """`lines` of positive values at named `ticks`."""
+    figure, axes = new_plot(plot["x"], plot["y"])
+    _add_lines(figure, axes, {name: (plot["ticks"], y) for name, y in plot["lines"].items()})
+    _log_y(axes)
+    return figure

@@ -1,0 +1,121 @@
+"""How every report writes a number, a name, a sentence and a status."""
+
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from urllib.parse import quote
+
+from markupsafe import Markup, escape
+
+# Green is for what holds without a bound. Blue informs, or found nothing within a bound. Red is
+# an exposure or a fault. Every other status is amber: it is open.
+_TONES = {
+    "good": ("proved", "killed", "ok"),
+    "plain": (
+        "none_found",
+        "nothing_observed",
+        "passed",
+        "written",
+        "measured",
+        "complete",
+        "absent",
+    ),
+    "bad": (
+        "recovered",
+        "likely",
+        "found",
+        "secret_dependent",
+        "leakage",
+        "forged",
+        "failed",
+        "error",
+        "broken",
+    ),
+}
+_LONGEST_UNBROKEN = 24
+_INFINITE = 1e30  # as a record holds it, since JSON has no infinity
+
+
+def number(value: float | None) -> str:
+    """Three significant digits, but every digit before the point."""
+    if value is None:
+        return "\N{EN DASH}"
+    if abs(value) >= _INFINITE:
+        return "-∞" if value < 0 else "∞"
+    return f"{value:,.0f}" if 99.95 <= abs(value) < 1e15 else f"{value:.3g}"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return number(value)
+    return f"{number(round(value, 2))}\N{NO-BREAK SPACE}s"
+
+
+def moment(iso: str) -> str:
+    return iso.replace("T", " ").replace("Z", " UTC")
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:] + "." * (not text.endswith("."))
+
+
+def code(name: object) -> Markup:
+    """A short name stays on one line. A long one may break anywhere, so that it fits the page."""
+    is_long = len(str(name)) > _LONGEST_UNBROKEN
+    return Markup('<code class="long">{}</code>' if is_long else "<code>{}</code>").format(name)
+
+
+def breakable(text: str) -> Markup:
+    """Text of which only the long words may break."""
+    words = text.split(" ")
+    return Markup(" ").join(code(w) if len(w) > _LONGEST_UNBROKEN else w for w in words)
+
+
+def listed(items: Iterable[object], most: int | None = None, between: str = ", ") -> Markup:
+    items = list(items)
+    rest = len(items[most:]) if most else 0
+    return escape(between).join(items[:most]) + f" and {rest:,} more" * bool(rest)
+
+
+def codes(names: Iterable[object], most: int | None = None, between: str = ", ") -> Markup:
+    return listed(map(code, names), most, between)
+
+
+def literal(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def settings(values: Mapping[str, object]) -> Markup:
+    return codes(f"{name}={literal(value)}" for name, value in values.items()) or Markup("none")
+
+
+def prose(text: str) -> Markup:
+    """A manifest's text, with `names` in backticks."""
+    return Markup().join(code(part) if at % 2 else part for at, part in enumerate(text.split("`")))
+
+
+def tone(word: str | None) -> str:
+    return next((name for name, words in _TONES.items() if word in words), "open")
+
+
+def status(word: str, own_tone: str | None = None) -> Markup:
+    shown = Markup('<span class="status {}">{}</span>')
+    return shown.format(own_tone or tone(word), word.replace("_", " "))
+
+
+def link(path: str) -> str:
+    """To a file near the report, whatever its name."""
+    return "./" + quote(os.fsencode(path))
+
+
+FILTERS: dict[str, Callable[..., str]] = {
+    each.__name__: each
+    for each in (
+        *(number, seconds, moment, counted, sentence, listed, literal),
+        *(code, codes, breakable, settings, prose, tone, status, link),
+    )
+}
