@@ -6,8 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.folder import RunFolder
 from sidelock.harness.jobs import Job, Outcome
+from sidelock.harness.journal import Journal
 from sidelock.harness.pool import Pool
 from sidelock.harness.progress import warn
 from sidelock.harness.warm import WarmProcess
@@ -17,23 +17,27 @@ if TYPE_CHECKING:
 
 
 class Dispatcher:
-    """A job that a cluster's worker refuses is tried here: it may lack a file or a program."""
+    """A job that a cluster's worker refuses is tried here: it may lack a file or a program.
+
+    One whose process here is killed from outside runs once more.
+    """
 
     def __init__(
-        self, folder: RunFolder, size: int, memory_bytes: int, cluster: "Cluster | None"
+        self, journal: Journal, size: int, memory_bytes: int, cluster: "Cluster | None"
     ) -> None:
-        self._folder, self._cluster = folder, cluster
-        self._finished = folder.finished_jobs()
+        self._journal, self._cluster = journal, cluster
         self._pool = Pool(size, memory_bytes, self._on_parts)
         self._ended: list[tuple[Job, Outcome]] = []
         self._refusals: dict[str, InputError] = {}
+        self._repeated: set[str] = set()
         self._has_warned = False
         self.counts = Counter(submitted=0, reused=0)
 
     def recall(self, job: Job) -> Outcome | None:
         """Count the job, and give its outcome if an earlier start of this run has one."""
-        self.counts.update(submitted=1, reused=int(job.id in self._finished))
-        return self._finished.get(job.id)
+        outcome = self._journal.recall(job)
+        self.counts.update(submitted=1, reused=int(outcome is not None))
+        return outcome
 
     def submit(self, job: Job) -> None:
         if self._cluster and job.may_travel:
@@ -45,9 +49,13 @@ class Dispatcher:
         """Wait briefly, and return the jobs that ended. At `deadline`, all of them end."""
         if time.monotonic() >= deadline:
             return self.stop()
-        for job, outcome in self._pool.poll(
-            deadline, [self._cluster.alarm] if self._cluster else []
-        ):
+        alarms = [self._cluster.alarm] if self._cluster else []
+        for job, outcome in self._pool.poll(deadline, alarms):
+            if outcome.was_killed and job.id not in self._repeated:
+                self._repeated.add(job.id)
+                warn(f"a job runs again, since {outcome.ending}")
+                self._pool.submit(job)
+                continue
             self._end(job, outcome)
             if (refusal := self._refusals.pop(job.id, None)) and not self._has_warned:
                 self._has_warned = True
@@ -67,9 +75,7 @@ class Dispatcher:
         return ended
 
     def _end(self, job: Job, outcome: Outcome) -> None:
-        # Other endings depend on the circumstances, so a resumed run tries again.
-        if job.reusable and outcome.status in ("done", "timeout"):
-            self._folder.save_job(job, outcome)
+        self._journal.keep(job, outcome)
         self._ended.append((job, outcome))
 
     def _came_back(self, job: Job, ending: Outcome | InputError) -> None:
@@ -83,7 +89,7 @@ class Dispatcher:
         """Reply with [value] for each part that is done, and None for each left to the task."""
         if kind == "part_done":
             task, arguments, value, seconds = message
-            self._folder.save_job(Job(task, arguments), Outcome("done", value, seconds))
+            self._journal.keep(Job(task, arguments), Outcome("done", value, seconds))
             return
         whole, parts = process.job, [Job(*fields) for fields in message]
         replies = [[kept.value] if (kept := self.recall(part)) else None for part in parts]
@@ -93,7 +99,7 @@ class Dispatcher:
             if isinstance(ending, InputError):
                 self._refusals[whole.id] = ending
             elif ending.status == "done":
-                self._folder.save_job(parts[at], ending)
+                self._journal.keep(parts[at], ending)
                 replies[at] = [ending.value]
             elif ending.status != "stopped":
                 self._refusals[whole.id] = InputError(ending.ending)

@@ -2,7 +2,10 @@
 
 import importlib.util
 import os
+import sys
 from collections.abc import Iterable
+
+from sidelock.harness.version import EXTRAS, VERSION, package_version
 
 
 class InputError(Exception):
@@ -23,7 +26,8 @@ class InputError(Exception):
         self.fix = fix
 
     def __str__(self) -> str:
-        message = ": ".join(part for part in (self.file, self.place, self.cause) if part)
+        where = [_one_line(part) for part in (self.file, self.place) if part]
+        message = ": ".join([*where, self.cause])
         return f"{message}. {self.fix}" if self.fix else message
 
     def at(
@@ -35,6 +39,12 @@ class InputError(Exception):
 
     def fields(self) -> dict[str, str | None]:
         return {"cause": self.cause, "file": self.file, "place": self.place, "fix": self.fix}
+
+
+def _one_line(text: str) -> str:
+    """A path or a key from a user's file may be of any length, and hold anything."""
+    text = text if len(text) <= 400 else f"{text[:200]}...{text[-200:]}"
+    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
 def quoted(text: object, limit: int = 48) -> str:
@@ -53,7 +63,14 @@ def nearest(name: str, known: Iterable[str]) -> str | None:
 
 
 def install_hint(extra: str) -> str:
-    return f"Install it with: pip install '.[{extra}]' in sidelock's source folder, or make setup"
+    import shlex
+
+    if extra == "board" and sys.version_info >= (3, 13):
+        return "ChipWhisperer needs Python 3.11 or 3.12: install sidelock there, with that extra."
+    # Those already here too, or pip would forget what they need: ChipWhisperer holds NumPy back.
+    present = {name for name, packages in EXTRAS.items() if all(map(package_version, packages))}
+    wanted = f"sidelock[{','.join(sorted(present | {extra}))}]=={VERSION}"
+    return f"Install it with: {shlex.join([sys.executable, '-m', 'pip', 'install', wanted])}"
 
 
 def require(module: str, extra: str) -> None:

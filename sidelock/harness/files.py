@@ -1,6 +1,7 @@
 """Reading what users saved, and writing so that a crash leaves the old file or the new one."""
 
 import codecs
+import errno
 import hashlib
 import os
 from collections.abc import Iterator
@@ -8,9 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.litter import draft_beside
 
 MAX_TEXT_BYTES = 64 << 20
+MAKE_ROOM = "Make room on its disk."
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -75,9 +79,31 @@ def sha256(path: Path) -> str:
         raise _unreadable(path, error) from None
 
 
+def changed_while_read(path: str | Path) -> InputError:
+    return InputError("changed while the run was reading it", file=path, fix="Run it again.")
+
+
 def unwritable(path: Path, error: OSError) -> InputError:
-    fix = "Check that its folder exists, is writable and has room."
-    return InputError(f"cannot be written ({error.strerror})", file=path, fix=fix)
+    fix = "Check that its folder exists and is writable."
+    cause = f"cannot be written ({error.strerror})"
+    return lack_of_room(error, path) or InputError(cause, file=path, fix=fix)
+
+
+def lack_of_room(error: BaseException | None, path: Path | None = None) -> InputError | None:
+    """The user's error, if a full disk lies behind this one. Any library may come upon that."""
+    while isinstance(error, Exception) and not isinstance(error, InputError):
+        if isinstance(error, OSError) and (reason := _no_room(error)):
+            file = path or (error.filename if isinstance(error.filename, str) else None)
+            cause = f"{'' if file else 'a temporary file '}cannot be written ({reason})"
+            return InputError(cause, file=file, fix=MAKE_ROOM)
+        error = error.__context__
+    return None
+
+
+def _no_room(error: OSError) -> str | None:
+    if error.errno in _NO_ROOM:
+        return os.strerror(error.errno)
+    return error.strerror if "No usable temporary directory" in str(error) else None
 
 
 def check_replaceable(path: Path) -> None:
@@ -92,18 +118,18 @@ def replacing(path: Path) -> Iterator[Path]:
     Only its owner may read it, since it may give away a key.
     """
     check_replaceable(path)
-    draft = path.parent / f".{path.name[:100]}.{os.urandom(4).hex()}.tmp"
     try:
-        draft.touch(0o600, exist_ok=False)
-        try:
+        with draft_beside(path) as draft:
             yield draft
             with draft.open("rb") as written:
                 os.fsync(written.fileno())
             draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
     except OSError as error:
         raise unwritable(path, error) from None
+    except Exception as error:
+        if lack := lack_of_room(error, path):
+            raise lack from None
+        raise
 
 
 def write_atomic(path: Path, content: str | bytes) -> None:

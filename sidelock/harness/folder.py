@@ -1,16 +1,17 @@
-"""A run's folder: run.json, and a journal of the jobs that have finished."""
+"""A run's folder: who may use it, and its record, run.json."""
 
 import fcntl
 import json
 import os
 import time
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import read_text, unwritable, write_atomic
-from sidelock.harness.jobs import Job, Json, Outcome
+from sidelock.harness.formats import check_version
+from sidelock.harness.jobs import Json
+from sidelock.harness.progress import warn
 
 FORMAT = "sidelock-run"
 FORMAT_VERSION = 1
@@ -28,8 +29,10 @@ def read_record(folder: Path) -> Json:
         record = None
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError("is not a sidelock run record", file=path, fix=_ELSEWHERE)
-    if record.get("format_version") != FORMAT_VERSION:
-        raise InputError("was written by a newer sidelock", file=path, fix="Upgrade sidelock.")
+    try:
+        check_version(record.get("format_version"), FORMAT_VERSION)
+    except InputError as error:
+        raise error.at(path) from None
     return record
 
 
@@ -39,10 +42,12 @@ class RunFolder:
     def __init__(self, out: Path | None, command: str) -> None:
         stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{command}-{os.urandom(2).hex()}"
         self.path = out or Path("sidelock-runs") / stamp
+        self.journal = self.path / _JOURNAL
         try:
             self._created = [path for path in (self.path, *self.path.parents) if not path.exists()]
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not any(self.path.iterdir()):
+            self._found = set(self.path.iterdir())
+            if not self._found:
                 self.path.chmod(0o700)
             self._lock = os.open(self.path, os.O_RDONLY)
         except OSError as error:
@@ -53,6 +58,8 @@ class RunFolder:
             self.close()
             fix = "Wait for it, or give --out another folder."
             raise InputError("is in use by another run", file=self.path, fix=fix) from None
+        except OSError as error:  # some clusters' file systems have no locks
+            warn(f"{self.path} cannot be locked ({error.strerror}): start no second run there")
 
     def earlier_record(self) -> Json | None:
         if (self.path / RECORD).exists():
@@ -66,34 +73,17 @@ class RunFolder:
         header = {"format": FORMAT, "format_version": FORMAT_VERSION}
         write_atomic(self.path / RECORD, json.dumps(header | record, indent=1) + "\n")
 
-    def finished_jobs(self) -> dict[str, Outcome]:
-        outcomes = {}
-        with suppress(FileNotFoundError), (self.path / _JOURNAL).open("rb") as journal:
-            for line in journal:
-                # A kill can tear the last line; that job simply runs again.
-                with suppress(ValueError, KeyError, TypeError):
-                    entry = json.loads(line)
-                    outcomes[entry["id"]] = Outcome(**entry["outcome"])
-        return outcomes
-
-    def save_job(self, job: Job, outcome: Outcome) -> None:
-        entry = {"id": job.id, "job": asdict(job), "outcome": vars(outcome)}
-        path = self.path / _JOURNAL
-        try:
-            descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
-            with os.fdopen(descriptor, "w") as journal:
-                # The newline comes first, to part this entry from a torn one.
-                journal.write("\n" + json.dumps(entry))
-        except OSError as error:
-            raise unwritable(path, error) from None
+    def holds_work(self) -> bool:
+        """Whether a job has finished, or a run of its own has begun inside, since it was opened."""
+        made = set(self.path.iterdir()) - self._found if self.path.is_dir() else set()
+        return self.journal.exists() or any(any(path.glob(f"*/{RECORD}")) for path in made)
 
     def discard(self) -> None:
-        """Take back a run that was refused before any job finished."""
-        if not (self.path / _JOURNAL).exists():
-            (self.path / RECORD).unlink(missing_ok=True)
-            for path in self._created:
-                with suppress(OSError):
-                    path.rmdir()
+        """Take back a run that was refused, so that the corrected command can use the folder."""
+        (self.path / RECORD).unlink(missing_ok=True)
+        for path in self._created:
+            with suppress(OSError):
+                path.rmdir()
 
     def close(self) -> None:
         os.close(self._lock)

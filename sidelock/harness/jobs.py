@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,20 @@ from typing import Any, Literal
 Json = dict[str, Any]
 
 _WORTH_KEEPING_SECONDS = 0.2
+_TRACEBACK = "Traceback"
+_FROM_OUTSIDE = (signal.SIGKILL, signal.SIGTERM, signal.SIGHUP)
+
+
+class NoAnswerError(RuntimeError):
+    """From inside a task: a program that it ran stopped short, perhaps because it was killed.
+
+    The job ends as "crashed", with this clause for its reason, and a resumed run tries it again.
+    """
+
+
+def death(status: int) -> str:
+    """The `detail` of a job whose process ended by itself, with this exit status."""
+    return f"its worker died with status {status}"
 
 
 @dataclass(frozen=True)
@@ -61,13 +76,24 @@ class Outcome:
     @property
     def ending(self) -> str:
         """Why an unfinished job ended, as a clause for a message."""
-        if self.status == "crashed":
+        if self._is_bug:
             return f"its worker failed ({self.detail.strip().splitlines()[-1]})"
+        if self.status == "crashed":
+            return self.detail
         return "it ran out of memory" if self.status == "out_of_memory" else "it ran out of time"
+
+    @property
+    def was_killed(self) -> bool:
+        """By someone else, such as a batch system, so that it may well finish if it runs again."""
+        return self.detail in [death(-number) for number in _FROM_OUTSIDE]
+
+    @property
+    def _is_bug(self) -> bool:
+        return self.status == "crashed" and self.detail.startswith(_TRACEBACK)
 
     def raise_if_bug(self) -> None:
         """A task that raised must not pass for a problem that was too hard."""
-        if self.status == "crashed" and self.detail.startswith("Traceback"):
+        if self._is_bug:
             raise RuntimeError(f"a task failed:\n{self.detail}")
 
 

@@ -3,12 +3,17 @@
 import re
 import tomllib
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from sidelock.harness.errors import InputError, nearest
 from sidelock.harness.files import read_text
+from sidelock.harness.formats import check_version
+
+MAX_MANIFEST_BYTES = 1 << 20
+
+_DEEP_KEY = re.compile(r"(?:\.[ \t]*+[\w\"'-]++[ \t]*+){64}")  # tomllib's memory is quadratic in it
 
 
 class Table(BaseModel):
@@ -20,14 +25,26 @@ class Table(BaseModel):
 Model = TypeVar("Model", bound=Table)
 
 
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        if _DEEP_KEY.search(text):
+            raise RecursionError
+        table = tomllib.loads(text)
+    except ValueError as error:
+        cause, _, place = str(error).removesuffix(")").partition(" (at ")
+        cause = cause.partition(": value has")[0]
+        raise InputError(f"is not valid TOML: {cause}", place=place) from None
+    except RecursionError:
+        raise InputError("is nested too deeply") from None
+    check_version(table.get("version", 1), 1)
+    return table
+
+
 def read_manifest(path: Path, model: type[Model]) -> Model:
     try:
-        return model.model_validate(tomllib.loads(read_text(path)))
-    except tomllib.TOMLDecodeError as error:
-        cause, _, place = str(error).removesuffix(")").partition(" (at ")
-        raise InputError(f"is not valid TOML: {cause}", file=path, place=place) from None
-    except RecursionError:
-        raise InputError("is nested too deeply", file=path) from None
+        return model.model_validate(_parse(read_text(path, MAX_MANIFEST_BYTES)))
+    except InputError as error:
+        raise error.at(path) from None
     except ValidationError as error:
         # A misspelt key also shows as a missing one, which says less.
         problem = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")

@@ -1,7 +1,7 @@
 """The warm processes of this machine."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from sidelock.harness.jobs import Job, Outcome
 from sidelock.harness.warm import PartsHandler, WarmProcess, local_process, readable
@@ -27,19 +27,17 @@ class Pool:
             self._busy.append(self._idle.pop() if self._idle else local_process(self._on_parts))
             self._busy[-1].start(self._queue.popleft())
 
-    def poll(self, deadline: float, alarms: Iterable[int]) -> list[tuple[Job, Outcome]]:
-        """Wait briefly, or until one of `alarms` can be read, and return the jobs that ended."""
+    def poll(self, deadline: float, alarms: Iterable[int]) -> Iterator[tuple[Job, Outcome]]:
+        """Wait briefly, or until one of `alarms` can be read, and yield the jobs that ended."""
         wake = min([deadline, *(worker.deadline for worker in self._busy)])
         ready = readable([*alarms, *(worker.fileno() for worker in self._busy)], wake)
-        ended = []
         for worker in list(self._busy):
             if outcome := worker.step(ready, self._memory_bytes):
                 self._busy.remove(worker)
-                ended.append((worker.job, outcome))
                 if worker.alive:
                     self._idle.append(worker)
+                yield worker.job, outcome
         self._dispatch()
-        return ended
 
     def stop(self) -> list[tuple[Job, Outcome]]:
         """Kill every worker, and return the jobs that this cut short."""

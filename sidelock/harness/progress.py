@@ -1,8 +1,11 @@
-"""A progress bar on a terminal, an occasional line in a log; always on standard error."""
+"""What a command prints: its answer, and on standard error its warnings and progress."""
 
+import os
 import sys
 import time
 from typing import TYPE_CHECKING
+
+from sidelock.harness.errors import InputError
 
 if TYPE_CHECKING:
     import rich.progress
@@ -11,11 +14,34 @@ _QUIET_SECONDS = 0.7  # a quick command shows nothing, and skips importing rich
 _LOG_SECONDS = 15.0
 
 
+def answer(text: str) -> None:
+    """Python would fail only as it exits, and with a status that reads as a verdict."""
+    try:
+        print(text, flush=True)
+    except OSError as error:
+        _discard(sys.stdout.fileno())
+        raise InputError(f"cannot be written ({error.strerror})", file="standard output") from None
+
+
+def note(line: str) -> None:
+    """A full log, or a closed pipe, must not cost the run."""
+    try:
+        print(line, file=sys.stderr, flush=True)
+    except OSError:
+        _discard(sys.stderr.fileno())
+
+
+def _discard(descriptor: int) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+
+
 def warn(message: str) -> None:
-    print(f"warning: {message}", file=sys.stderr, flush=True)
+    note(f"warning: {message}")
 
 
 class Progress:
+    """A bar on a terminal, and an occasional line in a log."""
+
     def __init__(self, shown: bool) -> None:
         self._shown = shown
         self._started = self._logged = time.monotonic()
@@ -30,8 +56,7 @@ class Progress:
             bar.update(bar.task_ids[0], description=label, completed=done, total=total)
         elif now - self._logged >= _LOG_SECONDS:
             self._logged = now
-            elapsed = now - self._started
-            print(f"{label}: {done} of {total} jobs, {elapsed:.0f} s", file=sys.stderr, flush=True)
+            note(f"{label}: {done} of {total} jobs, {now - self._started:.0f} s")
 
     def _open(self) -> "rich.progress.Progress":
         from rich import console, progress

@@ -12,9 +12,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sidelock.harness.dispatch import Dispatcher
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import sha256
+from sidelock.harness.files import MAKE_ROOM, changed_while_read, lack_of_room, sha256
 from sidelock.harness.folder import RunFolder
+from sidelock.harness.interrupts import was_interrupted
 from sidelock.harness.jobs import Job, Json, Outcome
+from sidelock.harness.journal import Journal, Watch
 from sidelock.harness.options import RunOptions
 from sidelock.harness.progress import Progress
 from sidelock.harness.version import tool_versions
@@ -28,8 +30,10 @@ class Run:
 
     A run is the same as an earlier one in its folder if the command, parameters, input
     contents and seed agree. Then each job that finished there is answered from the journal,
-    so a command resumes by simply doing the same again.
+    so a command resumes by simply doing the same again. An input that changes meanwhile ends the
+    run, unless `jobs_read_inputs` is false because each job carries their content.
 
+    `earlier` is the record that the folder held, if any.
     `workers` is how many jobs can run at once, here or on a cluster; `local_workers`, here.
     """
 
@@ -42,6 +46,7 @@ class Run:
         inputs: Iterable[Path] = (),
         packages: Iterable[str] = (),
         default_timeout: float | None = None,
+        jobs_read_inputs: bool = True,
     ) -> None:
         options = options or RunOptions()
         self._started = time.monotonic()
@@ -49,6 +54,8 @@ class Run:
         self.deadline = self._started + (timeout or math.inf)
         self.workers = self.local_workers = options.workers
         inputs = list(inputs)
+        self._watch = Watch()
+        self._watch.add(inputs if jobs_read_inputs else ())
         self.label = command
         self.record: Json = {
             "command": command,
@@ -63,46 +70,54 @@ class Run:
         self._folder = RunFolder(None if options.out is None else Path(options.out), command)
         self.folder = self._folder.path
         self._cluster: Cluster | None = None
+        self._is_new = False
         try:
-            self._resumed = self._adopt(self._folder.earlier_record())
+            self.earlier = self._folder.earlier_record()
+            self._adopt(self.earlier)
+            self._is_new = self.earlier is None
             if options.scheduler is not None:
-                self._join(options.scheduler, options)
-                self.share(inputs)
-            memory_bytes = options.memory << 20
-            self._jobs = Dispatcher(self._folder, options.workers, memory_bytes, self._cluster)
-            if not self._resumed:
+                self._join(options.scheduler, options, inputs)
+            journal = Journal(self._folder.journal, self.record["tools"], self._watch)
+            self._jobs = Dispatcher(journal, options.workers, options.memory << 20, self._cluster)
+            if self._is_new:
                 self._folder.write_record(self.record)
-        except BaseException:
-            self._close()
+        except BaseException as error:
+            self._close(error)
             raise
         self.seed: int = self.record["seed"]
         self._progress = Progress(options.progress)
         self._ready: deque[tuple[Job, Outcome]] = deque()
         self._unfinished = 0
 
-    def _join(self, address: str, options: RunOptions) -> None:
+    def _join(self, address: str, options: RunOptions, inputs: list[Path]) -> None:
         from sidelock.harness.cluster.connection import Cluster
 
         limits = options.jobs, options.memory << 20, self.seconds_left
-        try:
-            self._cluster = Cluster(address, self.folder, self.record["tools"], *limits)
-        except InputError:
-            if not self._resumed:
-                self._folder.discard()
-            raise
+        self._cluster = Cluster(address, self.folder, self.record["tools"], *limits)
+        self._cluster.cargo.add(inputs)
         self.workers = options.jobs or max(1, self._cluster.slots)
         self.record["budgets"] |= {"jobs": self.workers, "scheduler": self._cluster.address}
 
-    def _close(self) -> None:
-        if self._cluster:
-            self._cluster.close()
-        self._folder.close()
+    def _close(self, error: BaseException | None) -> None:
+        resume = f"To resume, repeat the command with --out {self.folder}"
+        try:
+            if self._cluster:
+                self._cluster.close()
+            if isinstance(error, KeyboardInterrupt) or (error and was_interrupted()):
+                error.add_note(resume)
+            elif isinstance(error, InputError):
+                if self._is_new and not self._folder.holds_work():
+                    self._folder.discard()
+                elif error.fix == MAKE_ROOM:
+                    error.fix = f"{MAKE_ROOM} {resume}"
+        finally:
+            self._folder.close()
 
-    def _adopt(self, earlier: Json | None) -> bool:
+    def _adopt(self, earlier: Json | None) -> None:
         if self.record["seed"] is None:
             self.record["seed"] = earlier.get("seed") if earlier else int.from_bytes(os.urandom(4))
         if earlier is None:
-            return False
+            return
         ours, theirs = _identity(self.record), _identity(earlier)
         if differing := [name for name in ours if ours[name] != theirs[name]]:
             raise InputError(
@@ -110,7 +125,6 @@ class Run:
                 file=self.folder,
                 fix="Give --out a new folder, or repeat the earlier command to resume it.",
             )
-        return True
 
     def __enter__(self) -> Self:
         return self
@@ -121,15 +135,14 @@ class Run:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> None:
+        lack = lack_of_room(error)
         try:
-            self._jobs.stop()
             self._progress.close()
-            if isinstance(error, InputError) and not self._resumed:
-                self._folder.discard()
-            elif isinstance(error, KeyboardInterrupt):
-                error.add_note(f"To resume, repeat the command with --out {self.folder}")
+            self._jobs.stop()
         finally:
-            self._close()
+            self._close(lack or error)
+        if lack:
+            raise lack from None
 
     @property
     def seconds_left(self) -> float:
@@ -141,7 +154,8 @@ class Run:
         return self._unfinished + len(self._ready)
 
     def share(self, files: Iterable[Path]) -> None:
-        """Let jobs on a cluster read these files too, which are not among the run's inputs."""
+        """Jobs read these files too, here or on a cluster, though they are not among the inputs."""
+        self._watch.add(files := list(files))
         if self._cluster:
             self._cluster.cargo.add(files)
 
@@ -166,6 +180,8 @@ class Run:
         A task's InputError is raised here.
         """
         while self.pending:
+            if was_interrupted():
+                raise KeyboardInterrupt
             if self._ready:
                 yield self._ready.popleft()
                 continue
@@ -173,6 +189,8 @@ class Run:
             self._progress.update(self.label, submitted - self.pending, submitted)
             self._ready += self._jobs.poll(self.deadline)
             self._unfinished -= len(self._ready)
+            if any(job.reusable for job, _ in self._ready) and (path := self._watch.changed()):
+                raise changed_while_read(path)
 
     def map(self, jobs: Sequence[Job]) -> list[Outcome]:
         """Run the jobs in parallel, and return their outcomes in the same order."""
@@ -199,6 +217,7 @@ class Run:
             "details": details or {},
         }
         self._folder.write_record(self.record)
+        self._is_new = False
         return self.record
 
 

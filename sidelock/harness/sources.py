@@ -1,17 +1,26 @@
 """The user's Verilog, copied into a job's folder under names that are safe in any script."""
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.files import check_readable, read_text, write_atomic
 from sidelock.harness.yosys import identifier, run_yosys
 
 # Comments come first, so that a file named inside one is passed over.
-_REFERENCE = re.compile(r'//.*|/\*(?s:.*?)\*/|(`include\s*|\$readmem[hb]\s*\(\s*)"([^"\n]+)"')
+_REFERENCE = re.compile(
+    r'//.*|/\*(?s:.*?)(?:\*/|\Z)|(`include\s*|\$readmem[hb]\s*\(\s*)"([^"\n]+)"'
+)
+_COMPUTED_FILE = re.compile(r'`include\s*[^\s"]|\$readmem[hb]\s*\(\s*[^\s"]')
 _INSTANCE_ERROR = re.compile(r"Module `([^']+)' referenced in module `[^']+' in cell `([^']+)'")
 _INCLUDE_ERROR = re.compile(r"Can't open include file `([^']+)'")
+
+
+def names_unknown_files(texts: Iterable[str]) -> bool:
+    """Whether a macro or a parameter names a file, so that the texts are not all that is read."""
+    return any(map(_COMPUTED_FILE.search, texts))
 
 
 class Sources:
@@ -37,6 +46,8 @@ class Sources:
         return name
 
     def _stage(self, path: Path, text: str | None) -> str:
+        if text is None:
+            check_readable(path)
         known = self._names.get(path.resolve())
         if known and text is None:
             return known
@@ -47,7 +58,8 @@ class Sources:
         def redirect(reference: re.Match[str]) -> str:
             if reference[2]:
                 for folder in (path.parent, *self._include_dirs):
-                    if (found := folder / reference[2].replace("\\", "/")).is_file():
+                    found = folder / reference[2].replace("\\", "/")
+                    if os.path.isfile(found):  # noqa: PTH113 - Path's raises on a long name
                         return f'{reference[1]}"{self._stage(found, None)}"'
             return reference[0]
 

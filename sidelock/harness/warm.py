@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Job, Outcome
+from sidelock.harness.jobs import Job, Outcome, death
+from sidelock.harness.litter import clear_scratch, name_scratch
 
 POLL_SECONDS = 0.2
 
@@ -32,22 +33,29 @@ def readable(descriptors: Iterable[int], until: float) -> set[int]:
 
 
 class WarmProcess:
-    """It runs in `folder`. If this process dies, it goes too, and deletes the `scratch` folders."""
+    """It runs in `folder`. If this process dies, it goes too, and deletes the `copies` folders."""
 
     def __init__(
-        self, on_parts: PartsHandler, folder: Path | None = None, scratch: Sequence[str] = ()
+        self, on_parts: PartsHandler, folder: Path | None = None, copies: Sequence[str] = ()
     ) -> None:
+        self._scratch = name_scratch()
         lifeline, self._lifeline = os.pipe()
-        self._process = subprocess.Popen(
-            # -P: a file in the user's folder must not shadow a module.
-            [sys.executable, "-P", "-m", "sidelock.harness.worker", str(lifeline), *scratch],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            cwd=folder,
-            pass_fds=[lifeline],
-            start_new_session=True,
-        )
-        os.close(lifeline)
+        # -P: a file in the user's folder must not shadow a module.
+        command = [sys.executable, "-P", "-m", "sidelock.harness.worker", str(lifeline)]
+        # It inherits the mask. Solvers catch SIGINT themselves, and would answer "unknown".
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            self._process = subprocess.Popen(
+                [*command, self._scratch, *copies],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                cwd=folder,
+                pass_fds=[lifeline],
+                start_new_session=True,
+            )
+        finally:
+            os.close(lifeline)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
         assert self._process.stdin
         assert self._process.stdout
         self._requests, self._answers = self._process.stdin, self._process.stdout
@@ -85,7 +93,7 @@ class WarmProcess:
             self.kill()
             if self._process.returncode == -signal.SIGPROF:
                 return self.abort("timeout")
-            return self.abort("crashed", f"the worker died with status {self._process.returncode}")
+            return self.abort("crashed", death(self._process.returncode))
         self._unread += chunk
         if b"\n" not in chunk:
             return None
@@ -124,8 +132,12 @@ class WarmProcess:
 
         if self.alive:
             self.alive = False
+            # Clear it while the watchdog lives, in case this process is the next to be killed.
+            os.kill(self._process.pid, signal.SIGKILL)
+            clear_scratch(self._scratch)
             kill_session(self._process.pid)
             self._process.wait()
+            clear_scratch(self._scratch)
             os.close(self._lifeline)
             self._answers.close()
             with suppress(BrokenPipeError):

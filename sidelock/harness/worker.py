@@ -9,32 +9,37 @@ import os
 import signal
 import sys
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from sidelock.harness import jobs
 from sidelock.harness.errors import InputError
+from sidelock.harness.files import lack_of_room
+from sidelock.harness.litter import clear_scratch, use_scratch
 
 _LONGEST_TIMER = 1e8
 
 
-def _watch(lifeline: int, scratch: list[str]) -> None:
+def _watch(lifeline: int, scratch: list[Path]) -> None:
     """Fork a watchdog that kills this session once the parent is gone, however it died.
 
-    It then deletes the `scratch` folders. A thread could not: solvers hold the interpreter's lock.
+    It then clears the `scratch` folders. A thread could not: solvers hold the interpreter's lock.
     """
     if os.fork():
         os.close(lifeline)
         return
     try:
         os.closerange(0, 3)
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
         os.read(lifeline, 1)
+        with suppress(OSError):  # at once, since the run's folder is no longer locked
+            os.kill(os.getsid(0), signal.SIGKILL)
         from sidelock.harness.processes import kill_session
 
         kill_session(os.getsid(0))
-        import shutil
-
         for folder in scratch:
-            shutil.rmtree(folder, ignore_errors=True)
+            clear_scratch(folder)
     finally:
         os._exit(0)
 
@@ -42,17 +47,25 @@ def _watch(lifeline: int, scratch: list[str]) -> None:
 class _Pipes(jobs.Channel):
     def __init__(self) -> None:
         # Keep the protocol's pipes from whatever a task, or a program it starts, reads or prints.
-        self.requests, self._answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
+        self._requests, self._answers = os.fdopen(os.dup(0)), os.fdopen(os.dup(1), "w")
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
 
     def tell(self, kind: str, value: Any) -> None:
-        self._answers.write(json.dumps([kind, value]) + "\n")
-        self._answers.flush()
+        try:
+            self._answers.write(json.dumps([kind, value]) + "\n")
+            self._answers.flush()
+        except BrokenPipeError:
+            os._exit(0)  # the parent has gone
+
+    def hear(self) -> Any:
+        if not (line := self._requests.readline()).endswith("\n"):
+            os._exit(0)
+        return json.loads(line)
 
     def ask_for_parts(self, parts: list[Any]) -> list[Any]:
         self.tell("parts", parts)
-        return list(json.loads(self.requests.readline()))
+        return list(self.hear())
 
 
 def _perform(task: str, arguments: jobs.Json, cpu_seconds: float | None) -> tuple[str, Any]:
@@ -65,7 +78,11 @@ def _perform(task: str, arguments: jobs.Json, cpu_seconds: float | None) -> tupl
         return "refused", error.fields()
     except MemoryError:
         return "out_of_memory", ""
-    except Exception:
+    except jobs.NoAnswerError as error:
+        return "crashed", str(error)
+    except Exception as error:
+        if lack := lack_of_room(error):
+            return "refused", lack.fields()
         import traceback
 
         return "crashed", traceback.format_exc()
@@ -74,11 +91,13 @@ def _perform(task: str, arguments: jobs.Json, cpu_seconds: float | None) -> tupl
 
 
 def main() -> None:
-    _watch(int(sys.argv[1]), sys.argv[2:])
+    scratch = [Path(name) for name in sys.argv[2:]]
     os.umask(0o077)
+    use_scratch(scratch[0])
+    _watch(int(sys.argv[1]), scratch)
     jobs.connect(pipes := _Pipes())
-    for line in pipes.requests:
-        if isinstance(request := json.loads(line), str):
+    while True:
+        if isinstance(request := pipes.hear(), str):
             with suppress(Exception):  # the job that needs the module will report it
                 importlib.import_module(request)
         else:

@@ -9,14 +9,16 @@ import os
 import re
 import shutil
 import subprocess
-import sys
 import sysconfig
+import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, install_hint, quoted
-from sidelock.harness.files import write_atomic
+from sidelock.harness.files import unwritable, write_atomic
+from sidelock.harness.jobs import NoAnswerError
+from sidelock.harness.progress import note
 
 _NATIVE = {"YOSYS": "yosys", "SMTBMC": "yosys-smtbmc", "WITNESS": "yosys-witness", "SBY": "sby"}
 _FIRST_RUN = "Preparing to run"
@@ -24,10 +26,7 @@ _ERROR = re.compile(r"(?:(\S+?):(\d+)(?:[.\d-]*): )?ERROR: ?(.*)")
 _PROBLEM = re.compile(r"Warning: (.*(?:no driver|conflicting drivers|logic loop).*)")
 _DECORATION = re.compile(r"\$paramod(?:\$[0-9a-f]+)?|\$abstract|\\\w+=s?\d+'[01]+|\\")
 _CRASH = re.compile(r"^(?:Assert|Exception)|bad_alloc")
-
-
-class YosysCrashError(RuntimeError):
-    """Yosys stopped without finding fault with its input."""
+_PROBE_BYTES = 256 << 10
 
 
 def _search_path() -> str:
@@ -45,34 +44,44 @@ def _programs() -> dict[str, str]:
     raise InputError("this needs Yosys, from the rtl extra", fix=install_hint("rtl"))
 
 
-def _run(command: Sequence[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+def _environment() -> dict[str, str]:
     environment = os.environ | _programs() | {"PATH": _search_path()}
     # Under make, sby would wait on a job server whose pipes it has not inherited.
     environment.pop("MAKEFLAGS", None)
-    return subprocess.run(
+    return environment
+
+
+def _run(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run(
         command,
         cwd=folder,
-        env=environment,
+        env=_environment(),
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
         errors="replace",
     )
+    # On a full disk Yosys cuts its files short, and still succeeds.
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+    except OSError as error:
+        raise unwritable(folder, error) from None
+    return done
 
 
 @cache
 def yosys_version() -> str:
     """Which Yosys is in use. Call it before starting jobs, or each would compile YoWASP."""
     command = [_programs()["YOSYS"], "-V"]
-    environment = os.environ | {"PATH": _search_path()}
     with subprocess.Popen(
-        command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+        command, env=_environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as process:
         last = ""
         for last in process.stdout or ():
             if last.startswith(_FIRST_RUN):
-                print("Compiling Yosys, once only: about a minute.", file=sys.stderr, flush=True)
+                note("Compiling Yosys, once only: about a minute.")
     if process.returncode:
         raise InputError(f"{command[0]} does not start: {last.strip()}", fix=install_hint("rtl"))
     return last.partition(" (")[0].strip()
@@ -103,7 +112,8 @@ def run_yosys(folder: Path, script: Sequence[str], origins: Mapping[str, Path]) 
     write_atomic(folder / "script.ys", "".join(f"{command}\n" for command in script))
     done = _run([_programs()["YOSYS"], "-q", "-s", "script.ys"], folder)
     if done.returncode:
-        raise yosys_error(done.stdout, origins) or YosysCrashError(done.stdout[-2000:])
+        last = done.stdout.strip().rpartition("\n")[2][:300] or f"status {done.returncode}"
+        raise yosys_error(done.stdout, origins) or NoAnswerError(f"Yosys stopped ({last})")
     return done.stdout
 
 

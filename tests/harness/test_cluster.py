@@ -248,7 +248,7 @@ def test_an_unreachable_scheduler_is_bad_input(workdir):
 
 def test_a_missing_extra_names_the_install_command(workdir, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with socket.socket() as reserved, pytest.raises(InputError, match=r"\[cluster\]"):
+    with socket.socket() as reserved, pytest.raises(InputError, match=r"sidelock\[[a-z,]*cluster"):
         reserved.bind(("127.0.0.1", 0))
         Run("demo", {}, RunOptions(scheduler=f"127.0.0.1:{reserved.getsockname()[1]}"))
 

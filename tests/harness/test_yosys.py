@@ -67,7 +67,7 @@ def test_a_crash_is_not_blamed_on_the_user() -> None:
 def test_a_missing_yosys_names_the_extra(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(yosys, "_search_path", lambda: str(tmp_path))
     yosys._programs.cache_clear()
-    with pytest.raises(InputError, match=r"pip install '\.\[rtl\]'"):
+    with pytest.raises(InputError, match=r"pip install 'sidelock\[[a-z,]*rtl"):
         yosys.run_sby(tmp_path, [])
 
 

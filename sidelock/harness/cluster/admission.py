@@ -11,6 +11,7 @@ from sidelock.harness.cluster import host
 from sidelock.harness.cluster.cargo import Cargo, identity
 from sidelock.harness.cluster.software import installed
 from sidelock.harness.errors import InputError
+from sidelock.harness.files import changed_while_read
 
 SAME_EVERYWHERE = "Install the same sidelock, with the same packages, on every machine."
 
@@ -61,7 +62,7 @@ class Admission:
                 try:
                     self._identities.append((path, identity(Path(path))))
                 except OSError:
-                    raise _changed(path) from None
+                    raise changed_while_read(path) from None
         with lock:
             if (has := call(host.files_held)) >= files:
                 return
@@ -77,12 +78,8 @@ class Admission:
                         call(host.store, path, block)
             sent = [(path, due[path], Path(path).stat().st_mtime) for path in lacking]
             if changed := call(host.confirm, sent, files):
-                raise _changed(changed[0])
+                raise changed_while_read(changed[0])
 
 
 def _unfit(worker: str, cause: str) -> InputError:
     return InputError(f"the worker {worker} {cause}", place="--scheduler", fix=SAME_EVERYWHERE)
-
-
-def _changed(path: str) -> InputError:
-    return InputError("changed while the run was reading it", file=path, fix="Run it again.")

@@ -5,7 +5,6 @@ import logging
 import math
 import os
 import queue
-import signal
 import threading
 import time
 from collections import Counter, deque
@@ -49,8 +48,7 @@ class _Errand:
 
 def _was_evicted(outcome: Outcome) -> bool:
     """A worker that is told to close, as by a batch system, may still report its job's end."""
-    signals = (f"status {-signal.SIGKILL}", f"status {-signal.SIGTERM}")
-    return outcome.status == "stopped" or outcome.detail.endswith(signals)
+    return outcome.status == "stopped" or outcome.was_killed
 
 
 def _connect(address: str, seconds: float) -> Any:
