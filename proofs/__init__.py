@@ -1,1 +1,1 @@
-"""Proofs of RTL properties."""
+"""Proofs of RTL properties, models of protection schemes, and the search for forgeries."""

@@ -2,12 +2,16 @@
 
 # ruff: noqa: RUF012 - pydantic copies mutable defaults
 
+from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, JsonValue, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints
 
+from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.manifests import Table
 from sidelock.proofs.results import Layer
+
+MANIFEST = "proof.toml"
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
@@ -36,11 +40,10 @@ class Small(Table):
 
 
 class Generated(Table):
-    """A source that a function in `sidelock.proofs` returns as text."""
+    """A source that sidelock writes: the modules of `reference.py` for one cipher's circuit."""
 
     file: Name
-    function: Annotated[str, StringConstraints(pattern=r"^sidelock\.proofs\.[\w.]+:[a-z]\w*$")]
-    arguments: dict[Identifier, JsonValue] = {}
+    cipher: Literal["aes128", "des", "3des"]
 
 
 class Transaction(Table):
@@ -199,3 +202,10 @@ class Manifest(Table):
     scheme: Scheme | None = None
     property: list[Property] = []
     mutant: list[Mutant] = []
+
+
+def beside(manifest: Path, name: str) -> Path:
+    """The file that a manifest means by a name."""
+    if "\0" in name:
+        raise InputError(f"{quoted(name)} is not a file name")
+    return manifest.parent / name.replace("\\", "/")

@@ -12,10 +12,12 @@ from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import read_text, write_atomic
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import run_sby
-from sidelock.proofs.design import Check, Design
-from sidelock.proofs.model import Files, FlawError, Model, compile_netlist
+from sidelock.proofs.checks import Check, Design
+from sidelock.proofs.guards import check_assumptions, require_assertions
+from sidelock.proofs.model import Files, Model
+from sidelock.proofs.netlist import FlawError, compile_netlist
 from sidelock.proofs.sby import run_config
-from sidelock.proofs.steps import Finding, check_assumptions, require_assertions
+from sidelock.proofs.steps import Finding
 from sidelock.proofs.trace import tabulate
 
 _CONFIG = "config.sby"

@@ -11,7 +11,7 @@ from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
 from sidelock.proofs import verdicts
 from sidelock.proofs.agreement import verdicts as scheme_verdicts
-from sidelock.proofs.design import Check, Design
+from sidelock.proofs.checks import Check, Design
 from sidelock.proofs.results import MutantResult, PropertyResult
 from sidelock.proofs.scheduler import Flow, Task
 from sidelock.proofs.verdicts import Verdict

@@ -5,14 +5,17 @@ from collections.abc import Mapping, Sequence
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.nodes import And, Lookup, Node, Word, Xor
-from sidelock.harness.errors import InputError, quoted
 
 Window = Mapping[str, str]
 """For each port of a module, the circuit's wires that it stands for, separated by spaces.
 A port whose name ends in _i is an input."""
 
 
-def aes_reference() -> str:
+def reference_modules(cipher: str) -> str:
+    return _aes_modules() if cipher == "aes128" else _des_modules(cipher)
+
+
+def _aes_modules() -> str:
     starts = [f"r{i}.start" for i in range(1, 11)] + [CIPHERTEXT]
     circuit = load_cipher("aes128")
     whitening = {"block_i": PLAINTEXT, "key_i": KEY, "state_o": starts[0], "key_o": "r0.k_sch"}
@@ -27,16 +30,13 @@ def aes_reference() -> str:
     ]
     sbox = {"byte_i": "r1.start[0]", "byte_o": "r1.s_box[0]"}
     return (
-        window_module(circuit, "circuit_sbox", [sbox])
-        + window_module(circuit, "circuit_whitening", [whitening])
-        + window_module(circuit, "circuit_round", rounds)
+        _window_module(circuit, "circuit_sbox", [sbox])
+        + _window_module(circuit, "circuit_whitening", [whitening])
+        + _window_module(circuit, "circuit_round", rounds)
     )
 
 
-def des_reference(cipher: str) -> str:
-    # A manifest is data, so it may not name a cipher that is a Python file.
-    if cipher not in ("des", "3des"):
-        raise InputError(f"{quoted(cipher)} is neither des nor 3des", place="generated")
+def _des_modules(cipher: str) -> str:
     circuit = load_cipher(cipher)
     numbers = range(1, 17 if cipher == "des" else 49)
     states = [f"L{i} R{i}" for i in range(1, numbers.stop + 1)]
@@ -50,11 +50,11 @@ def des_reference(cipher: str) -> str:
         "result": [{"state_i": states[-1], "block_o": CIPHERTEXT}],
     }
     return "".join(
-        window_module(circuit, f"circuit_{name}", windows) for name, windows in modules.items()
+        _window_module(circuit, f"circuit_{name}", windows) for name, windows in modules.items()
     )
 
 
-def window_module(circuit: Circuit, name: str, windows: Sequence[Window]) -> str:
+def _window_module(circuit: Circuit, name: str, windows: Sequence[Window]) -> str:
     """A module that computes the window's outputs from its inputs.
 
     Given several windows, the input `round_i` picks one, counting from 1.

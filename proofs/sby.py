@@ -12,7 +12,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.yosys import run_sby, yosys_error
 from sidelock.proofs.manifest import Tactic
-from sidelock.proofs.model import NETLIST, FlawError, Netlist
+from sidelock.proofs.netlist import NETLIST, FlawError, Netlist
 
 Mode = Literal["prove", "bmc", "cover"]
 

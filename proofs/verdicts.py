@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sidelock.harness.jobs import Json
-from sidelock.proofs.design import Check, PlantedBug
-from sidelock.proofs.model import PROMPT, Model, Netlist
+from sidelock.proofs.checks import Check, PlantedBug
+from sidelock.proofs.model import PROMPT, Model
+from sidelock.proofs.netlist import Netlist
 from sidelock.proofs.results import Status
 from sidelock.proofs.scheduler import Flow
 from sidelock.proofs.steps import Finding, Step

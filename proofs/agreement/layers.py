@@ -5,8 +5,9 @@ from sidelock.proofs.manifest import Mutant, Scheme, SchemeProperty
 from sidelock.proofs.model import Files, Model, SchemeBinding
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.loading import configure
+from sidelock.rtl_props import RTL_FOLDER
 
-STAND_INS = "agreement/properties/stand_ins.sv"
+STAND_INS = RTL_FOLDER / "agreement" / "properties" / "stand_ins.sv"
 
 ASSUMPTIONS = {
     "rtl": [

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from sidelock.proofs.design import Check, PlantedBug
+from sidelock.proofs.checks import Check, PlantedBug
 from sidelock.proofs.scheduler import Flow
 from sidelock.proofs.steps import Finding, Step
 from sidelock.proofs.verdicts import Verdict, from_covers, violation, without_answer

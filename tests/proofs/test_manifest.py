@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from sidelock import InputError
 from sidelock.proofs.design import find, load, shipped
-from sidelock.proofs.expressions import rewrite
 from sidelock.proofs.model import Files, Model
 from sidelock.proofs.steps import Step
+from sidelock.proofs.tag_check.expressions import rewrite
 
 GOOD = """sources = ["top.sv"]
 [[property]]
@@ -51,8 +51,8 @@ def test_a_file_saved_on_windows_reads_alike(tmp_path: Path, encoding: str) -> N
         (GOOD, "", "names no property"),
         (
             "[[property]]",
-            '[[generated]]\nfile = "g"\nfunction = "sidelock.proofs.steps:perform"\n[[property]]',
-            "is not a generator",
+            '[[generated]]\nfile = "g"\ncipher = "mine.py"\n[[property]]',
+            "generated.1..cipher: should be 'aes128'",
         ),
     ],
 )

@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 
 from sidelock import InputError
-from sidelock.proofs.design import Check, find, load
-from sidelock.proofs.steps import Finding, Step, perform
+from sidelock.proofs.checks import Check
+from sidelock.proofs.design import find, load
+from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs.tasks import perform
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "line_guard"
 FIX = ("line_guard.v", "asked == 0 || addr != ram_addr", "1")

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from sidelock.proofs import verdicts
-from sidelock.proofs.design import Check, load, shipped
-from sidelock.proofs.model import Netlist, Statement
+from sidelock.proofs.checks import Check
+from sidelock.proofs.design import load, shipped
+from sidelock.proofs.netlist import Netlist, Statement
 from sidelock.proofs.sby import SolverError, run_config
 from sidelock.proofs.steps import Finding, Step
 from sidelock.proofs.trace import Trace

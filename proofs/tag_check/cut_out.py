@@ -7,15 +7,8 @@ from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.jobs import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
-from sidelock.proofs.model import (
-    FLATTEN,
-    MAP_SMALL_MEMORIES,
-    Binding,
-    Files,
-    Model,
-    run_checked,
-    top_module,
-)
+from sidelock.proofs.model import Binding, Files, Model
+from sidelock.proofs.netlist import FLATTEN, MAP_SMALL_MEMORIES, run_checked, top_module
 
 
 def cut_out_unit(model: Model, binding: Binding, sources: Sources, folder: Path) -> Json:

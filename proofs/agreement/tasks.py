@@ -15,7 +15,8 @@ from sidelock.proofs.agreement.simulation import HangError, SimulatedEngine, pla
 from sidelock.proofs.forge.attack import Attack
 from sidelock.proofs.forge.replay import replay
 from sidelock.proofs.forge.tasks import search_scheme
-from sidelock.proofs.model import Model, SchemeBinding, Statement, build
+from sidelock.proofs.model import Model, SchemeBinding
+from sidelock.proofs.netlist import Statement, build
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.chip import Chip
 from sidelock.proofs.schemes.keystream_proof import MUTANTS, decide_claims
@@ -64,12 +65,12 @@ def _forge(model: Model, scheme: SchemeBinding, depth: int, origins: dict[str, s
         return Finding(status="undecided", reason=found["reason"])
     if scheme.engine is None:
         return Finding(status="violated", search=found)
-    if trace := replay_on_rtl(model, attack, origins):
+    if trace := _replay_on_rtl(model, attack, origins):
         return Finding(status="violated", search=found, trace=trace)
     return Finding(status="undecided", reason="an attack on the model fails against the RTL")
 
 
-def replay_on_rtl(model: Model, attack: Attack, origins: dict[str, str]) -> Trace | None:
+def _replay_on_rtl(model: Model, attack: Attack, origins: dict[str, str]) -> Trace | None:
     """The ports of the synthesised engine, with its real AES, in a run that the attack breaks."""
     assert model.scheme
     assert model.scheme.engine

@@ -1,8 +1,16 @@
 """The shipped tag-check properties: what each claims, assumes and rests on."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from sidelock.harness.errors import InputError
+from sidelock.harness.sources import Sources
 from sidelock.proofs.manifest import Tactic, TagCheck, Transaction
+from sidelock.proofs.model import Binding, Files, Model
+from sidelock.rtl_props import RTL_FOLDER
+
+HARNESS_FOLDER = RTL_FOLDER / "tag_check"
+_HARNESS = ("tag_check.sv", "mac_handshake.sv", "ideal_mac.sv", "arbitrary_mac.sv")
 
 
 @dataclass(frozen=True)
@@ -14,7 +22,7 @@ class TagProperty:
     tactic: Tactic = "bits"
 
 
-def properties(spec: TagCheck) -> list[TagProperty]:
+def for_design(spec: TagCheck) -> list[TagProperty]:
     mac = spec.mac
     unit = (
         f"`{mac.instance}` takes one request at a time and reads it when it starts. Its answer"
@@ -79,14 +87,52 @@ def properties(spec: TagCheck) -> list[TagProperty]:
             [],
         ),
     ]
-    return [each for each in every if each.name not in left_out(spec)]
+    return [each for each in every if each.name not in _left_out(spec)]
 
 
-def left_out(spec: TagCheck) -> list[str]:
+def _left_out(spec: TagCheck) -> list[str]:
     return [*spec.skip, *(["alarm"] if spec.alarm is None else [])]
 
 
-def transactions(spec: TagCheck, name: str) -> list[Transaction]:
+def trusted(spec: TagCheck) -> list[str]:
+    return [
+        "The manifest maps the ports rightly. Reset comes once, for one cycle.",
+        *(f"The property `{name}` is not checked." for name in _left_out(spec)),
+    ]
+
+
+def model_of(
+    spec: TagCheck, entry: TagProperty, sources: Sources, invariants: Path | None
+) -> Model:
+    """`sources` has the design's files, and gains the property's."""
+    if spec.slots is not None and invariants is None:
+        raise InputError("needs invariants, which fill them", place="tag_check.slots")
+    design_units = list(sources.units)
+    harness = [sources.add(HARNESS_FOLDER / name) for name in _HARNESS]
+    binding = Binding(
+        spec=spec.model_copy(update={"small": None}),
+        units=design_units,
+        property=sources.add(HARNESS_FOLDER / f"{entry.name}.svh"),
+        invariants=sources.add(invariants) if invariants else None,
+    )
+    return Model(
+        files=Files(texts=sources.texts, units=harness),
+        top=spec.top,
+        parameters=spec.parameters,
+        defines=[f"PROPERTY_{entry.name.upper()}"],
+        tactic=entry.tactic,
+        transactions=_transactions(spec, entry.name),
+        binding=binding,
+    )
+
+
+def with_latency(model: Model, latency: str) -> Model:
+    assert model.binding
+    spec = model.binding.spec.model_copy(update={"latency": latency})
+    return model.model_copy(update={"binding": model.binding.model_copy(update={"spec": spec})})
+
+
+def _transactions(spec: TagCheck, name: str) -> list[Transaction]:
     answer = ["mac_tag", *(["mac_result"] if spec.mac.result else [])]
     rows = {
         "memory answers": ["mem_answers", "mem_read_data", "mem_read_tag"],

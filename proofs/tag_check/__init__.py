@@ -1,0 +1,1 @@
+"""The properties in rtl_props/tag_check, and putting any design under them."""

@@ -1,0 +1,90 @@
+"""A role is a signal by the properties' name for it, such as `cpu_release`.
+
+A manifest gives an expression for each, which may name only the wires that suit the role.
+"""
+
+import re
+
+from sidelock.harness.errors import InputError
+from sidelock.proofs.manifest import TagCheck
+from sidelock.proofs.tag_check import expressions
+from sidelock.proofs.tag_check.wires import Wires
+
+WIDTHS = {
+    "AddrBits": "cpu_address",
+    "DataBits": "cpu_write_data",
+    "MemAddrBits": "mem_address",
+    "MemDataBits": "mem_write_data",
+    "TagBits": "mem_write_tag",
+    "NonceBits": "mac_nonce",
+    "MacBits": "mac_data",
+}
+"""Each width that the properties use, and the role that sets it."""
+SAME_WIDTH = {
+    "cpu_read_data": "cpu_write_data",
+    "mem_read_data": "mem_write_data",
+    "mem_read_tag": "mem_write_tag",
+    "mac_tag": "mem_write_tag",
+    "mac_result": "mac_data",
+}
+VECTORS = {*WIDTHS.values(), *SAME_WIDTH}
+UNIT_DRIVES = {"mac_key_ready", "mac_ready", "mac_done", "mac_tag", "mac_result"}
+
+_UNIT_READS = {"mac_key_valid", "mac_nonce", "mac_data"}
+# The properties assume things of these, so the design must have no say in them.
+_ENVIRONMENT = {
+    *("cpu_valid", "cpu_write", "cpu_address", "cpu_write_data", "cpu_take"),
+    *("mem_ready", "mem_reply", "mem_read_data", "mem_read_tag"),
+}
+_PREFIXES = {"cpu": "cpu", "memory": "mem", "mac": "mac"}
+_DEFAULTS = {"mem_take": "mem_waiting", "mac_key_valid": "0", "mac_public": "0", "alarm": "0"}
+_MONITOR = {"writing": "writing", "mem_waiting": "mem_waiting"}
+
+
+def expressions_of(spec: TagCheck) -> dict[str, str]:
+    """For each role that the design has."""
+    given = {
+        f"{prefix}_{key}": value
+        for table, prefix in _PREFIXES.items()
+        for key, value in getattr(spec, table)
+        if key != "instance"
+    } | {"alarm": spec.alarm}
+    return {
+        role: _DEFAULTS[role] if value is None else value
+        for role, value in given.items()
+        if value is not None or role in _DEFAULTS
+    }
+
+
+def place_of(role: str) -> str:
+    """Its key in the manifest."""
+    for table, prefix in _PREFIXES.items():
+        role = re.sub(f"^{prefix}_", f"{table}.", role)
+    return f"tag_check.{role}"
+
+
+def translate(role: str, expression: str, wires: Wires, copy: str) -> str:
+    """The expression, over one copy of the design."""
+    if role in UNIT_DRIVES and not re.fullmatch(r"\s*\w+\s*(\[[^\]]*\]\s*)?", expression):
+        raise InputError("must be a port or a slice of one", place=place_of(role))
+    try:
+        return expressions.rewrite(expression, *_scope(role, wires, copy))
+    except InputError as error:
+        raise error.at(place=place_of(role)) from None
+
+
+def _scope(role: str, wires: Wires, copy: str) -> tuple[dict[str, str], str]:
+    """The names that a role may use, and what they are in words."""
+    if role in _ENVIRONMENT:
+        return wires.scope(copy, wires.inputs), "an input of the design"
+    if role in UNIT_DRIVES:
+        return wires.unit_scope(copy, wires.unit_outputs), "an output of the unit"
+    unit_inputs = wires.unit_scope(copy, wires.unit_inputs)
+    if role in _UNIT_READS:
+        return unit_inputs, "an input of the unit"
+    inside = wires.scope(copy, wires.ranges) | _MONITOR
+    if role == "mem_take":
+        return inside, "a wire of the design"
+    if role.startswith("mac_"):
+        return inside | unit_inputs, "a wire of the design or an input of the unit"
+    return _MONITOR | wires.scope(copy, [*wires.inputs, *wires.outputs]), "a port of the design"

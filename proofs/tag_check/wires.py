@@ -1,0 +1,62 @@
+"""The names in a design whose MAC unit has been cut out."""
+
+import re
+from collections.abc import Iterable
+
+from sidelock.harness.errors import InputError
+from sidelock.harness.jobs import Json
+
+
+def in_copy(copy: str, name: str) -> str:
+    """A wire or constant of one copy of the design, as the proof's top module writes it."""
+    return f"\\{copy}.{name} "
+
+
+class Wires:
+    """From Yosys's JSON, in which each port of the unit is a port of the design, turned round."""
+
+    def __init__(self, design: Json, unit: str) -> None:
+        self.ranges: dict[str, str] = {}
+        """Of each wire, such as [7:0]."""
+        self.constants: dict[str, str] = {}
+        """Parameters and enum values, as literals."""
+        for name, net in design["netnames"].items():
+            if not net["hide_name"]:
+                self._learn(name, net)
+
+        self._unit = unit + "."
+        self._directions = {name: port["direction"] for name, port in design["ports"].items()}
+        if "inout" in self._directions.values():
+            raise InputError("a design with an inout port cannot be bound", place="tag_check.top")
+        self.inputs = self._ports("input", of_unit=False)
+        self.outputs = self._ports("output", of_unit=False)
+        self.unit_outputs = self._ports("input", of_unit=True)
+        self.unit_inputs = self._ports("output", of_unit=True)
+
+    def _ports(self, direction: str, *, of_unit: bool) -> list[str]:
+        return [
+            name
+            for name, way in self._directions.items()
+            if way == direction and name.startswith(self._unit) == of_unit
+        ]
+
+    def _learn(self, name: str, net: Json) -> None:
+        bits, attributes = net["bits"], net["attributes"]
+        if "parameter" in attributes or "localparam" in attributes:
+            base = "sb" if net.get("signed") else "b"
+            self.constants[name] = f"{len(bits)}'{base}{''.join(map(str, reversed(bits)))}"
+            return
+        low = net.get("offset", 0)
+        ends = (low, low + len(bits) - 1)
+        self.ranges[name] = "[{}:{}]".format(*(ends if net.get("upto") else reversed(ends)))
+        for key, label in attributes.items():
+            if value := re.fullmatch(r"enum_value_([01]+)", key):
+                self.constants.setdefault(label.lstrip("\\"), f"{len(value[1])}'b{value[1]}")
+
+    def scope(self, copy: str, wires: Iterable[str] = ()) -> dict[str, str]:
+        """How to write each constant, and each of these wires."""
+        return {name: in_copy(copy, name) for name in (*self.constants, *wires)}
+
+    def unit_scope(self, copy: str, ports: Iterable[str]) -> dict[str, str]:
+        """Likewise, for ports that go by their names inside the unit."""
+        return {name.removeprefix(self._unit): to for name, to in self.scope(copy, ports).items()}

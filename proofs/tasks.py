@@ -1,0 +1,89 @@
+"""The job that answers one step: it builds the model, and asks SymbiYosys about it."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from sidelock.harness.errors import InputError
+from sidelock.harness.jobs import Json
+from sidelock.proofs import guards, netlist, plain_sby
+from sidelock.proofs.model import INDUCTION, PROMPT, Model
+from sidelock.proofs.netlist import FlawError, Netlist
+from sidelock.proofs.sby import Mode, SolverError, solve
+from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs.tag_check import binding
+from sidelock.proofs.trace import tabulate
+
+
+def perform(
+    step: Json, origins: dict[str, str], folder: str, manifest: str, place: str | None
+) -> Json:
+    """`folder` is scratch space; `manifest` and `place` locate an error."""
+    work = Path(folder)
+    shutil.rmtree(work, ignore_errors=True)
+    work.mkdir(parents=True)
+    try:
+        finding = _answer(Step.model_validate(step), origins, work)
+    except FlawError as flaw:
+        finding = Finding(status="flawed", reason=str(flaw))
+    except SolverError as error:
+        finding = Finding(status="undecided", reason=str(error))
+    except InputError as error:
+        raise error.at(manifest, place) from None
+    finally:
+        shutil.rmtree(work, ignore_errors=True)
+    return finding.model_dump()
+
+
+def build(model: Model, defines: Sequence[str], folder: Path, origins: dict[str, str]) -> Netlist:
+    return (binding.build if model.binding else netlist.build)(model, defines, folder, origins)
+
+
+def _answer(step: Step, origins: dict[str, str], folder: Path) -> Finding:
+    model = step.model
+    if step.kind == "sby":
+        return plain_sby.run_task(model, origins, folder)
+    if step.kind == "scheme":
+        # Only these steps need Z3's Python module, which is slow to import.
+        from sidelock.proofs.agreement.tasks import answer
+
+        return answer(model, step.depth, origins, folder)
+
+    built = build(model, [PROMPT] if step.prompt else [], folder, origins)
+    guards.require_assertions(built)
+    if step.kind == "induct" and model.mentions(INDUCTION):
+        plain, built = built, build(model, [INDUCTION], folder, origins)
+        guards.check_only_helpers_were_added(plain, built)
+    ask = {"vacuity": _meet_assumptions, "cover": _cover, "induct": _induct, "search": _search}
+    # Without registers, one cycle is every cycle.
+    return ask[step.kind](model, built, step.depth if built.sequential else 1, folder)
+
+
+def _meet_assumptions(model: Model, built: Netlist, depth: int, folder: Path) -> Finding:
+    guards.check_assumptions(folder, built, depth)
+    return Finding(status="holds", netlist=built)
+
+
+def _cover(model: Model, built: Netlist, depth: int, folder: Path) -> Finding:
+    if not built.of_kind("cover"):
+        return Finding(status="holds", netlist=built)
+    answer = solve(folder, built, "cover", depth, options="cover_assert off")
+    return Finding(status="holds", netlist=built, reached=answer.reached)
+
+
+def _induct(model: Model, built: Netlist, depth: int, folder: Path) -> Finding:
+    mode: Mode = "prove" if built.sequential else "bmc"
+    assumes = bool(built.of_kind("assume"))
+    answer = solve(folder, built, mode, depth, model.tactic, check_assumptions=assumes)
+    is_closed = answer.status == "PASS"
+    return Finding(status="holds" if is_closed else "open", netlist=built, failed=answer.failed)
+
+
+def _search(model: Model, built: Netlist, depth: int, folder: Path) -> Finding:
+    answer = solve(folder, built, "bmc", depth, model.tactic)
+    if answer.status == "PASS":
+        return Finding(status="holds", netlist=built)
+    if answer.vcd is None:
+        raise SolverError("the solver reported a failure without a trace")
+    trace = tabulate(answer.vcd, answer.failed, model.transactions, built.ports)
+    return Finding(status="violated", netlist=built, trace=trace)
