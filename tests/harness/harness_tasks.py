@@ -1,12 +1,15 @@
 """Tasks for the tests of the harness."""
 
+import errno
 import os
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import in_parts, publish
+from sidelock.harness.files import replacing
+from sidelock.harness.jobs import NoAnswerError, in_parts, publish
 
 
 def note(log, value):
@@ -26,6 +29,19 @@ def spin(pid_file=None):
     return sum(range(10**15))  # never lets go of the interpreter, like a solver
 
 
+def spin_while_writing(output, pid_file):
+    with tempfile.TemporaryDirectory(), replacing(Path(output)) as draft:
+        draft.write_text("half")
+        return spin(pid_file)
+
+
+def signal_self(log, number, times):
+    note(log, number)
+    if len(Path(log).read_text().split()) <= times:
+        os.kill(os.getpid(), number)
+    return "survived"
+
+
 def swell():
     ballast = b"x" * (300 << 20)
     time.sleep(600)
@@ -37,6 +53,13 @@ def fail(how):
         raise InputError("bad", file="f", place="line 2")
     if how == "die":
         os._exit(9)
+    if how == "no answer":
+        raise NoAnswerError("the solver stopped")
+    if how == "no room":
+        try:
+            raise OSError(errno.ENOSPC, "in a library")
+        except OSError as error:
+            raise RuntimeError("its own error") from error
     raise ZeroDivisionError(how)
 
 

@@ -2,11 +2,11 @@ import json
 import signal
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
+from dask_cluster import eventually
 
 from sidelock import InputError, RunOptions
 from sidelock.harness.files import write_atomic
@@ -34,13 +34,6 @@ def note(value):
 
 def demo(parameters=None, inputs=(), **options):
     return Run("demo", parameters or {}, RunOptions(out="out", **options), inputs=inputs)
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def are_gone(pids):
