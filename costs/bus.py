@@ -3,6 +3,7 @@
 A transfer needs a pad at each end, and a pad that is used is replaced one AES latency later. GCM
 has a pool for each direction of each pair, and SENSS one for each processor. The receiver stalls
 until the line has come and is authenticated, which puts off all its later requests by as much.
+A transfer that waits for its sender's pad leaves the bus to others.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from sidelock.costs.figures import Sheet, modelled, with_published
@@ -25,12 +25,14 @@ from sidelock.costs.transfers import (
     read_transfers,
     synthetic_transfers,
 )
+from sidelock.harness.compiled import kernel
 from sidelock.harness.jobs import Json
 from sidelock.proofs.schemes.bus import GcmBus, SenssBus
 from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES
 from sidelock.proofs.schemes.gcm import IV_BITS
 
 _XOR_CYCLES = 1
+_NEVER = 1 << 62
 
 
 class Unit(NamedTuple):
@@ -46,7 +48,24 @@ class Unit(NamedTuple):
     interval: int = 1
 
 
-@numba.njit(cache=True)
+@kernel
+def _pools(unit: Any, processors: int, sender: int, receiver: int) -> tuple[int, int]:
+    """Where the sender takes its pad, and where the receiver does."""
+    channel = 2 * (sender * processors + receiver)
+    return (channel, channel + 1) if unit.for_each_pair else (sender, receiver)
+
+
+@kernel
+def _take_pad(unit: Any, pads: Any, used: Any, pool: int, now: int) -> Any:
+    """Returns when the XOR with it is done."""
+    oldest = used[pool] % unit.pads
+    now = max(now, pads[pool, oldest])
+    pads[pool, oldest] = now + unit.refill_cycles
+    used[pool] += 1
+    return now + unit.xor_cycles
+
+
+@kernel
 def _finish(transfers: Any, ends: Any, unit: Any) -> Any:
     """`transfers` are in order for each receiver, whose rows end at `ends`."""
     processors = len(ends)
@@ -56,31 +75,23 @@ def _finish(transfers: Any, ends: Any, unit: Any) -> Any:
     used = np.zeros(len(pads), np.int64)
     bus_free = finish = 0
     for _ in range(len(transfers)):
-        receiver, asked = -1, 0
+        first = (_NEVER, _NEVER, 0)
         for other in range(processors):
             if heads[other] < ends[other]:
-                time = transfers[heads[other], CYCLE] + delays[other]
-                if receiver < 0 or time < asked:
-                    receiver, asked = other, time
-        sender = transfers[heads[receiver], SENDER]
+                asked = transfers[heads[other], CYCLE] + delays[other]
+                pool = _pools(unit, processors, transfers[heads[other], SENDER], other)[0]
+                turn = (max(asked, pads[pool, used[pool] % unit.pads]), asked, other)
+                first = turn if turn < first else first
+        _, asked, receiver = first
+        sending, receiving = _pools(unit, processors, transfers[heads[receiver], SENDER], receiver)
         heads[receiver] += 1
         received[receiver] += 1
         has_tag = received[receiver] % unit.interval == 0
-        channel, now = 2 * (sender * processors + receiver), asked
-        for end, processor in enumerate((sender, receiver)):
-            pool = channel + end if unit.for_each_pair else processor
-            oldest = used[pool] % unit.pads
-            now = max(now, pads[pool, oldest])
-            pads[pool, oldest] = now + unit.refill_cycles
-            used[pool] += 1
-            now += unit.xor_cycles
-            if end == 0:
-                now = bus_free = (
-                    max(now, bus_free) + unit.bus_cycles + has_tag * unit.tag_bus_cycles
-                )
-        now += has_tag * unit.tag_cycles
-        delays[receiver] += now - asked - unit.bus_cycles
-        finish = max(finish, now)
+        sealed = _take_pad(unit, pads, used, sending, asked)
+        bus_free = max(sealed, bus_free) + unit.bus_cycles + has_tag * unit.tag_bus_cycles
+        done = _take_pad(unit, pads, used, receiving, bus_free) + has_tag * unit.tag_cycles
+        delays[receiver] += done - asked - unit.bus_cycles
+        finish = max(finish, done)
     return finish
 
 
@@ -132,18 +143,22 @@ def _times(bus: Bus, traces: dict[tuple[int, int], Transfers], source: str) -> I
         sheet.add(str(count), str(line), str(latency), *cells)
     yield sheet
     if gains:
-        sheet = Sheet(
-            "SENSS's loss over GCM's",
-            ["", "Least", "Most"],
-            f"Over the rows above, with SENSS's tag on 1 line in {intervals[0]}.",
-            "The thesis ran SPLASH-2 in a full-system simulator, and prints its losses only as "
-            "charts. Here the ratio is close to the AES latency over GCM's cycles a transfer, "
-            'which rest on an assumed tag time: the thesis says only "a few cycles".',
-        )
-        ends = {"least": min(gains), "most": max(gains)}
-        cells = (modelled(f"bus.gain.{end}", gain, "times") for end, gain in ends.items())
-        sheet.add("Times", *map(with_published, cells))
-        yield sheet
+        yield _gains(gains, intervals[0])
+
+
+def _gains(gains: list[float], interval: int) -> Sheet:
+    sheet = Sheet(
+        "SENSS's loss over GCM's",
+        ["", "Least", "Most"],
+        f"Over the rows above, with SENSS's tag on 1 line in {interval}.",
+        "The thesis ran SPLASH-2 in a full-system simulator, and prints its losses only as "
+        "charts. Here the ratio is close to the AES latency over GCM's cycles a transfer, "
+        'which rest on an assumed tag time: the thesis says only "a few cycles".',
+    )
+    ends = {"least": min(gains), "most": max(gains)}
+    cells = (modelled(f"bus.gain.{end}", gain, "times") for end, gain in ends.items())
+    sheet.add("Times", *map(with_published, cells))
+    return sheet
 
 
 def storage_bytes(bus: Bus, processors: int, line: int) -> dict[str, int]:

@@ -36,53 +36,71 @@ def compile_sources(sources: list[str], compiler: Json, calls: Json, output: str
     return True
 
 
-class Program:
-    """`functions` names the owners of its accesses."""
+class Functions:
+    """An image's functions by number. Number 0 owns the code outside them all."""
 
-    def __init__(self, image: str, calls: Json, seed: int) -> None:
-        self._machine = Machine(Image(Path(image)), Calls(**calls))
-        self._random = random.Random(seed)
-        self.buffer_bytes = len(self._machine.memory.buffers["in"])
-        self._key = self._random.randbytes(self.buffer_bytes)
+    def __init__(self, image: Image) -> None:
         # Of several names for one address, a global one is kept.
-        symbols = sorted(self._machine.image.symbols, key=lambda s: (s.address, s.is_global))
+        symbols = sorted(image.symbols, key=lambda s: (s.address, s.is_global))
         functions = {s.address: s for s in symbols if s.is_function and s.size}.values()
-        self.functions = list(dict.fromkeys([UNNAMED, *(symbol.name for symbol in functions)]))
-        number = {name: at for at, name in enumerate(self.functions)}
+        self.names = list(dict.fromkeys([UNNAMED, *(symbol.name for symbol in functions)]))
+        number = {name: at for at, name in enumerate(self.names)}
         spans = [(-1, 0, 0), *((s.address, s.address + s.size, number[s.name]) for s in functions)]
-        self._starts, self._ends, self._owners = np.array(spans, np.int64).T
+        self.starts, self._ends, self._numbers = np.array(spans, np.int64).T
 
-    def run(self) -> dict[str, Iterator[Accesses]]:
-        """Each stage from reset, with the same key and a new random input."""
-        block, randomness = self._random.randbytes(self.buffer_bytes), self._random.getrandbits(32)
-        traces = self._machine.run(self._key, block, randomness, fetches=True).traces
-        return {stage: self._accesses(trace.events) for stage, trace in traces.items()}
+    def owning(self, addresses: events.Words) -> NDArray[np.int32]:
+        spans = np.searchsorted(self.starts, addresses, side="right") - 1
+        return np.where(addresses < self._ends[spans], self._numbers[spans], 0).astype(np.int32)
 
-    def _accesses(self, rows: events.Words) -> Iterator[Accesses]:
+
+class Stage:
+    """What one setup or call did. Iterating gives its accesses, a chunk at a time."""
+
+    def __init__(self, rows: events.Words, functions: Functions) -> None:
+        self._rows, self._functions = rows, functions
+
+    def __iter__(self) -> Iterator[Accesses]:
         kinds = np.array([_KINDS.get(kind, 0) for kind in range(max(_KINDS) + 1)], np.uint8)
-        for start in range(0, len(rows), _CHUNK_ROWS):
-            chunk = rows[start : start + _CHUNK_ROWS]
+        for start in range(0, len(self._rows), _CHUNK_ROWS):
+            chunk = self._rows[start : start + _CHUNK_ROWS]
             chunk = chunk[np.isin(chunk[:, events.KIND], list(_KINDS))]
-            pcs = chunk[:, events.PC]
-            spans = np.searchsorted(self._starts, pcs, side="right") - 1
             yield Accesses(
                 kinds[chunk[:, events.KIND]],
                 chunk[:, events.ADDRESS].astype(np.uint64),
                 chunk[:, events.SIZE].astype(np.uint16),
-                np.where(pcs < self._ends[spans], self._owners[spans], 0).astype(np.int32),
+                self._functions.owning(chunk[:, events.PC]),
             )
 
-    def input_read(self, accesses: Accesses) -> set[int]:
-        """The addresses that are read in the buffers `in` and `inout`."""
-        found: set[int] = set()
-        for area in (self._machine.memory.buffers[name] for name in ("in", "inout")):
-            is_inside = (accesses.addresses >= area.start) & (accesses.addresses < area.stop)
-            reads = accesses.part(np.flatnonzero(is_inside & (accesses.kinds == READ)))
-            for address, size in zip(reads.addresses.tolist(), reads.sizes.tolist(), strict=True):
-                found.update(range(address, address + size))
-        return found
+    def _of_kind(self, kind: int) -> events.Words:
+        return np.compress(self._rows[:, events.KIND] == kind, self._rows, axis=0)
 
-    def entries(self, accesses: Accesses) -> NDArray[np.intp]:
-        """How often each function's first instruction runs."""
-        is_entry = (accesses.kinds == FETCH) & np.isin(accesses.addresses, self._starts[1:])
-        return np.bincount(accesses.owners[is_entry], minlength=len(self.functions))
+    def calls(self) -> NDArray[np.intp]:
+        """How often each function is entered from outside it. A loop may begin at its start too."""
+        jumps, functions = self._of_kind(events.JUMP), self._functions
+        jumps = jumps[np.isin(jumps[:, events.ADDRESS], functions.starts)]
+        callers, callees = (functions.owning(jumps[:, at]) for at in (events.PC, events.ADDRESS))
+        is_outside = (callers != callees) | (jumps[:, events.PC] == 0)
+        return np.bincount(callees[is_outside], minlength=len(functions.names))
+
+    def bytes_read(self, area: range) -> set[int]:
+        """The addresses within an area that are read."""
+        loads = self._of_kind(events.LOAD)[:, [events.ADDRESS, events.SIZE]]
+        inside = loads[(loads[:, 0] >= area.start) & (loads[:, 0] < area.stop)]
+        spans = np.unique(inside, axis=0).tolist()
+        return {address for start, size in spans for address in range(start, start + size)}
+
+
+class Program:
+    def __init__(self, image: str, calls: Json, seed: int) -> None:
+        self._machine = Machine(Image(Path(image)), Calls(**calls))
+        self._random = random.Random(seed)
+        self.functions = Functions(self._machine.image)
+        self.input_buffers = [self._machine.memory.buffers[name] for name in ("in", "inout")]
+        self.buffer_bytes = len(self.input_buffers[0])
+        self._key = self._random.randbytes(self.buffer_bytes)
+
+    def run(self) -> dict[str, Stage]:
+        """Each stage from reset, with the same key and a new random input."""
+        block, randomness = self._random.randbytes(self.buffer_bytes), self._random.getrandbits(32)
+        traces = self._machine.run(self._key, block, randomness, fetches=True).traces
+        return {name: Stage(trace.events, self.functions) for name, trace in traces.items()}

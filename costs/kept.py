@@ -8,11 +8,13 @@ from contextlib import suppress
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import cache_folder, write_atomic
+from sidelock.harness.version import VERSION
 
 
 def kept(inputs: object, compute: Callable[[], bytes]) -> bytes:
-    """`inputs` is JSON. A damaged entry fails its checksum, and is computed again."""
-    path = cache_folder("costs") / f"{hashlib.sha256(json.dumps(inputs).encode()).hexdigest()}.z"
+    """`inputs` is JSON. An entry that is damaged, or of another release, is computed again."""
+    digest = hashlib.sha256(json.dumps(inputs).encode()).hexdigest()
+    path = cache_folder("costs") / f"{VERSION}-{digest}.z"
     with suppress(OSError, zlib.error):
         return zlib.decompress(path.read_bytes())
     result = compute()

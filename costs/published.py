@@ -16,7 +16,7 @@ _OVERHEADS = {
 }
 
 PUBLISHED: dict[str, float] = {
-    # Owen, tables 4.1, 5.1 and 6.1, equation 5.4 and section 6.1.2.
+    # Owen, tables 4.1, 5.1 and 6.1 and section 6.1.2. Area is from equation 5.4's slopes.
     "gcm.cycles_per_line": 123,
     "gcm.luts": 2360,
     "gcm.flip_flops": 1510,

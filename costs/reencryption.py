@@ -7,7 +7,7 @@ import numpy as np
 from sidelock.captures.firmware.cache import FLUSH, READ, WRITE, Cache
 from sidelock.captures.firmware.cache_shape import CacheShape
 from sidelock.costs.figures import Sheet, modelled, with_published
-from sidelock.costs.parameters import Parameters, last_level_shape
+from sidelock.costs.parameters import Parameters, Reencryption, last_level_shape
 from sidelock.harness.jobs import Json
 
 _OLD, _PLAIN, _NEW, _SCRATCH = range(4)
@@ -19,6 +19,7 @@ _PASSES = {
     "block-by-block": [[(READ, _OLD), (WRITE, _SCRATCH), (READ, _SCRATCH), (WRITE, _NEW)]],
     "keystream": [[(WRITE, _NEW)]],
 }
+_BASELINES = ("whole-file", "block-by-block")
 _ABOUT = {
     "whole-file": "Decrypt the file, then encrypt it",
     "block-by-block": "Decrypt and encrypt each block",
@@ -46,14 +47,17 @@ def compare(parameters: Json) -> list[Json]:
     lines = -(-settings.file_bytes // shape.line)
     counts = {way: traffic(way, lines, shape) for way in _PASSES}
     counts["keystream-uncached"] = 0, lines
+    return [asdict(_sheet(settings, counts))]
+
+
+def _sheet(settings: Reencryption, counts: dict[str, tuple[int, int]]) -> Sheet:
     energies = {
         way: (reads * settings.read_nj + writes * settings.write_nj) / 1e6
         for way, (reads, writes) in counts.items()
     }
-    baselines = ("whole-file", "block-by-block")
     sheet = Sheet(
         f"Re-encrypting {settings.file_bytes:,} bytes",
-        ["Way", "Reads", "Writes", "DRAM energy, mJ", *(f"% saved on {b}" for b in baselines)],
+        ["Way", "Reads", "Writes", "DRAM energy, mJ", *(f"% saved on {b}" for b in _BASELINES)],
         f"Lines moved behind a write-allocate cache of {settings.cache}, at {settings.read_nj:g} "
         f"nJ a read and {settings.write_nj:g} nJ a write. Re-encryption by keystream is forgeable "
         "as published, having no integrity, and its energy leaves out the XOR inside memory.",
@@ -66,19 +70,13 @@ def compare(parameters: Json) -> list[Json]:
     )
     for way, (reads, writes) in counts.items():
         name = f"reencryption.{way}"
-        savings = (
-            with_published(
-                modelled(f"{name}.saved.{other}", 100 * (1 - energies[way] / energies[other]), "%")
-            )
-            if way not in baselines
-            else None
-            for other in baselines
-        )
+        saved = {b: 100 * (1 - energies[way] / energies[b]) for b in _BASELINES}
+        savings = [with_published(modelled(f"{name}.saved.{b}", saved[b], "%")) for b in saved]
         sheet.add(
             _ABOUT[way],
             with_published(modelled(f"{name}.reads", reads, "lines")),
             with_published(modelled(f"{name}.writes", writes, "lines")),
             with_published(modelled(f"{name}.energy", energies[way], "mJ")),
-            *savings,
+            *([None] * len(savings) if way in _BASELINES else savings),
         )
-    return [asdict(sheet)]
+    return sheet

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from sidelock.captures.firmware.compile import SOURCE_SUFFIXES
 from sidelock.costs.figures import size_name
 from sidelock.costs.parameters import Parameters, cache_shape, merged
-from sidelock.costs.software.custom import parse_custom
+from sidelock.costs.software.custom import parse_customs
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import check_readable
 from sidelock.harness.jobs import Json
@@ -51,8 +51,7 @@ class Request:
     """The arguments of `shunt.integrate`."""
 
     def __post_init__(self) -> None:
-        for text in self.customs:
-            parse_custom(text)
+        parse_customs(self.customs)
 
 
 def sort_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Path]]:

@@ -16,8 +16,8 @@ from sidelock.costs.processor import sheets as processor_sheets
 from sidelock.costs.request import TITLES, Request
 from sidelock.costs.software import session
 from sidelock.costs.software import sheets as software_sheets
-from sidelock.costs.software.custom import parse_custom
-from sidelock.costs.software.sheets import Profile
+from sidelock.costs.software.custom import parse_customs
+from sidelock.costs.software.profile import Profile
 from sidelock.harness.errors import InputError, install_hint
 from sidelock.harness.files import sha256
 from sidelock.harness.jobs import Job, Json
@@ -61,7 +61,7 @@ class Study:
         if ending := self._build():
             self.unfinished = dict.fromkeys(names, f"the build stopped as {ending}")
             return []
-        parts: dict[str, Part] = {name: getattr(self, f"_{name}")() for name in names}
+        parts = {name: self._part(name) for name in names}
         # Synthesis comes last, so that a mistake in a user's file is found before it.
         ordered = sorted(names, key="hardware".__eq__)
         jobs = {job.id: job for name in ordered for job in parts[name].jobs.values()}
@@ -130,7 +130,25 @@ class Study:
         }
 
     def _profiles(self, image: str, calls: dict[str, Json]) -> dict[str, Job]:
-        return self._emulating("software.profile:profile", image, calls)
+        return self._emulating("software.tasks:profile", image, calls)
+
+    def _part(self, name: str) -> Part:
+        request = self._request
+        match name:
+            case "hardware":
+                return self._hardware()
+            case "processor":
+                return self._processor()
+            case "software":
+                return self._software()
+            case "bus":
+                given = {"path": request.transfers, "seed": self._run.seed}
+                return _whole("bus:compare", parameters=request.parameters, **given)
+            case "reencryption":
+                return _whole("reencryption:compare", parameters=request.parameters)
+            case "session":
+                return Part({}, lambda _: session.sheets(self._parameters.session))
+        return _whole("shunt:integrate", **request.shunt or {})
 
     def _hardware(self) -> Part:
         settings = self._parameters.hardware
@@ -170,13 +188,6 @@ class Study:
         jobs = jobs or self._emulating(task, "shipped", workloads.PROGRAMS)
         return Part(jobs, lambda runs: processor_sheets.sheets(self._parameters, runs))
 
-    def _bus(self) -> Part:
-        parameters, path = self._request.parameters, self._request.transfers
-        return _whole("bus:compare", parameters=parameters, path=path, seed=self._run.seed)
-
-    def _reencryption(self) -> Part:
-        return _whole("reencryption:compare", parameters=self._request.parameters)
-
     def _software(self) -> Part:
         request = self._request
         subject = PROGRAM if request.program else "packets"
@@ -190,22 +201,16 @@ class Study:
             if profiles:
                 yield from software_sheets.sheets(profiles, self._parameters.software.caches)
             if customs and subject in profiles:
-                estimates = list(map(parse_custom, customs))
+                estimates = parse_customs(customs)
                 yield software_sheets.custom_sheet(subject, profiles[subject], estimates)
 
         return Part(jobs, sheets)
 
     def _profile(self, name: str, found: Json) -> Profile:
-        if name == PROGRAM and self._request.call_bytes:
+        if name in self._request.calls and self._request.call_bytes:
             return Profile(found, self._request.call_bytes)
         if found["bytes"] >= found["buffer_bytes"]:
             cause = f"reads all {found['buffer_bytes']} bytes of its input, and may run past them"
             fix = "Pass less; or pass longer buffers within ctx or --ram, and give --bytes."
             raise InputError(cause, place="--call" if name == PROGRAM else "--versus", fix=fix)
         return Profile(found, found["bytes"] or None)
-
-    def _session(self) -> Part:
-        return Part({}, lambda _: session.sheets(self._parameters.session))
-
-    def _trace(self) -> Part:
-        return _whole("shunt:integrate", **self._request.shunt or {})

@@ -80,9 +80,8 @@ def synthetic_transfers(settings: Synthetic, processors: int, line: int, seed: i
     random, parts = np.random.default_rng([seed % (1 << 64), processors]), []
     for receiver in range(processors):
         computing = random.exponential(settings.compute_cycles, settings.bursts).astype(np.int64)
-        lines = 1 + random.exponential(settings.burst_bytes / line, settings.bursts).astype(
-            np.int64
-        )
+        more = random.exponential(settings.burst_bytes / line, settings.bursts)
+        lines = 1 + more.astype(np.int64)
         senders = (receiver + random.integers(1, processors, settings.bursts)) % processors
         gaps = np.full(lines.sum(), settings.spacing_cycles)
         gaps[np.cumsum(lines) - lines] = computing

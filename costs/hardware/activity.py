@@ -46,9 +46,12 @@ class _Bench:
         self._toggles += int(self._simulation.cycle(inputs).sum()) / _KEYS
         self._cycles += 1
 
+    def _is_high(self, port: str) -> bool:
+        return bool((self._simulation.read(self._netlist.wires[port]) == 0xFF).all())
+
     def _until(self, port: str) -> None:
         for _ in range(_MAX_WAIT):
-            if self._simulation.read(self._netlist.wires[port]).all():
+            if self._is_high(port):
                 return
             self._cycle()
         raise RuntimeError(f"{port} of {self._netlist.top} never rises")
@@ -62,11 +65,19 @@ class _Bench:
         return self._cycles / count, self._toggles / count
 
     def blocks(self) -> tuple[float, float]:
+        """Each block starts in the cycle that shows the last one's result."""
+        self._cycle("block_i", rst_i=0, start_i=1)
+        self._cycles = 0
+        self._cycle(start_i=0)
+        self._until("valid_o")
+        latency = self._cycles
+
         def step() -> None:
-            self._cycle("block_i", rst_i=0, start_i=1)
-            self._cycle(start_i=0)
-            self._until("valid_o")
-            self._cycles -= 1  # the cycle that shows a result could start the next block
+            self._cycle("block_i", start_i=1)
+            if not self._is_high("valid_o"):
+                raise RuntimeError(f"{self._netlist.top} is slower with blocks back to back")
+            for _ in range(latency - 1):
+                self._cycle(start_i=0)
 
         return self._mean(step, 2)
 

@@ -38,9 +38,10 @@ def _cores(cores: Mapping[str, Json]) -> Sheet:
         "to back. Toggles stand for energy: they are of all gates and flip-flops before mapping, "
         "without glitches or the clock. Area is by Yosys for the Xilinx 7 series, before place "
         "and route, and depth is the most LUTs between registers. Only GCM gives a tag.",
-        "The toolchains differ: Owen's core went through Xilinx ISE, and also uses block "
-        "RAMs, which LUT-cycles leave out. LUT-cycles also ignore the clock: his reached 212 MHz, "
-        "and ours has no measured rate. Two rounds a cycle double its depth.",
+        "Owen prints no count for one core: these are the slopes of his fit, rounded, and at one "
+        "core that fit gives 2,275 LUTs. The toolchains differ: his core went through Xilinx ISE, "
+        "and also uses block RAMs, which LUT-cycles leave out. LUT-cycles also ignore the clock: "
+        "his reached 212 MHz, and ours has no measured rate. Two rounds a cycle double its depth.",
         leads=True,
     )
     for name, core in cores.items():
@@ -59,9 +60,9 @@ def _lanes(lane: Json, dispatchers: Mapping[int, Json]) -> Sheet:
     sheet = Sheet(
         "GCM lanes",
         ["Lanes", "Cycles a line", "LUTs", "Flip-flops", "RAMs"],
-        "The lane is synthesised once and the logic around the lanes for each count, so nothing "
-        "is shared across lanes. Cycles come from simulating all the lanes' handshakes. The last "
-        "rows are the least-squares line.",
+        "Area is a sum: the lane is synthesised once, and the logic around the lanes for each "
+        "count. So nothing is shared across lanes, and only that logic can depart from the "
+        "least-squares line in the last rows. Cycles come from simulating all the handshakes.",
         "Each of our lanes is larger and quicker than his, and holds its line in flip-flops.",
     )
     totals = {
@@ -70,7 +71,7 @@ def _lanes(lane: Json, dispatchers: Mapping[int, Json]) -> Sheet:
     }
     for at, (count, around) in enumerate(dispatchers.items()):
         cycles = measured(f"lanes.{count}.cycles_per_line", around["cycles"], "cycles")
-        area = (measured(f"lanes.{count}.{k}", totals[k][at], unit) for k, unit in _AREA.items())
+        area = (modelled(f"lanes.{count}.{k}", totals[k][at], unit) for k, unit in _AREA.items())
         sheet.add(str(count), cycles, *area)
     if len(dispatchers) > 1:
         fits = {k: statistics.linear_regression(list(dispatchers), totals[k]) for k in _AREA}

@@ -7,11 +7,11 @@ once leaves each scheme and cache size a fraction of the trace to simulate.
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.costs.parameters import Processor
+from sidelock.harness.compiled import kernel
 
 READ, WRITE, FETCH = range(3)
 KIND, LINE, CYCLES_BEFORE, INSTRUCTIONS_BEFORE, OWNER = range(5)
@@ -53,7 +53,7 @@ class Accesses(NamedTuple):
         return Accesses(self.kinds[rows], self.addresses[rows], self.sizes[rows], self.owners[rows])
 
 
-@numba.njit(cache=True)
+@kernel
 def _find_visits(
     accesses: Any, costs: Any, shift: int, state: Any, jumps: Any, counts: Any, visits: Any
 ) -> tuple[int, int]:
@@ -81,8 +81,9 @@ def _find_visits(
         if kind == FETCH:
             # An instruction is predicted to lead where it led the last time.
             pc, entry = state[_PC], state[_PC] >> 1 & _PREDICTOR_ENTRIES - 1
-            is_known = jumps[entry, 0] == pc
-            is_right = pc == -1 or address == (jumps[entry, 1] if is_known else state[_NEXT_PC])
+            predicted = jumps[entry, 1] if jumps[entry, 0] == pc else state[_NEXT_PC]
+            # Dinero gives only the word, which short instructions share.
+            is_right = pc == -1 or address in (predicted, pc)
             if not is_right:
                 jumps[entry, 0], jumps[entry, 1] = pc, address
             cycles = 1 if is_right else 1 + mispredict_cycles

@@ -1,6 +1,5 @@
 """Each scheme as the simulator sees it: the work of each kind of event, and its storage."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -19,7 +18,6 @@ from sidelock.proofs.schemes.toeplitz import RepairedToeplitz, Toeplitz
 BASELINE, BEST_CODE = "unprotected", "pmac-rbv"
 _NUMBER_WAYS = 4
 _NO_WORK = Work()
-_BROKEN = re.compile(r"toeplitz|signed-data(-large)?(-double)?")
 _TABLES = ("page root", "sequence numbers", "used bits")
 _BLOCK = ("data", "signature")
 
@@ -49,9 +47,9 @@ class Side:
 
 
 class Scheme(NamedTuple):
-    about: str
     code: Side
     data: Side
+    about: str = ""
     is_broken: bool = False
     """As published. `sidelock forge` finds the attack."""
 
@@ -59,8 +57,39 @@ class Scheme(NamedTuple):
         return f"{name} (broken)" if self.is_broken else name
 
 
-def _except(kinds: tuple[str, ...], kept: str) -> list[str]:
-    return [kind for kind in kinds if kind != kept]
+class _SignedDataModels:
+    """Times each part of signed data alone, on a model in which one line has been stored."""
+
+    def __init__(self, new_chip: Callable[[], TimedChip], repair: bool) -> None:
+        self._new_chip = new_chip
+        self._repairs: dict[str, Any] = dict.fromkeys(REPAIRS, repair)
+        # The repairs put a used bit beside each 16-bit number, and a major counter in each word.
+        self.numbers_per_word = 7 if repair else 8
+
+    def _model(
+        self, words: int = 1, table_words: int = 1, pages: int = 1
+    ) -> tuple[TimedChip, SignedData]:
+        chip, page_lines = self._new_chip(), table_words * self.numbers_per_word
+        sizes = pages * page_lines, page_lines, self.numbers_per_word
+        model = SignedData(chip, *sizes, encrypted=True, **self._repairs)
+        model.words = words
+        model.store(0, chip.input(words))
+        return chip, model
+
+    def load(self, words: int, wanted: slice) -> Work:
+        chip, model = self._model(words)
+        return chip.measure(lambda: model.load(0)[wanted], skipped=_TABLES)
+
+    def store(self, words: int) -> Work:
+        """A page's root changes by the old and the new signature of one word of its table."""
+        chip, model = self._model(words)
+        return chip.measure(lambda: model.store(0, chip.input(words)), held=_TABLES)
+
+    def check(self, kind: str, **size: int) -> Work:
+        """Fetching and checking one of _TABLES."""
+        chip, model = self._model(**size)
+        others = [other for other in _TABLES + _BLOCK if other != kind]
+        return chip.measure(lambda: model.load(0), skipped=others)
 
 
 class Schemes:
@@ -80,6 +109,10 @@ class Schemes:
         load = chip.measure(lambda: chip.read(place, self.words))
         store = chip.measure(lambda: chip.write(place, [0] * self.words))
         return Side(self._processor.page_bytes // self._shape.line, load, store)
+
+    @property
+    def unprotected(self) -> Scheme:
+        return Scheme(self.plain, self.plain, "No protection")
 
     def _signed(
         self, double: bool, load: Callable[[int, slice], Work], extra_bytes: int = 0
@@ -109,48 +142,31 @@ class Schemes:
         return replace(self._signed(double, load), buffer_depth=depth, chip_bits=bits)
 
     def signed_data(self, double: bool = False, large: bool = False, repair: bool = False) -> Side:
-        # The repairs put a used bit beside each 16-bit number, and a major counter in each word.
-        per_word = 7 if repair else 8
-        settings: dict[str, Any] = dict.fromkeys(REPAIRS, repair)
-
-        def used(words: int = 1, table: int = 1, pages: int = 1) -> tuple[TimedChip, SignedData]:
-            chip, lines = self._chip(), table * per_word
-            model = SignedData(chip, pages * lines, lines, per_word, encrypted=True, **settings)
-            model.words = words
-            model.store(0, chip.input(words))
-            return chip, model
-
-        def load(words: int, wanted: slice) -> Work:
-            chip, model = used(words)
-            return chip.measure(lambda: model.load(0)[wanted], skipped=_TABLES)
-
-        def check(kind: str, **size: int) -> Work:
-            chip, model = used(**size)
-            return chip.measure(lambda: model.load(0), skipped=_except(_TABLES + _BLOCK, kind))
-
-        words = self.words << double
+        models, words = _SignedDataModels(self._chip, repair), self.words << double
         blocks = self._processor.page_bytes // ((words + 1) * WORD_BYTES)
-        table_lines = -(-blocks // (per_word * self.words))
+        numbers_a_line = models.numbers_per_word * self.words
+        table_lines = -(-blocks // numbers_a_line)
         numbers = [
-            check("sequence numbers", table=count * self.words)
+            models.check("sequence numbers", table_words=count * self.words)
             for count in range(1, table_lines + 1)
         ]
         percent = self._protection.number_cache_percent << large
-        cached = max(1, self._shape.size * percent // 100 // self._shape.line)
-        ways = min(cached, _NUMBER_WAYS)
+        cached_lines = max(1, self._shape.size * percent // 100 // self._shape.line)
+        ways = min(cached_lines, _NUMBER_WAYS)
+        sets = cached_lines // ways
+        # A TLB entry has its page's root, and as published a used bit for each block.
         tlb_bits = self._processor.tlb_entries * (WORD_BITS + blocks * (not repair))
-        chip, model = used(words)
         return replace(
-            self._signed(double, load, table_lines * self._shape.line + WORD_BYTES),
-            # A page's root changes by the old and the new signature of one word of its table.
-            store=chip.measure(lambda: model.store(0, chip.input(words)), held=_TABLES),
-            number_sets=cached // ways,
+            self._signed(double, models.load, table_lines * self._shape.line + WORD_BYTES),
+            store=models.store(words),
+            number_sets=sets,
             number_ways=ways,
-            lines_per_number_line=per_word * self.words << double,
+            lines_per_number_line=numbers_a_line << double,
+            # The lines that are at hand are signed again too.
             numbers=tuple(work._replace(aes_blocks=numbers[-1].aes_blocks) for work in numbers),
             number_store=self.plain.store,
-            roots=(check("page root", pages=1), check("page root", pages=2)),
-            chip_bits=cached // ways * ways * self._shape.line * 8 + tlb_bits + WORD_BITS,
+            roots=(models.check("page root", pages=1), models.check("page root", pages=2)),
+            chip_bits=sets * ways * self._shape.line * 8 + tlb_bits + WORD_BITS,
         )
 
     def _tree(self, chip: TimedChip, model: Any, extra_words: int, chip_bits: int) -> Side:
@@ -189,27 +205,38 @@ class Schemes:
     @cached_property
     def all(self) -> dict[str, Scheme]:
         """Those that protect data also have the cheapest single-block protection of code."""
-        depth, plain = self._protection.buffer_depth, self.plain
-        code = {
-            BASELINE: ("No protection", plain),
-            "cbc-mac": ("CBC-MAC, wait until verified", self.signed_code("cbc-mac")),
-            "pmac": ("PMAC, wait until verified", self.signed_code("pmac")),
-            BEST_CODE: ("PMAC, run before verify", self.signed_code("pmac", depth)),
-            "pmac-rbv-double": ("The same, double blocks", self.signed_code("pmac", depth, True)),
+        depth = self._protection.buffer_depth
+        best_code = self.signed_code("pmac", depth)
+
+        def code(about: str, side: Side) -> Scheme:
+            return Scheme(side, self.plain, about)
+
+        def data(about: str, side: Side) -> Scheme:
+            return Scheme(best_code, side, about)
+
+        def broken(about: str, side: Side) -> Scheme:
+            return Scheme(best_code, side, about, is_broken=True)
+
+        return {
+            BASELINE: self.unprotected,
+            "cbc-mac": code("CBC-MAC, wait until verified", self.signed_code("cbc-mac")),
+            "pmac": code("PMAC, wait until verified", self.signed_code("pmac")),
+            BEST_CODE: code("PMAC, run before verify", best_code),
+            "pmac-rbv-double": code(
+                "The same, double blocks", self.signed_code("pmac", depth, double=True)
+            ),
+            "signed-data": broken("Signed data", self.signed_data()),
+            "signed-data-double": broken("Double blocks", self.signed_data(double=True)),
+            "signed-data-large": broken("Twice the number cache", self.signed_data(large=True)),
+            "signed-data-large-double": broken("Both", self.signed_data(double=True, large=True)),
+            "signed-data-repaired": data("With the five repairs", self.signed_data(repair=True)),
+            "gcm-tree": data("AES-GCM under a counter tree", self.gcm_tree()),
+            "merkle": data("Merkle tree", self.merkle(self.lines.bit_length() - 1)),
+            "store-hash": data("Every hash on chip", self.merkle(0)),
+            "toeplitz": broken("Toeplitz checker", self.toeplitz(Toeplitz)),
+            "toeplitz-repaired": data("Its repair", self.toeplitz(RepairedToeplitz)),
         }
-        data = {
-            "signed-data": ("Signed data", self.signed_data()),
-            "signed-data-double": ("Double blocks", self.signed_data(double=True)),
-            "signed-data-large": ("Twice the number cache", self.signed_data(large=True)),
-            "signed-data-large-double": ("Both", self.signed_data(True, True)),
-            "signed-data-repaired": ("With the five repairs", self.signed_data(repair=True)),
-            "gcm-tree": ("AES-GCM under a counter tree", self.gcm_tree()),
-            "merkle": ("Merkle tree", self.merkle(self.lines.bit_length() - 1)),
-            "store-hash": ("Every hash on chip", self.merkle(0)),
-            "toeplitz": ("Toeplitz checker", self.toeplitz(Toeplitz)),
-            "toeplitz-repaired": ("Its repair", self.toeplitz(RepairedToeplitz)),
-        }
-        return {name: Scheme(about, side, plain) for name, (about, side) in code.items()} | {
-            name: Scheme(about, code[BEST_CODE][1], side, bool(_BROKEN.fullmatch(name)))
-            for name, (about, side) in data.items()
-        }
+
+    @property
+    def protecting(self) -> dict[str, Scheme]:
+        return {name: scheme for name, scheme in self.all.items() if name != BASELINE}

@@ -5,9 +5,9 @@ Caches are write-back and write-allocate, and replace the line that was least re
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeVar, cast
+from functools import partial
+from typing import Any
 
-import numba
 import numpy as np
 
 from sidelock.captures.firmware.cache_shape import CacheShape
@@ -27,24 +27,24 @@ from sidelock.costs.processor.accesses import (
 )
 from sidelock.costs.processor.schedule import Work
 from sidelock.costs.processor.schemes import Scheme, Side
+from sidelock.harness.compiled import kernel
 
 _CODE, _DATA = range(2)
+# The columns of a side's settings.
 _PAGE_LINES, _IS_DOUBLE, _TRANSLATE, _DEPTH, _PER_NUMBER_LINE, _NUMBER_LINES = range(6)
+# The rows of a side's works, and their columns, which are the fields of Work.
 _NUMBER_STORE, _LOAD, _SECOND, _SECOND_ALONE, _STORE = range(5)
 _ROOT, _NEXT_ROOT, _ALL_ROOTS, _NUMBERS = range(5, 9)
 _USABLE, _DONE, _READ_CYCLES, _WRITE_CYCLES, _BYTES_READ = range(5)
-_NOW, _BUS_FREE, _VERIFIED, _BUFFERED, _DYNAMIC_PAGES = range(5)
 _WORK_COUNTS = len(Work._fields) - _BYTES_READ
+# The entries of a machine's clock.
+_NOW, _BUS_FREE, _VERIFIED, _BUFFERED, _DYNAMIC_PAGES = range(5)
+
 _HIT, _EMPTY = -4, -2
-_PAGE_SLOTS = 1 << 20  # every page of a 32-bit space; wider addresses may share a slot
+_PAGE_SLOTS = 1 << 20  # for marking pages as written; pages this far apart share a mark
 
 # Without reference counts, which would cost more than all the rest. So a kernel makes no array.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-_Function = TypeVar("_Function")
-
-
-def _kernel(function: _Function) -> _Function:
-    return cast(_Function, numba.njit(cache=True, **_OPTIONS)(function))
+_kernel = partial(kernel, _nrt=False, forceinline=True)
 
 
 @_kernel

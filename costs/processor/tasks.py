@@ -24,17 +24,14 @@ def machines(parameters: Parameters) -> Iterator[tuple[str, tuple[CacheShape, Sc
     shape = cache_shape(parameters.processor.caches[0])
     schemes = Schemes(parameters, shape)
     for depth in BUFFER_DEPTHS:
-        yield (
-            f"buffer.{depth}",
-            (shape, Scheme("", schemes.signed_code("pmac", depth), schemes.plain)),
-        )
+        yield f"buffer.{depth}", (shape, Scheme(schemes.signed_code("pmac", depth), schemes.plain))
 
 
 def sweep(parameters: Parameters, trace: Iterable[Accesses]) -> Json:
     named = dict(machines(parameters))
     simulator = Simulator(parameters.processor, list(named.values()))
     for accesses in trace:
-        accesses.owners[:] = 0
+        accesses.owners[:] = 0  # only the totals are wanted
         simulator.feed(accesses)
     counts = simulator.counts()[:, 0]
     energies = nanojoules(counts, parameters.energy)
@@ -49,6 +46,7 @@ def sweep_file(parameters: Json, path: str) -> Json:
 
 
 def sweep_program(parameters: Json, image: str, digest: str, calls: Json, seed: int) -> Json:
+    """`digest` only ties the job to the image's content."""
     from sidelock.costs.emulation import Program
 
     stages = Program(image, calls, seed).run().values()

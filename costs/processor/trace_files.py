@@ -5,13 +5,14 @@ import io
 import re
 import zlib
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
-import numba
 import numpy as np
 
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses
+from sidelock.harness.compiled import kernel
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import check_readable, read_text
 
@@ -75,14 +76,14 @@ _FORMATS = (
 )
 
 
-@numba.njit(cache=True, inline="always")
+@partial(kernel, inline="always")
 def _after_gap(text: Any, at: int) -> int:
     while _CLASSES[text[at]] == _GAP:
         at += 1
     return at
 
 
-@numba.njit(cache=True, inline="always")
+@partial(kernel, inline="always")
 def _number(text: Any, at: int, base: int) -> tuple[Any, int, bool]:
     """The next field's value, its end, and whether it is a number that fits."""
     at = _after_gap(text, at)
@@ -95,7 +96,7 @@ def _number(text: Any, at: int, base: int) -> tuple[Any, int, bool]:
     return value, at, 0 < at - start <= 16 and _GAP <= _CLASSES[text[at]] <= _END
 
 
-@numba.njit(cache=True)
+@kernel
 def _parse(text: Any, labels: Any, base: int, out: Any) -> tuple[int, int, int]:
     """`text` ends with a line end. Returns the accesses, the lines passed, and any fault."""
     kinds, addresses, sizes = out

@@ -1,6 +1,7 @@
 """What custom instructions for some functions would give a whole program, by Amdahl's law."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,15 @@ class Custom(NamedTuple):
     """The function gets `value` times faster; or else it takes `value` cycles a call."""
 
 
-def parse_custom(text: str) -> Custom:
+def parse_customs(texts: Sequence[str]) -> list[Custom]:
+    customs = list(dict.fromkeys(map(_parse, texts)))
+    for function, count in Counter(custom.function for custom in customs).items():
+        if count > 1:
+            raise InputError(f"gives {quoted(function)} {count} estimates", place="--custom")
+    return customs
+
+
+def _parse(text: str) -> Custom:
     match = _FORM.fullmatch(text)
     if not match or float(match[2]) < 0.001:
         fix = "Write FUNCTION=4x for a speed-up, or FUNCTION=40 for its new cycles a call."
@@ -25,7 +34,7 @@ def parse_custom(text: str) -> Custom:
 
 
 def new_cycles(
-    customs: Sequence[Custom], cycles: Mapping[str, float], entries: Mapping[str, float]
+    customs: Sequence[Custom], cycles: Mapping[str, float], calls: Mapping[str, float]
 ) -> dict[str, float]:
     """Of each function that is replaced. Its callees keep their own cycles."""
     running = [name for name, spent in cycles.items() if spent]
@@ -34,7 +43,10 @@ def new_cycles(
         if function not in running:
             fix = nearest(function, running) or "If it was inlined, mark it noinline."
             raise InputError(f"the call never runs {quoted(function)}", place="--custom", fix=fix)
-        replaced[function] = cycles[function] / value if is_factor else entries[function] * value
+        if not is_factor and not calls[function]:
+            cause = f"{quoted(function)} runs, but is never entered at its start"
+            raise InputError(cause, place="--custom", fix=f"Give a speed-up: {function}=4x.")
+        replaced[function] = cycles[function] / value if is_factor else calls[function] * value
     return replaced
 
 

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from sidelock.costs.figures import Sheet, modelled, published, size_name
 from sidelock.costs.parameters import Session
-from sidelock.costs.software.sheets import verdict
+from sidelock.costs.software.break_even import Line, cheaper_of
 
 _PARTS = ("handshake", "records", "radio")
 
@@ -73,12 +73,12 @@ def _break_even(session: Session, suites: list[str]) -> Sheet:
         "ciphers' costs only as a chart; add yours under [session.ciphers].",
     )
 
-    def line(suite: str) -> tuple[float, float]:
+    def line(suite: str) -> Line:
         handshake, cipher, hash_name = session.suite(suite)
         costs = session.ciphers[cipher]
         setup = 1000 * session.handshakes[handshake] + costs.setup
         return setup, costs.byte + session.hashes[hash_name]
 
     for pair in combinations(suites, 2):
-        sheet.add(" and ".join(pair), verdict("break_even.session", {s: line(s) for s in pair}))
+        sheet.add(" and ".join(pair), cheaper_of("break_even.session", {s: line(s) for s in pair}))
     return sheet

@@ -2,46 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
-from typing import NamedTuple
 
-from sidelock.captures.firmware.target import CALL, SETUP
+from sidelock.captures.firmware.target import CALL
 from sidelock.costs.figures import Cell, Figure, Sheet, measured, modelled, with_published
+from sidelock.costs.software.break_even import cheaper_of
 from sidelock.costs.software.custom import Custom, new_cycles, speed_up
-from sidelock.harness.jobs import Json
+from sidelock.costs.software.profile import Profile
 
 _SHOWN_FUNCTIONS = 12
 _QUANTITIES = {"cycles": ("cycles", "cycles"), "energy": ("microjoules", "uJ")}
-
-
-class Profile(NamedTuple):
-    """`found` is what the profile job returned. A call takes `size` bytes, if it is a cipher's."""
-
-    found: Json
-    size: int | None
-
-    def by_function(self, stage: str, field: str, cache: int = -1) -> dict[str, float]:
-        if stage not in self.found["stages"]:
-            return {}
-        values = self.found["stages"][stage][field]
-        values = values[cache] if field in ("cycles", "microjoules") else values
-        return dict(zip(self.found["functions"], values, strict=True))
-
-    def total(self, stage: str, field: str, cache: int = -1) -> float:
-        """Of the setup, and of a byte or else a call."""
-        share = (self.size or 1) if stage == CALL else 1
-        return sum(self.by_function(stage, field, cache).values()) / share
-
-    def stage_name(self, stage: str) -> str:
-        return "byte" if stage == CALL and self.size else stage
-
-    def line(self, field: str) -> tuple[float, float]:
-        return self.total(SETUP, field), self.total(CALL, field)
-
-
-def break_even(first: tuple[float, float], second: tuple[float, float]) -> float | None:
-    """The size at which two costs, each a setup and a price a byte, are equal; if there is one."""
-    setups, prices = first[0] - second[0], second[1] - first[1]
-    return setups / prices if setups * prices > 0 else None
 
 
 def sheets(profiles: Mapping[str, Profile], caches: Sequence[str]) -> Iterator[Sheet]:
@@ -119,10 +88,8 @@ def _functions(profiles: Mapping[str, Profile], cache: str) -> Sheet:
             cycles, energy = (profile.by_function(stage, f) for f, _ in _QUANTITIES.values())
             hottest = sorted(filter(cycles.get, cycles), key=lambda function: -cycles[function])
             for function in hottest[:_SHOWN_FUNCTIONS]:
-                row, share = (
-                    f"profile.{name}.{stage}.{function}",
-                    cycles[function] / sum(cycles.values()),
-                )
+                row = f"profile.{name}.{stage}.{function}"
+                share = cycles[function] / sum(cycles.values())
                 sheet.add(
                     *(name, stage, function),
                     modelled(f"{row}.cycles", cycles[function], "cycles"),
@@ -145,20 +112,11 @@ def _break_even(ciphers: Mapping[str, Profile]) -> Sheet:
     )
     for (first, one), (second, other) in combinations(ciphers.items(), 2):
         cells = (
-            verdict(f"break_even.{quantity}", {first: one.line(field), second: other.line(field)})
-            for quantity, (field, _) in _QUANTITIES.items()
+            cheaper_of(f"break_even.{name}", {first: one.line(field), second: other.line(field)})
+            for name, (field, _) in _QUANTITIES.items()
         )
         sheet.add(f"{first} and {second}", *cells)
     return sheet
-
-
-def verdict(name: str, costs: Mapping[str, tuple[float, float]]) -> list[Cell]:
-    """Which of two is cheaper, and from what size."""
-    first, second = costs.values()
-    cheaper = min(costs, key=lambda choice: costs[choice][::-1])
-    if (size := break_even(first, second)) is None:
-        return ["the same" if first == second else f"{cheaper} at any size"]
-    return [f"{cheaper} above", modelled(".".join([name, *costs]), size, "bytes"), "bytes"]
 
 
 def custom_sheet(name: str, profile: Profile, customs: Sequence[Custom]) -> Sheet:
@@ -174,9 +132,9 @@ def custom_sheet(name: str, profile: Profile, customs: Sequence[Custom]) -> Shee
         leads=True,
     )
     cycles = profile.by_function(CALL, "cycles")
-    replaced = new_cycles(customs, cycles, profile.by_function(CALL, "entries"))
+    replaced = new_cycles(customs, cycles, profile.by_function(CALL, "calls"))
     total = sum(cycles.values())
-    for function, value, is_factor in {custom.function: custom for custom in customs}.values():
+    for function, value, is_factor in customs:
         row, alone = f"custom.{name}.{function}", {function: replaced[function]}
         sheet.add(
             function,
@@ -184,9 +142,7 @@ def custom_sheet(name: str, profile: Profile, customs: Sequence[Custom]) -> Shee
             modelled(f"{row}.share", 100 * cycles[function] / total, "%"),
             modelled(f"{row}.speed_up", speed_up(cycles, alone), "times"),
         )
-    share = modelled(
-        f"custom.{name}.share", 100 * sum(map(cycles.__getitem__, replaced)) / total, "%"
-    )
+    share = modelled(f"custom.{name}.share", 100 * sum(cycles[f] for f in replaced) / total, "%")
     whole = modelled(f"custom.{name}.speed_up", speed_up(cycles, replaced), "times")
     sheet.add("Together", None, share, with_published(whole))
     return sheet

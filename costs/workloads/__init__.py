@@ -42,7 +42,8 @@ def build_shipped(output: str) -> bool:
             build(sources, compiler, target, Path(scratch, "image.elf"))
             return Path(scratch, "image.elf").read_bytes()
 
-    texts = [path.read_text() for path in (*sources, folder / "workloads.h", LIBC / "runtime.c")]
+    read = sorted([*folder.glob("*.[ch]"), *LIBC.glob("*.[ch]")])
+    texts = [path.read_text("utf-8") for path in read]
     inputs = [version("ziglang"), compiler.command(), compiler.cflags, target.call, texts]
     write_atomic(Path(output), kept(inputs, compile_all))
     return True

@@ -19,6 +19,16 @@ void slow(const volatile byte *key, const byte *in, volatile byte *out) {
     for (int i = 0; i < 160; i++) out[i % 4] = in[i % 4] ^ key[i % 8];
 }
 """
+SPIN = """
+.syntax unified
+.global spin, twice
+.thumb_func
+spin: subs r0, 1; bne spin; bx lr
+.size spin, . - spin
+.thumb_func
+twice: push {lr}; movs r0, 9; bl spin; movs r0, 9; bl spin; pop {pc}
+.size twice, . - twice
+"""
 
 
 def by_name(figures):
@@ -35,7 +45,9 @@ def test_a_trace_gets_the_processors_part_and_a_report(workdir):
         assert (figure["basis"] == "published") == figure["name"].startswith("published.")
     values = by_name(found["figures"])
     assert (values["latency.cbc-mac"], values["latency.pmac"]) == (21, 13)
-    assert values["reads.merkle.load"] == values["published.reads.merkle.load"]
+    # Two lines of two blocks, and a hash from each of 14 levels. The formula counts the root too.
+    assert (values["reads.merkle.load"], values["published.reads.merkle.load"]) == (18, 19)
+    assert not any("repaired" in name for name in values if name.startswith("published."))
     # The loop is twice the cache, so each of its 512 lines misses. It also jumps back once.
     base = 4096 + 512 * 18 + 30 + 2
     assert values["time.pmac.1k,4way,32"] == pytest.approx(100 * 512 * (13 + 1) / base)
@@ -65,6 +77,24 @@ def test_two_ciphers_of_the_users_break_even(workdir):
     assert values["custom.program.speed_up"] == 2
 
 
+def test_a_loop_at_a_functions_start_is_no_call_and_bytes_serve_both_ciphers(workdir):
+    Path("spin.s").write_text(SPIN)
+    found = sidelock.cost(
+        "spin.s",
+        only=["software"],
+        call="spin(50); spin(50); twice()",
+        versus="spin(10)",
+        call_bytes=4,
+        customs=["spin=7"],
+        caches=["4k,2way,32"],
+        options=sidelock.RunOptions(jobs=1),
+    )
+    values = by_name(found.figures)
+    spin, twice = (values[f"profile.program.call.{name}.cycles"] for name in ("spin", "twice"))
+    assert values["custom.program.speed_up"] == pytest.approx((spin + twice) / (4 * 7 + twice))
+    assert values["software.versus.byte.instructions"] == (2 * 10 + 1) / 4
+
+
 def test_a_program_without_main_needs_a_call(workdir):
     Path("two.c").write_text(TWO_CIPHERS)
     with pytest.raises(sidelock.InputError, match=r"two\.c: has no main.*--call"):
@@ -88,6 +118,7 @@ def test_a_malformed_trace_exits_2_with_its_line(workdir):
         ({"bandwidths": [-1.0]}, "--bandwidth: should be greater"),
         ({"call": "main()"}, "no program"),
         ({"customs": ["f=0x"]}, "--custom"),
+        ({"customs": ["f=2x", "f=40"]}, "--custom: gives 'f' 2 estimates"),
         ({"power_trace": "t.npy", "shunt": 1}, "needs --supply and --sample-rate"),
     ],
 )
@@ -110,7 +141,7 @@ def test_without_the_emulator_the_latencies_stand(workdir, monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda n: None if n == "unicorn" else find(n))
     found = sidelock.cost(only=["processor"])
     assert (found.exit_code, by_name(found.figures)["latency.pmac"]) == (0, 13)
-    assert "[audit]" in found.notes[0]
+    assert "sidelock[audit" in found.notes[0]
 
 
 def test_out_of_time_is_undecided(workdir):

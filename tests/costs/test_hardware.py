@@ -1,5 +1,6 @@
 from dataclasses import asdict
 
+from sidelock.costs import kept as kept_module
 from sidelock.costs.figures import figures_in
 from sidelock.costs.hardware import sheets
 from sidelock.costs.hardware.activity import simulate_core, simulate_lanes
@@ -47,10 +48,9 @@ def test_the_tables_derive_from_the_measurements():
     assert found["gcm.cycles_per_line"] == (32, "measured")
     assert found["published.gcm.cycles_per_line"] == (123, "published")
     assert (found["lanes.luts.slope"][0], found["lanes.luts.intercept"][0]) == (1010, 7)
-    assert (found["lanes.needed.12.8"][0], found["lanes.needed.5.3"][0]) == (
-        32,
-        14,
-    )  # 0.4 GB/s each
+    assert found["lanes.4.luts"] == (4047, "modelled")  # a sum, never synthesised whole
+    # A lane moves 0.4 GB/s.
+    assert (found["lanes.needed.12.8"][0], found["lanes.needed.5.3"][0]) == (32, 14)
 
 
 def test_a_kept_result_is_used_only_while_it_is_whole_and_current(tmp_path, monkeypatch):
@@ -59,3 +59,5 @@ def test_a_kept_result_is_used_only_while_it_is_whole_and_current(tmp_path, monk
     (path,) = tmp_path.rglob("*.z")
     path.write_bytes(path.read_bytes()[:-1])
     assert [kept("a", lambda: b"3"), kept("b", lambda: b"4")] == [b"3", b"4"]
+    monkeypatch.setattr(kept_module, "VERSION", "99")
+    assert kept("a", lambda: b"5") == b"5"

@@ -141,7 +141,7 @@ def test_parameters_change_only_what_they_name(tmp_path):
         ("[energy]\ncycle = nan", "energy.cycle"),
         ("[session]\nsuites = ['rsa,rot13,md5']", "session: suites: unknown cipher"),
         ("processor = 3", "processor"),
-        ("version = 2", "version"),
+        ("version = 2\nnew_key = 1", "newer sidelock"),
     ],
 )
 def test_bad_parameters_are_refused_with_the_field(tmp_path, content, message):

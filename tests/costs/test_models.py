@@ -8,8 +8,8 @@ from sidelock.costs import bus, reencryption, shunt
 from sidelock.costs.figures import figures_in
 from sidelock.costs.parameters import last_level_shape, read_parameters
 from sidelock.costs.software import session
-from sidelock.costs.software.custom import new_cycles, parse_custom, speed_up
-from sidelock.costs.software.sheets import break_even
+from sidelock.costs.software.break_even import break_even
+from sidelock.costs.software.custom import new_cycles, parse_customs, speed_up
 
 DEFAULTS = read_parameters()
 UNITS = bus.units(DEFAULTS.bus, 64, 320)
@@ -44,6 +44,12 @@ def test_only_gcm_has_a_pool_for_each_pair():
     rows = [(20 * at, 0, 1 + at % 3) for at in range(15)]
     assert finish(rows, "gcm") < 400 < 2000 < finish(rows, "senss-10")
     assert finish([(0, 0, 1), (0, 2, 3)], "bare") == 8  # one bus
+
+
+def test_a_sender_that_waits_for_a_pad_leaves_the_bus_to_others():
+    burst = [(4 * at, 0, 1) for at in range(3)]
+    others = [(20, 2, 3), (1000, 2, 3)]
+    assert finish(burst + others, "senss-10") == finish(others, "senss-10") == 1000 + 2 + 6
 
 
 def test_gcm_loses_less_on_every_synthetic_row():
@@ -81,11 +87,12 @@ def test_suites_cost_the_same_at_their_break_even_size():
 
 
 def test_custom_instructions_follow_amdahls_law():
-    cycles, entries = {"round": 600, "hash": 300, "main": 100, "idle": 0}, {"hash": 5}
-    replaced = new_cycles([parse_custom("round=4x"), parse_custom("hash = 10")], cycles, entries)
+    cycles, calls = {"round": 600, "hash": 300, "main": 100, "idle": 0}, {"hash": 5, "main": 0}
+    replaced = new_cycles(parse_customs(["round=4x", "hash = 10"]), cycles, calls)
     assert speed_up(cycles, replaced) == 1000 / (150 + 50 + 100)
-    with pytest.raises(InputError, match="never runs 'idle'"):
-        new_cycles([parse_custom("idle=2x")], cycles, entries)
+    for text, message in (("idle=2x", "never runs 'idle'"), ("main=5", "never entered")):
+        with pytest.raises(InputError, match=message):
+            new_cycles(parse_customs([text]), cycles, calls)
 
 
 def test_a_trace_integrates_to_its_energy(tmp_path):
@@ -101,16 +108,27 @@ def test_a_trace_integrates_to_its_energy(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("samples", "message"),
-    [([0.1, np.nan, 0.1], "finite"), ([1, -1] * 9, "DC coupling"), ([9] * 3, "--scale")],
+    ("traces", "message"),
+    [
+        ([[0.1, np.nan] * 9], "finite"),
+        ([[1, -1] * 9], "DC coupling"),
+        ([[9] * 18], "--scale"),
+        ([[at * 1e-6, 0.1] for at in range(99)], "times and voltages"),
+        ([np.arange(99) * 1e-6, [0.1] * 99], "times and voltages"),
+    ],
 )
-def test_a_trace_that_is_no_current_is_refused(tmp_path, samples, message):
-    np.save(tmp_path / "set.npy", np.array([samples]))
-    with pytest.raises(InputError, match=message):
+def test_a_trace_that_is_no_current_is_refused(tmp_path, traces, message):
+    np.save(tmp_path / "set.npy", np.array(traces))
+    with pytest.raises(InputError, match=f"set.npy: .*{message}"):
         shunt.integrate(str(tmp_path / "set.npy"), 1, 0.3, 1e6, 1)
 
 
-@pytest.mark.parametrize(("row", "message"), [("{},5,7\n", "3 columns"), ("5,{}\n", "only rises")])
+def test_a_shunt_that_would_overflow_the_energy_is_refused():
+    with pytest.raises(InputError, match="--shunt: must be from"):
+        shunt.integrate("set.npy", 1e-320, 3.3, 1e6, 1)
+
+
+@pytest.mark.parametrize(("row", "message"), [("{},5,7\n", "3 columns"), ("{}\n", "only rises")])
 def test_an_oscilloscopes_other_columns_are_not_taken_for_samples(tmp_path, row, message):
     (tmp_path / "scope.csv").write_text("".join(map(row.format, range(20))))
     with pytest.raises(InputError, match=f"scope.csv: .*{message}"):

@@ -123,7 +123,7 @@ def test_time_is_that_of_a_naive_model(seed, cache):
     rows, schemes = random_rows(seed, 400), schemes_for(cache)
     processor = {"mispredict_cycles": 0, "tlb_entries": 2}
     for code, data in ((schemes.plain,) * 2, (schemes.signed_code("cbc-mac"), schemes.merkle(3))):
-        scheme = Scheme("", code, data)
+        scheme = Scheme(code, data)
         counts = run(scheme, rows, cache, processor=processor)
         assert counts[Count.CYCLES] == naive_cycles(scheme, rows, cache_shape(cache))
 
@@ -146,7 +146,7 @@ def test_chunks_change_nothing(name):
 def test_a_buffer_hides_as_many_cycles_as_it_has_entries(depth):
     loop = [(FETCH, 2 * (at % 16), 2) for at in range(40)] + [(READ, 0, 4)]
     no_jumps = {"mispredict_cycles": 0}
-    scheme = Scheme("", PAPER.signed_code("pmac", depth), PAPER.plain)
+    scheme = Scheme(PAPER.signed_code("pmac", depth), PAPER.plain)
     cycles, base = (
         run(each, loop, processor=no_jumps)[Count.CYCLES]
         for each in (scheme, PAPER.all["unprotected"])
@@ -157,6 +157,13 @@ def test_a_buffer_hides_as_many_cycles_as_it_has_entries(depth):
 def test_a_loop_is_mispredicted_as_it_starts_and_ends():
     loop = [(FETCH, 4 * (at % 3), 4) for at in range(30)] + [(FETCH, 12, 4)]
     assert run(PAPER.all["unprotected"], loop)[Count.CYCLES] == 31 + 30 + 18 + 2 * 2
+
+
+def test_short_instructions_that_share_a_word_are_no_jumps():
+    exact = [(FETCH, 2 * (at % 40), 2) for at in range(400)]
+    as_dinero = [(FETCH, address & ~3, 4) for _, address, _ in exact]
+    cycles = [run(PAPER.unprotected, rows)[Count.CYCLES] for rows in (exact, as_dinero)]
+    assert cycles == [400 + 30 + 3 * 18 + 2] * 2
 
 
 def test_a_double_block_brings_its_other_line():

@@ -12,8 +12,8 @@ from sidelock.captures.firmware.machine import Machine
 from sidelock.costs import workloads
 from sidelock.costs.emulation import Calls, Program
 from sidelock.costs.processor.accesses import FETCH
-from sidelock.costs.software.profile import profile
-from sidelock.costs.software.sheets import Profile
+from sidelock.costs.software.profile import Profile
+from sidelock.costs.software.tasks import profile
 
 KEY, TEXT = bytes(range(16)), bytes(range(100, 164))
 
@@ -54,13 +54,13 @@ def test_every_instruction_is_fetched_and_charged_to_its_function(image):
     counted = Machine(Image(image), Calls(**calls)).run(KEY, TEXT).traces["call"].instructions
     assert len(addresses) == counted
     assert np.array_equal(addresses[1:], (addresses + sizes)[:-1])  # it is unrolled
-    assert {program.functions[owner] for owner in trace.owners} == {"aes_encrypt"}
+    assert {program.functions.names[owner] for owner in trace.owners} == {"aes_encrypt"}
 
 
 def test_a_profile_counts_calls_bytes_and_misses(image):
     caches = {"software": {"caches": ["1k,1way,16", "16k,4way,16"]}}
     found = profile(caches, str(image), "", workloads.CIPHERS["aes128-gcm"], 0)
-    entries = Profile(found, 64).by_function("call", "entries")
-    assert (found["bytes"], entries["aes_encrypt"], entries["ghash_multiply"]) == (64, 5, 5)
+    calls = Profile(found, 64).by_function("call", "calls")
+    assert (found["bytes"], calls["aes_encrypt"], calls["ghash_multiply"]) == (64, 5, 5)
     small, large = (Profile(found, 64).total("call", "cycles", cache) for cache in (0, 1))
     assert small > 1.5 * large > 1.5 * Profile(found, 64).total("call", "instructions")
