@@ -12,7 +12,16 @@ _REMEMBERS = ("$ff", "$initstate", "$mem_v2", "$anyinit")
 
 
 def is_sequential(module: Json) -> bool:
-    return any(c["type"] in _REMEMBERS or any(_clocks(c)) for c in module["cells"].values())
+    """Whether one cycle can differ from another."""
+    return any(
+        cell["type"] in _REMEMBERS or any(_clocks(cell)) or _is_initial(cell)
+        for cell in module["cells"].values()
+    )
+
+
+def _is_initial(cell: Json) -> bool:
+    """A statement in an `initial` block is triggered, but by no wire."""
+    return "1" in cell["parameters"].get("TRG_ENABLE", "") and not cell["connections"]["TRG"]
 
 
 def _clocks(cell: Json) -> Iterator[tuple[int | str, str]]:

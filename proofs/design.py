@@ -6,7 +6,7 @@ from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.proofs.checks import Design
 from sidelock.proofs.loader import load_manifest
 from sidelock.proofs.manifest import MANIFEST
-from sidelock.proofs.plain_sby import load_sby
+from sidelock.proofs.sby_file import load_sby
 from sidelock.rtl_props import RTL_FOLDER
 
 

@@ -1,5 +1,6 @@
 """Checks that a pass would mean something, which SymbiYosys leaves out. Each raises FlawError."""
 
+from collections import Counter
 from pathlib import Path
 
 from sidelock.proofs.netlist import FlawError, Netlist
@@ -28,8 +29,10 @@ def check_assumptions(folder: Path, netlist: Netlist, depth: int, options: str =
 
 def check_only_helpers_were_added(plain: Netlist, inductive: Netlist) -> None:
     def only_in(one: Netlist, other: Netlist, kind: str) -> list[str]:
-        shared = {statement.source for statement in other.of_kind(kind)}
-        return [each.place for each in one.of_kind(kind) if each.source not in shared]
+        # Counted, since every instance of a module gives its statements the same source.
+        extra = Counter(each.source for each in one.of_kind(kind))
+        extra.subtract(each.source for each in other.of_kind(kind))
+        return [each.place for each in one.of_kind(kind) if extra[each.source] > 0]
 
     if added := only_in(inductive, plain, "assume"):
         raise FlawError(f"the invariants may only assert, but {added[0]} assumes")

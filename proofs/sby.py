@@ -10,6 +10,7 @@ from typing import Literal
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
+from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import run_sby, yosys_error
 from sidelock.proofs.manifest import Tactic
 from sidelock.proofs.netlist import NETLIST, FlawError, Netlist
@@ -20,10 +21,6 @@ _DONE = re.compile(r"DONE \((\w+), rc=\d+\)\s*\Z")
 _NAME = r"[^:]+: (\S+)(?: \((\S+)\))?"
 _MISSING = re.compile(r"SMT Solver '(\S+)' not found|(\S+): (?:command )?not found")
 _YOSYS_FAULT = re.compile(r"\] (?:base|prep|smt2\w*|aig\w*|btor\w*): (.*ERROR:.*)")
-
-
-class SolverError(RuntimeError):
-    """SymbiYosys or its solver ended without a verdict."""
 
 
 @dataclass(frozen=True)
@@ -84,7 +81,7 @@ def run_config(folder: Path, config: str, origins: Mapping[str, Path]) -> Answer
     if status not in ("PASS", "FAIL", "UNKNOWN"):
         raise _explain(log, origins)
     if status == "UNKNOWN" and "returned pass for basecase" not in log:
-        raise SolverError("the engine gave no verdict")
+        raise NoAnswerError("the engine gave no verdict")
 
     traces = sorted((folder / "task").glob("engine_*/trace.vcd"))
     covers = re.findall(rf"Reached cover statement in step (\d+) at {_NAME}", log)
@@ -107,9 +104,11 @@ def _explain(log: str, origins: Mapping[str, Path]) -> Exception:
     if (fault := _YOSYS_FAULT.search(log)) and (error := yosys_error(fault[1], origins)):
         return error
     refusal = re.search(r"ERROR: (.*)", log)
-    if refusal and ("engine_0" not in log or "Unused option" in refusal[1]):
+    # Before any engine starts, an error is the file's, unless a program died.
+    is_early = "engine_0" not in log and "task failed" not in log
+    if refusal and (is_early or "Unused option" in refusal[1]):
         return InputError(refusal[1].rstrip("."))
     if "DONE (TIMEOUT" in log:
-        return SolverError("out of time, by the file's own `timeout`")
+        return NoAnswerError("out of time, by the file's own `timeout`")
     faults = re.findall(r"(?:ERROR: |Unexpected |SMT Solver ).*", log) or log.splitlines()[-1:]
-    return SolverError(f"the solver stopped: {faults[0] if faults else 'no output'}")
+    return NoAnswerError(f"the solver stopped: {faults[0] if faults else 'no output'}")

@@ -2,16 +2,14 @@
 
 # ruff: noqa: RUF012 - pydantic copies mutable defaults
 
-import re
 from typing import Literal
 
 from sidelock.harness.jobs import Json
 from sidelock.harness.manifests import Table
+from sidelock.harness.sources import names_unknown_files
 from sidelock.proofs.model import Model
 from sidelock.proofs.netlist import Netlist
 from sidelock.proofs.trace import Trace
-
-_COMPUTED_FILE = re.compile(r'`include\s*[^\s"]|\$readmem[hb]\s*\(\s*[^\s"]')
 
 
 class Step(Table):
@@ -23,8 +21,7 @@ class Step(Table):
     @property
     def self_contained(self) -> bool:
         """Whether its content is all that it reads. A script or a macro could name any file."""
-        texts = self.model.files.texts.values()
-        return self.kind != "sby" and not any(map(_COMPUTED_FILE.search, texts))
+        return self.kind != "sby" and not names_unknown_files(self.model.files.texts.values())
 
 
 class Finding(Table):

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.jobs import Json, NoAnswerError
 from sidelock.proofs import guards, netlist, plain_sby
 from sidelock.proofs.model import INDUCTION, PROMPT, Model
 from sidelock.proofs.netlist import FlawError, Netlist
-from sidelock.proofs.sby import Mode, SolverError, solve
+from sidelock.proofs.sby import Mode, solve
 from sidelock.proofs.steps import Finding, Step
 from sidelock.proofs.tag_check import binding
 from sidelock.proofs.trace import tabulate
@@ -26,8 +26,6 @@ def perform(
         finding = _answer(Step.model_validate(step), origins, work)
     except FlawError as flaw:
         finding = Finding(status="flawed", reason=str(flaw))
-    except SolverError as error:
-        finding = Finding(status="undecided", reason=str(error))
     except InputError as error:
         raise error.at(manifest, place) from None
     finally:
@@ -84,6 +82,6 @@ def _search(model: Model, built: Netlist, depth: int, folder: Path) -> Finding:
     if answer.status == "PASS":
         return Finding(status="holds", netlist=built)
     if answer.vcd is None:
-        raise SolverError("the solver reported a failure without a trace")
+        raise NoAnswerError("the solver reported a failure without a trace")
     trace = tabulate(answer.vcd, answer.failed, model.transactions, built.ports)
     return Finding(status="violated", netlist=built, trace=trace)

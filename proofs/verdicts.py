@@ -71,15 +71,23 @@ def check_meaning(check: Check) -> Flow[Verdict]:
     if check.plain_sby:
         return (yield from _plain_sby_covers(check))
     # A bound design brings no assumptions, and the covers show that ours can be met.
-    if check.model.binding is None:
-        finding = yield Step(kind="vacuity", model=check.small, depth=check.search_depth)
-        # Assumptions that a small variant meets may still leave no run at the proof's own size.
-        if finding.status == "holds" and check.small != check.model:
-            finding = yield Step(kind="vacuity", model=check.model, depth=check.search_depth)
-        if finding.status != "holds":
-            return without_answer(finding)
-        if finding.netlist and not finding.netlist.of_kind("cover"):
-            return Verdict("proved")
+    if check.model.binding:
+        return (yield from _reach_covers(check))
+    small = full = yield Step(kind="vacuity", model=check.small, depth=check.search_depth)
+    # Assumptions that a small variant meets may still leave no run at the proof's own size.
+    if small.status == "holds" and check.small != check.model:
+        full = yield Step(kind="vacuity", model=check.model, depth=check.search_depth)
+    if full.status != "holds":
+        return without_answer(full)
+    assert small.netlist and full.netlist
+    kept = {name for cover in small.netlist.of_kind("cover") for name in (cover.title, cover.place)}
+    for cover in full.netlist.of_kind("cover"):
+        if kept.isdisjoint((cover.title, cover.place)):
+            return Verdict("failed", f"cover {cover.title} is not in the small variant")
+    return (yield from _reach_covers(check)) if full.netlist.of_kind("cover") else Verdict("proved")
+
+
+def _reach_covers(check: Check) -> Flow[Verdict]:
     reached: dict[str, int] = {}
     for prompt in _attempts(check.small):
         finding = yield Step(
@@ -97,15 +105,16 @@ def check_meaning(check: Check) -> Flow[Verdict]:
 def hunt(check: Check, mutant: PlantedBug) -> Flow[Verdict]:
     """`proved` stands for killed: an assertion fails with the bug, and none does without it."""
     if mutant.stale:
-        return Verdict("undecided", f"mutant {mutant.name} no longer fits: {mutant.stale}")
+        return unplanted(mutant)
     search, step = yield from _search(mutant.model, mutant.depth)
     if search.status == "holds":
         return Verdict("failed", f"mutant {mutant.name} survives {mutant.depth} cycles")
     if search.status != "violated":
         return without_answer(search, f"mutant {mutant.name}: ")
     assert search.trace
-    # At its own size, the design without the bug is the property's own proof.
-    if mutant.control != check.model:
+    # At the property's own size and depth, its verdict speaks for the design without the bug.
+    is_deeper = min(mutant.depth, search.trace.cycles) > check.search_depth
+    if mutant.control != check.model or is_deeper:
         control = yield step.model_copy(
             update={"model": mutant.control, "depth": search.trace.cycles}
         )
@@ -121,6 +130,10 @@ def hunt(check: Check, mutant: PlantedBug) -> Flow[Verdict]:
         if induction.status != "open":
             return without_answer(induction, f"mutant {mutant.name}: ")
     return replace(violation(search), status="proved")
+
+
+def unplanted(mutant: PlantedBug) -> Verdict:
+    return Verdict("undecided", f"mutant {mutant.name} no longer fits: {mutant.stale}")
 
 
 def combine(own: Verdict, *conditions: Verdict) -> Verdict:

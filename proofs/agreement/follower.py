@@ -86,9 +86,8 @@ class Follower(Chip):
     def _access(self, place: Hashable, count: int, at: int, word: Word | None) -> None:
         is_write, address, data = self.take("access")
         self.demand("same_transfers", is_write, int(word is not None))
-        self.demand(
-            "same_address", address, addresses(place, count, self._regions, address.size())[at]
-        )
+        due = addresses(place, count, self._regions, address.size())[at]
+        self.demand("same_address", address, due)
         self.demand("same_word_written", data, 0 if word is None else word)
 
     def read(self, place: Hashable, count: int = 1) -> list[Word]:

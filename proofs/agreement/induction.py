@@ -2,7 +2,7 @@
 
 Base: from any state, a reset and a key lead to the model's start-up and then to an idle cycle.
 Step: from any idle state with any trusted state, each request has the model's transfers and alarm,
-and ends idle with the model's trusted state. Both run with prompt partners. `_one_cycle_claims`
+and ends idle with the model's trusted state. Both run with prompt partners. `each_cycle`
 extends them to every delay: a cycle in which the engine waits changes nothing.
 """
 
@@ -15,18 +15,11 @@ from typing import Any
 import z3
 
 from sidelock.harness.errors import InputError, quoted
+from sidelock.proofs.agreement import each_cycle
 from sidelock.proofs.agreement.follower import Demand, DivergedError, Follower
-from sidelock.proofs.agreement.machine import (
-    Case,
-    Machine,
-    State,
-    Term,
-    replace_in,
-    substitute,
-    variables_in,
-)
+from sidelock.proofs.agreement.machine import Machine, State, Term, variables_in
 from sidelock.proofs.agreement.paths import Explorer, Path, fresh
-from sidelock.proofs.agreement.ports import ALARM, CHANNELS, RESET
+from sidelock.proofs.agreement.ports import CHANNELS
 from sidelock.proofs.agreement.solving import evaluate, example
 from sidelock.proofs.manifest import Engine
 from sidelock.proofs.schemes.chip import AlarmError
@@ -61,11 +54,11 @@ class Induction:
     def __init__(self, machine: Machine, engine: Engine, build: Callable[..., Any]) -> None:
         self._machine, self._engine, self._build = machine, engine, build
         self._held = variables_in(*map(machine.wire, engine.held))
-        self._ports = [*machine.inputs, *machine.outputs]
         # A bug can leave a wire unused, and so removed. Its cover is then not reached.
         self._covers = {n: w for n, w in engine.covers.items() if w.keys() <= machine.wires.keys()}
         covered = [name for wires in self._covers.values() for name in wires]
-        self._explorer = Explorer(machine, [*self._ports, *covered], self._held)
+        watched = [*machine.inputs, *machine.outputs, *covered]
+        self._explorer = Explorer(machine, watched, self._held)
         self._chip = Follower(engine.regions, self._explorer.functions)
         self._scheme: Any = None
         self.reached: dict[str, int] = {}
@@ -77,50 +70,8 @@ class Induction:
         for started in explorer.run(explorer.reset(fresh(machine.registers, "any")), "start", {}):
             for _ in self._compare(started, "start_up", self._start_up):
                 self._prove_requests(started, self._scheme)
-        self._prove_each_cycle()
-
-    def _prove_each_cycle(self) -> None:
-        machine, explorer = self._machine, self._explorer
-        names, claims = zip(*self._one_cycle_claims(), strict=True)
-        wires = {port: machine.wire(port) for port in self._ports}
-        signals = [RESET, *explorer.prompt]
-        choices = [[machine.drive({name: bit}) for bit in (0, 1)] for name in signals]
-        together = z3.And(claims)
-        for state in explorer.steering_cases():
-            for case in _open_cases(together, state, choices):
-                path = Path((), tuple(variable == value for variable, value in case), (wires,))
-                holds = zip(names, substitute(claims, case), strict=True)
-                self._check(path, [], [Demand(name, 0, claim) for name, claim in holds])
-
-    def _one_cycle_claims(self) -> Iterator[tuple[str, Term]]:
-        """They hold in every state, reachable or not."""
-        machine, wire, channels = (
-            self._machine,
-            self._machine.wire,
-            self._explorer.channels.values(),
-        )
-        known = [ALARM, *(name for own, _, moved in channels for name in (own, *moved))]
-        if extra := [name for name in machine.outputs if name not in known]:
-            raise InputError(f"the model says nothing of the output {quoted(extra[0])}")
-        outputs = list(map(wire, machine.outputs))
-        others = zip(machine.free, fresh(machine.free, "other"), strict=True)
-        yield "outputs_ignore_inputs", _same(outputs, substitute(outputs, others))
-        for own, _, moved in channels:
-            for name in set(moved).intersection(machine.outputs):
-                yield "outputs_zero_unless_valid", z3.Or(wire(own) == 1, wire(name) == 0)
-
-        running, offers = wire(RESET) == 0, [wire(own) == 1 for own, _, _ in channels]
-        stays = _same(machine.following, machine.registers)
-        prompt = substitute(machine.following, machine.drive(self._explorer.prompt))
-        goes_on = _same(machine.following, prompt)
-        waits = z3.Or([z3.And(wire(own) == 1, wire(other) == 0) for own, other, _ in channels])
-        unfinished = [wire(unit.finish) == 0 for unit in machine.stand_ins]
-        computes = z3.And(z3.Not(z3.Or(offers)), z3.Or(unfinished))
-        steps = z3.If(waits, stays, z3.Or(goes_on, z3.And(computes, stays)))
-        yield "waiting_changes_nothing", z3.Implies(running, z3.And(z3.AtMost(*offers, 1), steps))
-        (still,) = machine.values([ALARM], machine.following)
-        halted = z3.And(z3.Not(z3.Or(offers)), z3.Implies(running, still == 1))
-        yield "alarm_lasts", z3.Implies(wire(ALARM) == 1, halted)
+        for path, demands in each_cycle.obligations(machine, explorer):
+            self._check(path, [], demands)
 
     def _start_up(self) -> None:
         keys = self._chip.words(*self._chip.take("key"))
@@ -143,9 +94,8 @@ class Induction:
                     for _ in self._compare(path, name, act):
                         pairs = zip(is_held, path.state, idle, strict=True)
                         same = z3.And([now == before for keep, now, before in pairs if keep])
-                        self._check(
-                            path, [], [Demand("idle_as_before", len(path.cycles) - 1, same)]
-                        )
+                        demand = Demand("idle_as_before", len(path.cycles) - 1, same)
+                        self._check(path, [], [demand])
 
     def _request(self, started: Any, idle: State, line: int, is_write: bool) -> None:
         chip = self._chip
@@ -218,20 +168,3 @@ class Induction:
         for name, cycle, holds in covers:
             if name not in self.reached and confirm(holds) is not None:
                 self.reached[name] = cycle
-
-
-def _open_cases(claim: Term, case: Case, choices: Sequence[Sequence[Case]]) -> Iterator[Case]:
-    """Split a case until the claim simplifies to true. The rest is left to the solver."""
-    claim = replace_in(claim, case)
-    if z3.is_true(claim):
-        return
-    for at, choice in enumerate(choices):
-        if not replace_in(claim, choice[0]).eq(claim):
-            for option in choice:
-                yield from _open_cases(claim, case + option, choices[at + 1 :])
-            return
-    yield case
-
-
-def _same(these: Sequence[Term], those: Sequence[Term]) -> Term:
-    return z3.And([this == that for this, that in zip(these, those, strict=True)])

@@ -113,9 +113,8 @@ class Explorer:
             arguments = replace_in(unit.arguments, pairs)
             pairs.append((unit.result, self.functions.call(unit.function, arguments)))
         values = self._unbundle(replace_in(self._cycles[key], pairs))
-        return tuple(values[: len(state)]), dict(
-            zip(self._watched, values[len(state) :], strict=True)
-        )
+        following, watched = values[: len(state)], values[len(state) :]
+        return tuple(following), dict(zip(self._watched, watched, strict=True))
 
     def _unbundle(self, terms: Term) -> list[Term]:
         """Most recur from cycle to cycle, and wrapping one for Python is the costly part."""

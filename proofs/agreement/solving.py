@@ -11,6 +11,7 @@ from itertools import pairwise
 
 import z3
 
+from sidelock.harness.jobs import NoAnswerError
 from sidelock.proofs.agreement.machine import (
     Term,
     constant_like,
@@ -18,7 +19,6 @@ from sidelock.proofs.agreement.machine import (
     variables_in,
     width_of,
 )
-from sidelock.proofs.sby import SolverError
 from sidelock.proofs.schemes.chip import WORD_BITS
 
 
@@ -28,7 +28,7 @@ def example(*conditions: Term) -> z3.ModelRef | None:
     solver.add(*conditions)
     answer = solver.check()
     if answer == z3.unknown:
-        raise SolverError(f"Z3 gave no answer: {solver.reason_unknown()}")
+        raise NoAnswerError(f"Z3 gave no answer: {solver.reason_unknown()}")
     return solver.model() if answer == z3.sat else None
 
 

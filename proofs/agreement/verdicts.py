@@ -5,7 +5,7 @@ from dataclasses import replace
 from sidelock.proofs.checks import Check, PlantedBug
 from sidelock.proofs.scheduler import Flow
 from sidelock.proofs.steps import Finding, Step
-from sidelock.proofs.verdicts import Verdict, from_covers, violation, without_answer
+from sidelock.proofs.verdicts import Verdict, from_covers, unplanted, violation, without_answer
 
 
 def decide(check: Check) -> Flow[Verdict]:
@@ -26,7 +26,7 @@ def decide(check: Check) -> Flow[Verdict]:
 def hunt(mutant: PlantedBug) -> Flow[Verdict]:
     """`proved` stands for killed."""
     if mutant.stale:
-        return Verdict("undecided", f"mutant {mutant.name} no longer fits: {mutant.stale}")
+        return unplanted(mutant)
     finding = yield Step(kind="scheme", model=mutant.model, depth=mutant.depth)
     if finding.status == "violated":
         return replace(_refuted(finding), status="proved")

@@ -12,7 +12,7 @@ from sidelock.proofs.forge.goals import PAD_REUSE, breaks
 from sidelock.proofs.forge.replay import Build, replay
 from sidelock.proofs.forge.state import state_of
 from sidelock.proofs.schemes.contracts import Delivery, Operation, drive
-from sidelock.proofs.schemes.symbolic import Encryption, Write, as_term
+from sidelock.proofs.schemes.symbolic import Encryption, Write, as_term, no_refusal_caught
 from sidelock.proofs.schemes.terms import Substitution
 
 TRIALS = 100
@@ -53,7 +53,8 @@ class Search:
     def deepen(self, *, last: bool = False) -> None:
         level, self._pending = self._pending[::-1], []
         while level and self._breaks < _ATTACKS_COMPARED:
-            level += self._run(level.pop(), last)
+            with no_refusal_caught():
+                level += self._run(level.pop(), last)
         self.depth += not level
 
     def _run(self, node: _Node, last: bool) -> list[_Node]:

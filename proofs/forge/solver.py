@@ -37,6 +37,11 @@ class _Context(NamedTuple):
     """Equalities whose solutions an earlier branch has yielded."""
     nesting: int = 0
 
+    def assumed_zero(self, values: Substitution, atoms: list[Atom]) -> list[Term]:
+        """Inside the attempt to make two of these atoms equal, they count as equal."""
+        pairs = (way.difference(values) for way in self.under_way)
+        return [pair for pair in pairs if pair.atoms and pair.atoms.issubset(atoms)]
+
 
 class Solver:
     def __init__(self, gaps: set[str], max_steps: int = _MAX_STEPS) -> None:
@@ -84,9 +89,7 @@ class Solver:
                 yield values.bind(variable, rest)
                 return
             obstacles, atoms = knowledge.obstacles(hidden)
-            # Inside the attempt to make two atoms equal, they count as equal.
-            pairs = (way.difference(values) for way in context.under_way)
-            if assumed := [pair for pair in pairs if pair.atoms and pair.atoms.issubset(atoms)]:
+            if assumed := context.assumed_zero(values, atoms):
                 hopeful = Knowledge(seen + assumed, variable.time)
                 if not hopeful.derives(hidden):
                     obstacles, atoms = hopeful.obstacles(hidden)
@@ -162,11 +165,8 @@ def _equations(atom: Atom, other: Atom) -> list[Term]:
 
 
 def _may_equal(atom: Atom, other: Atom) -> bool:
-    if (atom.kind, atom.name, len(atom.arguments)) != (
-        other.kind,
-        other.name,
-        len(other.arguments),
-    ):
+    is_same_function = (atom.kind, atom.name) == (other.kind, other.name)
+    if not is_same_function or len(atom.arguments) != len(other.arguments):
         return False
     if atom.kind is Kind.PRODUCT:
         return any(part.kind is Kind.VARIABLE for part, _ in atom.powers + other.powers)

@@ -35,10 +35,6 @@ class Shape:
         check_setting(self.lines << self.counter_bits <= 1 << 88, "an IV has no room for this tree")
 
     @property
-    def line_bytes(self) -> int:
-        return 16 * self.blocks
-
-    @property
     def lines(self) -> int:
         return int(self.arity ** (self.levels + 1))
 

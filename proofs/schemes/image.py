@@ -6,7 +6,6 @@ then that description and the three program keys under AES key wrap (RFC 3394), 
 """
 
 import os
-import re
 import struct
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -15,8 +14,10 @@ from typing import cast
 
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
 
+from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
 from sidelock.proofs.schemes.chip import WORD_BYTES
 from sidelock.proofs.schemes.real import RealChip, to_bytes, to_words
@@ -97,8 +98,9 @@ def install_image(program: bytes, layout: Layout, cpu_key: bytes) -> bytes:
 def load_image(content: bytes, cpu_key: bytes) -> tuple[Layout, SignedCode]:
     """Secure loading. The scheme's load(block) then fetches and verifies, or raises the alarm."""
     description = content[: _DESCRIPTION.size]
-    if len(content) < HEADER_BYTES or not description.startswith(MAGIC + bytes([VERSION])):
-        raise InputError(f"is not an installed image of version {VERSION}")
+    if len(content) < HEADER_BYTES or not description.startswith(MAGIC):
+        raise InputError("is not an installed image")
+    check_version(description[len(MAGIC)], VERSION)
     try:
         secret = aes_key_unwrap(cpu_key, content[_DESCRIPTION.size :][:_WRAPPED_BYTES])
     except InvalidUnwrap:
@@ -111,10 +113,12 @@ def load_image(content: bytes, cpu_key: bytes) -> tuple[Layout, SignedCode]:
 
 
 def _read_cpu_key(path: Path) -> bytes:
-    digits = "".join(read_text(path, 1 << 20).split()).removeprefix("0x")
-    if not re.fullmatch(r"[0-9a-fA-F]{32}", digits):
-        raise InputError("must hold an AES-128 key as 32 hex digits, and nothing else", file=path)
-    return bytes.fromhex(digits)
+    text = read_text(path, 1 << 20)
+    try:
+        return parse_exact(text, 128).to_bytes(16)
+    except InputError:  # whose message would quote the key
+        cause = "must hold an AES-128 key as 32 hex digits, and nothing else"
+        raise InputError(cause, file=path) from None
 
 
 def install_file(

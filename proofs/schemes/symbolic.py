@@ -3,7 +3,8 @@
 Each word that is read is a new variable, so a term shows which reads it waits for.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple, NoReturn
 
 from sidelock.proofs.schemes import terms
@@ -28,7 +29,6 @@ class Read(NamedTuple):
 class Write(NamedTuple):
     place: Hashable
     words: list[Term]
-    in_place_xor: bool = False
 
 
 class Check(NamedTuple):
@@ -44,6 +44,22 @@ class Encryption(NamedTuple):
 
 Event = Input | Read | Write | Check | Encryption
 
+_refusals: list[TypeError] = []
+
+
+def _refuse(rule: str) -> NoReturn:
+    _refusals.append(TypeError(rule))
+    raise _refusals[-1]
+
+
+@contextmanager
+def no_refusal_caught() -> Iterator[None]:
+    """Raise again what a scheme caught: its handler is a path that real words never take."""
+    _refusals.clear()
+    yield
+    if _refusals:
+        raise _refusals[0]
+
 
 class Symbol:
     """A term as a scheme sees it. Looking at it is an error, which would else lose a branch."""
@@ -58,15 +74,18 @@ class Symbol:
 
     __rxor__ = __xor__
 
-    def _refuse(self, *_: object) -> NoReturn:
-        raise TypeError(
+    def _look(self, *_: object, **__: object) -> NoReturn:
+        _refuse(
             "a word can only be XORed or given to the chip; "
             "compare it with chip.require, or make it an int with chip.number"
         )
 
-    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __bool__ = __hash__ = _refuse
-    __index__ = __repr__ = __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse
-    __and__ = __rand__ = __or__ = __ror__ = __lshift__ = __rshift__ = __mod__ = _refuse
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __bool__ = __hash__ = __index__ = _look
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = __pow__ = _look
+    __mod__ = __rmod__ = __floordiv__ = __rfloordiv__ = __divmod__ = __truediv__ = _look
+    __and__ = __rand__ = __or__ = __ror__ = __invert__ = _look
+    __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = _look
+    __repr__ = __format__ = to_bytes = bit_length = bit_count = _look
 
 
 def as_term(word: Word) -> Term:
@@ -109,7 +128,7 @@ class SymbolicChip(ExtendedChip):
         changes = list(map(as_term, words))
         before = self._peek(place, len(words))
         self._stored[place] = [old ^ change for old, change in zip(before, changes, strict=True)]
-        self._record(Write(place, changes, in_place_xor=True))
+        self._record(Write(place, changes))
 
     def _secret(self, name: tuple[str | int, ...], *words: Word) -> Word:
         return Symbol(terms.apply(Kind.SECRET, name, map(as_term, words)))
@@ -139,7 +158,7 @@ class SymbolicChip(ExtendedChip):
     def divide(self, dividend: Word, divisor: Word) -> Word:
         atom = as_term(divisor).lone_atom
         if atom is None or any(part.name[0] != "random" for part, _ in terms.powers_of(atom)):
-            raise TypeError("the divisor must come from chip.random, or be a product of such")
+            _refuse("the divisor must come from chip.random, or be a product of such")
         return self.multiply(dividend, Symbol(terms.reciprocal(atom)))
 
     def encrypt(self, word: Word, pad: Word) -> Word:

@@ -45,7 +45,7 @@ def test_a_file_saved_on_windows_reads_alike(tmp_path: Path, encoding: str) -> N
         ('top = "top"', 'top = "top; shell"', "property.1..top: String should match"),
         ('top = "top"', 'top = "top"\nsearch_depth = 0', "search_depth: should be greater"),
         ('top = "top"', 'top = "top"\nneeds = ["q"]', "needs: 'q' is not a property"),
-        ("sources", "version = 2\nsources", "version: should be 1"),
+        ("sources", "version = 2\nsources", "newer sidelock"),
         ('["top.sv"]', '["gone.sv"]', "gone.sv: cannot be read"),
         ('property = "p"', 'property = "q"', "mutant m, property: 'q' is not a property"),
         (GOOD, "", "names no property"),
@@ -81,6 +81,16 @@ def test_a_mutant_must_fit_in_one_place(tmp_path: Path, old: str, new: str, caus
 def test_a_design_that_computes_a_file_name_is_not_cached(line: str, cached: bool) -> None:
     model = Model(files=Files(texts={"top.sv": line}), top="top")
     assert Step(kind="induct", model=model, depth=1).self_contained == cached
+
+
+def test_an_assertion_that_yosys_would_skip_is_refused(tmp_path: Path) -> None:
+    rtl = "module top;\n// synthesis translate_off\n{}\n// synthesis translate_on\n{} endmodule"
+    manifest, statement = write(tmp_path, GOOD), "always_comb assert (0);"
+    (tmp_path / "top.sv").write_text(rtl.format("// no assert here", statement))
+    load(manifest)
+    (tmp_path / "top.sv").write_text(rtl.format(statement, statement))
+    with pytest.raises(InputError, match=r"top\.sv: line 3: this assert follows translate_off"):
+        load(manifest)
 
 
 def test_shipped_designs_are_found_by_name() -> None:

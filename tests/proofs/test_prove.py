@@ -161,6 +161,38 @@ def test_an_assumption_for_induction_alone_is_refused(tmp_path: Path) -> None:
     )
 
 
+def test_so_is_a_further_instance_of_a_module_that_assumes(tmp_path: Path) -> None:
+    rtl = """module high(input x); always_comb assume (x); endmodule
+    module top(input a, input b);
+      high given(b);
+      always_comb assert (a);
+    `ifdef SIDELOCK_INDUCTION
+      high helper(a);
+    `endif
+    endmodule"""
+    [found] = prove_text(tmp_path, rtl).properties
+    assert found.status == "failed"
+    assert "may only assert" in found.reason
+
+
+@pytest.mark.slow
+def test_an_initial_assumption_holds_in_the_first_cycle_only(tmp_path: Path) -> None:
+    rtl = "module top(input a); initial assume (a); always_comb high : assert (a); endmodule"
+    [found] = prove_text(tmp_path, rtl, "search_depth = 3").properties
+    assert (found.status, found.reason) == ("failed", "high fails in cycle 1")
+
+
+@pytest.mark.slow
+def test_a_cover_that_the_small_variant_lacks_is_not_reached(tmp_path: Path) -> None:
+    rtl = """module top #(parameter W = 8) (input [W-1:0] a);
+      always_comb assert (a >= 0);
+      if (W > 2) begin : wide always_comb never : cover (a != a); end
+    endmodule"""
+    [found] = prove_text(tmp_path, rtl, "small = { parameters = { W = 2 } }").properties
+    assert found.status == "failed"
+    assert "never is not in the small variant" in found.reason
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from sidelock.harness.jobs import NoAnswerError
 from sidelock.proofs import verdicts
 from sidelock.proofs.checks import Check
 from sidelock.proofs.design import load, shipped
 from sidelock.proofs.netlist import Netlist, Statement
-from sidelock.proofs.sby import SolverError, run_config
+from sidelock.proofs.sby import run_config
 from sidelock.proofs.steps import Finding, Step
 from sidelock.proofs.trace import Trace
 from sidelock.proofs.verdicts import Verdict
@@ -84,6 +85,14 @@ def test_a_kill_needs_a_trace_with_the_bug_and_none_without_and_no_proof(check: 
     assert kills == 2  # by the prompt search, and by the thorough one
 
 
+@pytest.mark.parametrize(("depth", "steps"), [(3, 1), (2, 2)])
+def test_a_kill_past_the_propertys_bound_needs_a_control(depth: int, steps: int) -> None:
+    own = replace(load(Path(__file__).with_name("wrapping.toml")).checks[0], search_depth=depth)
+    ends = endings(lambda: verdicts.hunt(own, own.mutants[0]))
+    [history] = (history for history, verdict in ends if verdict.status == "proved")
+    assert [status for _, status in history] == ["violated", "holds"][:steps]
+
+
 def test_a_mutant_that_no_longer_fits_is_not_a_kill(check: Check) -> None:
     stale = replace(check.mutants[0], stale="gone")
     assert [end.status for _, end in endings(lambda: verdicts.hunt(check, stale))] == ["undecided"]
@@ -109,5 +118,5 @@ def test_a_solver_that_crashes_gives_no_verdict(tmp_path: Path) -> None:
     config = """[options]\nmode prove\n[engines]\nsmtbmc z3 -- -S no_such_option=1
 [script]\nread -formal t.sv\nprep -top t
 [file t.sv]\nmodule t(input a); always_comb assert (a || !a); endmodule\n"""
-    with pytest.raises(SolverError):
+    with pytest.raises(NoAnswerError):
         run_config(tmp_path, config, {})

@@ -58,13 +58,13 @@ class Scenario:
     def load(self, address: int) -> bool:
         def act() -> None:
             data = to_bytes(self.engine.load(address))
-            assert data == self.truth.get(address, bytes(self.shape.line_bytes))
+            assert data == self.truth.get(address, bytes(16 * self.shape.blocks))
             self.expected.append(("data", int.from_bytes(data)))
 
         return self._request(f"R {address:x} 0", act)
 
     def store(self, address: int) -> bool:
-        data = self.random.randbytes(self.shape.line_bytes)
+        data = self.random.randbytes(16 * self.shape.blocks)
         self.truth[address] = data
         return self._request(
             f"W {address:x} {data.hex()}", lambda: self.engine.store(address, to_words(data))

@@ -121,6 +121,18 @@ def test_a_path_that_the_search_cannot_follow_leaves_the_verdict_open(search):
     assert search(SOUND.replace("    def load(self, line):\n", backdoor))["status"] == "undecided"
 
 
+@pytest.mark.parametrize("looks", ["tag == 7", "tag.to_bytes(16)[0] == 7", "~tag == -8"])
+def test_a_scheme_cannot_catch_the_error_that_keeps_it_from_branching_on_a_word(search, looks):
+    backdoor = f"""        try:
+            if {looks}:
+                return [a, b]
+        except Exception:
+            pass
+        self.chip.require("""
+    with pytest.raises(InputError, match="line 18: TypeError: a word can only"):
+        search(SOUND.replace("        self.chip.require(", backdoor))
+
+
 def test_an_attack_that_does_not_replay_is_no_verdict(search, monkeypatch):
     monkeypatch.setattr(search_module, "replay", lambda *_: None)
     found = search(TAGGED.replace("TAG", "chip.mac('k', n, a)"), 1)

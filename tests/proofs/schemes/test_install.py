@@ -71,6 +71,19 @@ def test_the_header_is_bound_to_its_processor_and_settings():
             load_image(changed, key)
 
 
+def test_a_newer_image_is_refused_as_such():
+    content = install_image(PROGRAM, Layout("pmac", True, False, 0, len(PROGRAM)), CPU_KEY)
+    with pytest.raises(sidelock.InputError, match="newer sidelock"):
+        load_image(content[:4] + b"\2" + content[5:], CPU_KEY)
+
+
+@pytest.mark.parametrize("text", ["0X" + CPU_KEY.hex().upper(), CPU_KEY.hex(":") + "\n"])
+def test_the_key_reads_alike_however_it_is_typed(files, text):
+    (files / "cpu.key").write_text(text)
+    install_file("app.bin", "cpu.key", "app.slk", "pmac", True, False, 0)
+    assert load_image((files / "app.slk").read_bytes(), CPU_KEY)[0].length == len(PROGRAM)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

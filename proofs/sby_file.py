@@ -1,0 +1,114 @@
+"""Reading a user's own .sby file: a check for each of its tasks."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.yosys import run_sby
+from sidelock.proofs.checks import Check, Design
+from sidelock.proofs.model import Files, Model
+
+CONFIG = "config.sby"
+"""Among a task's files, its own configuration."""
+_DEFAULT_DEPTH = "20"
+
+
+def load_sby(path: Path) -> Design:
+    """Each task that checks assertions is a property; the cover tasks give them all meaning."""
+    checks, cover_tasks = [], []
+    origins: dict[str, str] = {}
+    for task, config in _tasks(path):
+        try:
+            mode = _checked_mode(config)
+        except InputError as error:
+            raise error.at(place=task or None) from None
+        model = _stage(config, path.parent, origins)
+        if mode == "cover":
+            cover_tasks.append(model)
+        else:
+            claim = f"The assertions of {path.name} hold{f' in task {task}' if task else ''}."
+            checks.append(Check(task or path.stem, claim, model, model, origins, 1, 1))
+    if not checks:
+        raise InputError("checks no assertion", fix="Add a task with mode prove or bmc.")
+    for check in checks:
+        check.plain_sby, check.cover_tasks = True, cover_tasks
+    return Design(path.stem, path, "", ["The file's own script and engines."], checks)
+
+
+def _tasks(path: Path) -> Iterator[tuple[str, str]]:
+    """The name and the configuration of each default task, as sby itself expands them."""
+    text = read_text(path)
+    with tempfile.TemporaryDirectory() as scratch:
+        write_atomic(Path(scratch, CONFIG), text)
+
+        def ask(*arguments: str) -> str:
+            done = run_sby(Path(scratch), arguments)
+            if done.returncode:
+                last = done.stdout.strip().rpartition("\n")[2]
+                raise InputError(re.split("ERROR: |SbyAbort: ", last)[-1].rstrip("."))
+            return done.stdout
+
+        for task in json.loads(ask("--dumptaskinfo", CONFIG)):
+            yield task, ask("--dumpcfg", CONFIG, *([task] if task else []))
+
+
+def _checked_mode(config: str) -> str:
+    """The mode of a task that can give a verdict."""
+    mode, skip = option(config, "mode"), option(config, "skip", "0")
+    if not (skip.isdecimal() and option(config, "depth", _DEFAULT_DEPTH).isdecimal()):
+        raise InputError("depth and skip must be whole numbers")
+    if depth_of(config) == 0:
+        raise InputError("depth 0 checks no cycle", fix="Raise it.")
+    if mode not in ("prove", "bmc", "cover"):
+        raise InputError(f"mode {quoted(mode)} is not supported", fix="Use prove, bmc or cover.")
+    if int(skip) and mode != "cover":
+        raise InputError("`skip` leaves cycles unchecked", fix="Remove it.")
+    return mode
+
+
+def _lines(config: str) -> Iterator[tuple[str, str]]:
+    """Each line with the section that it is in; a heading is in none."""
+    section = ""
+    for line in config.splitlines():
+        if heading := re.fullmatch(r"\s*\[(.*)\]\s*", line):
+            section = heading[1].strip()
+        yield "" if heading else section, line
+
+
+def option(config: str, name: str, default: str = "") -> str:
+    lines = (line.split() for section, line in _lines(config) if section == "options")
+    return [default, *(words[1] for words in lines if len(words) > 1 and words[0] == name)][-1]
+
+
+def depth_of(config: str) -> int:
+    return int(option(config, "depth", _DEFAULT_DEPTH))
+
+
+def _stage(config: str, home: Path, origins: dict[str, str]) -> Model:
+    """Take the task's files by content, and default to the solver that is always installed."""
+    texts, lines = {}, []
+    for section, line in _lines(config):
+        words = line.split()
+        if not words or words[0].startswith("#"):
+            lines.append(line)
+        elif section == "files":
+            source = home / Path(os.path.expandvars(words[-1])).expanduser()
+            target = Path(words[0] if len(words) > 1 else source.name)
+            if target.is_absolute() or ".." in target.parts:
+                raise InputError(f"{quoted(target)} is outside the task's folder", place="[files]")
+            inside = [file for file in sorted(source.rglob("*")) if file.is_file()]
+            for file in inside if source.is_dir() else [source]:
+                name = (target / file.relative_to(source)).as_posix()
+                texts[f"files/{name}"], origins[name] = read_text(file), str(file)
+            lines.append(f"{target} files/{target}")
+        elif words[0] == "smtbmc" and section == "engines":
+            has_solver = any(not word.startswith("-") for word in words[1:])
+            lines.append(line if has_solver else f"{line} --unroll z3")
+        else:
+            lines.append(line)
+    return Model(files=Files(texts=texts | {CONFIG: "\n".join(lines) + "\n"}), top="")
