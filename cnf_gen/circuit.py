@@ -10,7 +10,7 @@ from sidelock.harness.errors import InputError, nearest, quoted
 
 KEY, PLAINTEXT, CIPHERTEXT = "key", "plaintext", "ciphertext"
 
-_SLICED = re.compile(r"(.+?)\s*\[\s*(-?\d{1,9})?\s*(:)?\s*(-?\d{1,9})?\s*\]")
+_SLICED = re.compile(r"(.+)\[\s*+(-?\d{1,9})?\s*+(:)?\s*+(-?\d{1,9})?\s*+\]")
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +51,8 @@ class Circuit:
         name = name.strip()
         if proper := name if name in self.wires else self._by_folded_name.get(self._fold(name)):
             return proper, self.wires[proper]
-        sliced = _SLICED.fullmatch(name) if len(name) < 1000 else None
-        base = sliced[1] if sliced else name
+        sliced = _SLICED.fullmatch(name)
+        base = sliced[1].rstrip() if sliced else name
         if not sliced or not (proper := self._by_folded_name.get(self._fold(base))):
             hint = self.hints.get(base.casefold()) or nearest(base, self.wires)
             raise InputError(f"{self.name} has no wire {quoted(base)}", fix=hint)
@@ -84,6 +84,15 @@ class Circuit:
     def key_variables(self) -> tuple[int, ...]:
         """The key bits that count, most significant first."""
         return tuple(literal >> 1 for literal in self.wires[KEY] if literal > 1)
+
+    def key_bits(self, key: int) -> dict[int, int]:
+        """The bit of each key variable, for a value of the key wire."""
+        return {x >> 1: key >> at & 1 for at, x in enumerate(reversed(self.wires[KEY])) if x > 1}
+
+    def key_from(self, bits: Mapping[int, int]) -> int:
+        """The value of the key wire. Parity bits, and variables that are not given, are 0."""
+        word = reversed(self.wires[KEY])
+        return sum(int(bits.get(x >> 1, 0)) << at for at, x in enumerate(word) if x > 1)
 
     @cached_property
     def data_inputs(self) -> tuple[int, ...]:

@@ -91,7 +91,9 @@ class Graph:
         """
         kept = set(nodes)
         uses = Counter([variable for index in kept for variable in self.variables_of[index]])
-        pending = list(kept)
+        # The others cannot go until a neighbour has.
+        single = {variable for variable, n in uses.items() if n == 1 and not pinned[variable]}
+        pending = [index for index in kept if not single.isdisjoint(self.variables_of[index])]
         while pending:
             index = pending.pop()
             if index not in kept:

@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.captures.board.settings import FIXED_RANDOM, GCM_CORE, RANDOM, Settings
-from sidelock.captures.leaks.values import parse_exact
-from sidelock.captures.traces.traceset import GROUP
+from sidelock.captures.traces.traceset import GCM_IV_BYTES, GROUP
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT
+from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.cnf_gen.simulate import simulate
 from sidelock.harness.errors import InputError
 
@@ -16,7 +16,7 @@ Bytes = NDArray[np.uint8]
 
 # With a 96-bit IV, GCM makes its first pad from counter 2.
 _FIRST_COUNTER = (0, 0, 0, 2)
-_GCM_IV, _GCM_BLOCK, _GCM_TAG = 12, 16, 16
+_GCM_BLOCK, _GCM_TAG = 16, 16
 _SECRETS, _BLOCKS, _BOARD = range(3)
 
 
@@ -36,14 +36,14 @@ class Plan:
             raise InputError(cause, file=settings.cipher)
         key_bytes, block_bytes, self._result_bytes = (width // 8 for width in widths)
         self.gcm = settings.core == GCM_CORE
-        self._free_bytes = _GCM_IV if self.gcm else block_bytes
-        self.request_bytes = _GCM_IV + _GCM_BLOCK if self.gcm else block_bytes
+        self._free_bytes = GCM_IV_BYTES if self.gcm else block_bytes
+        self.request_bytes = GCM_IV_BYTES + _GCM_BLOCK if self.gcm else block_bytes
         self.reply_bytes = self._result_bytes + _GCM_TAG * self.gcm
 
         rng = self._rng(_SECRETS)
-        key = _option("--key", settings.key, rng.bytes(key_bytes))
+        key = _given_or("--key", settings.key, rng.bytes(key_bytes))
         self.key = bytes.fromhex(circuit.format_key(int.from_bytes(key)))
-        self.fixed = _option("--fixed", settings.fixed, rng.bytes(self._free_bytes))
+        self.fixed = _given_or("--fixed", settings.fixed, rng.bytes(self._free_bytes))
 
     def _rng(self, purpose: int, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([purpose, index, self._seed % (1 << 64)])
@@ -78,12 +78,6 @@ class Plan:
         return np.frombuffer(joined, np.uint8).reshape(len(blocks), -1)
 
 
-def _option(name: str, text: str | None, default: bytes) -> bytes:
-    try:
-        return (
-            default if text is None else parse_exact(text, 8 * len(default)).to_bytes(len(default))
-        )
-    except InputError as error:
-        raise InputError(
-            error.cause, place=name, fix=f"Give {len(default)} bytes of hex."
-        ) from None
+def _given_or(name: str, text: str | None, default: bytes) -> bytes:
+    size = len(default)
+    return default if text is None else parse_exact(text, 8 * size, name).to_bytes(size)

@@ -7,7 +7,6 @@ first, which is all there is to resuming.
 import hashlib
 import json
 import time
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from sidelock.captures.board.settings import RANDOM, Settings
 from sidelock.captures.board.simulated.core import core_of
 from sidelock.captures.board.simulated.toggles import PHASES
 from sidelock.captures.board.sources import open_source, plan_for
+from sidelock.captures.damage import reading
 from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Chunk
 from sidelock.captures.traces.write import write_traces
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT
@@ -86,10 +86,10 @@ def _chunk_path(folder: str, settings: Settings, seed: int, index: int) -> Path:
 def _read_chunk(path: Path) -> tuple[dict[str, Array], Json] | None:
     """None for a chunk that is absent or damaged: reading an array checks its CRC."""
     try:
-        with path.open("rb") as stream, np.load(stream, allow_pickle=False) as archive:
-            arrays = dict(archive)
-        return arrays, json.loads(str(arrays.pop(METADATA)))["counts"]
-    except (OSError, EOFError, ValueError, KeyError, RuntimeError, zipfile.BadZipFile):
+        with reading(path), path.open("rb") as stream, np.load(stream, allow_pickle=False) as file:
+            arrays = dict(file)
+            return arrays, json.loads(str(arrays.pop(METADATA)))["counts"]
+    except InputError:
         return None
 
 

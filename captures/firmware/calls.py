@@ -104,7 +104,7 @@ def parse_stub(text: str) -> Stub:
         raise refusal
     items, is_random = _items(match[2]), match[3] == "random"
     result = None if is_random else integer(match[3] or "0")
-    if result is None and not is_random:
+    if (result is None and not is_random) or len(items) > MAX_ARGUMENTS:
         raise refusal
     if not items:
         return Stub(match[1], result)

@@ -14,6 +14,7 @@ from sidelock.captures.firmware.architectures import zig_target
 from sidelock.captures.firmware.target import Target
 from sidelock.harness.errors import InputError, quoted, require
 from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.jobs import NoAnswerError
 
 LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
 SOURCE_SUFFIXES = (".c", ".s", ".S")
@@ -70,6 +71,8 @@ def _run(command: Sequence[str], source: Path | None = None) -> None:
         raise InputError(cause, place="--cc", fix="Check the compiler's name.") from None
     if not done.returncode:
         return
+    if done.returncode < 0:
+        raise NoAnswerError(f"the compiler was killed by signal {-done.returncode}")
     if found := _DIAGNOSTIC.search(done.stderr):
         is_absent = "not found" in found[3] or "No such file" in found[3]
         fix = "Give its folder with --cflags '-I DIR'." if is_absent else None
@@ -109,7 +112,7 @@ def build(sources: Sequence[Path], compiler: Compiler, target: Target, output: P
     from sidelock.captures.firmware.image import defined_symbols, open_elf, unknown_symbol
 
     base, flags = compiler.command(), _words(compiler.cflags, "--cflags")
-    with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         objects: list[str] = []
 

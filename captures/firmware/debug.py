@@ -15,6 +15,13 @@ from sidelock.captures.firmware.image import Image
 _SCOPES = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine", "DW_TAG_lexical_block")
 _VARIABLES = ("DW_TAG_variable", "DW_TAG_formal_parameter")
 EVERYWHERE = range(1 << 32)
+_MAX_LINKS = 100  # damage can make a loop of them
+_QUALIFIERS = (
+    "DW_TAG_typedef",
+    "DW_TAG_const_type",
+    "DW_TAG_volatile_type",
+    "DW_TAG_restrict_type",
+)
 
 
 class Frame(NamedTuple):
@@ -35,12 +42,14 @@ class Place(NamedTuple):
 
 def _inherited(entry: Any, attribute: str) -> Any:
     """The entry that holds an attribute: this one, or the one that it is an instance of."""
-    while attribute not in entry.attributes:
+    for _ in range(_MAX_LINKS):
+        if attribute in entry.attributes:
+            return entry
         links = ("DW_AT_abstract_origin", "DW_AT_specification")
         if not (link := next((name for name in links if name in entry.attributes), None)):
             return None
         entry = entry.get_DIE_from_attribute(link)
-    return entry
+    raise ValueError("entries are instances of each other")
 
 
 def _value(entry: Any, attribute: str) -> Any:
@@ -55,16 +64,13 @@ def _name(entry: Any) -> str | None:
 
 def _type(entry: Any) -> Any:
     """An entry's type, with typedefs and qualifiers taken off."""
-    while holder := _inherited(entry, "DW_AT_type"):
+    for _ in range(_MAX_LINKS):
+        if not (holder := _inherited(entry, "DW_AT_type")):
+            return None
         entry = holder.get_DIE_from_attribute("DW_AT_type")
-        if entry.tag not in (
-            "DW_TAG_typedef",
-            "DW_TAG_const_type",
-            "DW_TAG_volatile_type",
-            "DW_TAG_restrict_type",
-        ):
+        if entry.tag not in _QUALIFIERS:
             return entry
-    return None
+    raise ValueError("types are defined by each other")
 
 
 def _size(kind: Any) -> int:

@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from sidelock.captures.leaks.values import parse_exact
+from sidelock.captures.damage import reading
+from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import check_readable, read_text
 
@@ -13,12 +14,13 @@ _MAX_LIST_BYTES = 4 << 20
 _COMMENT = re.compile(r"#.*|//.*")
 _ADDRESS = re.compile(r"^\s*(?:0x)?[0-9a-f]+\s*(?:<[^>]*>)?:(?=\s)", re.IGNORECASE)
 _SEPARATORS = re.compile(r"[\s,;\"|\u200b]+")
-_HEX = re.compile(r"(?:0x)?[0-9a-f]{6,}", re.IGNORECASE)
+_HEX = re.compile(r"0x[0-9a-f]+|[0-9a-f]{6,}", re.IGNORECASE)
 
 
 def read_dump(path: Path) -> bytes:
     check_readable(path, MAX_DUMP_BYTES)
-    data = path.read_bytes()
+    with reading(path):
+        data = path.read_bytes()
     if not data:
         raise InputError("is empty", file=path)
     if len(data) >= 32 and re.fullmatch(rb"[\t\r\n -~]+", data):

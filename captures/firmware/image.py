@@ -2,13 +2,13 @@
 
 import bisect
 import io
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from elftools.elf.elffile import ELFFile
 
+from sidelock.captures.damage import reading
 from sidelock.captures.firmware.architectures import ARCHITECTURES, Architecture
 from sidelock.captures.firmware.calls import MAX_RAM_BYTES, integer
 from sidelock.harness.errors import InputError, nearest, quoted
@@ -39,20 +39,9 @@ def is_elf(path: Path) -> bool:
         return stream.read(4) == b"\x7fELF"
 
 
-@contextmanager
-def _parsing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # on damaged input, pyelftools raises errors of every kind
-        cause = f"is a damaged ELF file ({quoted(error, 80)})"
-        raise InputError(cause, file=path, fix="Build or copy it again.") from None
-
-
 def open_elf(path: Path) -> Any:
     check_readable(path, MAX_IMAGE_BYTES)
-    with _parsing(path):
+    with reading(path):
         return ELFFile(io.BytesIO(path.read_bytes()))
 
 
@@ -84,7 +73,7 @@ class Image:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.elf = open_elf(path)
-        with _parsing(path):
+        with reading(path):
             self.architecture = self._architecture()
             self.segments = self._segments()
             self.symbols = defined_symbols(self.elf)
@@ -106,7 +95,7 @@ class Image:
         if self.elf["e_type"] != "ET_EXEC":
             cause = "is an object file or a shared library, not a linked image"
             raise InputError(cause, file=self.path, fix="Link it statically, or give C sources.")
-        segments = []
+        segments, total = [], 0
         for segment in self.elf.iter_segments("PT_LOAD"):
             address, size, content = segment["p_vaddr"], segment["p_memsz"], segment.data()
             if len(content) != segment["p_filesz"] or len(content) > size:
@@ -115,6 +104,9 @@ class Image:
                 cause = (
                     f"the segment at {address:#x} is over the limit of {MAX_RAM_BYTES >> 20} MiB"
                 )
+                raise InputError(cause, file=self.path)
+            if (total := total + size) > MAX_IMAGE_BYTES:
+                cause = f"its segments are over the limit of {MAX_IMAGE_BYTES >> 20} MiB in all"
                 raise InputError(cause, file=self.path)
             if size:
                 segments.append(Segment(address, size, content, segment["p_flags"]))

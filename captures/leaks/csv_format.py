@@ -4,41 +4,35 @@ A cell is hex, VALUE/MASK, WORD|WORD|… for one_of, VALUE~RATE for flipped bits
 hw:WEIGHT:WEIGHT:…~TOLERANCE. An empty cell is unknown.
 """
 
-import csv
 import io
 import itertools
 import re
 from collections.abc import Iterator
 
-from sidelock.captures.leaks.document import REMARKS, Row
+from sidelock.captures.delimited import (
+    ABSENT,
+    HEADER_WITHIN,
+    REMARKS,
+    ROW_NUMBERS,
+    split_line,
+    split_rows,
+)
+from sidelock.captures.leaks.document import Row
 from sidelock.captures.leaks.values import Fields, parse_value
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.jobs import Json
 
 _DELIMITERS = ",;\t| "
-_HEADER_WITHIN = 100
-_ROW_NUMBERS = ("", "#", "id", "index", "n", "no", "no.", "observation", "row", "unnamed: 0")
-_ABSENT = ("", "-", "#n/a", "n/a", "na", "nan", "none", "null")
+_SNIFFED_CHARACTERS = 100_000
 _DATA = re.compile(r"(0x)?[0-9a-f?]{8,}", re.IGNORECASE)
 _WEIGHTS = re.compile(r"hw[\s:=]+(.*)", re.IGNORECASE | re.DOTALL)
 _BETWEEN_NUMBERS = re.compile(r"\s*[:;,]\s*|\s+")
 _SPREADSHEET_ERROR = re.compile(r"#[a-z/0]+[!?]|#n/a|##+", re.IGNORECASE)
 
 
-def _cells(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    if delimiter == " ":
-        lines = (line.strip() + "\n" for line in lines)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield reader.line_num, [cell.strip().strip("\ufeff\u200b") for cell in row]
-    except csv.Error as error:
-        raise InputError(f"not valid CSV: {error}", place=f"line {reader.line_num}") from None
-
-
 def _line_cells(line: str, delimiter: str) -> list[str]:
-    return [cell for _, row in _cells(iter([line[:100_000]]), delimiter) for cell in row]
+    return split_line(line[:_SNIFFED_CHARACTERS], delimiter)
 
 
 def _find_header(lines: list[str], circuit: Circuit) -> tuple[int, str]:
@@ -65,12 +59,12 @@ def _is_observation(header: list[str], cells: list[str], circuit: Circuit) -> bo
         return False
 
 
-def _checked_wires(header: list[str], line: int, circuit: Circuit) -> list[str]:
-    wires = [name for name in header if circuit.has_wire(name) or not _is_aside(name)]
-    if not wires or _DATA.fullmatch(wires[0]):
+def _wire_columns(header: list[str], line: int, circuit: Circuit) -> dict[int, str]:
+    wires = {at: n for at, n in enumerate(header) if circuit.has_wire(n) or not _is_aside(n)}
+    if not wires or _DATA.fullmatch(wires[min(wires)]):
         fix = "Start with a row such as plaintext,ciphertext,L3."
         raise InputError("has no header row of wire names", fix=fix)
-    for name in wires:
+    for name in wires.values():
         try:
             circuit.find(name)
         except InputError as error:
@@ -80,22 +74,29 @@ def _checked_wires(header: list[str], line: int, circuit: Circuit) -> list[str]:
 
 def parse_csv(text: str, circuit: Circuit, is_message: bool) -> Iterator[Row]:
     """In a message a row's place matters, so a row that may or may not be a block is refused."""
-    csv.field_size_limit(len(text) + 1)
-    top = list(itertools.islice(io.StringIO(text), _HEADER_WITHIN))
+    lines = io.StringIO(text)
+    top = list(itertools.islice(lines, HEADER_WITHIN))
     skipped, delimiter = _find_header(top, circuit)
-    rows = _cells(itertools.islice(io.StringIO(text), skipped, None), delimiter)
+    rows = split_rows(itertools.chain(top[skipped:], lines), delimiter)
     _, header = next(rows)
-    wires = _checked_wires(header, skipped + 1, circuit)
+    wires = _wire_columns(header, skipped + 1, circuit)
+    needed = max(wires) + 1
+
+    def is_observation(line: str) -> bool:
+        return _is_observation(header, _line_cells(line, delimiter), circuit)
+
     for line, title in enumerate(top[:skipped], 1):
-        if _is_observation(header, _line_cells(title, delimiter), circuit):
+        if is_observation(title):
             raise InputError("has values above the header", place=f"line {line}")
-    needed = max(at for at, name in enumerate(header) if name in wires) + 1
     gap = None
     for line, cells in rows:
         line += skipped
         if not any(cells):
             gap = gap or (line if is_message and len(cells) > 1 else None)
             continue
+        if any(is_observation(part) for c in cells if "\n" in c for part in c.split("\n")[1:]):
+            cause = 'ends a cell that has run over other observations, since its " was not closed'
+            raise InputError(cause, place=f"line {line}", fix='Close or delete the stray ".')
         if cells == header or (cells[0][:1] == "#" and not _SPREADSHEET_ERROR.fullmatch(cells[0])):
             continue
         if gap:
@@ -104,22 +105,29 @@ def parse_csv(text: str, circuit: Circuit, is_message: bool) -> Iterator[Row]:
         if len(cells) < needed:
             cause = f"has {len(cells)} cells where the header has {needed}; it may be truncated"
             raise InputError(cause, place=f"line {line}", fix="Write - in unknown cells.")
-        fields = []
-        for column, (name, cell) in enumerate(itertools.zip_longest(header, cells, fillvalue="")):
-            if name in wires:
-                fields.append((name, _json_value(cell)))
-            elif cell and not name and (column or not cell.isdigit() or _DATA.fullmatch(cell)):
-                cause = f"{quoted(cell)} is in column {column + 1}, which has no name"
-                raise InputError(cause, place=f"line {line}", fix="Name it in the header.")
-        yield Row(fields, line)
+        for column, cell in enumerate(cells):
+            if cell and column not in wires:
+                _check_aside(header, cells, column, line)
+        yield Row([(name, _json_value(cells[at])) for at, name in wires.items()], line)
+
+
+def _check_aside(header: list[str], cells: list[str], column: int, line: int) -> None:
+    """A cell that is ignored must not be a value, nor the rest of one."""
+    cell, is_named = cells[column], column < len(header) and header[column]
+    if column and len(cells) > len(header) and cell.isdigit() and "~" in cells[column - 1]:
+        cause = f"{quoted(cells[column - 1])} and {quoted(cell)} look like one value"
+        raise InputError(cause, place=f"line {line}", fix="Write rates with a decimal point.")
+    if not is_named and (column or not cell.isdigit() or _DATA.fullmatch(cell)):
+        cause = f"{quoted(cell)} is in column {column + 1}, which has no name"
+        raise InputError(cause, place=f"line {line}", fix="Name it in the header.")
 
 
 def _is_aside(name: str) -> bool:
-    return name.lower() in _ROW_NUMBERS + REMARKS
+    return name.lower() in ROW_NUMBERS + REMARKS
 
 
 def _json_value(cell: str) -> object:
-    if cell.lower() in _ABSENT:
+    if cell.lower() in ABSENT:
         return None
     reading, tilde, error = cell.partition("~")
     if weights := _WEIGHTS.fullmatch(reading.strip()):

@@ -1,4 +1,4 @@
-"""What both leak formats are read into, before any value is interpreted."""
+"""What JSON and CSV leak files are read into, before any value is interpreted; and the limits."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,9 +6,6 @@ from dataclasses import dataclass
 MAX_OBSERVATIONS = 1 << 18
 MAX_ARRAY_BYTES = 1 << 30
 """Of an .npz file, unpacked."""
-
-REMARKS = ("comment", "comments", "description", "note", "notes", "remark", "remarks", "title")
-"""Fields and columns that are for people."""
 
 
 @dataclass(frozen=True)

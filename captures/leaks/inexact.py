@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sidelock.captures.delimited import parse_number
 from sidelock.cnf_gen.circuit import to_hex
 from sidelock.cnf_gen.evidence import Bits, Noisy, WeightRange, Weights
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.jobs import Json
 
 _WHOLE = re.compile(r"[+-]?[0-9]{1,9}(\.0*)?")
-_RATE = re.compile(r"([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]{1,3})?\s*(%?)")
 _UNKNOWN_WEIGHTS = ("", "?", "-")
 _RATES = "Give one chance from 0 to 1, such as 0.05, or two: for a true 0 and for a true 1."
 
@@ -50,15 +50,15 @@ def parse_rates(raw: object) -> tuple[float, float]:
     given = raw if type(raw) is list else [raw]
     if len(given) not in (1, 2):
         raise InputError(f"flip has {len(given)} rates", fix=_RATES)
-    rates = []
-    for each in given:
-        found = _RATE.fullmatch(each.strip().lower()) if isinstance(each, str) else None
-        if found:
-            rates.append(float(found[1].replace(",", ".") + (found[2] or "")))
-            rates[-1] /= 100 if found[3] else 1
-        if not found or rates[-1] > 1:
-            raise InputError(f"the flip rate {quoted(each)} is not a probability", fix=_RATES)
-    return rates[0], rates[-1]
+    return _rate(given[0]), _rate(given[-1])
+
+
+def _rate(raw: object) -> float:
+    text = raw.strip() if isinstance(raw, str) else ""
+    whole = 100 if text.endswith("%") else 1
+    if (rate := parse_number(text.removesuffix("%").rstrip())) is None or not 0 <= rate <= whole:
+        raise InputError(f"the flip rate {quoted(raw)} is not a probability", fix=_RATES)
+    return rate / whole
 
 
 def with_flips(bits: Bits, rates: tuple[float, float]) -> Bits | Noisy:

@@ -3,9 +3,11 @@
 import json
 import re
 
-from sidelock.captures.leaks.document import REMARKS, Row
+from sidelock.captures.delimited import REMARKS
+from sidelock.captures.leaks.document import Row
 from sidelock.captures.leaks.values import Fields, Number
-from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.errors import InputError
+from sidelock.harness.formats import check_version
 
 FORMAT_VERSION = 1
 
@@ -38,11 +40,8 @@ def parse_json(text: str) -> tuple[dict[str, object], list[Row]]:
     if not isinstance(document, Fields):
         raise InputError("not a leak file: it holds no JSON object", fix=_EXAMPLE)
     for key, version in document:
-        if key == "format_version" and str(version) not in (
-            f"{FORMAT_VERSION}",
-            f"{FORMAT_VERSION}.0",
-        ):
-            raise InputError(f"unknown format_version {quoted(version)}", fix="Upgrade sidelock.")
+        if key.strip().lower() == "format_version":
+            check_version(version, FORMAT_VERSION)
     settings = document.by_name(_SETTINGS + REMARKS)
     observations = settings.pop("observations", None)
     if type(observations) is not list:

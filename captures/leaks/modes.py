@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Bits, Observation
 from sidelock.harness.errors import InputError, quoted
 
@@ -16,6 +16,14 @@ def mode_name(mode: object) -> str:
     if name not in MODES:
         raise InputError(f"unknown mode {quoted(mode)}", fix=f"Use {', '.join(MODES)}.")
     return name
+
+
+def check_chainable(circuit: Circuit) -> None:
+    if len(circuit.wires[PLAINTEXT]) != len(circuit.wires[CIPHERTEXT]):
+        cause = (
+            f"a mode needs a plaintext and a ciphertext of one width, and {circuit.name} has two"
+        )
+        raise InputError(cause, fix="Leave the mode out.")
 
 
 def _xor(a: Bits, b: Bits) -> Bits:

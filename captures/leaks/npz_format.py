@@ -1,48 +1,44 @@
 """Leaks as NumPy's .npz: one uint8 array of observations by bytes for each wire."""
 
-import io
 import json
-import math
 import random
 import zipfile
-import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS, REMARKS
+from sidelock.captures.damage import reading
+from sidelock.captures.delimited import REMARKS
+from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS
+from sidelock.captures.npy import NPY, read_header
 from sidelock.cnf_gen.bulk import CHUNK, Bulk, Column, column_of
-from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Evidence
 from sidelock.cnf_gen.simulate import read, run_forward
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import write_atomic
+from sidelock.harness.files import check_readable, replacing
+from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
 
 FORMAT_VERSION = 1
 
 _LAYOUT = "Save each wire as a uint8 array of observations by bytes, with numpy.savez."
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, RuntimeError)
 
 
 def read_settings(path: Path) -> Json:
     """What `leak` noted in the archive's comment, where it gets in no array's way."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            comment = archive.comment
-    except _DAMAGE as error:
-        raise InputError(f"is not a whole .npz file ({error})", fix=_LAYOUT) from None
+    check_readable(path, MAX_ARRAY_BYTES)
+    with reading(path), zipfile.ZipFile(path) as archive:
+        comment = archive.comment
     try:
         settings = json.loads(comment)
-    except ValueError:
+    except (ValueError, RecursionError):
         return {}
     if not isinstance(settings, dict) or "format_version" not in settings:
         return {}
-    if settings["format_version"] != FORMAT_VERSION:
-        raise InputError("is in a later version of the format", fix="Upgrade sidelock.")
-    return settings
+    check_version(settings["format_version"], FORMAT_VERSION)
+    return {name: settings.get(name) for name in ("cipher", "simulated")}
 
 
 def read_evidence(path: Path, circuit: Circuit, as_message: bool) -> Evidence:
@@ -70,7 +66,9 @@ def _columns(path: Path, circuit: Circuit) -> dict[str, Column]:
                 name, word = circuit.find(written)
                 if name in columns:
                     raise InputError("is given twice", fix="Keep one.")
-                columns[name] = _as_bytes(_load(archive, member), len(word))
+                with reading(path):
+                    array = _load(archive, member)
+                columns[name] = _as_bytes(array, len(word))
             except InputError as error:
                 raise error.at(place=f"array {quoted(written)}") from None
     counts = {name: len(column) for name, column in columns.items()}
@@ -83,21 +81,18 @@ def _columns(path: Path, circuit: Circuit) -> dict[str, Column]:
 
 
 def _load(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Column:
-    npy: Any = np.lib.format
-    try:
-        with archive.open(member) as file:
-            is_first = npy.read_magic(file) == (1, 0)
-            header = npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
-            shape, _, kind = header(file)
-        if kind.kind not in "iu":
-            raise InputError(f"holds {'a pickle' if kind.hasobject else kind}", fix=_LAYOUT)
-        # NumPy would allocate whatever the header claims.
-        if math.prod(shape) * kind.itemsize > member.file_size:
-            raise EOFError("it is shorter than its header says")
-        with archive.open(member) as file:
-            return np.asarray(npy.read_array(file, allow_pickle=False))
-    except _DAMAGE as error:
-        raise InputError(f"is damaged ({error})", fix=_LAYOUT) from None
+    with archive.open(member) as file:
+        header = read_header(file)
+    if (kind := header.dtype).kind not in "iu":
+        raise InputError(f"holds {'a pickle' if kind.hasobject else kind}", fix=_LAYOUT)
+    # NumPy would allocate whatever the header claims.
+    if header.data_bytes > member.file_size:
+        raise EOFError("it is shorter than its header says")
+    with archive.open(member) as file:
+        array = np.asarray(NPY.read_array(file, allow_pickle=False))
+        if file.read(1):  # which also makes zipfile check the CRC
+            raise ValueError("it is longer than its header says")
+    return array
 
 
 def _as_bytes(array: Column, width: int) -> Column:
@@ -124,8 +119,7 @@ def simulate_columns(
     if count > (most := (MAX_ARRAY_BYTES - (1 << 20)) // sum(sizes.values())):
         raise InputError(f"a leak file holds at most {most:,} of these", place="--observations")
     columns = {name: np.empty((count, size), np.uint8) for name, size in sizes.items()}
-    word = circuit.wires[KEY]
-    secret = {x >> 1: key >> shift & 1 for shift, x in enumerate(reversed(word)) if x > 1}
+    secret = circuit.key_bits(key)
     for start in range(0, count, CHUNK):
         lanes = min(CHUNK, count - start)
         ones = (1 << lanes) - 1
@@ -137,10 +131,8 @@ def simulate_columns(
 
 
 def write_columns(path: Path, columns: dict[str, Column], settings: Json) -> None:
-    content = io.BytesIO()
-    with zipfile.ZipFile(content, "w") as archive:
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.comment = json.dumps({**settings, "format_version": FORMAT_VERSION}).encode()
         for name, column in columns.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.save(file, column, allow_pickle=False)
-    write_atomic(path, content.getvalue())

@@ -4,14 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from sidelock.captures.delimited import REMARKS
 from sidelock.captures.leaks.csv_format import parse_csv
-from sidelock.captures.leaks.document import MAX_OBSERVATIONS, REMARKS, Row
+from sidelock.captures.leaks.document import MAX_OBSERVATIONS, Row
 from sidelock.captures.leaks.json_format import parse_json
-from sidelock.captures.leaks.modes import mode_name, unchain
-from sidelock.captures.leaks.values import parse_hex, parse_value
+from sidelock.captures.leaks.modes import check_chainable, mode_name, unchain
+from sidelock.captures.leaks.values import hex_text, parse_value
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Evidence, Inexact, Observation, Value
+from sidelock.cnf_gen.hexadecimal import parse_hex
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import read_text
 from sidelock.harness.jobs import Json
@@ -44,7 +46,7 @@ def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> L
     width = len(evidence.circuit.wires[PLAINTEXT])
     modes = {mode_name(m) for m in (settings.get("mode"), mode) if m is not None} or {"ecb"}
     try:
-        ivs = {parse_hex(v, width) for v in (settings.get("iv"), iv) if v is not None}
+        ivs = {parse_hex(hex_text(v), width) for v in (settings.get("iv"), iv) if v is not None}
     except InputError as error:
         raise error.at(place="iv") from None
     if len(modes) > 1 or len(ivs) > 1:
@@ -53,6 +55,7 @@ def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> L
         cause = "an iv needs a mode" if ivs else f"mode {mode} needs an iv, with ? where unknown"
         raise InputError(cause, fix="Give both in the file, or as --mode and --iv.")
     if ivs:
+        check_chainable(evidence.circuit)
         evidence = Evidence(evidence.circuit, unchain(evidence.observations, mode, min(ivs), width))
     return Leaks(evidence, mode, settings.get("simulated") is True, cipher)
 

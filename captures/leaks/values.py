@@ -1,21 +1,16 @@
 """One wire's value in a leak file."""
 
-import re
 from collections.abc import Iterable
 
 from sidelock.captures.leaks.inexact import parse_rates, parse_weights, with_flips
 from sidelock.cnf_gen.circuit import to_hex
 from sidelock.cnf_gen.evidence import Bits, Inexact, OneOf, Value
+from sidelock.cnf_gen.hexadecimal import parse_exact, parse_hex
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.jobs import Json
 
 MAX_OPTIONS = 1 << 16
 
-_PLAIN = re.compile(r"[0-9a-fA-F]+")
-_SEPARATORS = re.compile(r"[\s:_,\-\u200b\ufeff]+|\\x")
-_SPREADSHEET_NUMBER = re.compile(r"[0-9]+([.,][0-9]+)?e[+-][0-9]+|[0-9]+\.[0-9]+(e[0-9]+)?")
-_SPREADSHEET_TEXT = re.compile(r"=\"(.*)\"|'(.*?)'?")
-_AS_TEXT = "Format the column as text, or start values with 0x, and enter them again."
 _FORMS = 'Use hex, {"value": …} with a mask or flip, {"one_of": […]} or {"hw": […]}.'
 _COMPANIONS = {"value": ("mask", "flip"), "one_of": ("mask",), "hw": ("tolerance",)}
 _FIELDS = ("value", "one_of", "hw", "mask", "flip", "tolerance")
@@ -40,54 +35,19 @@ class Number(str):
     """A JSON number, as written."""
 
 
-def parse_hex(text: object, width: int) -> Bits:
-    """Hex of exactly `width` bits, in which ? is an unknown digit."""
-    if isinstance(text, Number):
-        cause = f"{quoted(text)} is a number, so its digits may not be the hex that was meant"
+def hex_text(raw: object) -> str:
+    if isinstance(raw, Number):
+        cause = f"{quoted(raw)} is a number, so its digits may not be the hex that was meant"
         raise InputError(cause, fix="Write hex in quotes.")
-    if not isinstance(text, str):
+    if not isinstance(raw, str):
         raise InputError("is not a string of hex digits", fix=_FORMS)
-    digits = text if _PLAIN.fullmatch(text) else _digits(text)
-    if len(digits) != (width + 3) // 4:
-        cause = f"{quoted(text)} has {len(digits)} hex digits, and this wire has {(width + 3) // 4}"
-        shortened = digits.isdigit() and len(digits) < width // 4
-        hint = f"A spreadsheet may have dropped leading zeros. {_AS_TEXT}"
-        raise InputError(cause, fix=hint if shortened else "Give every digit, or ? if unknown.")
-    value, mask = int(digits.replace("?", "0"), 16), (1 << width) - 1
-    if value > mask:
-        raise InputError(f"{quoted(text)} does not fit this wire's {width} bits")
-    if "?" in digits:
-        mask &= int("".join("0" if digit == "?" else "f" for digit in digits), 16)
-    return Bits(value, mask)
-
-
-def _digits(text: str) -> str:
-    plain = text.strip().lower()
-    if guarded := _SPREADSHEET_TEXT.fullmatch(plain):
-        plain = guarded[1] or guarded[2] or ""
-    if _SPREADSHEET_NUMBER.fullmatch(plain) or plain.startswith("-"):
-        cause = f"{quoted(text)} is a number, not hex; a spreadsheet may have converted it"
-        raise InputError(cause, fix=_AS_TEXT)
-    groups = [group.removeprefix("0x") for group in _SEPARATORS.split(plain) if group]
-    digits = "".join(groups)
-    if stray := re.search(r"[^0-9a-f?]", digits):
-        raise InputError(f"{quoted(text)} is not hex: it has {quoted(stray[0])}")
-    if "," in plain and any(len(group) % 2 for group in groups):
-        raise InputError(f"{quoted(text)} looks like a formatted number, not hex", fix=_AS_TEXT)
-    return digits
-
-
-def parse_exact(text: object, width: int) -> int:
-    bits = parse_hex(text, width)
-    if bits.mask.bit_count() != width:
-        raise InputError(f"{quoted(text)} has unknown digits, and every digit is needed here")
-    return bits.value
+    return raw
 
 
 def parse_value(raw: object, width: int, ignored: int = 0) -> Value | Inexact:
     """The constraint that a JSON value states. The bits set in `ignored` don't count."""
     if not isinstance(raw, Fields):
-        return _restricted([parse_hex(raw, width)], ~ignored)
+        return _restricted([parse_hex(hex_text(raw), width)], ~ignored)
     fields = raw.by_name(_FIELDS)
     if len(kinds := [kind for kind in _COMPANIONS if kind in fields]) != 1:
         raise InputError("needs one of value, one_of and hw", fix=_FORMS)
@@ -98,8 +58,8 @@ def parse_value(raw: object, width: int, ignored: int = 0) -> Value | Inexact:
     words = [fields["value"]] if "value" in fields else fields["one_of"]
     if type(words) is not list or not 0 < len(words) <= MAX_OPTIONS:
         raise InputError(f"one_of needs a list of 1 to {MAX_OPTIONS:,} words")
-    mask = parse_exact(fields["mask"], width) if "mask" in fields else -1
-    value = _restricted([parse_hex(word, width) for word in words], mask & ~ignored)
+    mask = parse_exact(hex_text(fields["mask"]), width) if "mask" in fields else -1
+    value = _restricted([parse_hex(hex_text(word), width) for word in words], mask & ~ignored)
     if "flip" in fields and isinstance(value, Bits):
         return with_flips(value, parse_rates(fields["flip"]))
     return value

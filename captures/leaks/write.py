@@ -13,22 +13,16 @@ from sidelock.captures.leaks.csv_format import format_cell
 from sidelock.captures.leaks.document import MAX_OBSERVATIONS
 from sidelock.captures.leaks.inexact import Noise
 from sidelock.captures.leaks.json_format import FORMAT_VERSION
-from sidelock.captures.leaks.modes import mode_name
+from sidelock.captures.leaks.modes import check_chainable, mode_name
 from sidelock.captures.leaks.simulated import random_key, simulate_message
-from sidelock.captures.leaks.values import MAX_OPTIONS, format_value, parse_exact
+from sidelock.captures.leaks.values import MAX_OPTIONS, format_value
 from sidelock.cnf_gen.ciphers import built_in_name, cipher_files, load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, to_hex
 from sidelock.cnf_gen.evidence import Bits, Value
+from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import MAX_TEXT_BYTES, write_atomic
 from sidelock.harness.jobs import Json
-
-
-def _option(name: str, text: str | None, width: int, default: int) -> int:
-    try:
-        return default if text is None else parse_exact(text, width)
-    except InputError as error:
-        raise error.at(place=name) from None
 
 
 def _wire_names(circuit: Circuit, written: Sequence[str]) -> list[str]:
@@ -93,13 +87,15 @@ def write_leaks(
     mode, width = mode_name(mode), len(circuit.wires[PLAINTEXT])
     if mode == "ecb" and iv is not None:
         raise InputError("an iv needs a mode", place="--iv", fix="Give --mode too.")
-    if mode != "ecb" and any(
-        name.startswith((f"{PLAINTEXT}[", f"{CIPHERTEXT}[")) for name in wires
-    ):
-        raise InputError("a message's texts are whole blocks", place="--wires")
-    if mode != "ecb" and noise and {PLAINTEXT, CIPHERTEXT} & set(blurred):
-        raise InputError("a message's texts are exact", place="--wires")
-    secret = _option("--key", key, len(circuit.wires[KEY]), random_key(circuit, rng))
+    if mode != "ecb":
+        check_chainable(circuit)
+        if any(name.startswith((f"{PLAINTEXT}[", f"{CIPHERTEXT}[")) for name in wires):
+            raise InputError("a message's texts are whole blocks", place="--wires")
+        if noise and {PLAINTEXT, CIPHERTEXT} & set(blurred):
+            raise InputError("a message's texts are exact", place="--wires")
+    secret = random_key(circuit, rng)
+    if key is not None:
+        secret = parse_exact(key, len(circuit.wires[KEY]), "--key")
     name = os.path.relpath(cipher, path.parent) if cipher_files(cipher) else cipher
     settings = {"cipher": built_in_name(cipher) or name, "simulated": True}
     made = {"cipher": circuit.name, "wires": wires, "key": circuit.format_key(secret)}
@@ -112,7 +108,9 @@ def write_leaks(
         write_columns(path, {n: c for n, c in columns.items() if n not in hidden}, settings)
         return made
     _check_size(circuit, wires, observations, decoys, noise)
-    start = _option("--iv", iv, width, rng.getrandbits(width))
+    start = rng.getrandbits(width)
+    if iv is not None:
+        start = parse_exact(iv, width, "--iv")
     blocks = simulate_message(
         circuit, secret, wires, observations, rng, mode=mode, iv=start, decoys=decoys, exact=exact
     )

@@ -4,25 +4,29 @@ import re
 from collections.abc import Iterator
 from pathlib import Path, PureWindowsPath
 
+from sidelock.captures.damage import reading
 from sidelock.captures.traces.numpy_files import npy_rows
-from sidelock.captures.traces.rows import first_rows, joined, reading
+from sidelock.captures.traces.rows import first_rows, joined
 from sidelock.captures.traces.traceset import TRACES, Rows
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import read_text
 
 # knownkey.npy is left alone: it can be a pickle.
 _FILES = {TRACES: "traces", "plaintext": "textin", "ciphertext": "textout", "key": "keylist"}
+_MAX_SETTINGS_BYTES = 1 << 20
 _WHOLE = "Copy the project together with its _data folder."
 
 
 def _settings(path: Path) -> dict[str, str]:
-    pairs = re.findall(r"^\s*(\w+)\s*=(.*)$", read_text(path), re.MULTILINE)
+    pairs = re.findall(
+        r"^[ \t]*(\w+)[ \t]*=(.*)$", read_text(path, _MAX_SETTINGS_BYTES), re.MULTILINE
+    )
     return {name.lower(): value.strip().strip("\"'") for name, value in pairs}
 
 
 def segments(path: Path) -> Iterator[tuple[Path, int, dict[str, Path]]]:
     """Each listed segment's settings, number of traces and files. Stale ones may lie beside it."""
-    project = _settings(path)
+    project, seen = _settings(path), set()
     for name, listed in project.items():
         number = name.removeprefix("tracefile")
         if not number.isdigit() or project.get(f"enabled{number}", "").lower() == "false":
@@ -35,6 +39,9 @@ def segments(path: Path) -> Iterator[tuple[Path, int, dict[str, Path]]]:
         ]
         if (config := next(filter(Path.is_file, places), None)) is None:
             raise InputError(f"lists {places[0]}, which is missing", file=path, fix=_WHOLE)
+        if config.resolve() in seen:
+            raise InputError(f"lists {config.name} twice", file=path, fix="Disable one of them.")
+        seen.add(config.resolve())
         settings = _settings(config)
         if not settings.get("numtraces", "").isdigit() or "prefix" not in settings:
             raise InputError("gives no numTraces or no prefix", file=config, fix=_WHOLE)

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from sidelock.captures.leaks.values import parse_exact
 from sidelock.captures.traces.traceset import GROUP, IV, METADATA, TRACES, Array
+from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 
 DATA = "data"
@@ -30,10 +30,13 @@ def role_of(name: str) -> str | None:
     return _ROLES.get(plain) or _ROLES.get(plain.removesuffix("s"))
 
 
+def hex_size(text: str) -> int:
+    """The bytes of as many 32-bit words as come nearest to its length."""
+    return 4 * max(1, round(len(re.findall("[0-9a-f]", text.lower().replace("0x", ""))) / 8))
+
+
 def hex_bytes(text: str, size: int | None = None) -> bytes:
-    """`size` bytes of hex; by default, as many 32-bit words as come nearest to its length."""
-    digits = len(re.findall(r"[0-9a-f]", text.lower().replace("0x", "")))
-    size = size or 4 * max(1, round(digits / 8))
+    size = size or hex_size(text)
     return parse_exact(text, 8 * size).to_bytes(size)
 
 
@@ -41,7 +44,7 @@ def as_bytes(values: Array) -> Array:
     """Rows of uint8, from numbers of any type or from one string of hex a row."""
     if values.dtype.kind in "SU":
         texts = values.astype(str).ravel()
-        size = len(hex_bytes(texts[0]))
+        size = hex_size(texts[0])
         joined = b"".join(hex_bytes(text, size) for text in texts)
         return np.frombuffer(joined, "u1").reshape(len(values), -1)
     if values.dtype.kind not in "biuf":

@@ -9,12 +9,12 @@ from typing import IO, Any
 
 import numpy as np
 
+from sidelock.captures.npy import read_header
 from sidelock.captures.traces.names import role_of
-from sidelock.captures.traces.rows import LazyRows, file_rows, mapped
+from sidelock.captures.traces.rows import LazyRows, check_length, file_rows, mapped
 from sidelock.captures.traces.traceset import TRACES, Array, Rows
 from sidelock.harness.errors import InputError
 
-NPY: Any = np.lib.format  # untyped in NumPy 1.26
 MAX_WHOLE_BYTES = 256 << 20
 """The most that is loaded at once from a layout that cannot be read in parts."""
 _LOCAL_HEADER = struct.Struct("<26xHH")
@@ -27,13 +27,6 @@ class PickleError(InputError):
         super().__init__(cause, place=place, fix=fix)
 
 
-def _header(stream: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    major, _ = NPY.read_magic(stream)
-    read = NPY.read_array_header_1_0 if major == 1 else NPY.read_array_header_2_0
-    shape, by_column, dtype = read(stream)
-    return shape or (1,), by_column and len(shape) > 1, dtype
-
-
 def with_fields(name: str, rows: Rows) -> dict[str, Rows]:
     """An array of records is one array for each field."""
     fields = rows.dtype.names
@@ -42,9 +35,10 @@ def with_fields(name: str, rows: Rows) -> dict[str, Rows]:
 
 def npy_rows(path: Path) -> Rows:
     with path.open("rb") as stream:
-        shape, by_column, dtype = _header(stream)
+        shape, by_column, dtype = header = read_header(stream)
         if dtype.hasobject:
             raise PickleError
+        check_length(path.stat().st_size, stream.tell() + header.data_bytes)
         return file_rows(path, stream.tell(), shape, dtype, by_column)
 
 
@@ -78,17 +72,21 @@ def read_npz(path: Path) -> dict[str, Rows]:
             if name == member.filename:
                 continue
             stream = archive.open(member)  # it outlives the archive
-            shape, by_column, dtype = _header(stream)
+            shape, by_column, dtype = header = read_header(stream)
             if dtype.hasobject:
                 if role_of(name) in ("key", "metadata") or (not role_of(name) and arrays):
                     continue  # no analysis needs it
                 raise PickleError(name)
-            if stream.tell() + math.prod(shape) * dtype.itemsize > member.file_size:
-                raise InputError("is truncated: it is shorter than its header says", place=name)
+            try:
+                check_length(member.file_size, stream.tell() + header.data_bytes)
+            except InputError as error:
+                raise error.at(place=name) from None
             if member.compress_type == zipfile.ZIP_STORED:
                 raw.seek(member.header_offset)
                 lengths = _LOCAL_HEADER.unpack(raw.read(_LOCAL_HEADER.size))
                 offset = raw.tell() + sum(lengths) + stream.tell()
+                if offset + header.data_bytes > path.stat().st_size:
+                    raise EOFError(f"{name} runs past its end")
                 rows = file_rows(path, offset, shape, dtype, by_column)
             else:
                 rows = _inflated(stream, shape, by_column, dtype)

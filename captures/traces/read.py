@@ -6,22 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from sidelock.captures.traces.formats import raw_rows, read_arrays, reader_for, set_within
+from sidelock.captures.damage import reading
+from sidelock.captures.traces.folders import holds_files, read_folder, set_within
+from sidelock.captures.traces.formats import raw_rows, read_arrays, reader_for
 from sidelock.captures.traces.names import DATA, as_bytes, role_of
 from sidelock.captures.traces.rows import (
     LazyRows,
     first_rows,
     guarded,
     mapped,
-    reading,
     transposed,
 )
 from sidelock.captures.traces.source import Source, companions
 from sidelock.captures.traces.text_files import read_csv
 from sidelock.captures.traces.traceset import (
     FORMAT_VERSION,
+    GCM_IV_BYTES,
     GROUP,
     IV,
+    MAX_BLOCK_BYTES,
     METADATA,
     TEXTS,
     TRACES,
@@ -30,17 +33,21 @@ from sidelock.captures.traces.traceset import (
     TraceSet,
 )
 from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
-
-_GCM_IV_BYTES = 12
 
 
 def open_traces(source: Source | Path, block_bytes: int | None = None) -> TraceSet:
     """`block_bytes` is the cipher's, for files that do not say where one text ends."""
     source = source if isinstance(source, Source) else Source(str(source))
-    path = set_within(Path(source.path))
+    with reading(Path(source.path)):
+        path = set_within(Path(source.path))
     with reading(path):
-        arrays = _by_role(read_arrays(path, source), source.dataset)
+        if holds_files(path):
+            arrays = read_folder(path, source)
+        else:
+            stored = {name: guarded(a, path) for name, a in read_arrays(path, source).items()}
+            arrays = _by_role(stored, source.dataset)
         metadata = _metadata(arrays.pop(METADATA, None))
         traces = _checked_traces(arrays.pop(TRACES), source.transpose)
         if (data := arrays.pop(DATA, None)) is not None:
@@ -101,8 +108,7 @@ def _metadata(rows: Rows | None) -> Json:
         return {}
     if not isinstance(metadata, dict):
         return {}
-    if metadata.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
-        raise InputError("was written by a newer sidelock", fix="Upgrade sidelock.")
+    check_version(metadata.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return metadata
 
 
@@ -137,7 +143,7 @@ def _read_texts(file: Path, role: str, traces: Rows, block_bytes: int | None) ->
         return read_csv(file, role)[role]
     if reader is None:
         share = file.stat().st_size // traces.shape[0]
-        width = {GROUP: 1, IV: _GCM_IV_BYTES}.get(role, block_bytes or share or 1)
+        width = {GROUP: 1, IV: GCM_IV_BYTES}.get(role, block_bytes or share or 1)
         return raw_rows(file, "u1", width)
     arrays = reader(file)
     fitting = [rows for name, rows in arrays.items() if role_of(name) == role or len(arrays) == 1]
@@ -167,9 +173,13 @@ def _checked_texts(role: str, rows: Rows, traces: Rows) -> Rows:
     if role in TEXTS and is_flat:
         raise InputError(f"each {role} is one number", fix="Store its bytes, one to a column.")
     try:
-        return mapped(rows, _groups if role == GROUP else as_bytes)
+        texts = mapped(rows, _groups if role == GROUP else as_bytes)
     except InputError as error:
         raise error.at(place=role) from None
+    if role in TEXTS and not 0 < texts.shape[1] <= MAX_BLOCK_BYTES:
+        cause = f"each {role} has {texts.shape[1]:,} bytes, not 1 to {MAX_BLOCK_BYTES:,}"
+        raise InputError(cause, fix="Keep only the block that was encrypted.")
+    return texts
 
 
 def _groups(values: Array) -> Array:

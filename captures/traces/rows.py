@@ -3,18 +3,20 @@
 import math
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from sidelock.captures.traces.traceset import CHUNK_BYTES, Array, Chunk, Rows
+from sidelock.captures.damage import COPY_AGAIN, reading
+from sidelock.captures.traces.traceset import CHUNK_BYTES, MAX_ROW_BYTES, Array, Chunk, Rows
 from sidelock.harness.errors import InputError
 
-COPY_AGAIN = "Copy or capture it again."
+
+def _row_bytes(rows: Rows) -> int:
+    return math.prod(rows.shape[1:]) * rows.dtype.itemsize
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +31,25 @@ class LazyRows:
         start, stop, _ = rows.indices(self.shape[0])
         if stop <= start:
             return np.empty((0, *self.shape[1:]), self.dtype)
+        # A small file can promise any size, if it is compressed or sparse.
+        if _row_bytes(self) > MAX_ROW_BYTES:
+            cause = (
+                f"has rows of shape {self.shape[1:]}, over the limit of {MAX_ROW_BYTES >> 20} MiB"
+            )
+            raise InputError(cause, fix="Store one trace a row, and crop it.")
         return self.fetch(start, stop)
 
 
-def check_length(path: Path, needed: int) -> None:
-    if (size := path.stat().st_size) < needed:
-        cause = f"is truncated: it has {size:,} bytes, and its header promises {needed:,}"
-        raise InputError(cause, file=path, fix=COPY_AGAIN)
+def check_length(size: int, promised: int) -> None:
+    """More than a header promises would be traces that no analysis sees."""
+    if size < promised:
+        cause = f"is truncated: it has {size:,} bytes, and its header promises {promised:,}"
+        raise InputError(cause, fix=COPY_AGAIN)
+    if size > promised:
+        cause = f"has {size - promised:,} bytes more than its header promises"
+        raise InputError(
+            cause, fix="It may have been added to, or left open; save it again, whole."
+        )
 
 
 def file_rows(
@@ -43,7 +57,6 @@ def file_rows(
 ) -> Rows:
     """An array stored plainly at `offset`, row after row, or `by_column` as Fortran does."""
     width = math.prod(shape[1:])
-    check_length(path, offset + shape[0] * width * dtype.itemsize)
     if not width:
         return np.empty(shape, dtype)
     if not by_column:
@@ -91,7 +104,7 @@ def spooled(chunks: Iterable[Chunk]) -> dict[str, Rows]:
 
 
 def _rows_a_chunk(rows: Rows) -> int:
-    return max(1, CHUNK_BYTES // max(1, math.prod(rows.shape[1:]) * rows.dtype.itemsize))
+    return max(1, CHUNK_BYTES // max(1, _row_bytes(rows)))
 
 
 def transposed(rows: Rows) -> Rows:
@@ -134,23 +147,6 @@ def guarded(rows: Rows, path: Path) -> Rows:
             return np.asarray(rows[start:stop])
 
     return LazyRows(rows.shape, rows.dtype, fetch)
-
-
-@contextmanager
-def reading(path: Path, place: str | None = None) -> Iterator[None]:
-    """Each format's library has errors of its own for a damaged file."""
-    try:
-        yield
-    except InputError as error:
-        raise error.at(path) from None
-    except MemoryError:
-        raise
-    except Exception as error:
-        detail = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        cause = (
-            f"cannot be read, and may be truncated or damaged ({' '.join(detail.split())[:200]})"
-        )
-        raise InputError(cause, file=path, place=place, fix=COPY_AGAIN) from None
 
 
 def joined(parts: Sequence[Rows]) -> Rows:

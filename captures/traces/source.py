@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from sidelock.captures.damage import reading
 from sidelock.captures.traces.chipwhisperer import segments
 from sidelock.captures.traces.names import role_of
 from sidelock.captures.traces.traceset import GROUP, IV, TEXTS
@@ -39,7 +40,10 @@ class Source:
 
     def files(self) -> list[Path]:
         """Every file that may be read."""
-        path = Path(self.path)
+        with reading(Path(self.path)):
+            return self._files(Path(self.path))
+
+    def _files(self, path: Path) -> list[Path]:
         if path.is_dir():
             found = sorted(file for file in path.rglob("*") if file.is_file())
         else:

@@ -14,6 +14,9 @@ TRACES, GROUP, IV, METADATA = "traces", "group", "iv", "metadata"
 TEXTS = ("plaintext", "ciphertext", "key", IV)
 """Arrays of n by bytes, uint8. `group` is n values: 0 for a fixed input, 1 for a random one."""
 NAMES = (TRACES, *TEXTS, GROUP)
+GCM_IV_BYTES = 12
+MAX_ROW_BYTES = 256 << 20
+MAX_BLOCK_BYTES = 4096
 CHUNK_BYTES = 64 << 20
 CHUNK_ROWS = 1 << 16
 

@@ -9,7 +9,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from sidelock.captures.traces.rows import COPY_AGAIN, file_rows, mapped
+from sidelock.captures.damage import COPY_AGAIN
+from sidelock.captures.traces.rows import check_length, file_rows, mapped
 from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Chunk, Rows
 from sidelock.harness.errors import InputError
 
@@ -60,10 +61,14 @@ def read_trs(path: Path) -> dict[str, Rows]:
     if coding not in _CODINGS:
         raise InputError(f"is no .trs file: its sample coding is {coding:#x}", place="header")
     dtype, skipped = np.dtype(_CODINGS[coding]), title_bytes + data_bytes
-    records = file_rows(path, offset, (count, skipped + samples * dtype.itemsize), np.dtype("u1"))
+    record_bytes = skipped + samples * dtype.itemsize
+    check_length(path.stat().st_size, offset + count * record_bytes)
+    records = file_rows(path, offset, (count, record_bytes), np.dtype("u1"))
     arrays = {TRACES: mapped(records, lambda rows: rows[:, skipped:].view(dtype))}
     data = mapped(records, lambda rows: rows[:, title_bytes:skipped])
     parts = _byte_parameters(tags.get(_DEFINITIONS, b"")) or {"data": slice(0, data_bytes)}
+    if any(part.stop > data_bytes for part in parts.values()):
+        raise InputError("defines a parameter past the end of a trace's data", place="header")
     arrays |= {n: mapped(data, itemgetter((slice(None), part))) for n, part in parts.items()}
     if tags.get(_DESCRIPTION, b"").startswith(b'{"'):
         arrays[METADATA] = np.array([tags[_DESCRIPTION].decode(errors="replace")])

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sidelock.captures.traces.numpy_files import NPY
+from sidelock.captures.npy import NPY
 from sidelock.captures.traces.traceset import FORMAT_VERSION, METADATA, TRACES, Chunk
 from sidelock.captures.traces.trs import write_trs
 from sidelock.harness.errors import InputError, require

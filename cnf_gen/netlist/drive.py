@@ -14,7 +14,7 @@ from sidelock.cnf_gen.netlist.unroll import Unroller
 from sidelock.cnf_gen.nodes import FALSE, TRUE, Word
 from sidelock.harness.errors import InputError, nearest, quoted
 
-_SELECTION = re.compile(r"(.+?)\s*\[\s*(\d{1,6})\s*(?::\s*(\d{1,6})\s*)?\]")
+_SELECTION = re.compile(r"(.+)\[\s*(\d{1,6})\s*(?::\s*(\d{1,6})\s*)?\]")
 _MAX_WAIT = 1000
 
 
@@ -39,7 +39,7 @@ def _split(text: str) -> tuple[str, int | None, int | None]:
     """The name and the two ends of a selection such as `data[31:0]`."""
     if not (selection := _SELECTION.fullmatch(text.strip())):
         return text.strip(), None, None
-    return selection[1], int(selection[2]), int(selection[3] or selection[2])
+    return selection[1].rstrip(), int(selection[2]), int(selection[3] or selection[2])
 
 
 def _positions(text: str, numbering: range) -> slice:
@@ -134,7 +134,7 @@ class Driver:
 
     def _condition(self, text: str, among: Mapping[str, Word], kind: str) -> tuple[str, Word, int]:
         """The wire and the bit of `ready` or `!status[0]`, and the value that makes that true."""
-        plain = text.strip().lstrip("!~").strip()
+        plain = re.sub("^[!~]", "", text.strip()).strip()
         name, part = self._select(plain, among, kind)
         if len(bit := among[name][part]) != 1:
             raise InputError(f"{quoted(plain)} has {len(bit)} bits, where one is needed")

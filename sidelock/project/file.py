@@ -14,6 +14,7 @@ from sidelock.harness.manifests import Table, read_manifest
 
 FILE_NAME = "sidelock.toml"
 MAX_CHECKS = 1000
+MAX_COMMAND_CHARACTERS = 30_000
 
 OUTCOMES = {
     "prove": ("proved", "bounded", "failed"),
@@ -40,7 +41,6 @@ class _Entry(Table):
 
 class _Project(Table):
     version: Literal[1] = 1
-    format_version: Literal[1] = 1
     check: list[_Entry] = Field(min_length=1, max_length=MAX_CHECKS)
 
 
@@ -70,9 +70,16 @@ def read_checks(path: Path) -> list[Check]:
     return list(checks.values())
 
 
+def _words(command: str) -> list[str]:
+    """As a shell has them: a backslash at the end of a line continues it."""
+    return shlex.split(command.replace("\\\n", ""))
+
+
 def _check(entry: _Entry, line: int) -> Check:
+    if sum(map(len, entry.run)) > MAX_COMMAND_CHARACTERS:
+        raise InputError(f"is over the limit of {MAX_COMMAND_CHARACTERS:,} characters", place="run")
     try:
-        arguments = shlex.split(entry.run) if isinstance(entry.run, str) else entry.run
+        arguments = _words(entry.run) if isinstance(entry.run, str) else entry.run
     except ValueError as error:
         raise InputError(str(error).lower(), place="run") from None
     if arguments[:1] == ["sidelock"]:

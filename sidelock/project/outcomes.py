@@ -4,9 +4,8 @@ import json
 import subprocess
 import sys
 
+from sidelock.harness.exits import BAD_INPUT, UNDECIDED
 from sidelock.harness.jobs import Json
-
-_BAD_INPUT, _UNDECIDED = 2, 3
 
 
 def run_command(arguments: list[str], directory: str) -> Json:
@@ -25,16 +24,25 @@ def run_command(arguments: list[str], directory: str) -> Json:
         last = "".join(done.stderr.strip().splitlines()[-1:]) or f"it ended with {done.returncode}"
         result = {"status": "error", "error": {"message": last}}
     fields = ("status", "verdict", "reason", "error", "complete", "expect", "report", "sarif")
-    return {"exit_code": done.returncode, "detail": _detail(result)} | {
+    return {"exit_code": done.returncode, "detail": _with_basis(_detail(result), result)} | {
         name: result[name] for name in fields if name in result
     }
+
+
+def _with_basis(detail: str, result: Json) -> str:
+    """A check's one line must not pass for a measurement when it is none."""
+    if not result.get("simulated") and result.get("basis") != "emulated":
+        return detail
+    basis = "simulated" if result.get("simulated") else "emulated"
+    return f"{detail} ({basis})" if detail else basis
 
 
 def _detail(result: Json) -> str:
     if "error" in result:
         return str(result["error"]["message"]).removeprefix("error: ").removeprefix("Error: ")
     if "observers" in result:
-        return ", ".join(f"{name}: {each['verdict']}" for name, each in result["observers"].items())
+        verdicts = (f"{name}: {each['verdict']}" for name, each in result["observers"].items())
+        return ", ".join(verdicts).replace("_", " ")
     if "properties" in result:
         statuses = [each["status"] for each in result["properties"]]
         return "properties: " + ", ".join(
@@ -49,15 +57,12 @@ def judge(answer: Json, expect: str | None) -> str:
     """passed, failed, undecided or error. With nothing expected, only exit status 0 passes."""
     code, words = answer["exit_code"], {answer.get("status"), answer.get("verdict")}
     if "error" in answer:
-        return "error" if code == _BAD_INPUT else "undecided"
+        return "error" if code == BAD_INPUT else "undecided"
     if expect is None and code == 0:
         return "passed"
-    if (
-        answer.get("status", answer.get("verdict")) == "undecided"
-        or answer.get("complete") is False
-    ):
+    if answer["status"] == "undecided" or answer.get("complete") is False:
         return "undecided"
     # The status of `prove --expect` hides a property that its manifest expects otherwise.
     if expect in words - {None} and not (answer.get("expect") and code):
         return "passed"
-    return "undecided" if code == _UNDECIDED else "failed"
+    return "undecided" if code == UNDECIDED else "failed"

@@ -61,6 +61,6 @@ def test_damage_is_refused():
     with zipfile.ZipFile("a.npz") as whole, zipfile.ZipFile("short.npz", "w") as short:
         short.writestr("L3.npy", whole.read("L3.npy")[:-8])
     Path("cut.npz").write_bytes(Path("a.npz").read_bytes()[:2000])
-    for name, cause in (("short.npz", "is damaged"), ("cut.npz", "not a whole")):
-        with pytest.raises(sidelock.InputError, match=cause):
+    for name in ("short.npz", "cut.npz"):
+        with pytest.raises(sidelock.InputError, match=f"{name}.*truncated"):
             read_leaks(Path(name), "des")

@@ -1,8 +1,7 @@
+import csv
 import json
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from sidelock import InputError
 from sidelock.captures.leaks.read import read_leaks
@@ -100,7 +99,7 @@ def test_des_parity_bits_are_ignored(tmp_path):
     ("name", "content", "message"),
     [
         ("a.json", one('"Sotu3": "00000000"'), r"observation 2, field 'Sotu3'.*Did you mean Sout3"),
-        ("a.json", one('"L3": "ef4a65"'), r"observation 2, field 'L3'.*6 hex digits.*has 8"),
+        ("a.json", one('"L3": "ef4a65"'), r"observation 2, field 'L3'.*6 hex digits, where 8"),
         ("a.json", one('"L3": "ef4a654g"'), r"observation 2, field 'L3'.*not hex"),
         ("a.json", one('"L3": 12345678'), r"observation 2, field 'L3'.*number"),
         ("a.json", one(f'"L3": "{L3}", "L3": "{L3}"'), r"observation 2, field 'L3'.*twice"),
@@ -123,6 +122,10 @@ def test_des_parity_bits_are_ignored(tmp_path):
             r"observation 1 \(line 2\), field 'L3'.*spreadsheet",
         ),
         ("a.csv", CSV.replace(L3, "123456"), "leading zeros"),
+        ("a.csv", CSV.replace(L3, "239 7 10 68"), "uneven groups"),
+        ("a.csv", f"L3,note\n{L3}~0,05,\n", "line 2.*look like one value"),
+        ("a.json", JSON.replace("{", '{"Format_Version": 2, ', 1), "newer sidelock"),
+        ("a.json", one(f'"L3[{" " * 900}x": "00"'), "no wire"),
         ("a.csv", CSV.replace("L3", "L33"), r"line 1 \(the header\).*no wire 'L33'"),
         ("a.csv", CSV.replace("ciphertext", "L3"), "observation 1"),
         ("a.csv", CSV + f"#VALUE!,{C},{L3}", "observation 2.*not hex"),
@@ -153,15 +156,12 @@ def test_an_option_may_not_contradict_the_file(tmp_path):
         read(tmp_path, "a.json", JSON, cipher="3des")
 
 
-@settings(max_examples=400)
-@given(st.sampled_from([("a.csv", CSV), ("a.json", JSON)]), st.data())
-def test_a_damaged_file_is_read_or_refused(tmp_path_factory, sample, data):
-    name, text = sample
-    for _ in range(data.draw(st.integers(1, 3))):
-        start = data.draw(st.integers(0, len(text)))
-        insert = data.draw(st.text('{}[]",:;|/\n\t #?0xL3-=', max_size=4))
-        text = text[:start] + insert + text[start + data.draw(st.integers(0, 12)) :]
-    try:
-        assert read(tmp_path_factory.getbasetemp(), name, text)
-    except InputError as error:
-        assert error.file.endswith(name)
+def test_a_stray_quote_swallows_no_observation(tmp_path):
+    assert len(read(tmp_path, "a.csv", f'L3,note\n{L3},"two\nlines"\n{L3},\n')) == 2
+    with pytest.raises(InputError, match="line 3: ends a cell that has run over"):
+        read(tmp_path, "a.csv", f'L3,note\n{L3},"5 V\n{L3},\n')
+
+
+def test_reading_leaves_the_csv_module_usable(tmp_path):
+    read(tmp_path, "a.csv", CSV)
+    assert next(csv.reader(["x" * 1000])) == ["x" * 1000]

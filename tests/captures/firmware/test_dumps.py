@@ -10,6 +10,7 @@ from sidelock.harness.errors import InputError
         "00a1b2c3\ndeadbeef\n",
         "\ufeffBus words, 3 May\r\n\r\n0x00A1B2C3, 0xDEADBEEF\r\n",
         "0x20000000 <state>:\t0xa1b2c3\t0xdeadbeef  # from gdb",
+        "Title\n0xa1b2c3 0xdeadbeef",
         'word\n"00a1b2c3";\n"deadbeef";',
     ],
 )
@@ -23,6 +24,7 @@ def test_word_lists_as_people_save_them(tmp_path, text):
     [
         ("deadbeef\ndeadbeeg", "line 2.*not hex"),
         ("deadbeef\n1234", "line 2.*4 hex digits"),
+        ("0xg\n0x1 zz\ndeadbeef", "line 2.*not hex"),
         ("title", "no words"),
     ],
 )

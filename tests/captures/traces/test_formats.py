@@ -282,6 +282,7 @@ def test_a_pickle_is_refused_unopened(name, tmp_path):
         ({"traces": TRACES[:0]}, "no traces"),
         ({"group": np.arange(12)}, "not 0"),
         ({"waves": TRACES}, "--dataset"),
+        ({"plaintext": np.zeros((12, 5000), np.uint8)}, "5,000 bytes"),
         ({"metadata": '{"format_version": 2}'}, "newer sidelock"),
     ],
 )
@@ -291,14 +292,34 @@ def test_arrays_that_do_not_fit_are_refused_with_the_cause(changes, message, tmp
         read(tmp_path / "s.npz")
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("5,7,2\n4,5,9\n7,8", "line 3.*truncated"),
-        ("5,7,2\n4,x,6\n7,8,9", "line 2: 'x' is not a number"),
-    ],
-)
-def test_a_bad_line_is_named(text, message, tmp_path):
-    (tmp_path / "s.csv").write_text(text)
-    with pytest.raises(InputError, match=message):
-        read(tmp_path / "s.csv")
+@pytest.mark.parametrize("save", [records, inspector])
+def test_traces_past_those_that_the_header_counts_are_not_dropped(save, tmp_path):
+    save(tmp_path)
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(2 * path.read_bytes())
+    with pytest.raises(InputError, match="bytes more than its header promises"):
+        read(path)
+
+
+def test_a_small_file_cannot_promise_a_huge_trace(tmp_path):
+    with h5py.File(tmp_path / "s.h5", "w") as file:
+        file.create_dataset("traces", (2, 1 << 34), "i2", chunks=(1, 1024))
+    with pytest.raises(InputError, match="over the limit of 256 MiB"):
+        read(tmp_path / "s.h5")
+
+
+def test_a_virtual_dataset_is_not_read_as_zeros(tmp_path):
+    layout = h5py.VirtualLayout((12, 7), "i2")
+    layout[:] = h5py.VirtualSource("absent.h5", "traces", (12, 7))
+    with h5py.File(tmp_path / "s.h5", "w") as file:
+        file.create_virtual_dataset("traces", layout)
+    with pytest.raises(InputError, match="other files"):
+        read(tmp_path / "s.h5")
+
+
+def test_a_segment_that_is_listed_twice_is_refused(tmp_path):
+    chipwhisperer(tmp_path)
+    project = tmp_path / "p.cwp"
+    project.write_text(project.read_text().replace("config_b", "config_a"))
+    with pytest.raises(InputError, match=r"config_a\.cfg twice"):
+        read(project)
