@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sidelock.attacks.known import exact
 from sidelock.attacks.situation import Situation
 from sidelock.attacks.strategy import EASY, EXHAUSTIVE, QUICK_BITS, enumeration, estimate
-from sidelock.cnf_gen.evidence import Batch, Bits
+from sidelock.cnf_gen.evidence import Batch
 from sidelock.cnf_gen.nodes import Lookup
 from sidelock.harness.jobs import Json
 
@@ -46,7 +47,7 @@ def _wires(root: Situation, stuck: Situation) -> Iterator[Json]:
     circuit, first, names = root.graph.circuit, root.batches[0], list[str]()
 
     def reach(wires: list[str]) -> Situation:
-        blank = {name: Bits(0, (1 << len(circuit.wires[name])) - 1) for name in wires}
+        blank = {name: exact(0, len(circuit.wires[name])) for name in wires}
         seen = replace(first.observations[0], wires={**first.observations[0].wires, **blank})
         batches = [Batch(circuit, [seen] * len(first.observations)), *root.batches[1:]]
         return estimate(Situation(root.graph, batches), EXHAUSTIVE, EASY).end

@@ -6,10 +6,11 @@ each of them is, in whichever order and on whichever machines they ran.
 
 import itertools
 from collections.abc import Iterator
-from dataclasses import replace
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from sidelock.attacks.verdict import MORE_PAIRS, MORE_TIME
+from sidelock.attacks.verdict import MORE_PAIRS, MORE_TIME, NO_SECOND
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import sha256
 from sidelock.harness.jobs import Job, Json, Outcome
@@ -17,6 +18,43 @@ from sidelock.harness.run import Run
 
 _TASKS = "sidelock.attacks.tasks"
 _ADVICE_SECONDS, _ADVICE_SHARE = 8.0, 0.25
+
+
+@dataclass
+class _Tally:
+    """What the cubes have reported so far."""
+
+    open_cubes: int
+    stages: list[Json]
+    keys: dict[str, list[int]] = field(default_factory=dict)
+    """Each as shown, and as bits."""
+    used: set[int] = field(default_factory=set)
+    has_stopped_at_key: bool = False
+
+    def add(self, outcome: Outcome) -> None:
+        if outcome.value and outcome.value["keys"]:
+            self.keys.update(zip(outcome.value["shown"], outcome.value["keys"], strict=True))
+            self.stages = outcome.value["stages"]
+        if outcome.status == "done" and outcome.value["used"] is not None:
+            self.used.update(outcome.value["used"])
+            self.open_cubes -= 1
+        elif outcome.status == "done":
+            self.has_stopped_at_key = True
+
+    @property
+    def is_settled(self) -> bool:
+        return self.has_stopped_at_key or len(self.keys) > 1 or not self.open_cubes
+
+    @property
+    def findings(self) -> Json:
+        used = None if self.open_cubes else sorted(self.used)
+        return {"keys": list(self.keys.values()), "used": used}
+
+    def added_to(self, result: Json) -> Json:
+        result = result | {"stages": result["stages"] or self.stages}
+        if self.keys and result["status"] == "undecided":
+            result |= {"candidates": list(self.keys), "reason": NO_SECOND, "advice": [MORE_PAIRS]}
+        return result
 
 
 class Attack:
@@ -34,28 +72,39 @@ class Attack:
         ((_, outcome),) = self._run.outcomes()
         if outcome.value:
             _check_unchanged(outcome.value["details"]["cipher_files"])
-        advice: list[Json] = []
-        if outcome.status == "done" and (split := outcome.value.get("split")):
-            files, source = outcome.value["details"]["cipher_files"], self._arguments["source"]
-            # A cluster's worker may still hold the circuit of an earlier version of those files.
-            source = source | {"digest": source["digest"] + "".join(files.values())}
-            self._arguments = self._arguments | {"method": split["method"], "source": source}
-            self._run.share(map(Path, files))
-            deadline = self._run.deadline
-            self._run.deadline -= min(_ADVICE_SECONDS, _ADVICE_SHARE * self._run.seconds_left)
-            outcome = self._divided(split, outcome, deadline)
-            self._run.deadline = deadline
-            if outcome.value["result"]["status"] == "undecided":
-                arguments = {"source": source}
-                (advised,) = self._run.map([Job(f"{_TASKS}:advise", arguments, _ADVICE_SECONDS)])
-                advised.raise_if_bug()
-                advice = advised.value or []
+        is_split = outcome.status == "done" and "split" in outcome.value
+        if is_split:
+            outcome = self._divided(outcome.value)
         if not outcome.value or (result := outcome.value["result"])["status"] != "undecided":
             return outcome
+        advice = self._advice() if is_split else []
         if outcome.status == "stopped" and not (advice or result["candidates"]):
             advice = [MORE_TIME]
         advice = [*result["advice"], *advice]
         return replace(outcome, value=outcome.value | {"result": result | {"advice": advice}})
+
+    def _advice(self) -> list[Json]:
+        arguments = {"source": self._arguments["source"]}
+        (outcome,) = self._run.map([Job(f"{_TASKS}:advise", arguments, _ADVICE_SECONDS)])
+        outcome.raise_if_bug()
+        return list(outcome.value or [])
+
+    def _divided(self, standing: Json) -> Outcome:
+        """Go on from the answer of a job that stopped short of a long move."""
+        split, files = standing["split"], standing["details"]["cipher_files"]
+        source = self._arguments["source"]
+        # A cluster's worker may still hold the circuit of an earlier version of those files.
+        source = source | {"digest": source["digest"] + "".join(files.values())}
+        self._arguments = self._arguments | {"method": split["method"], "source": source}
+        self._run.share(map(Path, files))
+        cubes = list(self._cubes(split))
+        tally = _Tally(len(cubes), standing["result"]["stages"])
+        with _time_kept_for_advice(self._run):
+            ending = self._race(cubes, tally, split["is_enumeration"])
+        if ending is None:
+            (ending,) = self._run.map([self._job("recover_file", **tally.findings)])
+        answer = ending.value or standing
+        return replace(ending, value=answer | {"result": tally.added_to(answer["result"])})
 
     def _cubes(self, split: Json) -> Iterator[Job]:
         variables = split["variables"]
@@ -65,48 +114,38 @@ class Attack:
         for bits in itertools.product((0, 1), repeat=len(variables)) if variables else ():
             yield self._job("search_cube", cube=list(map(list, zip(variables, bits, strict=True))))
 
-    def _divided(self, split: Json, standing: Outcome, deadline: float) -> Outcome:
-        run, whole, cubes = self._run, self._job("recover_file"), list(self._cubes(split))
-        for job in cubes if split["is_enumeration"] else [whole, *cubes]:
+    def _race(self, cubes: list[Job], tally: _Tally, is_enumeration: bool) -> Outcome | None:
+        """None once the cubes settle it. A formula is solved whole as well, which may be sooner."""
+        run, whole = self._run, self._job("recover_file")
+        for job in cubes if is_enumeration else [whole, *cubes]:
             run.submit(job)
-        found: dict[str, list[int]] = {}
-        used, open_cubes, is_settled = set[int](), len(cubes), False
-        ending, stages = Outcome("stopped", None, 0.0), standing.value["result"]["stages"]
+        ending = Outcome("stopped", None, 0.0)
         for job, outcome in run.outcomes():
             outcome.raise_if_bug()
             if job == whole:
+                ending = outcome
                 if outcome.value and outcome.value["result"]["status"] != "undecided":
                     run.cancel()
-                    return outcome
-                ending = outcome
+                    break
                 continue
-            if outcome.value and outcome.value["keys"]:
-                found.update(zip(outcome.value["shown"], outcome.value["keys"], strict=True))
-                stages = outcome.value["stages"]
-            if outcome.status == "done" and outcome.value["used"] is not None:
-                used.update(outcome.value["used"])
-                open_cubes -= 1
-            elif outcome.status == "done":
-                is_settled = True
-            elif outcome.status != "stopped" and split["is_enumeration"]:
+            tally.add(outcome)
+            if tally.is_settled:
+                if run.pending:
+                    run.cancel()
+                return None
+            if is_enumeration and outcome.status not in ("done", "stopped"):
                 ending = replace(outcome, value=None)
-            if is_settled := is_settled or len(found) > 1 or not open_cubes:
-                break
-        if is_settled:
-            if not split["is_enumeration"] or open_cubes:
-                run.cancel()
-            run.deadline = deadline
-            listed = {"keys": list(found.values()), "used": None if open_cubes else sorted(used)}
-            (ending,) = run.map([self._job("recover_file", **listed)])
-        answer = ending.value or standing.value
-        result = answer["result"] | {"stages": answer["result"]["stages"] or stages}
-        if found and result["status"] == "undecided":
-            result |= {
-                "candidates": list(found),
-                "reason": "a key fits, but no second was ruled out",
-                "advice": [MORE_PAIRS],
-            }
-        return replace(ending, value=answer | {"result": result})
+        return ending
+
+
+@contextmanager
+def _time_kept_for_advice(run: Run) -> Iterator[None]:
+    deadline = run.deadline
+    run.deadline -= min(_ADVICE_SECONDS, _ADVICE_SHARE * run.seconds_left)
+    try:
+        yield
+    finally:
+        run.deadline = deadline
 
 
 def _check_unchanged(cipher_files: dict[str, str]) -> None:

@@ -7,7 +7,7 @@ known variables, and the constant 1.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import xor
 
 from sidelock.attacks.pieces import Piece
@@ -27,7 +27,7 @@ class OpenTable:
     first_atom: int
     """That of its output's least significant bit. The others follow."""
 
-    @property
+    @cached_property
     def atoms(self) -> int:
         return (1 << self.table.outputs) - 1 << self.first_atom
 

@@ -12,18 +12,14 @@ CHECKED = "it reproduces every observation in simulation"
 _SHOWN_KEYS = 8
 
 
-def _key_wire(circuit: Circuit, bits: Mapping[int, int]) -> int:
-    return int("".join("01"[x > 1 and bits.get(x >> 1, 0)] for x in circuit.wires[KEY]), 2)
-
-
 def shown(circuit: Circuit, keys: Sequence[Key]) -> list[str]:
-    return [circuit.format_key(_key_wire(circuit, key)) for key in keys[:_SHOWN_KEYS]]
+    return [circuit.format_key(circuit.key_from(key)) for key in keys[:_SHOWN_KEYS]]
 
 
 def fixed_bits(circuit: Circuit, bits: Mapping[int, int]) -> Json:
-    width, mask = len(circuit.wires[KEY]), _key_wire(circuit, dict.fromkeys(bits, 1))
+    width, mask = len(circuit.wires[KEY]), circuit.key_from(dict.fromkeys(bits, 1))
     return {
-        "value": to_hex(_key_wire(circuit, bits), width),
+        "value": to_hex(circuit.key_from(bits), width),
         "mask": to_hex(mask, width),
         "bits": mask.bit_count(),
         "of": len(circuit.key_variables),

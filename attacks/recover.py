@@ -11,7 +11,7 @@ from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.phrases import CHECKED, ambiguous, by_chance, fixed_bits, shown
 from sidelock.attacks.search import Division, Search
 from sidelock.attacks.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
-from sidelock.attacks.verdict import MORE_OBSERVATIONS, MORE_PAIRS, Verdict
+from sidelock.attacks.verdict import MORE_OBSERVATIONS, MORE_PAIRS, NO_SECOND, Verdict
 from sidelock.cnf_gen.evidence import Evidence
 from sidelock.harness.jobs import Json
 
@@ -97,7 +97,7 @@ class _Recovery:
             self._so_far(self._undecided())
 
     def _undecided(self) -> Verdict:
-        reason = "a key fits, but no second was ruled out" if self._found else "no key was found"
+        reason = NO_SECOND if self._found else "no key was found"
         is_counting = any("linear" in stage.method for stage in self._search.stages[-1:])
         return Verdict(
             status="undecided",

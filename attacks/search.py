@@ -121,11 +121,11 @@ class Search:
         candidates = Candidates(branch, self._sieve, self.effort, self._used)
 
         def onwards(assignment: Mapping[int, int], certain: bool) -> Iterator[Key]:
-            if later := open_branch(situation.after(tuple(assignment)), branch, assignment, used):
+            after = situation.after(tuple(assignment))
+            if later := open_branch(after, branch, assignment, self._used):
                 stage = _describe(move, situation, candidates.methods)
                 yield from self._explore(later, [*path, stage], certain)
 
-        used = self._used
         if len(path) >= len(self.stages):
             self.stages = [*path, _describe(move, situation, {"sat"} if move.clusters else set())]
             self._on_progress()

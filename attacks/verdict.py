@@ -5,6 +5,8 @@ from typing import Literal
 
 from sidelock.harness.jobs import Json
 
+NO_SECOND = "a key fits, but no second was ruled out"
+
 MORE_TIME = {"needs": "time", "text": "More time: the attack was still under way."}
 MORE_OBSERVATIONS = {"needs": "observations", "text": "More observations of the same wires."}
 MORE_PAIRS = {

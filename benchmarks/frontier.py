@@ -4,6 +4,7 @@ The baseline gets the first key only, and is cut off at a limit; then the ratio 
 """
 
 import argparse
+import gc
 import json
 import math
 import multiprocessing
@@ -136,6 +137,7 @@ def four_rounds(folder: Path, keys: int) -> str:
     times: list[list[float]] = [[] for _ in attacks]
     for seed in range(keys):
         leaks = make_leaks(folder, FOUR_ROUNDS, seed)
+        gc.freeze()  # or a collection in the fork would copy all that is loaded here
         for attack, seconds in zip(attacks, times, strict=True):
             with multiprocessing.get_context("fork").Pool(1) as pool:
                 try:
@@ -174,11 +176,11 @@ def main() -> None:
     options = parser.parse_args()
     cases = [case for case in CASES if options.only in case.name]
     with tempfile.TemporaryDirectory() as name:
+        # First, since a process that is forked after the large cases pays for their memory.
+        cpu_time = four_rounds(Path(name), options.keys) if FOUR_ROUNDS in cases else ""
         rows = [measure(Path(name), case, options.keys) for case in cases]
         header = ["Simulated leak", "Obs.", "Median s", "Keys", "sat s", "sat/auto"]
-        print(table(header, [row for row, _ in rows]))
-        if FOUR_ROUNDS in cases:
-            print(four_rounds(Path(name), options.keys))
+        print(table(header, [row for row, _ in rows]), cpu_time, sep="\n")
     if options.plot:
         draw([(case, median) for case, (_, median) in zip(cases, rows, strict=True)], options.plot)
 

@@ -9,13 +9,14 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from sidelock.attacks.advice import observations_needed
+from sidelock.attacks.known import exact
 from sidelock.attacks.recover import recover_key
 from sidelock.attacks.situation import Situation
 from sidelock.attacks.strategy import estimate
 from sidelock.attacks.verdict import Verdict
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
-from sidelock.cnf_gen.evidence import Batch, Bits, Evidence, Observation
+from sidelock.cnf_gen.evidence import Batch, Evidence, Observation
 from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.lanes import untranspose
 from sidelock.cnf_gen.nodes import Xor
@@ -35,10 +36,6 @@ def facts_of(seen: Json, findings: Collection[int] | None = None) -> Facts:
         if findings is None or all(number in findings for number in source["findings"])
         for variables, lanes in source["facts"]
     }
-
-
-def exact(value: int, width: int) -> Bits:
-    return Bits(value, (1 << width) - 1)
 
 
 def evidence_of(cipher: Circuit, facts: Facts, blocks: list[list[int]]) -> Evidence:

@@ -11,6 +11,7 @@ import pydantic
 from sidelock.attacks.audit.verdicts import OBSERVERS, SECRET_DEPENDENT, UNDECIDED, VERDICTS
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
 
 _FORMAT, _FORMAT_VERSION = "sidelock-audit-baseline", 1
@@ -39,6 +40,13 @@ def _extent(finding: Json) -> dict[str, int]:
     return {name: finding[name] for name in ("wire_bits", "unmatched_bits")}
 
 
+def _check_version(found: object, path: Path) -> None:
+    try:
+        check_version(found, _FORMAT_VERSION)
+    except InputError as error:
+        raise error.at(path) from None
+
+
 class Baseline:
     def __init__(self, path: Path | None) -> None:
         self._entries: dict[str, _Entry] = {}
@@ -48,6 +56,8 @@ class Baseline:
             entries = _File.model_validate_json(read_text(path)).findings
         except pydantic.ValidationError as error:
             first = error.errors()[0]
+            if first["loc"] == ("format_version",) and first["type"] != "missing":
+                _check_version(first["input"], path)
             place = ".".join(map(str, first["loc"])) or None
             cause = f"is not an audit baseline of version {_FORMAT_VERSION} ({first['msg']})"
             raise InputError(

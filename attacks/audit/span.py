@@ -6,14 +6,15 @@ and so record which rows were summed.
 
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
+
+from sidelock.harness.compiled import kernel
 
 Rows = NDArray[np.uint64]
 
 
-@numba.njit(cache=True)
+@kernel
 def _reduce(row: Any, basis: Any, pivots: Any, rank: int) -> None:
     for index in range(rank):
         if row[pivots[index, 0]] & pivots[index, 1]:
@@ -21,7 +22,7 @@ def _reduce(row: Any, basis: Any, pivots: Any, rank: int) -> None:
                 row[word] ^= basis[index, word]
 
 
-@numba.njit(cache=True)
+@kernel
 def _grow(rows: Any, words: int, basis: Any, pivots: Any, rank: int, tags: int, joined: Any) -> int:
     one = np.uint64(1)
     for at in range(len(rows)):
@@ -40,7 +41,7 @@ def _grow(rows: Any, words: int, basis: Any, pivots: Any, rank: int, tags: int, 
     return len(rows)
 
 
-@numba.njit(cache=True)
+@kernel
 def _reduce_all(rows: Any, basis: Any, pivots: Any, rank: int) -> None:
     for at in range(len(rows)):
         _reduce(rows[at], basis, pivots, rank)

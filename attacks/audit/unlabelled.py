@@ -13,7 +13,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from sidelock.attacks.audit.attack import exact, search, situation_of
+from sidelock.attacks.audit.attack import search, situation_of
+from sidelock.attacks.known import exact
 from sidelock.attacks.strategy import estimate
 from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.captures.leaks.values import MAX_OPTIONS

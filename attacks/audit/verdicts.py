@@ -1,21 +1,16 @@
-"""Scheduling the attacks on each channel, and the verdicts that they support."""
+"""The verdicts that the attacks on a channel support."""
 
-import json
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass
 
-from sidelock.harness.jobs import Job, Json, Outcome
-from sidelock.harness.run import Run
+from sidelock.attacks.audit.campaign import Case, Step
+from sidelock.harness.jobs import Json
 
 OBSERVERS = ("bus", "residue", "access")
 RECOVERED, BOUNDED, SECRET_DEPENDENT = "recovered", "bounded", "secret_dependent"
 UNDECIDED, NOTHING_OBSERVED = "undecided", "nothing_observed"
 VERDICTS = (RECOVERED, BOUNDED, SECRET_DEPENDENT, UNDECIDED, NOTHING_OBSERVED)
 """The worst first."""
-
-_TASKS = "sidelock.attacks.audit"
-_MORE_BLOCKS = 4
-_LONG_SHOT = 0.15  # of the budget, for an attack that the planner sees no way to finish
 
 
 def worst(verdicts: Iterable[str]) -> str:
@@ -27,69 +22,15 @@ def label(finding: Json) -> str:
     return f"{finding['variable']} in {finding['function']}" if is_local else finding["variable"]
 
 
-@dataclass
-class _Case:
-    """One channel, and how each job about it ended."""
-
-    channel: Json
-    outcomes: dict[str, Outcome] = field(default_factory=dict)
-
-    def value(self, step: str) -> Json:
-        return (self.outcomes[step].value if step in self.outcomes else None) or {}
-
-
 @dataclass(frozen=True)
-class Attacker:
-    """`key` is the victim's. It only checks answers: no job is given it."""
+class Judge:
+    """`key` is the victim's, and only checks answers. `runs` were matched on."""
 
-    cipher: str
-    key_bits: int
     key: str
-    budget: float
+    key_bits: int
     runs: int
 
-    def stages(self, run: Run, channels: Sequence[Json]) -> list[Json]:
-        """The verdict on each channel."""
-        cases = [_Case(channel) for channel in channels]
-        # Channels that see the same, as residue often does before and after cleanup, share jobs.
-        by_view: dict[str, dict[str, Outcome]] = {}
-        waiting: dict[str, tuple[_Case, str]] = {}
-
-        def submit(case: _Case, step: str, task: str, share: float = 1, **more: object) -> None:
-            arguments = {"cipher": self.cipher, "seen": case.channel["seen"], **more}
-            job = Job(f"{_TASKS}.{task}", arguments, cpu_seconds=1 + share * self.budget)
-            waiting[job.id] = case, step
-            run.submit(job)
-
-        for case in cases:
-            shared = by_view.setdefault(json.dumps(case.channel["seen"]), case.outcomes)
-            if shared is case.outcomes and case.channel["seen"]["sources"]:
-                submit(case, "assess", "attack:assess")
-            case.outcomes = shared
-        for job, outcome in run.outcomes():
-            outcome.raise_if_bug()
-            case, step = waiting.pop(job.id)
-            case.outcomes[step] = outcome
-            if step == "assess":
-                share = 1 if case.value(step).get("promising", True) else _LONG_SHOT
-                submit(case, "attack", "attack:attack", share, seed=run.seed)
-            elif step == "attack" and case.value(step).get("key"):
-                submit(case, "sets", "sets:variable_sets", 0.5)
-            elif step == "attack":
-                submit(case, "forecast", "attack:forecast", 0.5)
-            elif step == "sets" and (smallest := case.value(step).get("enabling")):
-                submit(case, "confirm", "attack:attack", 0.5, seed=run.seed, findings=smallest)
-            # A key from all the blocks starts a climb from one block, until as few will do.
-            fewer = int(step) * _MORE_BLOCKS if step.isdigit() else 1
-            if step.isdigit():
-                is_climbing = not case.value(step).get("key")
-            else:
-                is_climbing = step == "attack" and bool(case.value(step).get("key"))
-            if is_climbing and fewer < len(case.channel["seen"]["blocks"]):
-                submit(case, str(fewer), "attack:attack", _LONG_SHOT, seed=run.seed, first=fewer)
-        return [self._stage(case) for case in cases]
-
-    def _stage(self, case: _Case) -> Json:
+    def stage(self, case: Case) -> Json:
         channel, answer = case.channel, case.value("attack")
         findings = channel["findings"]
         stage: Json = {
@@ -137,16 +78,16 @@ class Attacker:
             reason += "; only part of the data was searched for XOR relations"
         return {"verdict": verdict, "reason": reason, **stage}
 
-    def _by_observations(self, case: _Case) -> list[Json]:
-        steps = {int(step): step for step in case.outcomes if step.isdigit()}
+    def _by_observations(self, case: Case) -> list[Json]:
+        steps: dict[int, Step] = {step: step for step in case.outcomes if isinstance(step, int)}
         if "attack" in case.outcomes:
-            steps[len(case.channel["seen"]["blocks"])] = "attack"
+            steps[case.blocks] = "attack"
         return [
             {"observations": count, "recovered": case.value(step).get("key") == self.key}
             for count, step in sorted(steps.items())
         ]
 
-    def _sets(self, case: _Case) -> Json:
+    def _sets(self, case: Case) -> Json:
         findings, sets = case.channel["findings"], case.value("sets")
         everything = [at for at, finding in enumerate(findings) if finding["wires"]]
         # A set is named only if it gave the key by itself.

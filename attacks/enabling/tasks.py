@@ -6,13 +6,14 @@ import time
 
 from sidelock.attacks.enabling.published import published_sets
 from sidelock.attacks.enabling.wires import candidates
+from sidelock.attacks.known import exact
 from sidelock.attacks.recover import recover_key
 from sidelock.attacks.situation import Situation
 from sidelock.attacks.strategy import BORDERLINE, EASY, estimate
 from sidelock.captures.leaks.simulated import random_key, simulate_message
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
-from sidelock.cnf_gen.evidence import Batch, Bits, Evidence, Observation
+from sidelock.cnf_gen.evidence import Batch, Evidence, Observation
 from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.layout import layout
 from sidelock.cnf_gen.solvers import solver_name
@@ -58,7 +59,7 @@ def estimate_sets(
     circuit, estimates = load_cipher(cipher), []
     for wires in sets:
         names = (PLAINTEXT, CIPHERTEXT, *wires)
-        blank = Observation(1, {n: Bits(0, (1 << len(circuit.wire(n))) - 1) for n in names})
+        blank = Observation(1, {n: exact(0, len(circuit.wire(n))) for n in names})
         batch = Batch(circuit, [blank] * min(observations, _ESTIMATED_OBSERVATIONS))
         found = estimate(Situation(graph_of(circuit), [batch], totals=[observations]), method)
         outlook = "easy" if found.hardness <= EASY else "borderline"

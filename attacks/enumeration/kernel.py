@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.attacks.enumeration.program import ALIVE, FIRST_INPUT, ONES
-from sidelock.attacks.power.vectors import WIDTH, both, filled, kernel, load, store, xor
+from sidelock.attacks.enumeration.program import ALIVE, FIRST_INPUT, ONES, Program
+from sidelock.attacks.vectors import WIDTH, aligned_zeros, both, filled, load, store, xor
+from sidelock.harness.compiled import kernel
 
 LANES = 32 * WIDTH
 
@@ -14,7 +15,7 @@ Array = NDArray[Any]
 
 
 @kernel
-def run_program(
+def _run_program(
     offsets: Array, stops: Array, memory: Array, blocks: Array, flips: Array, alive: Array
 ) -> None:
     """Try each block of keys XOR each row of flips. `offsets` are registers times WIDTH."""
@@ -41,7 +42,21 @@ def run_program(
                 alive[row, block, word] = memory[ALIVE * WIDTH + word]
 
 
-def new_memory(registers: int) -> Array:
-    """Zeros, aligned so that no vector straddles cache lines."""
-    spare = np.zeros((registers + 1) * WIDTH, np.uint32)
-    return spare[-spare.ctypes.data % 64 // 4 :]
+class Interpreter:
+    def __init__(self, program: Program) -> None:
+        self._offsets = np.array(program.instructions, np.int32).reshape(-1, 4) * WIDTH
+        self._stops, self._registers = np.array(program.stops, np.uint64), program.registers
+
+    def passing(self, blocks: Array, flips: Array) -> tuple[Array, Array]:
+        """The row of `flips` and the lane of `blocks` of each key that passes every check.
+
+        `blocks` is blocks by variables by WIDTH words, and `flips` rows by variables, as 0 or 1.
+        """
+        alive = np.empty((len(flips), len(blocks), WIDTH), np.uint32)
+        memory = aligned_zeros([self._registers * WIDTH], np.uint32)
+        masks = -flips.astype(np.uint32)
+        _run_program(self._offsets, self._stops, memory, blocks.reshape(-1), masks, alive)
+        hits = np.flatnonzero(alive.any(axis=(1, 2)))
+        bits = np.unpackbits(alive[hits].view(np.uint8), axis=2, bitorder="little")
+        row, lane = np.nonzero(bits.reshape(len(hits), len(blocks) * LANES))
+        return hits[row], lane

@@ -9,9 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.effort import Effort
-from sidelock.attacks.enumeration.kernel import LANES, Array, new_memory, run_program
+from sidelock.attacks.enumeration.kernel import LANES, Array, Interpreter
 from sidelock.attacks.enumeration.program import Program
-from sidelock.attacks.power.vectors import WIDTH
 from sidelock.attacks.sieve import Factor
 
 Rows = NDArray[np.uint8]
@@ -33,18 +32,17 @@ def matrices_of(factors: Sequence[Factor]) -> list[Rows]:
 
 class Enumerator:
     def __init__(self, program: Program, effort: Effort) -> None:
-        self._program, self._effort = program, effort
-        self._offsets = np.array(program.instructions, np.int32).reshape(-1, 4) * WIDTH
-        self._stops = np.array(program.stops, np.uint64)
+        self._interpreter, self._length = Interpreter(program), len(program.instructions)
+        self._effort = effort
 
     def survivors(self, matrices: Sequence[Rows]) -> Iterator[Rows]:
         """The keys that pass every check of the program, some at a time."""
         packed, outer = _split(matrices)
         padded = np.resize(packed, (-(-len(packed) // LANES) * LANES, packed.shape[1]))
         by_block = padded.reshape(-1, LANES, packed.shape[1]).transpose(0, 2, 1)
-        blocks = np.packbits(np.ascontiguousarray(by_block), bitorder="little").view(np.uint32)
+        blocks = np.packbits(np.ascontiguousarray(by_block), 2, "little").view(np.uint32)
         count, threads = math.prod(map(len, outer)), self._effort.threads
-        stride = max(1, _INSTRUCTIONS_A_CALL // (len(by_block) * (len(self._offsets) + LANES)))
+        stride = max(1, _INSTRUCTIONS_A_CALL // (len(by_block) * (self._length + LANES)))
         with ThreadPoolExecutor(threads) as pool:
             for first in range(0, count, stride * threads):
                 self._effort.check()
@@ -53,13 +51,9 @@ class Enumerator:
                 yield from filter(len, pool.map(partial(self._try, packed, blocks), rows))
 
     def _try(self, packed: Rows, blocks: Array, rows: Rows) -> Rows:
-        alive = np.empty((len(rows), -(-len(packed) // LANES), WIDTH), np.uint32)
-        memory, flips = new_memory(self._program.registers), -rows.astype(np.uint32)
-        run_program(self._offsets, self._stops, memory, blocks, flips, alive)
-        hits = np.flatnonzero(alive.any(axis=(1, 2)))
-        bits = np.unpackbits(alive[hits].view(np.uint8), axis=2, bitorder="little")
-        row, lane = np.nonzero(bits.reshape(len(hits), alive.shape[1] * LANES)[:, : len(packed)])
-        return np.asarray(rows[hits[row]] ^ packed[lane])
+        row, lane = self._interpreter.passing(blocks, rows)
+        is_real = lane < len(packed)
+        return np.asarray(rows[row[is_real]] ^ packed[lane[is_real]])
 
 
 def _split(matrices: Sequence[Rows]) -> tuple[Rows, list[Rows]]:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.attacks.power.vectors import kernel
+from sidelock.harness.compiled import kernel
 
 Array = NDArray[Any]
 
@@ -109,6 +109,18 @@ def search_trails(
             spent[depth], others[depth] = cost, pending
             outer[depth], active[depth] = outers, actives
     return count
+
+
+@kernel
+def reduced(words: Array, basis: Array) -> Array:
+    """Each word with the lowest bit of each basis vector cleared, by adding that vector."""
+    rest = words.copy()
+    for vector in basis:
+        lowest = vector & (~vector + np.uint64(1))
+        for at in range(len(rest)):
+            if rest[at] & lowest:
+                rest[at] ^= vector
+    return rest
 
 
 @kernel

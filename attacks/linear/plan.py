@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.key_words import Words
-from sidelock.attacks.linear.kernels import MOST_OUTER
+from sidelock.attacks.linear.kernels import MOST_OUTER, reduced
 from sidelock.attacks.linear.trails import MAX_TABLE_BITS, Approximation, TrailSearch
 from sidelock.attacks.linearised import Linearised, OpenTable
 from sidelock.attacks.pieces import Piece
@@ -34,6 +34,7 @@ _WIDE_PENALTY = 3  # a step that adds two tables can afford few approximations
 _ENUMERATED_BITS = 10
 _MOST_TABULATED = 1 << 31  # approximations times observations
 _TRUSTED_SHARE = 0.3  # of an approximation's information, since wrong subkeys mimic the right one
+_AMPLE_WORK_LOG2 = 20
 _KEPT_PIECES = 64
 
 _found: dict[object, list[Approximation]] = {}
@@ -107,10 +108,23 @@ def best_plan(situation: Situation, scale: int = 1) -> Plan | None:
 
 
 def _plan(situation: Situation, segment: frozenset[int], scale: int) -> Plan | None:
+    """The easiest window alone, if that is enough: planning takes longer than such an attack."""
+    windows = _windows(situation, segment)
+    if len(windows) > 1:
+        easiest = min(windows, key=lambda piece: (piece.hardness, -situation.totals[piece.batch]))
+        plan = _plan_over(situation, segment, scale, [easiest])
+        if plan and plan.work_log2 <= _AMPLE_WORK_LOG2:
+            return plan
+    return _plan_over(situation, segment, scale, windows)
+
+
+def _plan_over(
+    situation: Situation, segment: frozenset[int], scale: int, windows: list[Piece]
+) -> Plan | None:
     variables = situation.basis(segment)
     weighted: list[tuple[Approximation, float, float]] = []
     pieces = {}
-    for piece in _windows(situation, segment):
+    for piece in windows:
         count = scale * situation.totals[piece.batch]
         deduction, cost = situation.deductions[piece.batch], count.bit_length() + _WEAKEST_LOG2
         for each in _approximations(piece, deduction, variables, cost)[: _MOST_TABULATED // count]:
@@ -161,14 +175,14 @@ class _Ordering:
                 if table not in tables:
                     tables[table] = list(map(each.window.key_part, table.inputs))
         position = {table: at for at, table in enumerate(tables, 1)}
-        self._uses = np.zeros((MOST_OUTER, len(weighted)), np.intp)
-        for at, each in enumerate(self._approximations):
-            self._uses[: len(each.outer), at] = [position[table] for table, _ in each.outer]
+        uses: dict[tuple[int, ...], int] = {}
+        used = (tuple(position[table] for table, _ in each.outer) for each in self._approximations)
+        self._use_of = np.array([uses.setdefault(each, len(uses)) for each in used])
+        self._uses = np.array([each + (0,) * (MOST_OUTER - len(each)) for each in uses])
         rows = [sums + [0] * (MAX_TABLE_BITS - len(sums)) for sums in ([], *tables.values())]
-        self._table_count = len(rows)
-        parities = [each.key for each in self._approximations]
-        self._open = np.array([*(s for row in rows for s in row), *parities], np.uint64)
-        """Every sum that something needs, less what the sums guessed so far give of it."""
+        # Every sum that something needs, less what the sums guessed so far give of it.
+        self._tables = np.array(rows, np.uint64)
+        self._parities = np.array([each.key for each in self._approximations], np.uint64)
         self._waiting = np.ones(len(weighted), bool)
 
     def steps(self, open_bits: int, avoided: int) -> tuple[Step, ...]:
@@ -182,8 +196,10 @@ class _Ordering:
             gain, _, sums = max(rated, key=None if steps else novel)
             if gain < _WEAKEST_STEP:
                 break
-            self._open, parities, near = self._after(sums)
-            self._waiting &= ~near | (parities != 0)
+            near = self._near(sums)
+            self._tables = _without(self._tables, sums)
+            self._parities = _without(self._parities, sums)
+            self._waiting[near] = self._parities[near] != 0
             open_bits -= len(sums)
             # What a wide step cannot afford is left for the next, when fewer keys are alive.
             usable = np.flatnonzero(unused & ~self._waiting)
@@ -197,33 +213,26 @@ class _Ordering:
             steps.append(Step(sums, chosen, float(bits[len(taken) - 1]), float(cost)))
         return tuple(steps)
 
-    def _split(self, sums: Words) -> tuple[Words, Words]:
-        edge = self._table_count * MAX_TABLE_BITS
-        return sums[:edge].reshape(-1, MAX_TABLE_BITS), sums[edge:]
-
     def _moves(self, leaders: int) -> set[tuple[int, ...]]:
         """The tables that each of the strongest approximations lacks, and each table alone."""
-        tables, _ = self._split(self._open)
-        moves = {tuple(row) for row in tables.tolist()}
+        moves = {tuple(row) for row in self._tables.tolist()}
         for at in np.flatnonzero(self._waiting)[:leaders]:
-            moves.add(tuple(tables[self._uses[:, at]].reshape(-1).tolist()))
+            moves.add(tuple(self._tables[self._uses[self._use_of[at]]].reshape(-1).tolist()))
         return {basis for basis in map(_echelon, moves) if len(basis) < _STEP_SUMS}
 
-    def _after(self, sums: tuple[int, ...]) -> tuple[Words, Words, NDArray[np.bool_]]:
-        """The open sums, those of parities, and the waiting approximations that lack no table."""
-        later = self._open
-        for each in sums:
-            later = np.where(later & np.uint64(each & -each), later ^ np.uint64(each), later)
-        tables, parities = self._split(later)
-        return later, parities, self._waiting & ~tables.any(axis=1)[self._uses].any(axis=0)
+    def _near(self, sums: tuple[int, ...]) -> NDArray[np.intp]:
+        """The waiting approximations that lack no table once these sums are guessed."""
+        is_lacking = _without(self._tables, sums).any(axis=1)
+        return np.flatnonzero(self._waiting & ~is_lacking[self._uses].any(axis=1)[self._use_of])
 
     def _rate(self, sums: tuple[int, ...]) -> tuple[float, int, tuple[int, ...]]:
         """A move's information a sum, counting the parities that are worth guessing after it.
 
         The best of those joins the move. Of equally good moves, the smaller rates higher.
         """
-        _, parities, near = self._after(sums)
-        values, group = np.unique(np.append(np.uint64(0), parities[near]), return_inverse=True)
+        near = self._near(sums)
+        parities = _without(self._parities[near], sums)
+        values, group = np.unique(np.append(np.uint64(0), parities), return_inverse=True)
         bits = np.bincount(group, np.append(0.0, self._information[near]))
         order = np.append(0, 1 + np.argsort(-bits[1:], kind="stable"))
         gains = np.cumsum(bits[order]) / np.maximum(1, len(sums) + np.arange(len(order)))
@@ -233,6 +242,10 @@ class _Ordering:
         is_wide = len(sums) > MAX_TABLE_BITS
         gain = float(gains.max()) / (_WIDE_PENALTY if is_wide else 1)
         return min(gain, _ENOUGH_BITS_A_SUM), -len(sums), sums
+
+
+def _without(open_sums: Words, guessed: tuple[int, ...]) -> Words:
+    return reduced(open_sums.reshape(-1), np.array(guessed, np.uint64)).reshape(open_sums.shape)
 
 
 def _echelon(sums: Sequence[int]) -> tuple[int, ...]:

@@ -95,29 +95,45 @@ class TrailSearch:
                 active += 1
             else:
                 break
-        sums: dict[int, float] = {}
-        for trail in found[np.argsort(costs[:count], kind="stable")[:_KEPT]]:
-            form, correlation = self._add_up(trail)
-            sums[form] = sums.get(form, 0.0) + correlation
+        sums = self._sums(found[np.argsort(costs[:count], kind="stable")[:_KEPT]])
         strongest = sorted(sums.items(), key=lambda pair: -abs(pair[1]))
-        return [self._approximation(*pair) for pair in strongest if pair[1]]
+        window, outer_of = self.window, cache(self._outer_masks)
+        atoms = sum(table.atoms for table in self._outer)
+        return [
+            Approximation(
+                window,
+                total,
+                window.known_part(form),
+                window.key_part(form),
+                outer_of(form & atoms),
+            )
+            for form, total in strongest
+            if total
+        ]
 
-    def _add_up(self, trail: Array) -> tuple[int, float]:
-        """The trail's sum without the inner tables' outputs, and its correlation."""
-        form, correlation = 0, 1.0
-        for at in np.flatnonzero(trail[:, 0] | trail[:, 2]).tolist():
-            table, (free, inputs, outputs) = self.window.tables[at], trail[at].tolist()
-            form ^= summed(self._free[at], free)
-            if not table.is_outer:
-                correlation *= correlations(table.table).item(outputs, inputs)
-                form ^= outputs << table.first_atom ^ summed(self._inputs[at], inputs)
-        return form, correlation
+    def _sums(self, trails: Array) -> dict[int, float]:
+        """Each trail's sum without the inner tables' outputs; equal sums add their correlations."""
+        forms, products, term = [0] * len(trails), [1.0] * len(trails), cache(self._term)
+        numbers, places = np.nonzero(trails[:, :, 0] | trails[:, :, 2])
+        masks = trails[numbers, places].tolist()
+        for number, at, chosen in zip(numbers.tolist(), places.tolist(), masks, strict=True):
+            form, correlation = term(at, *chosen)
+            forms[number] ^= form
+            products[number] *= correlation
+        sums: dict[int, float] = {}
+        for form, correlation in zip(forms, products, strict=True):
+            sums[form] = sums.get(form, 0.0) + correlation
+        return sums
 
-    def _approximation(self, form: int, correlation: float) -> Approximation:
-        window = self.window
-        outer = tuple((t, mask) for t in self._outer if (mask := t.output_mask(form)))
-        known, key = window.known_part(form), window.key_part(form)
-        return Approximation(window, correlation, known, key, outer)
+    def _term(self, at: int, free: int, inputs: int, outputs: int) -> tuple[int, float]:
+        table, form = self.window.tables[at], summed(self._free[at], free)
+        if table.is_outer:
+            return form, 1.0
+        form ^= outputs << table.first_atom ^ summed(self._inputs[at], inputs)
+        return form, correlations(table.table).item(outputs, inputs)
+
+    def _outer_masks(self, form: int) -> tuple[tuple[OpenTable, int], ...]:
+        return tuple((table, mask) for table in self._outer if (mask := table.output_mask(form)))
 
     def _effects(self, forms: list[list[int]]) -> Array:
         """For each table and each XOR of its forms, the change of state."""

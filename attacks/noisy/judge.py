@@ -22,6 +22,7 @@ from sidelock.attacks.verdict import (
     MORE_OBSERVATIONS,
     MORE_PAIRS,
     NEARER_WIRES,
+    NO_SECOND,
     Verdict,
 )
 from sidelock.cnf_gen.evidence import Evidence, Weights
@@ -87,7 +88,7 @@ class Judge:
         if self._meter.noisy_bits:
             return self._by_odds(shortlist, fit, undecided, is_thorough)
         if len(shortlist.keys) == 1:
-            return replace(undecided, reason="a key fits, but no second was ruled out"), "open"
+            return replace(undecided, reason=NO_SECOND), "open"
         count, is_exact = shortlist.count or len(shortlist.keys), shortlist.count is not None
         verdict = replace(
             ambiguous(self._circuit, shortlist.keys, count, is_exact, {}), fixed=fixed

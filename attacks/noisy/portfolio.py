@@ -9,6 +9,7 @@ from functools import cached_property
 
 from sidelock.attacks.check import Checker, Key
 from sidelock.attacks.effort import Effort, OutOfEffortError
+from sidelock.attacks.known import known_wires
 from sidelock.attacks.noisy.beam import Beam
 from sidelock.attacks.noisy.bounded_errors import is_about_schedule, solve_with_errors
 from sidelock.attacks.noisy.clues import Clues, gather_clues
@@ -20,7 +21,7 @@ from sidelock.attacks.noisy.shortlist import Shortlist, ranked
 from sidelock.attacks.search import Search, Stage
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.deduce import Deduction
-from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
+from sidelock.cnf_gen.evidence import Evidence, Observation
 from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.nodes import Lookup
 
@@ -209,7 +210,10 @@ class Portfolio:
     def _search(self, assumed: Mapping[int, int], seconds: float) -> Shortlist | None:
         evidence, keys = self._evidence, list[Key]()
         if assumed:
-            observations = [*evidence.observations, self._as_observation(assumed)]
+            observations = [
+                *evidence.observations,
+                Observation(0, known_wires(evidence.circuit, assumed)),
+            ]
             evidence = replace(evidence, observations=observations)
         if self.effort.deadline is not None:
             seconds = min(seconds, self.effort.deadline - time.process_time())
@@ -231,18 +235,6 @@ class Portfolio:
 
     def _has_pairs(self) -> bool:
         return any({PLAINTEXT, CIPHERTEXT} <= set(o.wires) for o in self._evidence.observations)
-
-    def _as_observation(self, bits: Mapping[int, int]) -> Observation:
-        wires = {}
-        for name, word in self._evidence.circuit.wires.items():
-            value = mask = 0
-            for signal in word:
-                is_given = signal > 1 and signal >> 1 in bits
-                value = value << 1 | (is_given and bits[signal >> 1] ^ signal & 1)
-                mask = mask << 1 | is_given
-            if mask:
-                wires[name] = Bits(value, mask)
-        return Observation(0, wires)
 
     @cached_property
     def free_bits(self) -> int:

@@ -2,8 +2,9 @@
 
 import math
 
+from sidelock.attacks.known import known_wires
+from sidelock.attacks.phrases import fixed_bits
 from sidelock.attacks.power import curves
-from sidelock.attacks.power.hand_over import known_wires
 from sidelock.attacks.power.layers import CONSTANTS, key_bits
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.models import Choice
@@ -11,10 +12,9 @@ from sidelock.attacks.power.opening import NAME_A_CIPHER, facts, opened
 from sidelock.attacks.power.scores import SIGNIFICANCE
 from sidelock.attacks.power.search import Attempt, Found, Plan, Search
 from sidelock.attacks.power.spread import Origin
-from sidelock.attacks.power.texts import key_number, key_variables
 from sidelock.captures.traces.traceset import Rows
 from sidelock.cnf_gen.ciphers import built_in_name
-from sidelock.cnf_gen.circuit import KEY, PLAINTEXT, Circuit, to_hex
+from sidelock.cnf_gen.circuit import KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.table import eliminate
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json, publish
@@ -72,7 +72,7 @@ def _verdict(search: Search, found: Found | None) -> Json:
     if attempt is None:
         return fields | {"status": "undecided", "reason": "no trace was left to attack"}
     if found or attempt.scores.shows_a_leak:
-        key = key_variables(circuit, found.key) if found else None
+        key = circuit.key_bits(found.key) if found else None
         first = attempt.chain[0].scan
         fields["stages"] = [_stage(each, key) for each in attempt.chain]
         fields["chosen"] = {
@@ -117,17 +117,8 @@ def _undecided(search: Search, attempt: Attempt) -> Json:
     siblings = [each for each in search.attempts if each.scan is attempt.scan]
     rank = min(each.ranking.median_rank(each.tried) for each in siblings)
     fields |= {"reason": reason, "work_left_log2": round(math.log2(rank), 1)}
-    circuit = search.circuit
-    bits = key_bits(circuit, _standing_out(attempt))
-    if mask := key_number(circuit, dict.fromkeys(bits, 1)):
-        width = len(circuit.wire(KEY))
-        fields["probable"] = {
-            "value": to_hex(key_number(circuit, bits), width),
-            "mask": to_hex(mask, width),
-            "bits": mask.bit_count(),
-            "of": len(circuit.key_variables),
-        }
-    return fields
+    probable = fixed_bits(search.circuit, key_bits(search.circuit, _standing_out(attempt)))
+    return fields | {"probable": probable if probable["bits"] else None}
 
 
 def _standing_out(attempt: Attempt) -> list[int]:
@@ -180,7 +171,7 @@ def _stored_key(circuit: Circuit, stored: Rows | None) -> int | None:
 def _plots(attempt: Attempt, key: int | None, is_found: bool) -> Json:
     """The verdict stands by now: a stored key reaches only the rank plot."""
     scan, layer = attempt.scan, attempt.scan.layer
-    right = None if key is None else layer.subkeys(key_variables(layer.circuit, key))
+    right = None if key is None else layer.subkeys(layer.circuit.key_bits(key))
     return {
         "model": scan.model.name,
         "order": scan.leakage.order,

@@ -1,39 +1,27 @@
-"""Trying keys in order of likelihood against a plaintext and its ciphertext.
-
-The way from subkeys to key and on through the cipher is deduced from the circuit, written as
-straight-line code of one instruction, r[d] = r[a] ^ (r[b] & r[c]), and run on LANES keys at once.
-"""
+"""Trying keys in order of likelihood against a plaintext and its ciphertext."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 
 import numpy as np
 
-from sidelock.attacks.power.layers import CONSTANTS, Layer, slices_of
+from sidelock.attacks.enumeration.kernel import LANES, Interpreter
+from sidelock.attacks.enumeration.program import compile_checks
+from sidelock.attacks.known import exact_texts
+from sidelock.attacks.power.layers import CONSTANTS, Layer
 from sidelock.attacks.power.ranking import Ranking
-from sidelock.attacks.power.statistics import aligned_zeros, in_parallel
-from sidelock.attacks.power.texts import Pair, confirming, key_number
-from sidelock.attacks.power.vectors import WIDTH, both, kernel, load, store, xor
+from sidelock.attacks.power.statistics import in_parallel
+from sidelock.attacks.power.texts import Pair, confirming
+from sidelock.attacks.vectors import WIDTH
 from sidelock.captures.traces.traceset import Array
-from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
-from sidelock.cnf_gen.deduce import Deduction, Step
+from sidelock.cnf_gen.deduce import Deduction, run_steps
+from sidelock.cnf_gen.evidence import Batch, Observation
 from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.table import eliminate, set_bits
 
-LANES = 64 * WIDTH
-_BATCH = 32 * LANES
-_ZERO, _ONES, _ALIVE, _SCRATCH = 0, 1, 2, 3
-_INPUTS = 2048  # registers below this are scratch, for the steps of a table
+_BATCH = 64 * LANES
 
 Key = dict[int, int]
 """The value of each key variable."""
-
-
-@kernel
-def _execute(code: Array, registers: Array) -> None:
-    for at in range(len(code)):
-        masked = both(load(registers, code[at, 2]), load(registers, code[at, 3]))
-        store(registers, code[at, 0], xor(load(registers, code[at, 1]), masked))
 
 
 class Enumerator:
@@ -61,73 +49,38 @@ class Enumerator:
         self.free_bits = min(len(self.free), max(0, len(circuit.key_variables) - len(self._sums)))
         """Fewer than `free` if a round key is known and the key's own bits are not."""
         self._sums |= {v: (0, [8 * len(layer.targets) + at]) for at, v in enumerate(self.free)}
-        self._variables = _INPUTS + 8 * len(layer.targets) + len(self.free) + 8
+        self._interpreters: dict[Pair, Interpreter] = {}
 
     def ranking(self, log_likelihoods: Array) -> Ranking:
         sizes = (min(8, self.free_bits - at) for at in range(0, self.free_bits, 8))
         return Ranking([*log_likelihoods, *(np.zeros(1 << size) for size in sizes)])
 
-    @cached_property
-    def _code(self) -> Array:
-        code: list[tuple[int, int, int, int]] = []
-        for variable, (constant, bits) in self._sums.items():
-            code += _parity(self._variables + variable, constant, [_INPUTS + bit for bit in bits])
-        ends = (x >> 1 for end in (PLAINTEXT, CIPHERTEXT) for x in self._circuit.wire(end))
-        for step in self._deduction.given(self.free).given(ends).steps:
-            code += self._instructions(step)
-        return np.array(code, np.uint32) * np.uint32(WIDTH)
+    def _interpreter(self, pair: Pair) -> Interpreter:
+        if pair not in self._interpreters:
+            batch = Batch(self._circuit, [Observation(1, exact_texts(*pair))])
+            program = compile_checks(self._deduction.graph, [batch], {}, list(self._sums))
+            self._interpreters[pair] = Interpreter(program)
+        return self._interpreters[pair]
 
-    def _instructions(self, step: Step) -> Iterator[tuple[int, int, int, int]]:
-        sources = [self._variables + (literal >> 1) for literal in step.sources]
-        if step.table is None:
-            results = [(sum(literal & 1 for literal in step.sources), sources)]
-        else:
-            for at, literal in enumerate(step.sources):
-                if literal & 1:
-                    yield _INPUTS - 1 - at, sources[at], _ONES, _ONES
-                    sources[at] = _INPUTS - 1 - at
-            gates, outputs = step.table.gates
-            registers = [_ZERO, _ONES, *range(_SCRATCH + 1, _SCRATCH + 1 + len(gates))]
-            for register, (x, low, change) in zip(registers[2:], gates, strict=True):
-                yield register, registers[low], sources[x], registers[change]
-            results = [(0, [registers[output]]) for output in outputs]
-        for literal, fresh, (constant, terms) in zip(
-            step.targets, step.fresh, results, strict=True
-        ):
-            register, inverted = self._variables + (literal >> 1), (constant ^ literal) & 1
-            if fresh:
-                yield from _parity(register, inverted, terms)
-            else:
-                yield from _parity(_SCRATCH, inverted, [register, *terms])
-                yield _ALIVE, _ALIVE, _ALIVE, _SCRATCH
-
-    def _registers(self, pair: Pair) -> Array:
-        registers = aligned_zeros((self._variables + self._circuit.variables, WIDTH), np.int64)
-        registers[_ONES] = -1
-        for end, text in zip((PLAINTEXT, CIPHERTEXT), pair, strict=True):
-            for literal, bit in zip(
-                self._circuit.wire(end), slices_of(np.frombuffer(text, np.uint8)[None]), strict=True
-            ):
-                registers[self._variables + (literal >> 1)] = -(bit ^ literal & 1)
-        return registers
-
-    def _fitting(self, guesses: Array, registers: Array) -> Iterator[tuple[int, Key]]:
+    def _fitting(self, guesses: Array, interpreter: Interpreter) -> Iterator[tuple[int, Key]]:
         columns = np.pad(guesses.T, ((0, 0), (0, -len(guesses) % LANES)))
         planes = [np.packbits(c & 1 << b, bitorder="little") for c in columns for b in range(8)]
-        inputs = np.array(planes).view(np.int64)
-        keys = self._circuit.key_variables
-        for start in range(0, inputs.shape[1], WIDTH):
-            registers[_INPUTS : _INPUTS + len(inputs)] = inputs[:, start : start + WIDTH]
-            registers[_ALIVE] = -1
-            _execute(self._code, registers.reshape(-1))
-            if registers[_ALIVE].any():
-                rows = registers[[_ALIVE, *(self._variables + v for v in keys)]]
-                bits = np.unpackbits(rows.view(np.uint8), axis=1, bitorder="little")
-                for lane in np.flatnonzero(bits[0, : len(guesses) - 64 * start]):
-                    yield (
-                        64 * start + int(lane),
-                        dict(zip(keys, bits[1:, lane].tolist(), strict=True)),
-                    )
+        blocks = np.empty((columns.shape[1] // LANES, len(self._sums), WIDTH), np.uint32)
+        for at, (constant, bits) in enumerate(self._sums.values()):
+            total = np.full(len(planes[0]), 0xFF * constant, np.uint8)
+            for bit in bits:
+                total ^= planes[bit]
+            blocks[:, at] = total.view(np.uint32).reshape(-1, WIDTH)
+        _, lanes = interpreter.passing(blocks, np.zeros((1, len(self._sums)), np.uint8))
+        for lane in lanes[lanes < len(guesses)].tolist():
+            yield lane, self._key(int.from_bytes(guesses[lane].tobytes(), "little"))
+
+    def _key(self, guess: int) -> Key:
+        values = [0] * self._circuit.variables
+        for variable, (constant, bits) in self._sums.items():
+            values[variable] = (constant + sum(guess >> bit & 1 for bit in bits)) % 2
+        run_steps(self._deduction.given(self.free).steps, values, 1)
+        return {variable: values[variable] for variable in self._circuit.key_variables}
 
     def search(
         self, ranking: Ranking, pair: Pair, ranks: range, threads: int
@@ -135,15 +88,13 @@ class Enumerator:
         """The keys of those ranks that encrypt the pair's plaintext to its ciphertext."""
         if self.free_bits != len(self.free):
             raise ValueError("these subkeys do not lead to the key")
-        last = int(min(ranks.stop, ranking.size))
-        registers = [self._registers(pair) for _ in range(threads)]
+        last, interpreter = int(min(ranks.stop, ranking.size)), self._interpreter(pair)
         found: list[tuple[int, Key]] = []
-        assert len(self._code)  # written once, before the threads start
         for start in range(ranks.start, last, threads * _BATCH):
 
-            def work(thread: int, first: int, stop: int, start: int = start) -> None:
+            def work(_: int, first: int, stop: int, start: int = start) -> None:
                 guesses = ranking.guesses(start + first, start + stop)
-                hits = self._fitting(guesses, registers[thread])
+                hits = self._fitting(guesses, interpreter)
                 found.extend((start + first + at, key) for at, key in hits)
 
             in_parallel(threads, min(threads * _BATCH, last - start), work)
@@ -156,11 +107,6 @@ class Enumerator:
         """The rank and the key. Only one that fits one of the first `probes` pairs is seen."""
         for pair in pairs[:probes]:
             for rank, bits in self.search(ranking, pair, ranks, threads):
-                if confirming(self._circuit, key := key_number(self._circuit, bits), pairs):
+                if confirming(self._circuit, key := self._circuit.key_from(bits), pairs):
                     return rank, key
         return None
-
-
-def _parity(register: int, constant: int, terms: Sequence[int]) -> list[tuple[int, int, int, int]]:
-    first, second, *rest = [*terms, *[_ONES] * constant, *[_ZERO] * (2 - len(terms) - constant)]
-    return [(register, first, second, _ONES), *((register, register, x, _ONES) for x in rest)]

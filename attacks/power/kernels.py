@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from sidelock.attacks.power.vectors import (
+from sidelock.attacks.vectors import (
     WIDTH,
     filled,
-    kernel,
     load,
     minus,
     plus,
@@ -16,6 +15,7 @@ from sidelock.attacks.power.vectors import (
     widened,
 )
 from sidelock.captures.traces.traceset import Array
+from sidelock.harness.compiled import kernel
 
 STRIP = 8
 """Tiles that are copied out of the traces together, so that memory is read in long runs."""

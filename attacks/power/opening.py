@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from sidelock.attacks.power.texts import as_counter_blocks
 from sidelock.captures.traces.read import open_traces
 from sidelock.captures.traces.source import Source
-from sidelock.captures.traces.traceset import IV, TraceSet
+from sidelock.captures.traces.traceset import GCM_IV_BYTES, IV, TraceSet
 from sidelock.cnf_gen.ciphers import BUILT_IN, built_in_name, load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.harness.errors import InputError
@@ -30,7 +30,8 @@ def opened(
         if circuit is None and (name := built_in_name(str(traces.metadata.get("cipher")))):
             circuit = load_cipher(name)
         is_gcm = traces.metadata.get("mode") == "gcm" or PLAINTEXT not in traces.arrays
-        if IV in traces.arrays and (is_gcm or reading.ivs or traces.arrays[IV].shape[1] == 12):
+        ivs = traces.arrays.get(IV)
+        if ivs is not None and (is_gcm or reading.ivs or ivs.shape[1] == GCM_IV_BYTES):
             traces = as_counter_blocks(traces, FIRST_COUNTER if counter is None else counter)
         yield traces, circuit
     except InputError as error:

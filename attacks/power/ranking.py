@@ -10,8 +10,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sidelock.attacks.power.vectors import kernel
 from sidelock.captures.traces.traceset import Array
+from sidelock.harness.compiled import kernel
 
 _COST_A_NAT = 10
 _PLAIN_NATS = 20.0

@@ -13,7 +13,7 @@ from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.models import Model
 from sidelock.attacks.power.spread import shares
 from sidelock.attacks.power.statistics import Correlation, ratio
-from sidelock.attacks.power.vectors import WIDTH
+from sidelock.attacks.vectors import WIDTH
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.jobs import Json
 

@@ -19,7 +19,6 @@ from sidelock.attacks.power.texts import (
     ends_of,
     first_pairs,
     for_end,
-    key_number,
     without_fixed_group,
 )
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
@@ -251,7 +250,7 @@ class Search:
         if self._next_round_disagrees(attempt, key):
             self.is_contradicted = True
             return None
-        return Found(attempt, key_number(self.circuit, key))
+        return Found(attempt, self.circuit.key_from(key))
 
     def _next_round_disagrees(self, attempt: Attempt, key: dict[int, int]) -> bool:
         """A longer key, or an IV in the texts, gives a fine first round and then other subkeys."""

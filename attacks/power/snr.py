@@ -14,12 +14,12 @@ from sidelock.attacks.power.opening import NAME_A_CIPHER, facts, opened
 from sidelock.attacks.power.scores import stretches, windows
 from sidelock.attacks.power.spread import Origin
 from sidelock.attacks.power.statistics import ClassSums, ratio
-from sidelock.attacks.power.texts import ENDS, ends_of, key_variables
-from sidelock.captures.leaks.values import parse_exact
+from sidelock.attacks.power.texts import ENDS, ends_of
 from sidelock.captures.traces.traceset import Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import KEY, Circuit
 from sidelock.cnf_gen.deduce import Deduction, run_steps
 from sidelock.cnf_gen.graph import graph_of
+from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.cnf_gen.simulate import read
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
@@ -49,10 +49,7 @@ def _wire_bytes(
     name, terms = wire_terms(circuit, wire, against)
     if key is None:
         raise InputError("needs the key to compute the wire", place="--wire", fix="Give --key HEX.")
-    try:
-        bits = key_variables(circuit, parse_exact(key, len(circuit.wire(KEY))))
-    except InputError as error:
-        raise error.at(place="--key") from None
+    bits = circuit.key_bits(parse_exact(key, len(circuit.wire(KEY)), "--key"))
     end = ends_of(traces, circuit)[0]
     steps = Deduction(graph_of(circuit)).given([*bits, *(x >> 1 for x in circuit.wire(end))]).steps
 

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sidelock.attacks.power import kernels
-from sidelock.attacks.power.vectors import WIDTH
+from sidelock.attacks.vectors import WIDTH, aligned_zeros
 from sidelock.captures.traces.traceset import Array
 
 _TILE_BYTES = 768 << 10  # within a second-level cache
@@ -31,15 +31,6 @@ def in_parallel(threads: int, count: int, work: Callable[[int, int, int], object
     edges = [count * thread // threads for thread in range(threads + 1)]
     with ThreadPoolExecutor(threads) as pool:
         list(pool.map(work, range(threads), edges, edges[1:]))
-
-
-def aligned_zeros(shape: Sequence[int], dtype: Any = np.float64) -> Array:
-    """A vector that straddles two cache lines takes twice as long to load."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    # Not np.zeros: its pages fault twice, when first read and when first written.
-    raw = np.full(size + 64, 0, np.uint8)
-    start = -raw.ctypes.data % 64
-    return np.ndarray(shape, dtype, raw, start)
 
 
 def _is_short(dtype: np.dtype[Any]) -> bool:

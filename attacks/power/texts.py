@@ -1,14 +1,14 @@
 """The plaintexts and ciphertexts of a trace set, as an attack uses them."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from sidelock.attacks.power.leakage import Filter, Leakage
 from sidelock.captures.traces.rows import LazyRows
-from sidelock.captures.traces.traceset import GROUP, IV, Array, Chunk, TraceSet
+from sidelock.captures.traces.traceset import GCM_IV_BYTES, GROUP, IV, Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.simulate import simulate
 from sidelock.harness.errors import InputError
@@ -18,7 +18,6 @@ _PROBE_ROWS = 1024
 _FEW_VALUES = 16
 _CHECKED_PAIRS = 64
 _MARGIN_BITS = 32
-_GCM_IV_BYTES = 12
 
 Pair = tuple[bytes, bytes]
 """A plaintext and its ciphertext."""
@@ -27,7 +26,7 @@ Pair = tuple[bytes, bytes]
 def as_counter_blocks(traces: TraceSet, counter: int) -> TraceSet:
     """A GCM message's first block as the cipher sees it: IV ‖ counter in, and the pad out."""
     arrays, ivs = dict(traces.arrays), traces.arrays[IV]
-    if ivs.shape[1] != _GCM_IV_BYTES:
+    if ivs.shape[1] != GCM_IV_BYTES:
         cause = f"its IVs have {ivs.shape[1]} bytes, and only one of 12 gives GCM's counter blocks"
         raise InputError(cause, fix="If these are the counter blocks, give them as --plaintexts.")
     if PLAINTEXT in arrays and np.array_equal(arrays[PLAINTEXT][0:64][:, :12], ivs[0:64]):
@@ -138,11 +137,3 @@ def confirming(circuit: Circuit, key: int, pairs: Sequence[Pair]) -> int:
     count = sum(a == int.from_bytes(b) for a, (_, b) in zip(made, pairs, strict=True))
     is_unique = count * len(circuit.wire(CIPHERTEXT)) > len(circuit.key_variables) + _MARGIN_BITS
     return count if is_unique and 2 * count > len(pairs) else 0
-
-
-def key_number(circuit: Circuit, bits: Mapping[int, int]) -> int:
-    return int("".join(str(bits.get(x >> 1, 0) if x > 1 else 0) for x in circuit.wires[KEY]), 2)
-
-
-def key_variables(circuit: Circuit, key: int) -> dict[int, int]:
-    return {x >> 1: key >> at & 1 for at, x in enumerate(reversed(circuit.wires[KEY])) if x > 1}

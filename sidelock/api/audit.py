@@ -9,6 +9,7 @@ from typing import Literal
 from sidelock.api.inputs import Paths, Texts, check_range, listed, refuse_overwriting
 from sidelock.api.result import Result, conclude
 from sidelock.attacks.audit import verdicts
+from sidelock.attacks.audit.campaign import Campaign
 from sidelock.attacks.audit.gate import Baseline, Gate, save_baseline
 from sidelock.captures.firmware.cache_shape import parse_cache
 from sidelock.captures.firmware.compile import SOURCE_SUFFIXES, Compiler
@@ -151,21 +152,12 @@ def audit(
             sarif=str(sarif or run.folder / _SARIF),
             **{name: profile[name] for name in facts if name in profile},
         )
-        conclude(run, result, _details(profile, findings))
+        conclude(run, result, {"listings": listings(findings), "flushes": profile.get("flushes")})
         for path in {run.folder / _SARIF, Path(sarif or run.folder / _SARIF)}:
             write_atomic(path, json.dumps(sarif_log(run.record), indent=1) + "\n")
         if write_baseline is not None and "channels" in profile:
             save_baseline(Path(write_baseline), findings)
         return result
-
-
-def _details(profile: Json, findings: list[Json]) -> Json:
-    details: Json = {"listings": listings(findings), "flushes": profile.get("flushes")}
-    if profile.get("exposure"):
-        from sidelock.reports.audit_plots import exposure_against_cache
-
-        details["plot"] = exposure_against_cache(profile["exposure"])
-    return details
 
 
 def _is_linked(paths: Sequence[Path]) -> bool:
@@ -230,12 +222,10 @@ def _observers(run: Run, profile: Json, parameters: Json, known: Baseline) -> di
         return observers
     cipher, channels = parameters["cipher"], profile["channels"]
     key_bits = len(load_cipher(cipher).key_variables)
-    attacker = verdicts.Attacker(
-        cipher, key_bits, profile["key"], parameters["budget"], profile["telling_runs"]
-    )
-    for channel, stage in zip(channels, attacker.stages(run, channels), strict=True):
-        observer = observers[channel["observer"]]
-        observer["stages"][channel["stage"]] = stage
+    judge = verdicts.Judge(profile["key"], key_bits, profile["telling_runs"])
+    for case in Campaign(run, cipher, parameters["budget"]).attack(channels):
+        channel, observer = case.channel, observers[case.channel["observer"]]
+        observer["stages"][channel["stage"]] = judge.stage(case)
         observer["findings"] += (f | {"in_baseline": known.accepts(f)} for f in channel["findings"])
     for observer in observers.values():
         verdict = verdicts.worst(stage["verdict"] for stage in observer["stages"].values())

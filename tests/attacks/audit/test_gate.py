@@ -72,14 +72,14 @@ def test_a_known_leak_that_grows_is_new(tmp_path, observer, growth):
     assert not Baseline(path).accepts(known | growth)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "",
-        "[]",
-        json.dumps({"format": "sidelock-audit-baseline", "format_version": 2, "findings": []}),
-    ],
-)
+def test_a_newer_baseline_asks_for_an_upgrade(tmp_path):
+    newer = {"format": "sidelock-audit-baseline", "format_version": 2, "findings": []}
+    (path := tmp_path / "baseline.json").write_text(json.dumps(newer))
+    with pytest.raises(InputError, match="is for a newer sidelock"):
+        Baseline(path)
+
+
+@pytest.mark.parametrize("text", ["", "[]"])
 def test_other_files_are_no_baseline(tmp_path, text):
     (path := tmp_path / "baseline.json").write_text(text)
     with pytest.raises(InputError, match="not an audit baseline"):

@@ -4,27 +4,28 @@ numba's own vectoriser keeps such sums in memory. These are LLVM's generic vecto
 compile for whatever instructions the processor has. Arrays are flat, and nothing checks bounds.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.extending import intrinsic, models, register_model
+from numpy.typing import NDArray
 
 WIDTH = 32
 
 types: Any = numba.types
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def kernel(function: F) -> F:
-    """Compiled at first use, then cached on disk. Threads can run it side by side."""
-    settings: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
-    try:
-        return cast(F, numba.njit(cache=True, **settings)(function))
-    except RuntimeError:  # nowhere to write the cache
-        return cast(F, numba.njit(**settings)(function))
+def aligned_zeros(shape: Sequence[int], dtype: Any = np.float64) -> NDArray[Any]:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    # Not np.zeros: its pages fault twice, when first read and when first written.
+    raw = np.full(size + 64, 0, np.uint8)
+    start = -raw.ctypes.data % 64
+    return np.ndarray(shape, dtype, raw, start)
 
 
 class Vector(types.Type):  # type: ignore[misc]

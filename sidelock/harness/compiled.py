@@ -1,0 +1,32 @@
+"""Compiling a loop with numba. Importing this takes most of a second, so do it late."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _load_without_blas() -> None:
+    """numba's first call imports SciPy, only to see if BLAS is there. No kernel needs it."""
+    if (blas := "scipy.linalg.cython_blas") not in sys.modules:
+        sys.modules[blas] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("numba.np.arraymath")
+        finally:
+            del sys.modules[blas]
+
+
+_load_without_blas()
+
+
+def kernel(function: F, **more: Any) -> F:
+    """Compiled at first use, then cached on disk. Threads can run it side by side."""
+    settings = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}} | more
+    try:
+        return cast(F, numba.njit(cache=True, **settings)(function))
+    except RuntimeError:  # nowhere to write the cache
+        return cast(F, numba.njit(**settings)(function))
