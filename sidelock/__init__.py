@@ -20,6 +20,7 @@ _EXPORTS = {
     "sidelock.api.cost": ["Costs", "cost"],
     "sidelock.api.doctor": ["Diagnosis", "doctor"],
     "sidelock.api.enabling_sets": ["EnablingSets", "enabling_sets"],
+    "sidelock.api.examples": ["Examples", "examples"],
     "sidelock.api.experiments": ["Experiments", "experiments"],
     "sidelock.api.export": ["Export", "export"],
     "sidelock.api.forge": ["Forgery", "forge"],
@@ -61,6 +62,8 @@ if TYPE_CHECKING:
     from sidelock.api.dpa import dpa as dpa
     from sidelock.api.enabling_sets import EnablingSets as EnablingSets
     from sidelock.api.enabling_sets import enabling_sets as enabling_sets
+    from sidelock.api.examples import Examples as Examples
+    from sidelock.api.examples import examples as examples
     from sidelock.api.experiments import Experiments as Experiments
     from sidelock.api.experiments import experiments as experiments
     from sidelock.api.export import Export as Export

@@ -2,16 +2,19 @@
 
 import sys
 
+from sidelock.harness.interrupts import catch_interrupts
+
 
 def main() -> None:
-    # Most recoveries take less time than the imports, so their worker loads beside the parser.
-    if sys.argv[1:2] == ["recover"] and not {"-h", "--help"} & set(sys.argv):
-        from sidelock.harness.warm import start_early
+    with catch_interrupts():
+        # Most recoveries take less time than the imports, so their worker loads beside the parser.
+        if sys.argv[1:2] == ["recover"] and not {"-h", "--help"} & set(sys.argv):
+            from sidelock.harness.warm import start_early
 
-        start_early("sidelock.attacks.tasks")
-    from sidelock import cli
+            start_early("sidelock.attacks.tasks")
+        from sidelock import cli
 
-    cli.main()
+        cli.main()
 
 
 if __name__ == "__main__":

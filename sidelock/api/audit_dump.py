@@ -8,9 +8,9 @@ from sidelock.api.audit import DEFAULT_BUDGET, audited_cipher
 from sidelock.api.inputs import SOLVER_PACKAGES, Paths, Texts, listed
 from sidelock.api.result import Result, conclude
 from sidelock.captures.firmware.dumps import read_dump, read_words
-from sidelock.captures.leaks.values import parse_exact
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
+from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import RunOptions, check_positive
@@ -34,13 +34,6 @@ class DumpAudit(Result):
     wires: list[str] = field(default_factory=list)
 
 
-def _block(text: str, width: int, option: str) -> int:
-    try:
-        return parse_exact(text, width)
-    except InputError as error:
-        raise error.at(place=option) from None
-
-
 def audit_dump(
     files: Paths,
     *,
@@ -62,7 +55,10 @@ def audit_dump(
         raise InputError("each file needs the block that was being processed", fix=fix)
     width = len(load_cipher(cipher).wires[PLAINTEXT])
     blocks = [
-        [_block(plaintext, width, "--plaintext"), _block(ciphertext, width, "--ciphertext")]
+        [
+            parse_exact(plaintext, width, "--plaintext"),
+            parse_exact(ciphertext, width, "--ciphertext"),
+        ]
         for plaintext, ciphertext in zip(plaintexts, ciphertexts, strict=True)
     ]
     for path in paths:

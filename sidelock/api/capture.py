@@ -2,20 +2,21 @@
 
 import os
 import shutil
-import sys
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
 from sidelock.api.inputs import cipher_inputs, optional
 from sidelock.api.result import WrittenFile, conclude
 from sidelock.captures.board.settings import DEFAULT_GAIN, RANDOM, Settings
+from sidelock.captures.traces.source import fingerprint
 from sidelock.captures.traces.write import writer_for
 from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import unwritable
 from sidelock.harness.jobs import Job, Json, Outcome
 from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.progress import warn
 from sidelock.harness.run import Run
 
 _TASKS = "sidelock.captures.board.tasks"
@@ -115,11 +116,7 @@ def capture(
 def _check_tools(settings: Settings, output: Path) -> None:
     writer_for(output)
     if settings.target:
-        try:
-            require("chipwhisperer", "board")
-        except InputError as error:
-            error.fix = f"{error.fix}. It needs Python 3.11 or 3.12; plain --board sim does not."
-            raise
+        require("chipwhisperer", "board")
 
 
 class _Session:
@@ -132,6 +129,25 @@ class _Session:
         self._details: Json = {"top_code": settings.scope.top_code, "bench": {}, "curves": None}
 
     def capture(self, output: Path, store_key: bool) -> Capture:
+        result, details = self._kept(output, store_key) or self._record(output, store_key)
+        conclude(self._run, result, details)
+        if result.file:  # only now, so that a kill before this costs no trace
+            shutil.rmtree(self._folder, ignore_errors=True)
+        return result
+
+    def _kept(self, output: Path, store_key: bool) -> tuple[Capture, Json] | None:
+        """A finished capture whose file still stands. A board would give other traces."""
+        earlier = self._run.earlier or {}
+        details = earlier.get("details", {})
+        if not output.is_file() or details.get("store_key") != store_key:
+            return None
+        if details.get("written") != fingerprint([output]):
+            return None
+        stored = {each.name: earlier["result"][each.name] for each in fields(Capture)}
+        stored |= {"run": str(self._run.folder), "resumed": stored["traces"]}
+        return Capture(**stored), details
+
+    def _record(self, output: Path, store_key: bool) -> tuple[Capture, Json]:
         # Refuse a name that cannot be written before the capture, not after it.
         if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
             fix = "Check that its folder exists and is writable."
@@ -145,8 +161,7 @@ class _Session:
         last.raise_if_bug()
         written = last.status == "done"
         if written:
-            self._details["curves"] = last.value
-            shutil.rmtree(self._folder)
+            self._details |= {"curves": last.value, "written": fingerprint([output])}
         settings, bench = self._settings, self._details["bench"]
         result = Capture(
             run=str(self._run.folder),
@@ -161,7 +176,7 @@ class _Session:
             retries=dict(self._retries.most_common()),
             warnings=self._warnings(),
         )
-        return conclude(self._run, result, self._details | {"store_key": store_key})
+        return result, self._details | {"store_key": store_key}
 
     def _run_jobs(self, output: Path, store_key: bool) -> Outcome:
         """The outcome of the last job: that which wrote the file, unless an earlier one failed."""
@@ -191,7 +206,8 @@ class _Session:
             raise unwritable(self._folder, error) from None
         chunks = size - sum(path.stat().st_size for path in self._folder.iterdir())
         shared = self._folder.stat().st_dev == output.parent.stat().st_dev
-        for folder, needed in ((output.parent, size + chunks * shared), (self._folder, chunks)):
+        file = size * (2 if output.suffix.lower() == ".npz" else 1)  # its arrays are spooled first
+        for folder, needed in ((output.parent, file + chunks * shared), (self._folder, chunks)):
             if needed > (free := shutil.disk_usage(folder).free):
                 cause = f"has {free >> 20:,} MiB free, and the capture needs {needed >> 20:,}"
                 fix = "Make room, or capture fewer traces or samples."
@@ -199,7 +215,7 @@ class _Session:
 
     def _count(self, chunk: Json) -> None:
         if chunk["clipped"] and not self._totals["clipped"] and self._warn_early:
-            print("warning: samples are clipping. Lower --gain.", file=sys.stderr, flush=True)
+            warn("samples are clipping. Lower --gain.")
         self._retries.update(chunk.pop("retries"))
         self._totals.update(chunk)
         self._details["recording_seconds"] = self._totals["seconds"]

@@ -8,14 +8,16 @@ from typing import Literal
 
 from sidelock.api.inputs import Paths, Texts, listed, optional
 from sidelock.api.result import Result, conclude
+from sidelock.captures.firmware.calls import size_in_bytes
 from sidelock.captures.firmware.compile import Compiler
 from sidelock.captures.firmware.target import Target
 from sidelock.captures.traces.source import Source
-from sidelock.costs.figures import Figure, figures_in, shown
+from sidelock.costs.figures import Figure, figures_in
+from sidelock.costs.figures import shown as shown
 from sidelock.costs.parameters import read_parameters
 from sidelock.costs.request import TITLES, Request, choose_parts, sort_files, with_options
 from sidelock.costs.study import PROGRAM, VERSUS, Study
-from sidelock.harness.errors import InputError, require
+from sidelock.harness.errors import InputError, quoted, require
 from sidelock.harness.jobs import Json
 from sidelock.harness.options import PathLike, RunOptions, check_positive
 from sidelock.harness.run import Run
@@ -58,7 +60,7 @@ def cost(
     bandwidths: Sequence[float] = (),
     transfers: PathLike | None = None,
     suites: Texts = (),
-    sizes: Sequence[int] = (),
+    sizes: Sequence[int | str] = (),
     power_trace: PathLike | None = None,
     shunt: float | None = None,
     supply: float | None = None,
@@ -80,7 +82,10 @@ def cost(
     compiler = Compiler(opt=opt, arch=arch, cc=cc, cflags=" ".join(listed(cflags)))
     images, sources, traces = sort_files(paths)
     program = images or sources
-    if not program and (call or setup or versus or call_bytes or stubs or ram):
+    if not sources and compiler != Compiler():
+        raise InputError("--opt, --arch, --cc and --cflags need C sources to compile")
+    has_limit = max_instructions != Target.max_instructions
+    if not program and (call or setup or versus or call_bytes or stubs or ram or has_limit):
         fix = "Name an ELF file or C sources."
         raise InputError("there is no program for the calls and their options", fix=fix)
     if versus_setup and not versus:
@@ -103,7 +108,7 @@ def cost(
     settings = read_parameters(None if parameters is None else Path(parameters))
     request = Request(
         parts=choose_parts(only, {name: by for name, (given, by) in uses.items() if given and by}),
-        parameters=with_options(settings, caches, bandwidths, suites, sizes),
+        parameters=with_options(settings, caches, bandwidths, suites, list(map(_bytes, sizes))),
         address_traces=list(map(str, traces)),
         program=list(map(str, program)),
         compiler=asdict(compiler) if sources else None,
@@ -123,6 +128,12 @@ def cost(
             fix = "Say what to run: --call 'encrypt(ctx,in,out)'."
             raise InputError("has no main", file=program[0], fix=fix) from None
         raise
+
+
+def _bytes(size: int | str) -> int:
+    if not (count := size_in_bytes(str(size))):
+        raise InputError(f"{quoted(size)} is no size", place="--size", fix="Write 500, 100k or 1m.")
+    return count
 
 
 def _shunt(
@@ -159,7 +170,7 @@ def _check_tools(request: Request) -> None:
             yosys_version()
         except InputError as error:
             others = ",".join(part for part in request.parts if part != "hardware")
-            fix = f"{error.fix}; or leave the hardware out, with --only {others}"
+            fix = f"--only {others} does without it. {error.fix}"
             raise InputError(error.cause, fix=fix if others else error.fix) from None
 
 
@@ -180,5 +191,4 @@ def _perform(request: Request, inputs: list[Path], options: RunOptions) -> Costs
             figures=figures_in(sheet for part in parts for sheet in part["sheets"]),
             notes=study.notes,
         )
-        texts = {figure["name"]: shown(figure["value"]) for figure in result.figures}
-        return conclude(run, result, {"parts": parts, "shown": texts})
+        return conclude(run, result, {"parts": parts})

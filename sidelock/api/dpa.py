@@ -5,11 +5,10 @@ from typing import Literal, Unpack
 
 from sidelock.api.inputs import check_range, optional
 from sidelock.api.result import conclude
-from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start, with_figures
+from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import PathLike, RunOptions
-from sidelock.reports import power_plots
 
 _SOLVER_SECONDS = 60.0
 _MAX_KEY_BITS = 48
@@ -71,5 +70,4 @@ def dpa(
             arguments = partial | {"cipher": cipher or fields["cipher"], "seed": run.seed}
             job = Job("sidelock.attacks.power.hand_over:finish", arguments, _SOLVER_SECONDS)
             fields = fields | (run.value(job) or {})
-        details = with_figures(answer, lambda curves: power_plots.of_attack(curves, means))
-        return conclude(run, PowerAttack(run=str(run.folder), **fields), details)
+        return conclude(run, PowerAttack(run=str(run.folder), **fields), answer.get("details"))

@@ -123,8 +123,9 @@ def enabling_sets(
         names = list(facts["aliases"])
         size = _size(len(names), max_size)
         arguments = {"cipher": cipher, "wires": names, "max_size": size}
-        published = run.value(Job(f"{TASKS}:published_within", arguments)) or []
-        findings, by_observations = Findings(), []
+        published = run.value(Job(f"{TASKS}:published_within", arguments))
+        findings, by_observations = Findings(complete=published is not None), []
+        published = published or []
         for count in counts:
             attacker = Attacker(cipher, count, solver, budget, run.seed, method)
             findings = SetSearch(run, attacker, keys, findings).search(names, size, probes)

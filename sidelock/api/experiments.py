@@ -34,7 +34,7 @@ class Experiments(Result):
 def _measure(run: Run, jobs: Sequence[Job]) -> Json:
     """A failed attack counts as slower than any other, so most must succeed to give a median."""
     results = [trial_result(outcome) for outcome in run.map(jobs)]
-    ran = [result for result in results if result["status"] != "stopped"]
+    ran = [result for result in results if result["status"] not in ("stopped", "crashed")]
     times = sorted(result["seconds"] for result in ran if result["status"] == "recovered")
     return {
         "cases": len(ran),

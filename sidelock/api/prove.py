@@ -11,7 +11,8 @@ from sidelock.harness.files import cache_folder
 from sidelock.harness.options import PathLike, RunOptions, check_positive
 from sidelock.harness.run import Run
 from sidelock.harness.yosys import yosys_version
-from sidelock.proofs.results import MutantResult, PropertyResult, Status
+from sidelock.proofs.results import MutantResult, Status
+from sidelock.proofs.results import PropertyResult as PropertyResult
 from sidelock.reports.junit import write_junit
 
 
@@ -77,7 +78,9 @@ def prove(
 
     parameters = {"designs": [design.name for design in designs], "properties": properties}
     inputs = dict.fromkeys(path for design in designs for path in design.files())
-    with Run("prove", parameters, options, inputs=inputs, packages=["z3-solver"]) as run:
+    with Run(
+        "prove", parameters, options, inputs=inputs, packages=["z3-solver"], jobs_read_inputs=False
+    ) as run:
         run.record["tools"]["Yosys"] = yosys.removeprefix("Yosys ")
         plans = [Plan(design) for design in designs]
         # The proofs first: they are the longest jobs.

@@ -61,7 +61,8 @@ def recover(
         outcome = attack.outcome()
         unread: Json = {"result": {"status": "undecided", "reason": "the file was not read"}}
         answer = outcome.value or unread
-        fields, details = dict(answer["result"]), answer.get("details", {})
+        fields, details = dict(answer["result"]), dict(answer.get("details", {}))
+        details.pop("cipher_files", None)
         outcome.raise_if_bug()
         if outcome.status != "done" and fields["status"] == "undecided":
             fields["reason"] += f" before {outcome.ending}"

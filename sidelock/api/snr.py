@@ -5,11 +5,10 @@ from typing import Literal, Unpack
 
 from sidelock.api.inputs import optional
 from sidelock.api.result import conclude
-from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start, with_figures
+from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
 from sidelock.harness.options import PathLike, RunOptions
-from sidelock.reports import power_plots
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,5 +40,4 @@ def snr(
     with start("snr", source_of(path, reading), parameters | preparation, options) as run:
         answer = analyse(run, "snr:measure")
         result = SignalToNoise(run=str(run.folder), **answer["result"])
-        details = with_figures(answer, lambda curves: power_plots.of_snr(curves, result.bytes))
-        return conclude(run, result, details)
+        return conclude(run, result, answer.get("details"))

@@ -1,7 +1,6 @@
 """What the commands that read power traces have in common."""
 
 import os
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import TypedDict
 
@@ -77,9 +76,3 @@ def analyse(run: Run, task: str) -> Json:
     if outcome.status != "done" and not answer.get("is_final"):
         answer["result"]["reason"] += f"; {outcome.ending}"
     return answer
-
-
-def with_figures(answer: Json, draw: Callable[[Json], Json]) -> Json:
-    """A report's details: the curves that the task gave, and their plots."""
-    details: Json = answer.get("details", {})
-    return details | {"figures": draw(details) if details else {}}

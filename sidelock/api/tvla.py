@@ -5,10 +5,9 @@ from typing import Literal, Unpack
 
 from sidelock.api.inputs import check_range
 from sidelock.api.result import conclude
-from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start, with_figures
+from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start
 from sidelock.harness.jobs import Json
 from sidelock.harness.options import PathLike, RunOptions
-from sidelock.reports import power_plots
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,5 +37,4 @@ def tvla(
     with start("tvla", source_of(path, reading), parameters, options) as run:
         answer = analyse(run, "tvla:assess")
         result = Assessment(run=str(run.folder), **answer["result"])
-        details = with_figures(answer, lambda c: power_plots.of_t_test(c, result.threshold or 0))
-        return conclude(run, result, details)
+        return conclude(run, result, answer.get("details"))

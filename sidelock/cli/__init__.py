@@ -4,7 +4,6 @@ A command reaches the API as `sidelock.name` when it runs, so that --help stays 
 """
 
 import io
-import signal
 import sys
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -57,6 +56,7 @@ _COMMANDS: list[Callable[..., Any]] = [
     project.check,
     project.init,
     project.report,
+    project.examples,
     doctor.doctor,
 ]
 for _function in _COMMANDS:
@@ -84,7 +84,6 @@ def _root(
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     app(prog_name="sidelock")

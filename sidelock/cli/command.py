@@ -5,6 +5,7 @@ import inspect
 import json
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -12,7 +13,10 @@ import typer
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.exits import BAD_INPUT, INTERRUPTED, UNDECIDED
+from sidelock.harness.files import lack_of_room
+from sidelock.harness.interrupts import was_interrupted
 from sidelock.harness.options import RunOptions
+from sidelock.harness.progress import answer, note
 
 if TYPE_CHECKING:
     from sidelock.api.result import Result
@@ -50,18 +54,9 @@ def command(function: Callable[..., tuple["Result", str]]) -> Callable[..., None
         settings = {name: arguments.pop(name) for name in common if name != "as_json"}
         try:
             result, text = function(options=RunOptions(progress=True, **settings), **arguments)
-        except InputError as error:
-            _fail(f"error: {error}", as_json, error.fields())
-            raise typer.Exit(BAD_INPUT) from None
-        except KeyboardInterrupt as error:
-            _fail(" ".join(["Interrupted.", *getattr(error, "__notes__", [])]), as_json, {})
-            raise typer.Exit(INTERRUPTED) from None
-        except Exception as error:
-            # Python's own status, 1, would read as a definite verdict.
-            sys.excepthook(type(error), error, error.__traceback__)
-            _fail("internal error: nothing was decided. This is a bug in sidelock.", as_json, {})
-            raise typer.Exit(UNDECIDED) from None
-        print(json.dumps(result.to_json()) if as_json else f"{text}\nReport: {result.report}")
+            answer(json.dumps(result.to_json()) if as_json else f"{text}\nReport: {result.report}")
+        except (KeyboardInterrupt, Exception) as error:
+            raise typer.Exit(_fail(error, as_json)) from None
         raise typer.Exit(result.exit_code)
 
     common = inspect.signature(_common).parameters
@@ -78,7 +73,19 @@ def replace_parameter(function: Callable[..., Any], name: str, by: Callable[...,
     function.__annotations__ = {p.name: p.annotation for p in parameters}
 
 
-def _fail(message: str, as_json: bool, fields: dict[str, str | None]) -> None:
-    print(message, file=sys.stderr)
+def _fail(error: BaseException, as_json: bool) -> int:
+    """Say what went wrong, and give the exit status. Python's own, 1, would read as a verdict."""
+    fields: dict[str, str | None] = {}
+    error = lack_of_room(error) or error
+    if isinstance(error, KeyboardInterrupt) or was_interrupted():
+        code, message = INTERRUPTED, " ".join(["Interrupted.", *getattr(error, "__notes__", [])])
+    elif isinstance(error, InputError):
+        code, message, fields = BAD_INPUT, f"error: {error}", error.fields()
+    else:
+        sys.excepthook(type(error), error, error.__traceback__)
+        code, message = UNDECIDED, "internal error: nothing was decided. This is a bug in sidelock."
+    note(message)
     if as_json:
-        print(json.dumps({"status": "error", "error": {"message": message, **fields}}))
+        with suppress(InputError):
+            answer(json.dumps({"status": "error", "error": {"message": message, **fields}}))
+    return code

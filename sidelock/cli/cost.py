@@ -1,5 +1,3 @@
-import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -19,15 +17,16 @@ from sidelock.cli.shared import (
     option,
 )
 from sidelock.cli.text import names, table
-from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.folder import RECORD
+from sidelock.harness.folder import read_record
 from sidelock.harness.jobs import Json
 from sidelock.harness.options import RunOptions
+from sidelock.harness.progress import note
 
 if TYPE_CHECKING:
     from sidelock import Costs
 
 _PARTS = "hardware, processor, bus, reencryption, software, session, trace, or all."
+_FORMS = {"measured": "{}*", "modelled": "{}", "published": "[{}]"}
 
 
 def cost(
@@ -94,7 +93,7 @@ def cost(
         bandwidths=bandwidth or [],
         transfers=transfers,
         suites=suite or [],
-        sizes=list(map(_bytes, size or [])),
+        sizes=size or [],
         power_trace=power_trace,
         shunt=shunt,
         supply=supply,
@@ -102,30 +101,20 @@ def cost(
         scale=scale,
         options=options,
     )
-    for note in result.notes:
-        print(note, file=sys.stderr)
-    parts = json.loads(Path(result.run, RECORD).read_text("utf-8"))["details"]["parts"]
+    for line in result.notes:
+        note(line)
+    parts = read_record(Path(result.run))["details"]["parts"]
     sheets = [_text(part, sheet) for part in parts for sheet in part["sheets"] if sheet["leads"]]
     key = "Figures are modelled, or measured (*), or [published]. The report has every table."
     return result, "\n\n".join([*sheets, result.reason or key])
 
 
-def _bytes(text: str) -> int:
-    from sidelock.captures.firmware.calls import size_in_bytes
-
-    if not (size := size_in_bytes(text)):
-        raise InputError(f"{quoted(text)} is no size", place="--size", fix="Write 500, 100k or 1m.")
-    return size
-
-
 def _cell(parts: list[Any]) -> str:
-    from sidelock.costs.figures import shown
+    from sidelock.api.cost import shown
 
-    forms = {"measured": "{}*", "modelled": "{}", "published": "[{}]"}
-    texts = (
-        p if isinstance(p, str) else forms[p["basis"]].format(shown(p["value"])) for p in parts
+    return " ".join(
+        p if isinstance(p, str) else _FORMS[p["basis"]].format(shown(p["value"])) for p in parts
     )
-    return " ".join(texts)
 
 
 def _text(part: Json, sheet: Json) -> str:

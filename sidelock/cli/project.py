@@ -10,7 +10,7 @@ from sidelock.cli.text import table
 from sidelock.harness.options import RunOptions
 
 if TYPE_CHECKING:
-    from sidelock import Checks, ProjectFile, Reports
+    from sidelock import Checks, Examples, ProjectFile, Reports
 
 Project = Annotated[Path, typer.Argument(metavar="PROJECT", help="The file, or its folder.")]
 _SHOWN_DIFFERENCES = 20
@@ -49,6 +49,15 @@ def init(
     made = sidelock.init(project, options=options)
     what = f"the proofs found here ({len(made.proofs)})" if made.proofs else "one example check"
     return made, f"Wrote {made.file}, with {what}. Add your own, then run: sidelock check"
+
+
+def examples(
+    options: RunOptions,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")] = Path("examples"),
+) -> tuple["Examples", str]:
+    """Copy the example inputs that the manual uses."""
+    made = sidelock.examples(folder, options=options)
+    return made, f"Wrote the examples to {made.file}"
 
 
 def report(

@@ -11,7 +11,7 @@ from sidelock.harness.options import RunOptions
 
 if TYPE_CHECKING:
     from sidelock import Proofs
-    from sidelock.proofs.results import PropertyResult
+    from sidelock.api.prove import PropertyResult
 
 _CONCLUSIONS = {
     "proved": "proved: every property holds, unbounded, under the assumptions in the report.",

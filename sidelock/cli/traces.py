@@ -1,7 +1,6 @@
 """The options and the closing lines of every command that reads power traces."""
 
 import functools
-import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -10,6 +9,7 @@ import typer
 
 from sidelock.cli.command import replace_parameter
 from sidelock.cli.shared import option
+from sidelock.harness.progress import warn
 
 if TYPE_CHECKING:
     from sidelock.api.traces import TraceResult
@@ -51,7 +51,7 @@ def reads_traces(function: Callable[..., tuple[Any, list[str]]]) -> Callable[...
     def run(**arguments: Any) -> tuple["TraceResult", str]:
         result, lines = function(**arguments)
         for warning in result.warnings:
-            print(f"warning: {warning}", file=sys.stderr)
+            warn(warning)
         return result, "\n".join(lines + ["The traces were simulated."] * result.simulated)
 
     replace_parameter(run, "reading", _reading)
