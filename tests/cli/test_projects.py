@@ -141,3 +141,12 @@ def test_reports_are_rebuilt_and_compared():
         Path("c/run.json").write_text(json.dumps(record | damage))
         with pytest.raises(sidelock.InputError, match=cause):
             sidelock.report("c")
+
+
+def test_the_examples_are_copied_once(tmp_path):
+    code, made = sidelock_json("examples", tmp_path / "copy", "--out", tmp_path / "run")
+    assert (code, made["status"]) == (0, "written")
+    leaks = (ROOT / "examples/des-leaks.json").read_bytes()
+    assert (tmp_path / "copy/des-leaks.json").read_bytes() == leaks
+    code, refused = sidelock_json("examples", tmp_path / "copy", "--out", tmp_path / "again")
+    assert (code, refused["error"]["cause"]) == (2, "exists already")
