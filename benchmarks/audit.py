@@ -14,8 +14,8 @@ from pathlib import Path
 
 import psutil
 
-from sidelock import Compiler, Target
-from sidelock.captures.firmware.compile import build
+from sidelock.captures.firmware.compile import Compiler, build
+from sidelock.captures.firmware.target import Target
 from sidelock.cli.text import table
 
 SIDELOCK = str(Path(sys.executable).with_name("sidelock"))
