@@ -11,17 +11,6 @@ from sidelock.harness.jobs import Json
 from sidelock.reports.sarif import finding_of
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
-_UNFINISHED: Json = {
-    "design": "sidelock",
-    "name": "prove",
-    "status": "undecided",
-    "reason": "the run did not finish",
-    "claim": "",
-    "layer": "rtl",
-    "expected": "proved",
-    "passes": False,
-    "seconds": 0,
-}
 
 
 class _Case(NamedTuple):
@@ -37,7 +26,7 @@ class _Case(NamedTuple):
 
 def write_junit(properties: Sequence[Json], path: Path, *, unfinished: bool = False) -> None:
     """A case passes exactly when its property alone would let the command exit with 0."""
-    _write("prove", list(map(_of_property, [_UNFINISHED] if unfinished else properties)), path)
+    _write("prove", None if unfinished else list(map(_of_property, properties)), path)
 
 
 def _of_property(each: Json) -> _Case:
@@ -54,8 +43,7 @@ def _of_property(each: Json) -> _Case:
 
 def write_checks(checks: Sequence[Json] | None, path: Path) -> None:
     """One case for each check of a project. None stands for a run that has not finished."""
-    unfinished = _Case("sidelock", "check", 0, "error", "undecided", _UNFINISHED["reason"], "")
-    _write("check", [unfinished] if checks is None else list(map(_of_check, checks)), path)
+    _write("check", None if checks is None else list(map(_of_check, checks)), path)
 
 
 def _of_check(each: Json) -> _Case:
@@ -65,15 +53,17 @@ def _of_check(each: Json) -> _Case:
     return _Case(suite, each["name"], each["seconds"], mark, each["status"], message, output)
 
 
-def _write(command: str, cases: Sequence[_Case], path: Path) -> None:
+def _write(command: str, cases: Sequence[_Case] | None, path: Path) -> None:
+    if cases is None:
+        cases = [_Case("sidelock", command, 0, "error", "undecided", "the run did not finish", "")]
     root = ElementTree.Element("testsuites", name=f"sidelock {command}")
     for name in dict.fromkeys(case.suite for case in cases):
         suite = _add(root, "testsuite", name=name)
         for case in (case for case in cases if case.suite == name):
             test = _add(suite, "testcase", classname=name, name=case.name, time=case.seconds)
             if case.mark:
-                _add(test, case.mark, type=case.status, message=case.message)
-            _add(test, "system-out").text = _NOT_XML.sub("?", case.output)
+                _add(test, case.mark, case.message, type=case.status, message=case.message)
+            _add(test, "system-out", case.output)
     for element in (root, *root):
         for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(count, str(len(element.findall(f".//{tag}"))))
@@ -81,6 +71,11 @@ def _write(command: str, cases: Sequence[_Case], path: Path) -> None:
     write_atomic(path, ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")
 
 
-def _add(parent: ElementTree.Element, tag: str, **attributes: object) -> ElementTree.Element:
-    texts = {name: _NOT_XML.sub("?", str(value)) for name, value in attributes.items()}
-    return ElementTree.SubElement(parent, tag, texts)
+def _add(
+    parent: ElementTree.Element, tag: str, text: str = "", **attributes: object
+) -> ElementTree.Element:
+    element = ElementTree.SubElement(parent, tag)
+    element.text = _NOT_XML.sub("?", text)
+    for name, value in attributes.items():
+        element.set(name, _NOT_XML.sub("?", str(value)))
+    return element

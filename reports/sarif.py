@@ -13,12 +13,16 @@ _RULES = {
     "residue": "Secret data is left in memory or registers",
     "access": "An address or a branch depends on the key or the data",
 }
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
 _LISTED_WIRES = 6
 _LISTED_SITES = 20
 
 
 def _message(text: str) -> Json:
     """Brackets would start a link, and braces a placeholder."""
+    text = text.encode(errors="replace").decode()  # of a name that is not UTF-8
     for character in "\\[]":
         text = text.replace(character, "\\" + character)
     return {"text": text.replace("{", "{{").replace("}", "}}")}
@@ -26,7 +30,7 @@ def _message(text: str) -> Json:
 
 def _artifact(file: str) -> Json:
     """Relative to the current folder where it can be, as code scanning needs."""
-    path = Path(file).absolute()
+    path = Path(os.path.normpath(Path(file).absolute()))  # a URI here may hold no ".."
     if path.is_relative_to(Path.cwd()):
         return {"uri": quote(os.fsencode(path.relative_to(Path.cwd()))), "uriBaseId": "%SRCROOT%"}
     return {"uri": path.as_uri()}
@@ -75,10 +79,8 @@ def sarif_log(record: Json) -> Json:
 
 
 def finding_of(check: Json) -> str:
-    expected = check["expect"] or "exit status 0"
-    return f"Expected {expected}; found {check['status']}" + f" ({check['detail']})" * bool(
-        check["detail"]
-    )
+    detail = f" ({check['detail']})" if check["detail"] else ""
+    return f"Expected {check['expect'] or 'exit status 0'}; found {check['status']}{detail}"
 
 
 def checks_log(project: Path, checks: Sequence[Json] | None, audits: Mapping[str, Json]) -> Json:
@@ -99,9 +101,8 @@ def checks_log(project: Path, checks: Sequence[Json] | None, audits: Mapping[str
                     "partialFingerprints": {"sidelock/v1": check["name"]},
                 }
             )
-        for finding in (
-            audits[check["name"]]["runs"][0]["results"] if check["name"] in audits else ()
-        ):
+        log = audits.get(check["name"])
+        for finding in log["runs"][0]["results"] if log else ():
             _rebase(finding, project.parent)
             results.append(finding | ({"level": "note"} if passed else {}))
     is_decided = checks is not None and all(c["outcome"] in ("passed", "failed") for c in checks)
@@ -126,4 +127,4 @@ def _log(rules: Mapping[str, str], results: list[Json], is_decided: bool) -> Jso
         "invocations": [{"executionSuccessful": is_decided}],
         "results": results,
     }
-    return {"version": "2.1.0", "runs": [run]}
+    return {"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}
