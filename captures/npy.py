@@ -1,11 +1,13 @@
 """The header of NumPy's .npy, read without loading what it describes."""
 
+import io
 import math
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 NPY: Any = np.lib.format  # untyped in NumPy 1.26
+_MAX_HEADER_BYTES = 1 << 14
 
 
 class Header(NamedTuple):
@@ -20,10 +22,13 @@ class Header(NamedTuple):
 
 
 def read_header(stream: IO[bytes]) -> Header:
-    """Leaves the stream at the data. A single value counts as an array of one."""
-    major, _ = NPY.read_magic(stream)
+    """Reads from the start, and stops at the data. A single value counts as an array of one."""
+    # NumPy would allocate as long a header as the file claims.
+    start = io.BytesIO(stream.read(_MAX_HEADER_BYTES))
+    major, _ = NPY.read_magic(start)
     read = NPY.read_array_header_1_0 if major == 1 else NPY.read_array_header_2_0
-    shape, by_column, dtype = read(stream)
+    shape, by_column, dtype = read(start)
+    stream.seek(start.tell())
     if min(shape, default=0) < 0:
         raise ValueError(f"its shape is {shape}")
     return Header(shape or (1,), by_column and len(shape) > 1, dtype)

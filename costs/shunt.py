@@ -60,7 +60,7 @@ def _traces(path: Path) -> tuple[Iterator[Array], bool]:
 
 
 def _add_up(chunks: Iterator[Array]) -> _Sums:
-    sums, squares, samples = [], 0.0, 0
+    sums, squares, samples = list[Array](), 0.0, 0
     for chunk in chunks:
         if not sums:
             _check_has_no_times(chunk)

@@ -76,9 +76,9 @@ def breakable(text: str) -> Markup:
 
 
 def listed(items: Iterable[object], most: int | None = None, between: str = ", ") -> Markup:
-    items = list(items)
-    rest = len(items[most:]) if most else 0
-    return escape(between).join(items[:most]) + f" and {rest:,} more" * bool(rest)
+    texts = list(map(escape, items))
+    rest = len(texts[most:]) if most else 0
+    return escape(between).join(texts[:most]) + f" and {rest:,} more" * bool(rest)
 
 
 def codes(names: Iterable[object], most: int | None = None, between: str = ", ") -> Markup:

@@ -5,9 +5,10 @@ import io
 import warnings
 from collections.abc import Callable, Sequence
 
-from matplotlib import cycler, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator
 
 from sidelock.harness.jobs import Json

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.captures.firmware.cache_shape import CacheShape
 from sidelock.captures.firmware.events import Indices
+from sidelock.harness.compiled import kernel
 
 READ, WRITE, FLUSH = range(3)
 
@@ -22,7 +22,7 @@ class Traffic:
     lines: Indices
 
 
-@numba.njit(cache=True)
+@kernel
 def _simulate(tags: Any, dirty: Any, lines: Any, operations: Any) -> tuple[Any, Any, Any]:
     sets, ways = tags.shape
     missed = np.zeros(len(lines), np.bool_)

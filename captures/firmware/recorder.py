@@ -8,7 +8,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import llvmlite.binding
-import numba
 import numpy as np
 import unicorn
 from numba import types
@@ -16,6 +15,7 @@ from numba.np.numpy_support import carray
 from unicorn.unicorn_py3.unicorn import uclib
 
 from sidelock.captures.firmware.events import FETCH, JUMP, LOAD, PUSH, REGISTERS, STORE, Words
+from sidelock.harness.compiled import callback, kernel
 
 # The clock counts bytes of code passed. A count of instructions would drift with the data,
 # because Unicorn does not report those that a Thumb IT block skips.
@@ -36,12 +36,12 @@ _ON_CODE = types.void(types.voidptr, types.uint64, types.uint32, _SHARED)
 _ON_MEMORY = types.void(types.voidptr, types.intc, types.uint64, types.intc, types.int64, _SHARED)
 
 
-@numba.njit(cache=True)
+@kernel
 def _read_into(engine: Any, state: Any, register: int, at: Any) -> None:
     _read(engine, register, carray(state, 1).ctypes.data + np.uintp(4 * at))
 
 
-@numba.njit(cache=True)
+@kernel
 def _log(engine: Any, state: Any, kind: int, address: Any, size: int, value: Any) -> None:
     at = np.int64(state[_END])
     if not state[_ROOM]:
@@ -55,7 +55,7 @@ def _log(engine: Any, state: Any, kind: int, address: Any, size: int, value: Any
         _read_into(engine, state, state[_IDS + number], at + REGISTERS + number)
 
 
-@numba.cfunc(_ON_CODE, cache=True)
+@callback(_ON_CODE)
 def _on_block(engine: Any, address: int, size: int, state: Any) -> None:
     # By the block's end, not the last instruction seen, which may come before a skipped branch.
     end = np.int64(state[_BLOCK]) + state[_BLOCK_SIZE]
@@ -67,7 +67,7 @@ def _on_block(engine: Any, address: int, size: int, state: Any) -> None:
     state[_BLOCK], state[_BLOCK_SIZE], state[_NEXT] = address, size, address
 
 
-@numba.cfunc(_ON_CODE, cache=True)
+@callback(_ON_CODE)
 def _on_instruction(engine: Any, address: int, size: int, state: Any) -> None:
     state[_PC] = address
     if not state[_LEFT]:
@@ -86,7 +86,7 @@ def _on_instruction(engine: Any, address: int, size: int, state: Any) -> None:
             _log(engine, state, PUSH, number, 4, state[_HEADER - 1])
 
 
-@numba.cfunc(_ON_MEMORY, cache=True)
+@callback(_ON_MEMORY)
 def _on_access(engine: Any, access: int, address: int, size: int, value: int, state: Any) -> None:
     for offset in range(0, size, 4):
         part = min(size, 4)

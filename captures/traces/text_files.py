@@ -51,8 +51,8 @@ def _text_parser(table: TextTable, columns: list[int]) -> _Parser:
 
 def _counts_the_rows(table: TextTable) -> bool:
     first = [parse_number(row[0]) for row in table.head]
-    counts = (list(range(start, start + len(first))) for start in (0, 1))
-    return table.width > 1 and len(first) >= _ROWS_THAT_COUNT and first in counts
+    counts_up = any(first == list(range(start, start + len(first))) for start in (0, 1))
+    return table.width > 1 and len(first) >= _ROWS_THAT_COUNT and counts_up
 
 
 def _columns(table: TextTable, role: str) -> dict[str, list[int]]:

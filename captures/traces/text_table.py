@@ -57,12 +57,16 @@ def _first(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
     return first
 
 
-def _is_data(cells: Sequence[str]) -> bool:
+def _is_data(cells: Sequence[str], width: int) -> bool:
+    if 2 * len(cells) <= width:  # a title may hold numbers too, but not as many
+        return False
     filled = [cell for cell in cells[:64] if cell]
     if any((role_of(cell) and len(cell) > 1) or cell.lower() in REMARKS for cell in filled):
         return False
     fitting = [c for c in filled if parse_number(c) is not None or _BYTE_OR_WORD.fullmatch(c)]
-    return 2 * len(fitting) > len(filled) or any(map(_HEX.fullmatch, filled))
+    # Of two cells, `0.5,ERROR` is a damaged row, and `Rate,1e9` a title.
+    starts_well = len(cells) == width and bool(fitting) and fitting[0] == cells[0]
+    return 2 * len(fitting) + starts_well > len(filled) or any(map(_HEX.fullmatch, filled))
 
 
 def _numbers_its_columns(cells: list[str]) -> bool:
@@ -128,10 +132,7 @@ class TextTable:
 def _header_and_data(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
     widths = [len(row.cells) for row in rows[len(rows) // 2 :]]
     width = max(widths, key=widths.count, default=0)
-    # A title may hold numbers too, but not as many.
-    starts = (
-        at for at, row in enumerate(rows) if _is_data(row.cells) and 2 * len(row.cells) > width
-    )
+    starts = (at for at, row in enumerate(rows) if _is_data(row.cells, width))
     if (start := next(starts, None)) is None:
         fix = "Give one trace a line, as numbers, or one text a line, as hex."
         raise InputError(f"has no data in its first {HEADER_WITHIN} lines", fix=fix)

@@ -1,5 +1,6 @@
 """From what a user calls a cipher to its circuit."""
 
+import os
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -50,7 +51,7 @@ def built_in_name(name: str) -> str | None:
 def cipher_files(cipher: str) -> list[Path]:
     """The user's files that define a cipher, for a run's record."""
     path = Path(cipher)
-    if path.suffix.lower() == ".toml" and path.is_file():
+    if path.suffix.lower() == ".toml" and os.path.isfile(path):  # noqa: PTH113 - that can raise
         from sidelock.cnf_gen.netlist.manifest import read_core
 
         return [path, *read_core(path)[1].origins.values()]

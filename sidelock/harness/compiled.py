@@ -23,10 +23,19 @@ def _load_without_blas() -> None:
 _load_without_blas()
 
 
+def _cached(compiler: Any, function: object, *signature: object, **settings: object) -> Any:
+    try:
+        return compiler(*signature, cache=True, **settings)(function)
+    except RuntimeError:  # nowhere to write the cache
+        return compiler(*signature, **settings)(function)
+
+
 def kernel(function: F, **more: Any) -> F:
     """Compiled at first use, then cached on disk. Threads can run it side by side."""
     settings = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}} | more
-    try:
-        return cast(F, numba.njit(cache=True, **settings)(function))
-    except RuntimeError:  # nowhere to write the cache
-        return cast(F, numba.njit(**settings)(function))
+    return cast(F, _cached(numba.njit, function, **settings))
+
+
+def callback(signature: object) -> Callable[[Callable[..., None]], Any]:
+    """A function that C can call, at its `address`."""
+    return lambda function: _cached(numba.cfunc, function, signature)

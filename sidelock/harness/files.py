@@ -14,6 +14,7 @@ from sidelock.harness.litter import draft_beside
 MAX_TEXT_BYTES = 64 << 20
 MAKE_ROOM = "Make room on its disk."
 
+_PROBE_BYTES = 256 << 10
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -104,6 +105,18 @@ def _no_room(error: OSError) -> str | None:
     if error.errno in _NO_ROOM:
         return os.strerror(error.errno)
     return error.strerror if "No usable temporary directory" in str(error) else None
+
+
+def check_room(folder: Path) -> None:
+    """For after a program or a library that, on a full disk, crashes or cuts its files short."""
+    import tempfile
+
+    try:
+        with tempfile.TemporaryFile(dir=folder) as probe:
+            probe.write(bytes(_PROBE_BYTES))
+    except OSError as error:
+        if lack := lack_of_room(error, folder):
+            raise lack from None
 
 
 def check_replaceable(path: Path) -> None:

@@ -24,7 +24,9 @@ class NoAnswerError(RuntimeError):
 
 
 def death(status: int) -> str:
-    """The `detail` of a job whose process ended by itself, with this exit status."""
+    """The `detail` of a job whose process ended unasked, with this exit status."""
+    if -status in list(signal.Signals):
+        return f"its worker was killed by {signal.Signals(-status).name}"
     return f"its worker died with status {status}"
 
 

@@ -34,18 +34,27 @@ def use_scratch(folder: Path) -> None:
         os.environ["TMPDIR"], _scratch = str(folder), folder
 
 
-def clear_scratch(folder: Path) -> None:
+def drafts_of(scratch: Path) -> list[Path]:
+    drafts = []
     with suppress(OSError):
-        for link in folder.iterdir():
-            with suppress(OSError):
-                if _DRAFT.fullmatch(link.name):
-                    link.readlink().unlink()
-        try:
-            folder.rmdir()
-        except OSError:
-            import shutil
+        for link in scratch.iterdir():
+            with suppress(OSError):  # another process may be clearing it too
+                drafts += [link.readlink()] if _DRAFT.fullmatch(link.name) else []
+    return drafts
 
-            shutil.rmtree(folder, ignore_errors=True)
+
+def clear_scratch(folder: Path) -> None:
+    for draft in drafts_of(folder):
+        with suppress(OSError):
+            draft.unlink()
+    try:
+        folder.rmdir()
+    except FileNotFoundError:
+        pass
+    except OSError:
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextmanager

@@ -14,8 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from sidelock.harness.errors import InputError
+from sidelock.harness.files import check_room
 from sidelock.harness.jobs import Job, Outcome, death
-from sidelock.harness.litter import clear_scratch, name_scratch
+from sidelock.harness.litter import clear_scratch, drafts_of, name_scratch
 
 POLL_SECONDS = 0.2
 
@@ -90,7 +91,11 @@ class WarmProcess:
     def _read(self) -> Outcome | None:
         chunk = os.read(self.fileno(), 1 << 20)
         if not chunk:
-            self.kill()
+            try:
+                for draft in drafts_of(self._scratch):
+                    check_room(draft.parent)  # HDF5 crashes on a full disk
+            finally:
+                self.kill()
             if self._process.returncode == -signal.SIGPROF:
                 return self.abort("timeout")
             return self.abort("crashed", death(self._process.returncode))

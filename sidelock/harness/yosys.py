@@ -10,13 +10,12 @@ import re
 import shutil
 import subprocess
 import sysconfig
-import tempfile
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, install_hint, quoted
-from sidelock.harness.files import unwritable, write_atomic
+from sidelock.harness.files import check_room, write_atomic
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.progress import note
 
@@ -26,7 +25,6 @@ _ERROR = re.compile(r"(?:(\S+?):(\d+)(?:[.\d-]*): )?ERROR: ?(.*)")
 _PROBLEM = re.compile(r"Warning: (.*(?:no driver|conflicting drivers|logic loop).*)")
 _DECORATION = re.compile(r"\$paramod(?:\$[0-9a-f]+)?|\$abstract|\\\w+=s?\d+'[01]+|\\")
 _CRASH = re.compile(r"^(?:Assert|Exception)|bad_alloc")
-_PROBE_BYTES = 256 << 10
 
 
 def _search_path() -> str:
@@ -62,12 +60,7 @@ def _run(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[st
         encoding="utf-8",
         errors="replace",
     )
-    # On a full disk Yosys cuts its files short, and still succeeds.
-    try:
-        with tempfile.TemporaryFile(dir=folder) as probe:
-            probe.write(bytes(_PROBE_BYTES))
-    except OSError as error:
-        raise unwritable(folder, error) from None
+    check_room(folder)  # without room, Yosys cuts its files short and still succeeds
     return done
 
 

@@ -115,6 +115,7 @@ def test_des_parity_bits_are_ignored(tmp_path):
         ("a.json", JSON.replace("{", '{"mode": "cbc", ', 1), "needs an iv"),
         ("a.json", JSON.replace("{", '{"format_version": 2, ', 1), "Upgrade"),
         ("a.json", JSON.replace('"des"', '"aes"'), "unknown cipher 'aes'"),
+        ("a.json", JSON.replace("des", "a" * 300 + ".toml"), "name too long"),
         ("a.json", JSON.replace('"des"', '"theirs.py"'), "only you can choose to run"),
         (
             "a.csv",
@@ -139,7 +140,7 @@ def test_des_parity_bits_are_ignored(tmp_path):
 def test_bad_input_is_located(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message) as caught:
         read(tmp_path, name, content)
-    assert caught.value.file.endswith(name)
+    assert caught.value.file.endswith((name, ".toml"))
 
 
 def test_joined_files_lose_no_row(tmp_path):

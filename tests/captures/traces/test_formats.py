@@ -308,6 +308,16 @@ def test_a_small_file_cannot_promise_a_huge_trace(tmp_path):
         read(tmp_path / "s.h5")
 
 
+def test_a_header_cannot_claim_gigabytes(tmp_path):
+    (tmp_path / "s.npy").write_bytes(b"\x93NUMPY\2\0\xff\xff\xff\xff{")
+    tracemalloc.start()
+    with pytest.raises(InputError, match="truncated"):
+        read(tmp_path / "s.npy")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1 << 24
+
+
 def test_a_virtual_dataset_is_not_read_as_zeros(tmp_path):
     layout = h5py.VirtualLayout((12, 7), "i2")
     layout[:] = h5py.VirtualSource("absent.h5", "traces", (12, 7))
