@@ -37,7 +37,7 @@ class Reader:
             "MAKEFLAGS": "",
             "DASK_TEMPORARY_DIRECTORY": str(home),
             "PIP_CONSTRAINT": (ROOT / "constraints.txt").as_uri(),
-            "REPOSITORY": self.checkout.as_uri(),
+            "REPOSITORY": self.checkout.as_uri().replace("://", "://localhost"),
         }
 
     def follow(self, block):
