@@ -1,7 +1,9 @@
 """Explaining evidence that no key fits: few observations that conflict, and the odd one out."""
 
+import time
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
+from itertools import takewhile
 
 from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.search import Search
@@ -9,7 +11,7 @@ from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.cnf_gen.evidence import Evidence, Observation
 
 _SECONDS_A_TRY = 0.5
-_SECONDS_IN_ALL = 5.0
+_SECONDS_A_PASS = 3.0
 
 
 def with_lenders(evidence: Evidence, numbers: Collection[int]) -> list[int]:
@@ -45,24 +47,25 @@ def explanations(
     retry: Callable[[Evidence, Effort, int], list[int] | None] = _retry,
 ) -> Iterator[tuple[list[int], list[int]]]:
     """Ever better pairs of a proved conflict, and the observations whose removal mends it all."""
-    overall = effort.limited_to(_SECONDS_IN_ALL)
     if bulk := evidence.bulk:
         evidence = Evidence(evidence.circuit, [bulk.observation(number - 1) for number in used])
-    suspects: list[int] = []
-    try:
-        for number in used[::-1]:
-            overall.check()
-            if number in used and len(rest := set(used) - {number}):
-                kept = [o for o in evidence.observations if o.number in rest]
-                subset = replace(evidence, observations=kept)
-                used = retry(subset, effort.limited_to(_SECONDS_A_TRY), seed) or used
-                yield with_lenders(evidence, used), suspects
-        conflict = with_lenders(evidence, used)
-        for number in conflict if len(evidence.observations) > 1 and not bulk else ():
-            overall.check()
-            others = replace(evidence, observations=list(_without(evidence, number)))
-            if retry(others, effort.limited_to(_SECONDS_A_TRY), seed) == []:
-                suspects = [*suspects, number]
-                yield conflict, suspects
-    except OutOfEffortError:
+    for number in _while_affordable(used[::-1]):
+        if number in used and len(rest := set(used) - {number}):
+            kept = [o for o in evidence.observations if o.number in rest]
+            subset = replace(evidence, observations=kept)
+            used = retry(subset, effort.limited_to(_SECONDS_A_TRY), seed) or used
+            yield with_lenders(evidence, used), []
+    if bulk or len(evidence.observations) == 1:
         return
+    conflict, suspects = with_lenders(evidence, used), list[int]()
+    # With time of its own: small subsets are hard, and all observations but one are easy.
+    for number in _while_affordable(conflict):
+        others = replace(evidence, observations=list(_without(evidence, number)))
+        if retry(others, effort.limited_to(_SECONDS_A_TRY), seed) == []:
+            suspects = [*suspects, number]
+            yield conflict, suspects
+
+
+def _while_affordable(numbers: list[int]) -> Iterator[int]:
+    deadline = time.process_time() + _SECONDS_A_PASS
+    return takewhile(lambda _: time.process_time() < deadline, numbers)

@@ -33,6 +33,7 @@ _TONES = {
     ),
 }
 _LONGEST_UNBROKEN = 24
+_LONGEST_EXCERPT = 400
 _INFINITE = 1e30  # as a record holds it, since JSON has no infinity
 
 
@@ -89,6 +90,16 @@ def literal(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def excerpt(value: object, other: object) -> str:
+    """A long value is cut to the part where it first differs from the other."""
+    text, rival = literal(value), literal(other)
+    pairs = enumerate(zip(text, rival, strict=False))
+    same = next((at for at, (a, b) in pairs if a != b), min(len(text), len(rival)))
+    start = max(0, same - _LONGEST_EXCERPT // 4) if len(text) > _LONGEST_EXCERPT else 0
+    end = start + _LONGEST_EXCERPT
+    return "…" * bool(start) + text[start:end] + "…" * (end < len(text))
+
+
 def settings(values: Mapping[str, object]) -> Markup:
     return codes(f"{name}={literal(value)}" for name, value in values.items()) or Markup("none")
 
@@ -115,7 +126,7 @@ def link(path: str) -> str:
 FILTERS: dict[str, Callable[..., str]] = {
     each.__name__: each
     for each in (
-        *(number, seconds, moment, counted, sentence, listed, literal),
+        *(number, seconds, moment, counted, sentence, listed, literal, excerpt),
         *(code, codes, breakable, settings, prose, tone, status, link),
     )
 }

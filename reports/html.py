@@ -12,7 +12,7 @@ import jinja2
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
 from sidelock.reports.comparison import flattened
-from sidelock.reports.filters import FILTERS
+from sidelock.reports.filters import FILTERS, tone
 
 _ON_EVERY_PAGE = ("parts/base.html.j2", "parts/elements.html.j2", "parts/report.css")
 
@@ -35,6 +35,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters |= FILTERS
+    environment.tests["open"] = lambda status: tone(status) == "open"
     environment.globals["plot"] = _plot
     return environment
 

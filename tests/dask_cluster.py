@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
@@ -66,6 +67,7 @@ class LoopbackCluster:
         added = [self._start("worker", self.address, *options) for _ in range(count)]
         for worker in added:
             eventually(lambda worker=worker: "Registered to" in worker.log.read_text())
+            worker.address = re.search(r"Start worker at:\s+(\S+)", worker.log.read_text())[1]
         self.workers += added
 
     def leftovers(self):

@@ -1,0 +1,253 @@
+"""Every parser of ours, with valid samples. To fuzz another, add a row to PARSERS."""
+
+import gzip
+import json
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pydantic
+
+import sidelock
+from audit_support import AES, built
+from sidelock.attacks.audit.gate import Baseline
+from sidelock.captures.board.settings import Settings
+from sidelock.captures.firmware.cache_shape import parse_cache
+from sidelock.captures.firmware.calls import parse_calls, parse_ram, parse_stub
+from sidelock.captures.firmware.debug import DebugInfo
+from sidelock.captures.firmware.dumps import read_words
+from sidelock.captures.firmware.image import Image
+from sidelock.captures.firmware.target import Target
+from sidelock.captures.leaks.read import read_leaks
+from sidelock.captures.leaks.write import write_leaks
+from sidelock.captures.traces.read import open_traces
+from sidelock.captures.traces.source import Source
+from sidelock.captures.traces.write import write_traces
+from sidelock.cnf_gen.ciphers import load_cipher
+from sidelock.cnf_gen.netlist.drive import Driver
+from sidelock.cnf_gen.netlist.manifest import read_core
+from sidelock.cnf_gen.netlist.synthesise import synthesise
+from sidelock.costs.parameters import default_text, read_parameters
+from sidelock.costs.processor.trace_files import read_accesses
+from sidelock.costs.transfers import read_transfers
+from sidelock.harness.errors import InputError
+from sidelock.harness.sources import Sources
+from sidelock.project.file import read_checks
+from sidelock.proofs.design import load
+from sidelock.proofs.tag_check.expressions import names_in
+from support import ROOT
+
+
+class Parser(NamedTuple):
+    read: Callable[[Path], object]
+    samples: Callable[[], list[str]]
+    """Writes valid files in the current folder, and names those to damage."""
+    is_file: bool = True
+    """Whether a refusal must name a file."""
+    is_slow: bool = False
+
+
+def files(*contents, name):
+    def write():
+        paths = [Path(f"{at}", name) for at in range(len(contents))]
+        for path, content in zip(paths, contents, strict=True):
+            path.parent.mkdir()
+            path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return paths
+
+    return write
+
+
+def copies(*folders, name):
+    def write():
+        return [shutil.copytree(ROOT / each, Path(each).name) + f"/{name}" for each in folders]
+
+    return write
+
+
+def option(parse, *texts):
+    def read(path):
+        return parse(path.read_bytes().decode(errors="surrogateescape"))
+
+    return Parser(read, files(*texts, name="option"), is_file=False)
+
+
+_PAIR = "0123456789abcdef,85e813540f0ab405"
+_LEAK_CSV = f"""Bench 3
+n,plaintext,ciphertext,L3,Sout2[0:2],note
+1,{_PAIR},ef4a6544|0badf00d,hw:3:?~1,"first, try"
+2,{_PAIR},ef??6544/ffff00ff~0.01:5%,-,
+"""
+_LEAK_JSON = json.dumps(
+    {
+        **{"format_version": 1, "cipher": "des", "mode": "cbc", "iv": "00112233445566??"},
+        "observations": [
+            {"plaintext": "0123456789abcdef", "L3": {"one_of": ["ef4a6544", "0badf00d"]}},
+            {"R3": {"hw": [7, 3, None, 2], "tolerance": 1}, "ciphertext": "85e813540f0ab405"},
+            {"key[0]": {"value": "ef", "mask": "f0", "flip": [0.001, 0.5]}},
+        ],
+    },
+    indent=1,
+)
+
+_RANDOM = np.random.default_rng(0)
+_SET = {
+    "traces": _RANDOM.integers(-900, 900, (4, 5), np.int16),
+    "plaintext": _RANDOM.integers(0, 256, (4, 8), np.uint8),
+    "group": np.array([0, 1, 1, 0], np.uint8),
+}
+_TRACE_CSV = "Run 14\nid,plaintext,group,s0,s1,s2\n" + "".join(
+    f"{at},{text.tobytes().hex()},{at % 2},0.5,-1e-3,{7 * at}\n"
+    for at, text in enumerate(_SET["plaintext"])
+)
+
+
+def _leak_arrays():
+    write_leaks("des", ["L3"], 4, "leaks.npz", None, "ecb", None, 0, [], 0)
+    return ["leaks.npz"]
+
+
+def _read_traces(path, **options):
+    source = Source(str(path), **options)
+    source.files()
+    for _ in open_traces(source).chunks():
+        pass
+
+
+def _written(name):
+    def write():
+        write_traces(Path(name), [_SET], {"cipher": "des"})
+        return [name]
+
+    return write
+
+
+def _numpy_files():
+    np.save("traces.npy", _SET["traces"])
+    np.save("textin.npy", _SET["plaintext"])
+    return ["traces.npy", "textin.npy"]
+
+
+def _text_lists():
+    _numpy_files()
+    np.savetxt("decimal.csv", _SET["plaintext"], "%d", ",")
+    np.savetxt("bytes.txt", _SET["plaintext"], "%02x")
+    np.savetxt("hex.txt", _SET["plaintext"], "%02x", "")
+    return ["decimal.csv", "bytes.txt", "hex.txt"]
+
+
+def _chipwhisperer():
+    (data := Path("p_data/traces")).mkdir(parents=True)
+    for name in _numpy_files():
+        Path(name).rename(data / f"a{name}")
+    (data / "a.cfg").write_text("[Trace Config]\nnumTraces = 3\nprefix = a\n")
+    Path("p.cwp").write_text("[Traces]\ntracefile0 = p_data\\traces\\a.cfg\nenabled0 = True\n")
+    return ["p.cwp", data / "a.cfg"]
+
+
+def _firmware():
+    return [built(".", ["aes_bytewise.c"], Target(**AES), opt="Os")]
+
+
+def _read_firmware(path):
+    debug = DebugInfo(image := Image(path))
+    for symbol in image.symbols[:20]:
+        debug.frames(symbol.address + 8)
+        debug.function(symbol.address)
+
+
+def _drive_core(path):
+    """Always the toy's netlist, since Yosys takes a second."""
+    manifest, _ = read_core(path)
+    netlist = synthesise(Sources([ROOT / "tests/cnf_gen/netlist/toy.v"]), "toy", {"ROUNDS": 3})
+    try:
+        Driver(manifest, netlist).encrypt()
+    except InputError as error:
+        raise error.at(path) from None
+
+
+def _check_settings(text):
+    try:
+        settings = pydantic.TypeAdapter(Settings).validate_json(text)
+    except pydantic.ValidationError:
+        return  # the command line would not have let it through
+    settings.checked()
+
+
+def _run_records():
+    def into(folder):
+        return sidelock.RunOptions(out=folder, jobs=1, seed=1)
+
+    sidelock.recover(ROOT / "examples/des-leaks.json", options=into("recover"))
+    sidelock.forge("toeplitz", depth=2, options=into("forge"))
+    sidelock.leak("des", "leaks.csv", wires=["L3"], options=into("leak"))
+    sidelock.enabling_sets("des", wires=["L3"], max_size=1, options=into("enabling-sets"))
+    sidelock.tvla(_written("set.npz")()[0], options=into("tvla"))
+    return sorted(Path().glob("*/run.json"))
+
+
+def _report(path):
+    sidelock.report([path, path])
+    shutil.rmtree("sidelock-runs")
+
+
+_LACKEY = "==7== Lackey\nI  04001000,3\n L 1ffefff8,8\n S 04222cac,4\n M 04222cac,4\n"
+_BASELINE = """{"format": "sidelock-audit-baseline", "format_version": 1, "findings": [
+ {"fingerprint": "5a", "depends_on": "key", "wires": ["L3"], "extent": {"wire_bits": 32}}]}"""
+
+PARSERS = {
+    "leak-json": Parser(read_leaks, files(_LEAK_JSON, name="leaks.json")),
+    "leak-csv": Parser(
+        lambda path: read_leaks(path, "des", "ctr", "0" * 16),
+        files(_LEAK_CSV, _LEAK_CSV.replace(",", ";"), name="leaks.csv"),
+    ),
+    "leak-npz": Parser(read_leaks, _leak_arrays),
+    "trace-csv": Parser(
+        _read_traces, files(_TRACE_CSV, "0,5;1,25;3\n2;-7,5;8\n", "7 2 3\n4 5 6\n", name="set.csv")
+    ),
+    "trace-folder": Parser(
+        lambda path: (shutil.copy(path, path.with_stem("2")), _read_traces(path.parent)),
+        files("Model,Scope 9\nTime,Volt\n0,0.5\n1e-9,0.25\n2e-9,-1\n", name="1.csv"),
+    ),
+    "text-list": Parser(lambda path: _read_traces("traces.npy", plaintexts=str(path)), _text_lists),
+    "trace-npy": Parser(lambda _: _read_traces("traces.npy"), _numpy_files),
+    "trace-npz": Parser(_read_traces, _written("set.npz")),
+    "trs": Parser(_read_traces, _written("set.trs")),
+    "chipwhisperer": Parser(lambda _: _read_traces("p.cwp"), _chipwhisperer),
+    "bus-words": Parser(
+        read_words, files("Bus\n0x20000000 <s>:\t0xa1b2c3\t0xdeadbeef # gdb\n", name="words.txt")
+    ),
+    "elf": Parser(_read_firmware, _firmware, is_slow=True),
+    "verilog": Parser(
+        lambda path: Sources([path]), copies("examples/line_guard", name="line_guard.v")
+    ),
+    "netlist-manifest": Parser(
+        _drive_core, copies("tests/cnf_gen/netlist", name="toy.toml"), is_slow=True
+    ),
+    "proof-manifest": Parser(load, copies("examples/line_guard", name="proof.toml")),
+    "project": Parser(read_checks, lambda: [shutil.copy(ROOT / "sidelock.toml", ".")]),
+    "cost-parameters": Parser(read_parameters, files(default_text(), name="cost.toml")),
+    "address-trace": Parser(
+        lambda path: list(read_accesses(path)),
+        files(_LACKEY, "Title\n2 4000\n0 7ffc\n1 7ff8 x\n", "r 0x10 4\nw 20 8\n", name="a.txt"),
+    ),
+    "address-trace-gzip": Parser(
+        lambda path: list(read_accesses(path)), files(gzip.compress(_LACKEY.encode()), name="a.gz")
+    ),
+    "transfers": Parser(read_transfers, files("cycle,from,to\n10,0,1\n0x20,3,1\n", name="a.csv")),
+    "audit-baseline": Parser(Baseline, files(_BASELINE, name="baseline.json")),
+    "run-record": Parser(_report, _run_records, is_slow=True),
+    "calls": option(lambda text: parse_calls(text, "--call"), "init(ctx,&k+4,0x80u); f(in,out)"),
+    "stub": option(parse_stub, "rng(_,out,len)=random", "clock=7"),
+    "ram": option(lambda text: parse_ram([text]), "0x40021000:4k"),
+    "cache": option(parse_cache, "4k,2way,32"),
+    "wire-name": option(lambda text: load_cipher("des").find(text), "Sin3[0:4]", "L3 [ -1 ]"),
+    "expression": option(names_in, "valid && (a.b[7:0] != {4'hf, x}) ? $clog2(N) : '0"),
+    "bench-settings": option(
+        _check_settings,
+        '{"board": "sim", "traces": 9, "core": "aes", "noise": 1, "faults": {"crc": 0.5}}',
+        '{"board": "lite", "traces": 9, "target": "cw305", "clock": 7e6, "samples": 99}',
+    ),
+}
