@@ -146,11 +146,13 @@ def _header_and_data(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
 
 
 def _refuse_thousands(head: list[_Row]) -> None:
-    """Beside 999, the cell 1,024 is more likely a thousand than one."""
+    """Beside 999 or 0.5, the cell 1,024 is more likely a thousand than one."""
     cells = [(line, cell) for line, row in head for cell in row]
     marked = [(n, c) for n, c in cells if ("," in c or "." in c) and parse_number(c) is not None]
-    if not marked or not all(_THOUSANDS.fullmatch(cell) for _, cell in marked):
-        return
-    if any(_HUNDREDS.fullmatch(cell) for _, cell in cells):
-        cause = f"{quoted(marked[0][1])} may have a decimal mark or a thousands separator"
-        raise InputError(cause, place=f"line {marked[0][0]}", fix="Save it with no separator.")
+    for mark in ",.":
+        own = [(line, cell) for line, cell in marked if mark in cell]
+        if not own or not all(_THOUSANDS.fullmatch(cell) for _, cell in own):
+            continue
+        if len(own) < len(marked) or any(_HUNDREDS.fullmatch(cell) for _, cell in cells):
+            cause = f"{quoted(own[0][1])} may have a decimal mark or a thousands separator"
+            raise InputError(cause, place=f"line {own[0][0]}", fix="Save it with no separator.")

@@ -20,7 +20,9 @@ def answer(text: str) -> None:
         print(text, flush=True)
     except OSError as error:
         _discard(sys.stdout.fileno())
-        raise InputError(f"cannot be written ({error.strerror})", file="standard output") from None
+        if not isinstance(error, BrokenPipeError):  # as `head` leaves, having what it wanted
+            cause = f"cannot be written ({error.strerror})"
+            raise InputError(cause, file="standard output") from None
 
 
 def note(line: str) -> None:

@@ -1,6 +1,7 @@
 """Running one check as the command that a user would type, and judging what it found."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -11,7 +12,7 @@ from sidelock.harness.jobs import Json
 def run_command(arguments: list[str], directory: str) -> Json:
     """A process of its own, so that paths start at the project and a kill ends all of it."""
     done = subprocess.run(
-        [sys.executable, "-P", "-m", "sidelock", *arguments],
+        [sys.executable, "-P", "-m", "sidelock", *map(_as_bytes, arguments)],
         cwd=directory,
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -27,6 +28,13 @@ def run_command(arguments: list[str], directory: str) -> Json:
     return {"exit_code": done.returncode, "detail": _with_basis(_detail(result), result)} | {
         name: result[name] for name in fields if name in result
     }
+
+
+def _as_bytes(argument: str) -> bytes:
+    try:
+        return os.fsencode(argument)
+    except UnicodeEncodeError:  # the project file is UTF-8 in any locale
+        return argument.encode(errors="surrogateescape")
 
 
 def _with_basis(detail: str, result: Json) -> str:

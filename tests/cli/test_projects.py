@@ -38,6 +38,14 @@ def project():
     return "team"
 
 
+def test_a_name_need_not_fit_the_locale(project, monkeypatch):
+    for name, value in {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}.items():
+        monkeypatch.setenv(name, value)
+    Path("team/sidelock.toml").write_text(PROJECT.replace("Sound", "Sûr"))
+    _, found = sidelock_json("check", project)
+    assert [row["outcome"] for row in found["checks"]] == ["passed", "failed", "error"]
+
+
 def test_one_verdict_and_one_report(project):
     code, found = sidelock_json("check", project, "--junit", "j.xml", "--sarif", "s.sarif")
     assert (code, found["status"]) == (2, "error")

@@ -1,7 +1,7 @@
 """Kill a command, fill its disk or start it twice; then resume, and compare with an unbroken run.
 
 All that is asserted holds at whatever moment a signal lands, so a busy machine only moves it.
-Each command meets one fault. FAULT_SEEDS=1,2 gives each every fault, once for each seed.
+Each command meets one fault. SIDELOCK_FAULT_SEEDS=1,2 gives each every fault, once a seed.
 """
 
 import os
@@ -144,7 +144,7 @@ def _applies(case, fault):
 
 
 def _trials():
-    if seeds := os.environ.get("FAULT_SEEDS"):
+    if seeds := os.environ.get("SIDELOCK_FAULT_SEEDS"):
         pairs = [(name, f) for name in CASES for f in FAULTS if _applies(CASES[name], f)]
         return [(*pair, seed) for pair in pairs for seed in seeds.split(",")]
     slow = [pytest.param(*pair, "0", marks=pytest.mark.slow) for pair in SLOW.items()]

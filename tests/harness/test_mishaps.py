@@ -181,3 +181,11 @@ def test_an_answer_that_cannot_be_printed_is_no_verdict():
         done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
     assert "standard output" in done.stderr
+
+
+def test_a_reader_that_leaves_changes_no_verdict():
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([*COMMAND, "forge", "toeplitz"], **pipes, text=True) as command:
+        command.stdout.close()
+        assert "error" not in command.stderr.read()
+    assert command.returncode == 1

@@ -45,6 +45,7 @@ def test_row_numbers_and_notes_are_no_samples(text, tmp_path):
         (table("s0,s1,s2,is_fixed", "{1},0"), "'is_fixed' is not named as 's0'"),
         (table("p0,p1,t0,t1,t2", "9,8,{1}"), "'p0' is not named as 't0'"),
         ("998;1,024;12\n7;1,001;999", "line 1: '1,024' may have .* a thousands separator"),
+        ("0,5;3;7\n2,25;1.200;8", "line 2: '1.200' may have .* a thousands separator"),
         ("0.5,ERROR\n1.5,2\n2.5,3", "line 1: 'ERROR' is not a number"),
         ("0,1,2", "a header and no data"),
     ],
