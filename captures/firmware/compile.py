@@ -13,11 +13,12 @@ from pathlib import Path
 from sidelock.captures.firmware.architectures import zig_target
 from sidelock.captures.firmware.target import Target
 from sidelock.harness.errors import InputError, quoted, require
-from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.files import check_room, read_text, write_atomic
 from sidelock.harness.jobs import NoAnswerError
 
 LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
 SOURCE_SUFFIXES = (".c", ".s", ".S")
+_ROOM_TO_LINK = 4 << 20
 LIBC = Path(str(importlib.resources.files("sidelock.captures.firmware") / "libc"))
 
 _DIAGNOSTIC = re.compile(r"^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)$", re.MULTILINE)
@@ -72,6 +73,7 @@ def _run(command: Sequence[str], source: Path | None = None) -> None:
     if not done.returncode:
         return
     if done.returncode < 0:
+        check_room(Path(tempfile.gettempdir()), _ROOM_TO_LINK)  # without it, the linker aborts
         raise NoAnswerError(f"the compiler was killed by signal {-done.returncode}")
     if found := _DIAGNOSTIC.search(done.stderr):
         is_absent = "not found" in found[3] or "No such file" in found[3]

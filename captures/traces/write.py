@@ -1,7 +1,9 @@
 """Writing a trace set chunk by chunk, as .npz, Inspector .trs or HDF5."""
 
+import errno
 import itertools
 import json
+import os
 import shutil
 import tempfile
 import zipfile
@@ -50,7 +52,13 @@ def _write_hdf5(path: Path, first: Chunk, chunks: Iterable[Chunk], metadata: str
     """Laid out as ETS, so that eShard's tools read it too."""
     import h5py
 
-    with h5py.File(path, "w") as file:
+    def insist_on_room(size: int) -> None:
+        """HDF5 crashes where it meets a full disk. Any array may start a new chunk."""
+        if shutil.disk_usage(path.parent).free < size + (len(first) + 1) * _HDF5_CHUNK_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    insist_on_room(0)
+    with h5py.File(path, "w", rdcc_nbytes=0) as file:
         file.attrs["sidelock"] = metadata
         datasets = {}
         for name, array in first.items():
@@ -63,6 +71,7 @@ def _write_hdf5(path: Path, first: Chunk, chunks: Iterable[Chunk], metadata: str
                 chunks=(min(4096, max(1, _HDF5_CHUNK_BYTES // array[:1].nbytes)), *row),
             )
         for chunk in chunks:
+            insist_on_room(sum(array.nbytes for array in chunk.values()))
             for name, dataset in datasets.items():
                 start, rows = len(dataset), len(chunk[name])
                 dataset.resize(start + rows, axis=0)

@@ -15,6 +15,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.exits import BAD_INPUT, INTERRUPTED, UNDECIDED
 from sidelock.harness.files import lack_of_room
 from sidelock.harness.interrupts import was_interrupted
+from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.options import RunOptions
 from sidelock.harness.progress import answer, note
 
@@ -81,6 +82,8 @@ def _fail(error: BaseException, as_json: bool) -> int:
         code, message = INTERRUPTED, " ".join(["Interrupted.", *getattr(error, "__notes__", [])])
     elif isinstance(error, InputError):
         code, message, fields = BAD_INPUT, f"error: {error}", error.fields()
+    elif isinstance(error, NoAnswerError):
+        code, message = UNDECIDED, f"undecided: {error}"
     else:
         sys.excepthook(type(error), error, error.__traceback__)
         code, message = UNDECIDED, "internal error: nothing was decided. This is a bug in sidelock."

@@ -107,13 +107,13 @@ def _no_room(error: OSError) -> str | None:
     return error.strerror if "No usable temporary directory" in str(error) else None
 
 
-def check_room(folder: Path) -> None:
+def check_room(folder: Path, size: int = _PROBE_BYTES) -> None:
     """For after a program or a library that, on a full disk, crashes or cuts its files short."""
     import tempfile
 
     try:
         with tempfile.TemporaryFile(dir=folder) as probe:
-            probe.write(bytes(_PROBE_BYTES))
+            probe.write(bytes(size))
     except OSError as error:
         if lack := lack_of_room(error, folder):
             raise lack from None

@@ -75,6 +75,8 @@ def yosys_version() -> str:
         for last in process.stdout or ():
             if last.startswith(_FIRST_RUN):
                 note("Compiling Yosys, once only: about a minute.")
+    if process.returncode < 0:
+        raise NoAnswerError(f"Yosys was killed by signal {-process.returncode}")
     if process.returncode:
         raise InputError(f"{command[0]} does not start: {last.strip()}", fix=install_hint("rtl"))
     return last.partition(" (")[0].strip()

@@ -15,7 +15,7 @@ from dask_cluster import eventually
 from support import COMMAND
 
 PLACES = ("runs", "made", "cache", "tmp")
-_VARYING = ("seconds", "worst_seconds", "cached", "report")
+_VARYING = ("seconds", "worst_seconds", "cached", "report", "vcd")
 _DATA = (".npz", ".h5")
 
 
