@@ -78,7 +78,7 @@ lint: setup ## Check style, types and RTL
 
 bench: $(VENV)/.has-rtl $(VENV)/.has-audit $(VENV)/.has-cluster bench-power ## Measure speed beside peers and baselines
 	$(BIN)/python benchmarks/recovery.py $(ARGS)
-	$(BIN)/python benchmarks/frontier.py
+	$(BIN)/python benchmarks/frontier.py --plot build/frontier.svg
 	$(BIN)/python benchmarks/capture.py
 	$(BIN)/python benchmarks/audit.py
 	$(BIN)/python benchmarks/cluster.py

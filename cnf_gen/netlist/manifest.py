@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from sidelock.harness.errors import InputError
 from sidelock.harness.manifests import Table, read_manifest
 from sidelock.harness.sources import Sources
 
@@ -52,4 +53,7 @@ def read_core(path: Path) -> tuple[Manifest, Sources]:
     def beside(names: list[str]) -> list[Path]:
         return [path.parent / name.replace("\\", "/") for name in names]
 
-    return manifest, Sources(beside(manifest.sources), beside(manifest.include_dirs))
+    try:
+        return manifest, Sources(beside(manifest.sources), beside(manifest.include_dirs))
+    except InputError as error:
+        raise error if error.file else error.at(path) from None

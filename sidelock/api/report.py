@@ -40,7 +40,7 @@ def report(runs: Paths, *, options: RunOptions | None = None) -> Reports:
                 "run": str(folder),
                 "report": str(folder / REPORT),
                 "command": record["command"],
-                "status": record["result"].get("status"),
+                "status": record["result"]["status"],
                 "started": record["started"],
             }
             for folder, record in zip(folders, records, strict=True)
@@ -60,6 +60,8 @@ def _rebuild(folder: Path) -> Json:
         fix = f"Repeat its command with --out {folder} to finish it."
         raise InputError("holds a run that has not finished", file=folder, fix=fix)
     try:
+        if not isinstance(record["result"]["status"], str):
+            raise TypeError("its status is not text")
         write_report(record, folder / REPORT)
         differences(record, record)
     except (jinja2.TemplateError, LookupError, TypeError, ValueError, AttributeError) as error:

@@ -145,7 +145,11 @@ def test_reports_are_rebuilt_and_compared():
     assert {"field": "result.status", "before": "forged", "after": "none_found"} in changes
     assert sidelock.report(["a", "c"]).differences == []
     record = json.loads(Path("c/run.json").read_text())
-    for damage, cause in [({"state": "running"}, "not finished"), ({"result": {}}, "damaged")]:
+    for damage, cause in [
+        ({"state": "running"}, "not finished"),
+        ({"result": {}}, "damaged"),
+        ({"result": record["result"] | {"status": 1}}, "damaged"),
+    ]:
         Path("c/run.json").write_text(json.dumps(record | damage))
         with pytest.raises(sidelock.InputError, match=cause):
             sidelock.report("c")

@@ -67,6 +67,7 @@ def test_an_edited_source_is_read_again(tmp_path: Path) -> None:
         ('top = "toy"', 'top = "toy; shell"', "not a plain Verilog name"),
         ('top = "toy"', 'top = "tox"', r"toy\.toml: Module `tox' not found"),
         ('["toy.v"]', '["gone.v"]', r"gone\.v: cannot be read"),
+        ('["toy.v"]', r'["\u0000"]', r"toy\.toml: .* is not a possible path"),
         ("ROUNDS = 3", "ROUND = 3", "ROUND"),
         ("go = 1,", "go = 1, og = 1,", r"step\[3\]\.inputs\.og: toy has no input 'og'"),
         ("go = 1,", "go = 1, clk = 1,", "clk is the clock"),
