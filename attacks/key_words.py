@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 Words = NDArray[np.uint64]
 
-_DIGIT_BITS = 16
+_MANY_KEYS = 1 << 15  # fewer do not repay tables of 16 bits
 
 
 def spanned(vectors: Iterable[int]) -> Words:
@@ -19,21 +19,24 @@ def spanned(vectors: Iterable[int]) -> Words:
     return words
 
 
-@lru_cache(maxsize=128)
-def _digit_tables(masks: tuple[int, ...]) -> list[tuple[int, NDArray[np.uint16]]]:
-    images = [sum((m >> bit & 1) << at for at, m in enumerate(masks)) for bit in range(64)]
-    tables = []
-    for digit in range(64 // _DIGIT_BITS):
-        if any(own := images[_DIGIT_BITS * digit :][:_DIGIT_BITS]):
-            low, high = (spanned(half).astype(np.uint16) for half in (own[:8], own[8:]))
-            tables.append((digit, (high[:, None] ^ low).reshape(-1)))
-    return tables
+@lru_cache(maxsize=256)
+def _digit_tables(masks: tuple[int, ...], width: int) -> list[tuple[int, NDArray[np.uint16]]]:
+    """For each digit of `width` bytes that the masks touch, the sums for each of its values."""
+    bits = np.array(masks, np.uint64)[:, None] >> np.arange(64, dtype=np.uint64) & np.uint64(1)
+    images = (bits.astype(np.uint16) << np.arange(len(masks), dtype=np.uint16)[:, None]).sum(0)
+    digits = images.astype(np.uint16).reshape(-1, 8 * width)
+    used = np.flatnonzero(digits.any(axis=1))
+    tables = np.zeros((len(used), 1 << 8 * width), np.uint16)
+    for at in range(8 * width):
+        tables[:, 1 << at : 2 << at] = tables[:, : 1 << at] ^ digits[used, at, None]
+    return list(zip(used.tolist(), tables, strict=True))
 
 
 def sums_of(keys: Words, masks: tuple[int, ...]) -> NDArray[np.uint16]:
     """Bit i of each result is the parity of that key under mask i."""
-    digits = keys.astype("<u8", copy=False).view("<u2").reshape(-1, 64 // _DIGIT_BITS)
+    width = 2 if len(keys) >= _MANY_KEYS else 1
+    digits = keys.astype("<u8", copy=False).view(f"<u{width}").reshape(-1, 8 // width)
     sums = np.zeros(len(keys), np.uint16)
-    for digit, table in _digit_tables(masks):
+    for digit, table in _digit_tables(masks, width):
         sums ^= table.take(digits[:, digit])
     return sums

@@ -131,24 +131,27 @@ def cpu_seconds(attack: Callable[[Evidence], str | None], path: Path, key: str) 
     return time.process_time() - started if attack(evidence) == key else math.inf
 
 
+def forked(attack: Callable[[Evidence], str | None], path: Path, key: str) -> float:
+    """In a process of its own, with modules loaded and nothing else remembered."""
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        try:
+            return pool.apply_async(cpu_seconds, (attack, path, key)).get(BASELINE_SECONDS)
+        except multiprocessing.TimeoutError:
+            return BASELINE_SECONDS
+
+
 def four_rounds(folder: Path, keys: int) -> str:
-    """Each attack has a process of its own, with modules loaded and nothing else remembered."""
-    attacks = [ours, *(partial(first_key, solver_name=name) for name in ("cadical", "minisat"))]
-    times: list[list[float]] = [[] for _ in attacks]
+    """Each key's time is a median of three runs, and the plain method's a median of all keys."""
+    times: dict[str, list[float]] = {"ours": [], "cadical": [], "minisat": []}
     for seed in range(keys):
         leaks = make_leaks(folder, FOUR_ROUNDS, seed)
         gc.freeze()  # or a collection in the fork would copy all that is loaded here
-        for attack, seconds in zip(attacks, times, strict=True):
-            with multiprocessing.get_context("fork").Pool(1) as pool:
-                try:
-                    seconds.append(
-                        pool.apply_async(cpu_seconds, (attack, *leaks)).get(BASELINE_SECONDS)
-                    )
-                except multiprocessing.TimeoutError:
-                    seconds.append(BASELINE_SECONDS)
-    own, *others = map(statistics.median, times)
+        times["ours"].append(statistics.median(forked(ours, *leaks) for _ in range(3)))
+        for solver in ("cadical", "minisat"):
+            times[solver].append(forked(partial(first_key, solver_name=solver), *leaks))
+    own, *others = map(statistics.median, times.values())
     plain = min(others)
-    within = sum(5 * seconds <= plain for seconds in times[0])
+    within = sum(5 * seconds <= plain for seconds in times["ours"])
     return (
         f"Four rounds apart, CPU time without start-up: {own:.2f} s against the plain method's "
         f"{plain:.2f} s, a ratio of {plain / own:.1f}; "

@@ -29,8 +29,15 @@ def in_parallel(threads: int, count: int, work: Callable[[int, int, int], object
         work(0, 0, count)
         return
     edges = [count * thread // threads for thread in range(threads + 1)]
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, range(threads), edges, edges[1:]))
+    others = _helpers(threads - 1).map(work, range(1, threads), edges[1:], edges[2:])
+    work(0, 0, edges[1])
+    list(others)
+
+
+@cache
+def _helpers(count: int) -> ThreadPoolExecutor:
+    """They last, because new threads often share one core for longer than a block takes."""
+    return ThreadPoolExecutor(count)
 
 
 def _is_short(dtype: np.dtype[Any]) -> bool:
