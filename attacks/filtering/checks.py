@@ -4,6 +4,7 @@ Guessing an outer table's key bits gives its output. That reveals some input and
 the inner tables, and most such patterns belong to no row of the table.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.linearised import Linearised, OpenTable
+from sidelock.attacks.pieces import Piece
 from sidelock.attacks.situation import Cluster, Situation
 from sidelock.cnf_gen.table import Table
 
@@ -40,9 +42,9 @@ def table_key_bits(window: Linearised, table: OpenTable) -> int:
     return bits
 
 
-def find_checks(situation: Situation, cluster: Cluster) -> list[Check]:
+def find_checks(situation: Situation, cluster: Cluster, pieces: Iterable[Piece]) -> list[Check]:
     checks = []
-    for piece in cluster.pieces:
+    for piece in pieces:
         deduction = situation.deductions[piece.batch]
         window = Linearised(piece, deduction, cluster.variables, lambda _, is_outer: is_outer)
         if any(t.table.inputs + t.table.outputs > MAX_PINS for t in window.tables):

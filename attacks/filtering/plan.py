@@ -69,9 +69,16 @@ def _promise(masks: int, outputs: int) -> list[float]:
 @lru_cache(maxsize=16)
 def plan_for(situation: Situation, cluster: Cluster) -> Plan | None:
     """None where a solver is the better bet."""
-    checks, plans = find_checks(situation, cluster), list[Plan]()
+    size, (first, *others) = len(cluster.variables), cluster.pieces
+    checks = find_checks(situation, cluster, [first])
+    if others and checks and first.information * checks[0].observations >= 2 * size:
+        # One window may well do, and each further one costs as much again to plan with.
+        for plan in _search(checks, size, _BEAMS[0]):
+            if plan.work_log2 < _QUICK_WORK_LOG2:
+                return plan
+    checks, plans = checks + find_checks(situation, cluster, others), list[Plan]()
     for width in _BEAMS if checks else ():
-        plans += _search(checks, len(cluster.variables), width)
+        plans += _search(checks, size, width)
         if plans and plans[0].work_log2 < _QUICK_WORK_LOG2:
             break
     return min(plans, key=lambda plan: plan.work_log2, default=None)
