@@ -42,6 +42,8 @@ class TraceSet:
 
     arrays: Mapping[str, Rows]
     metadata: Json = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+    """What the reader left out of the file, or had to assume."""
 
     def __len__(self) -> int:
         return self.arrays[TRACES].shape[0]
