@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import MAX_TEXT_BYTES
+from sidelock.harness.text import MAX_TEXT_BYTES
 
 HEADER_WITHIN = 100
 """The lines in which a header is looked for."""

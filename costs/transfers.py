@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from sidelock.costs.parameters import MAX_PROCESSORS, Synthetic
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import read_text
+from sidelock.harness.text import read_text
 
 Transfers = NDArray[np.int64]
 CYCLE, SENDER, RECEIVER = range(3)

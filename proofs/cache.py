@@ -7,7 +7,8 @@ from importlib import resources
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.files import write_atomic
+from sidelock.harness.text import read_text
 from sidelock.harness.version import package_version
 from sidelock.harness.yosys import yosys_version
 from sidelock.proofs.steps import Finding, Step

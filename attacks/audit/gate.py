@@ -10,9 +10,10 @@ import pydantic
 
 from sidelock.attacks.audit.verdicts import OBSERVERS, SECRET_DEPENDENT, UNDECIDED, VERDICTS
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.files import write_atomic
 from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
+from sidelock.harness.text import read_text
 
 _FORMAT, _FORMAT_VERSION = "sidelock-audit-baseline", 1
 _KEPT = ("fingerprint", "observer", "stage", "function", "variable", "depends_on", "wires")

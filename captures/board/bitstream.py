@@ -9,9 +9,10 @@ from importlib.resources import files
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, require
-from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
 from sidelock.harness.sources import Sources
+from sidelock.harness.text import read_text
 from sidelock.harness.yosys import elaborate, yosys_version
 
 TOP = "cw312t_ice40_top"

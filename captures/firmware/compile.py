@@ -13,8 +13,9 @@ from pathlib import Path
 from sidelock.captures.firmware.architectures import zig_target
 from sidelock.captures.firmware.target import Target
 from sidelock.harness.errors import InputError, quoted, require
-from sidelock.harness.files import check_room, read_text, write_atomic
+from sidelock.harness.files import check_room, write_atomic
 from sidelock.harness.jobs import NoAnswerError
+from sidelock.harness.text import read_text
 
 LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
 SOURCE_SUFFIXES = (".c", ".s", ".S")

@@ -21,8 +21,9 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, to_hex
 from sidelock.cnf_gen.evidence import Bits, Value
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import MAX_TEXT_BYTES, write_atomic
+from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
+from sidelock.harness.text import MAX_TEXT_BYTES
 
 
 def _wire_names(circuit: Circuit, written: Sequence[str]) -> list[str]:

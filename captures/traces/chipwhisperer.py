@@ -9,7 +9,7 @@ from sidelock.captures.traces.numpy_files import npy_rows
 from sidelock.captures.traces.rows import first_rows, joined
 from sidelock.captures.traces.traceset import TRACES, Rows
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import read_text
+from sidelock.harness.text import read_text
 
 # knownkey.npy is left alone: it can be a pickle.
 _FILES = {TRACES: "traces", "plaintext": "textin", "ciphertext": "textout", "key": "keylist"}

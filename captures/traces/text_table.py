@@ -12,7 +12,7 @@ from sidelock.captures.delimited import ABSENT, HEADER_WITHIN, REMARKS, parse_nu
 from sidelock.captures.traces.names import role_of
 from sidelock.captures.traces.traceset import Array, Chunk
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import MAX_TEXT_BYTES, read_text
+from sidelock.harness.text import MAX_TEXT_BYTES, read_text
 
 MAX_LINE_CHARACTERS = 32 << 20
 

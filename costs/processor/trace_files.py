@@ -14,7 +14,8 @@ import numpy as np
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses
 from sidelock.harness.compiled import kernel
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import check_readable, read_text
+from sidelock.harness.files import check_readable
+from sidelock.harness.text import read_text
 
 CHUNK_BYTES = 1 << 20
 MAX_ACCESS_BYTES = 4096

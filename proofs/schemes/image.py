@@ -16,9 +16,10 @@ from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap
 
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.files import write_atomic
 from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
+from sidelock.harness.text import read_text
 from sidelock.proofs.schemes.chip import WORD_BYTES
 from sidelock.proofs.schemes.real import RealChip, to_bytes, to_words
 from sidelock.proofs.schemes.signed_code import MACS, SignedCode

@@ -12,10 +12,11 @@ from sidelock.api.inputs import Texts, listed
 from sidelock.api.result import Result, WrittenFile, conclude
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.exits import UNDECIDED
-from sidelock.harness.files import read_text, write_atomic
+from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import PathLike, RunOptions
 from sidelock.harness.run import Run
+from sidelock.harness.text import read_text
 from sidelock.project.file import FILE_NAME, Check, read_checks
 from sidelock.project.outcomes import judge
 from sidelock.project.starter import proofs_under, starter_text

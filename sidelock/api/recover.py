@@ -8,10 +8,11 @@ from sidelock.api.result import Result, conclude, prepare_report
 from sidelock.attacks.cubes import Attack
 from sidelock.attacks.verdict import Verdict
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES
-from sidelock.harness.files import MAX_TEXT_BYTES, check_readable
+from sidelock.harness.files import check_readable
 from sidelock.harness.jobs import Json
 from sidelock.harness.options import PathLike, RunOptions
 from sidelock.harness.run import Run
+from sidelock.harness.text import MAX_TEXT_BYTES
 
 DEFAULT_TIMEOUT = 120.0
 

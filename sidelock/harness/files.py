@@ -1,6 +1,5 @@
 """Reading what users saved, and writing so that a crash leaves the old file or the new one."""
 
-import codecs
 import errno
 import hashlib
 import os
@@ -11,21 +10,15 @@ from pathlib import Path
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.litter import draft_beside
 
-MAX_TEXT_BYTES = 64 << 20
 MAKE_ROOM = "Make room on its disk."
 
 _PROBE_BYTES = 256 << 10
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
-def _unreadable(path: Path, error: OSError) -> InputError:
-    return InputError(f"cannot be read ({error.strerror})", file=path, fix="Check the path.")
+def unreadable(path: Path, error: OSError) -> InputError:
+    reason = error.strerror or error
+    return InputError(f"cannot be read ({reason})", file=path, fix="Check the path.")
 
 
 def check_readable(path: Path, limit: int | None = None) -> None:
@@ -33,7 +26,7 @@ def check_readable(path: Path, limit: int | None = None) -> None:
     try:
         size = path.stat().st_size
     except OSError as error:
-        raise _unreadable(path, error) from None
+        raise unreadable(path, error) from None
     except ValueError:
         raise InputError(f"{quoted(path)} is not a possible path") from None
     if not path.is_file():
@@ -42,42 +35,13 @@ def check_readable(path: Path, limit: int | None = None) -> None:
         raise InputError(f"is larger than the limit of {limit >> 20} MiB", file=path)
 
 
-def read_text(path: Path, limit: int = MAX_TEXT_BYTES) -> str:
-    """A text file in UTF-8, UTF-16, UTF-32 or Windows-1252, with every line end made \\n."""
-    check_readable(path, limit)
-    try:
-        raw = path.read_bytes()
-    except OSError as error:
-        raise _unreadable(path, error) from None
-    encoding = _encoding(raw)
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        if encoding != "utf-8":
-            cause = f"is not valid {encoding}; it may be truncated"
-            raise InputError(cause, file=path, place=f"byte {error.start}") from None
-        text = raw.removeprefix(codecs.BOM_UTF8).decode("cp1252", errors="replace")
-    if "\0" in text:
-        raise InputError("is not a text file", file=path, fix="Save it as UTF-8 text.")
-    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(raw: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return encoding
-    if len(raw) >= 2 and (raw[0] == 0) != (raw[1] == 0):
-        return "utf-16-be" if raw[0] == 0 else "utf-16-le"
-    return "utf-8"
-
-
 def sha256(path: Path) -> str:
     check_readable(path)
     try:
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError as error:
-        raise _unreadable(path, error) from None
+        raise unreadable(path, error) from None
 
 
 def changed_while_read(path: str | Path) -> InputError:

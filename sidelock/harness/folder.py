@@ -8,10 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import read_text, unwritable, write_atomic
+from sidelock.harness.files import unwritable, write_atomic
 from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
 from sidelock.harness.progress import warn
+from sidelock.harness.text import read_text
 
 FORMAT = "sidelock-run"
 FORMAT_VERSION = 1

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import check_readable, read_text, write_atomic
+from sidelock.harness.files import check_readable, write_atomic
+from sidelock.harness.text import read_text
 from sidelock.harness.yosys import identifier, run_yosys
 
 # Comments come first, so that a file named inside one is passed over.

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import read_text
+from sidelock.harness.text import read_text
 
 _MAX_FILE_BYTES = 1 << 20
 
