@@ -21,6 +21,7 @@ from sidelock.costs.software.profile import Profile
 from sidelock.harness.errors import InputError, install_hint
 from sidelock.harness.files import sha256
 from sidelock.harness.jobs import Job, Json
+from sidelock.harness.outputs import free_name
 from sidelock.harness.run import Run
 
 PROGRAM, VERSUS = "program", "versus"
@@ -97,7 +98,7 @@ class Study:
         """Why the images could not all be built, if so."""
         request, jobs = self._request, []
         if request.compiler:
-            self._images[PROGRAM] = self._run.folder / "program.elf"
+            self._images[PROGRAM] = free_name(self._run.folder / "program.elf")
             every = [calls[stage] for calls in request.calls.values() for stage in ("setup", CALL)]
             arguments = {
                 "sources": request.program,
@@ -110,7 +111,7 @@ class Study:
         elif request.program:
             self._images[PROGRAM] = Path(request.program[0])
         if self._needs_shipped():
-            self._images["shipped"] = self._run.folder / "shipped.elf"
+            self._images["shipped"] = free_name(self._run.folder / "shipped.elf")
             arguments = {"output": str(self._images["shipped"])}
             jobs.append(Job("sidelock.costs.workloads:build_shipped", arguments, reusable=False))
         for outcome in self._run.map(jobs):

@@ -10,7 +10,6 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.text import read_text
 from sidelock.harness.version import package_version
-from sidelock.harness.yosys import yosys_version
 from sidelock.proofs.steps import Finding, Step
 
 _VERSION = 1
@@ -26,9 +25,9 @@ _CODE = {
 class Cache:
     """With no folder it keeps nothing. An entry that is damaged or of another version is a miss."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, yosys: str | None) -> None:
         self._folder = folder
-        self._tools = hashlib.sha256(f"{yosys_version()} {package_version('z3-solver')}".encode())
+        self._tools = hashlib.sha256(f"{yosys} {package_version('z3-solver')}".encode())
         for package, patterns in _CODE.items():
             home = Path(str(resources.files(f"sidelock.{package}")))
             for file in sorted(file for pattern in patterns for file in home.glob(pattern)):

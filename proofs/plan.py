@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
+from sidelock.harness.outputs import deliver, free_name
 from sidelock.proofs import verdicts
 from sidelock.proofs.agreement import verdicts as scheme_verdicts
 from sidelock.proofs.checks import Check, Design
@@ -135,8 +135,8 @@ class Plan:
     def _save(self, verdict: Verdict, folder: Path, name: str) -> str | None:
         if verdict.trace is None:
             return None
-        path = folder / re.sub(r"[^\w.-]", "_", f"{self._design.name}.{name}.vcd")
-        write_atomic(path, verdict.trace.vcd)
+        path = free_name(folder / re.sub(r"[^\w.-]", "_", f"{self._design.name}.{name}.vcd"))
+        deliver(path, verdict.trace.vcd)
         return str(path)
 
 

@@ -32,9 +32,9 @@ class Task:
 
 
 class Scheduler:
-    def __init__(self, run: Run, budget: float, cache: Path | None) -> None:
-        self._run, self._budget, self._cache = run, budget, Cache(cache)
-        self._work = run.folder.resolve() / "work"
+    def __init__(self, run: Run, budget: float, cache: Cache) -> None:
+        self._run, self._budget, self._cache = run, budget, cache
+        self._work = run.scratch / "work"
         self._findings: dict[str, Finding] = {}
         self._waiting: dict[str, list[Task]] = {}
         self._keys: dict[str, str] = {}

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
+from sidelock.reports.redaction import without_keys
 from sidelock.reports.sarif import finding_of
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
@@ -22,6 +23,7 @@ class _Case(NamedTuple):
     status: str
     message: str
     output: str
+    warnings: Sequence[str] = ()
 
 
 def write_junit(properties: Sequence[Json], path: Path, *, unfinished: bool = False) -> None:
@@ -49,8 +51,12 @@ def write_checks(checks: Sequence[Json] | None, path: Path) -> None:
 def _of_check(each: Json) -> _Case:
     mark = {"passed": None, "failed": "failure"}.get(each["outcome"], "error")
     suite, message = each["command"].split()[0], finding_of(each)
-    output = f"sidelock {each['command']}\n{message}"
-    return _Case(suite, each["name"], each["seconds"], mark, each["status"], message, output)
+    # Not the command's arguments: a key may be among them, and so may the seed that gives one.
+    output = f"sidelock {suite}, at line {each['line']} of the project file\n{message}"
+    warnings = each.get("warnings", [])
+    return _Case(
+        suite, each["name"], each["seconds"], mark, each["status"], message, output, warnings
+    )
 
 
 def _write(command: str, cases: Sequence[_Case] | None, path: Path) -> None:
@@ -63,7 +69,8 @@ def _write(command: str, cases: Sequence[_Case] | None, path: Path) -> None:
             test = _add(suite, "testcase", classname=name, name=case.name, time=case.seconds)
             if case.mark:
                 _add(test, case.mark, case.message, type=case.status, message=case.message)
-            _add(test, "system-out", case.output)
+            warnings = (f"warning: {warning}" for warning in case.warnings)
+            _add(test, "system-out", "\n".join([case.output, *warnings]))
     for element in (root, *root):
         for count, tag in (("tests", "testcase"), ("failures", "failure"), ("errors", "error")):
             element.set(count, str(len(element.findall(f".//{tag}"))))
@@ -71,11 +78,15 @@ def _write(command: str, cases: Sequence[_Case] | None, path: Path) -> None:
     write_atomic(path, ElementTree.tostring(root, encoding="utf-8", xml_declaration=True) + b"\n")
 
 
+def _publishable(text: str) -> str:
+    return _NOT_XML.sub("?", without_keys(text))
+
+
 def _add(
     parent: ElementTree.Element, tag: str, text: str = "", **attributes: object
 ) -> ElementTree.Element:
     element = ElementTree.SubElement(parent, tag)
-    element.text = _NOT_XML.sub("?", text)
+    element.text = _publishable(text)
     for name, value in attributes.items():
-        element.set(name, _NOT_XML.sub("?", str(value)))
+        element.set(name, _publishable(value) if isinstance(value, str) else str(value))
     return element

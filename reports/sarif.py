@@ -1,12 +1,15 @@
 """Findings as SARIF 2.1.0, for code scanning. It holds no key."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
+from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
 from sidelock.harness.version import VERSION
+from sidelock.reports.redaction import without_keys
 
 _RULES = {
     "bus": "Secret data is stored where a probe on the memory bus sees it",
@@ -22,7 +25,7 @@ _LISTED_SITES = 20
 
 def _message(text: str) -> Json:
     """Brackets would start a link, and braces a placeholder."""
-    text = text.encode(errors="replace").decode()  # of a name that is not UTF-8
+    text = without_keys(text).encode(errors="replace").decode()  # of a name that is not UTF-8
     for character in "\\[]":
         text = text.replace(character, "\\" + character)
     return {"text": text.replace("{", "{{").replace("}", "}}")}
@@ -78,18 +81,26 @@ def sarif_log(record: Json) -> Json:
     return _log(_RULES, results, audit["status"] != "undecided")
 
 
+def unfinished_log() -> Json:
+    return _log({}, [], is_decided=False)
+
+
+def write_sarif(log: Json, path: Path) -> None:
+    write_atomic(path, json.dumps(log, indent=1) + "\n")
+
+
 def finding_of(check: Json) -> str:
     detail = f" ({check['detail']})" if check["detail"] else ""
     return f"Expected {check['expect'] or 'exit status 0'}; found {check['status']}{detail}"
 
 
-def checks_log(project: Path, checks: Sequence[Json] | None, audits: Mapping[str, Json]) -> Json:
+def checks_log(project: Path, checks: Sequence[Json], audits: Mapping[str, Json]) -> Json:
     """Each check that did not pass, and the findings in the logs of its audits, by name.
 
     Code scanning takes one run of a tool at a time, so they are merged.
     """
     results = []
-    for check in checks or ():
+    for check in checks:
         if not (passed := check["outcome"] == "passed"):
             place = {"file": str(project), "line": check["line"], "function": None}
             results.append(
@@ -98,14 +109,14 @@ def checks_log(project: Path, checks: Sequence[Json] | None, audits: Mapping[str
                     "level": "warning" if check["outcome"] == "undecided" else "error",
                     "message": _message(f"{check['name']}: {finding_of(check)}."),
                     "locations": [_location(place, "")],
-                    "partialFingerprints": {"sidelock/v1": check["name"]},
+                    "partialFingerprints": {"sidelock/v1": without_keys(check["name"])},
                 }
             )
         log = audits.get(check["name"])
         for finding in log["runs"][0]["results"] if log else ():
             _rebase(finding, project.parent)
             results.append(finding | ({"level": "note"} if passed else {}))
-    is_decided = checks is not None and all(c["outcome"] in ("passed", "failed") for c in checks)
+    is_decided = all(check["outcome"] in ("passed", "failed") for check in checks)
     return _log(_RULES | {"check": "A check did not end as expected"}, results, is_decided)
 
 

@@ -1,5 +1,7 @@
 """What to capture, and from what. Whatever can be refused without a board is refused here."""
 
+import hashlib
+import json
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, field, replace
@@ -98,6 +100,11 @@ class Settings:
     def identity(self) -> Json:
         """What a capture must keep the same to resume."""
         return {name: value for name, value in asdict(self).items() if name != "retries"}
+
+    def chunk_prefix(self, seed: int) -> str:
+        """A chunk is named for its capture, so that no other file can be taken for one."""
+        capture = json.dumps([self.identity, seed], sort_keys=True)
+        return hashlib.sha256(capture.encode()).hexdigest()[:12]
 
     def checked(self) -> "Settings":
         """The same settings, with proper spellings and the defaults that depend on the board."""

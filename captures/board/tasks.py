@@ -4,7 +4,6 @@ A finished chunk is a trace file of its own in the run's folder. A chunk's job l
 first, which is all there is to resuming.
 """
 
-import hashlib
 import json
 import time
 from collections.abc import Iterator
@@ -78,9 +77,7 @@ def _metadata(settings: Settings, seed: int) -> Json:
 
 
 def _chunk_path(folder: str, settings: Settings, seed: int, index: int) -> Path:
-    # Named for its capture, so that another's chunk can never be taken for it.
-    capture = hashlib.sha256(json.dumps([settings.identity, seed], sort_keys=True).encode())
-    return Path(folder, f"{capture.hexdigest()[:12]}-{index:06}.npz")
+    return Path(folder, f"{settings.chunk_prefix(seed)}-{index:06}.npz")
 
 
 def _read_chunk(path: Path) -> tuple[dict[str, Array], Json] | None:
@@ -99,7 +96,7 @@ def capture_chunk(settings: Json, seed: int, folder: str, index: int, rows: int)
     if kept := _read_chunk(path):
         return kept[1] | {"resumed": rows}
     chunk, counts = _record(chosen, seed, index, rows)
-    write_traces(path, [chunk], _metadata(chosen, seed) | {"counts": counts})
+    write_traces(path, [chunk], _metadata(chosen, seed) | {"counts": counts}, receipt=False)
     return counts | {"resumed": 0}
 
 

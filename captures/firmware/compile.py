@@ -15,6 +15,7 @@ from sidelock.captures.firmware.target import Target
 from sidelock.harness.errors import InputError, quoted, require
 from sidelock.harness.files import check_room, write_atomic
 from sidelock.harness.jobs import NoAnswerError
+from sidelock.harness.outputs import deliver
 from sidelock.harness.text import read_text
 
 LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
@@ -148,4 +149,4 @@ def build(sources: Sequence[Path], compiler: Compiler, target: Target, output: P
         ]
         linked = folder / "image.elf"
         _run([*base, *objects, *flags, *linking, "-o", str(linked)])
-        write_atomic(output, linked.read_bytes())
+        deliver(output, linked.read_bytes())

@@ -17,9 +17,10 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Evidence
 from sidelock.cnf_gen.simulate import read, run_forward
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import check_readable, replacing
+from sidelock.harness.files import check_readable
 from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
+from sidelock.harness.outputs import delivering
 
 FORMAT_VERSION = 1
 
@@ -131,7 +132,7 @@ def simulate_columns(
 
 
 def write_columns(path: Path, columns: dict[str, Column], settings: Json) -> None:
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with delivering(path) as draft, zipfile.ZipFile(draft, "w") as archive:
         archive.comment = json.dumps({**settings, "format_version": FORMAT_VERSION}).encode()
         for name, column in columns.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:

@@ -21,8 +21,8 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, to_hex
 from sidelock.cnf_gen.evidence import Bits, Value
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
+from sidelock.harness.outputs import deliver
 from sidelock.harness.text import MAX_TEXT_BYTES
 
 
@@ -127,9 +127,9 @@ def write_leaks(
     rows = [{name: written(name, block.wires[name]) for name in widths} for block in blocks]
     chaining = {} if mode == "ecb" else {"mode": mode, "iv": to_hex(start, width)}
     if path.suffix.lower() == ".csv":
-        write_atomic(path, _as_csv(rows))
+        deliver(path, _as_csv(rows))
     else:
-        write_atomic(path, _as_json({"format_version": FORMAT_VERSION} | settings | chaining, rows))
+        deliver(path, _as_json({"format_version": FORMAT_VERSION} | settings | chaining, rows))
     return made | chaining
 
 

@@ -19,6 +19,7 @@ from sidelock.captures.traces.trs import write_trs
 from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import check_replaceable, replacing
 from sidelock.harness.jobs import Json
+from sidelock.harness.outputs import delivering
 
 _HDF5_CHUNK_BYTES = 1 << 20
 
@@ -96,10 +97,11 @@ def writer_for(path: Path) -> Writer:
     return writer
 
 
-def write_traces(path: Path, chunks: Iterable[Chunk], metadata: Json) -> int:
+def write_traces(path: Path, chunks: Iterable[Chunk], metadata: Json, receipt: bool = True) -> int:
     """Replace the file in one step, for its owner only, and return the number of traces.
 
     Every chunk has the same arrays, of the same types and widths; traceset.py names them.
+    Only a simulated set gets a `receipt`: measurements cannot be made again.
     """
     writer = writer_for(path)
     filled = (chunk for chunk in chunks if len(chunk[TRACES]))
@@ -120,7 +122,7 @@ def write_traces(path: Path, chunks: Iterable[Chunk], metadata: Json) -> int:
             yield {name: np.ascontiguousarray(array) for name, array in chunk.items()}
 
     described = {"cipher": None, "simulated": False} | metadata | {"format_version": FORMAT_VERSION}
-    with replacing(path) as draft:
+    with (delivering if receipt and described["simulated"] else replacing)(path) as draft:
         try:
             writer(draft, first, checked(), json.dumps(described))
         except InputError as error:

@@ -6,11 +6,11 @@ from pathlib import Path
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.encode import Formula
 from sidelock.cnf_gen.evidence import Evidence, Noisy
-from sidelock.cnf_gen.export import models
+from sidelock.cnf_gen.export import models, wire_map_of
 from sidelock.cnf_gen.solvers import smt_lines
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Json
+from sidelock.harness.outputs import deliver
 
 MAP_FORMAT_VERSION = 1
 _MAX_NODES = 400_000
@@ -60,10 +60,10 @@ def write_model(source: Circuit | Evidence, path: Path) -> Json:
     model = _model(source, suffix == ".aig")
     body = model.body
     if isinstance(body, Formula):
-        write_atomic(path, _dimacs(body) if suffix == ".cnf" else _smt_lib(body))
+        deliver(path, _dimacs(body) if suffix == ".cnf" else _smt_lib(body))
         size = {"variables": body.variables, "clauses": len(body.clauses), "gates": None}
     else:
-        write_atomic(path, body.to_bytes(model.outputs))
+        deliver(path, body.to_bytes(model.outputs))
         size = {"variables": len(body.inputs) + len(body), "clauses": None, "gates": len(body)}
     wire_map = {
         "format": "sidelock-wire-map",
@@ -72,6 +72,6 @@ def write_model(source: Circuit | Evidence, path: Path) -> Json:
         "wires": model.wires,
         "observations": model.observations,
     }
-    map_path = path.with_name(path.name + ".map.json")
-    write_atomic(map_path, json.dumps(wire_map) + "\n")
+    map_path = wire_map_of(path)
+    deliver(map_path, json.dumps(wire_map) + "\n")
     return {"map": str(map_path), **size}

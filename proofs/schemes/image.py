@@ -16,9 +16,9 @@ from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap
 
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import write_atomic
 from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
+from sidelock.harness.outputs import deliver
 from sidelock.harness.text import read_text
 from sidelock.proofs.schemes.chip import WORD_BYTES
 from sidelock.proofs.schemes.real import RealChip, to_bytes, to_words
@@ -140,5 +140,5 @@ def install_file(
     fetched = b"".join(to_bytes(scheme.load(block)) for block in range(layout.blocks))
     if fetched[: len(program)] != program:
         raise RuntimeError("the installed image does not load back")
-    write_atomic(Path(output), content)
+    deliver(Path(output), content)
     return {"blocks": layout.blocks, "image_bytes": len(program), "file_bytes": len(content)}

@@ -1,12 +1,12 @@
 """`audit`: the variables of a C implementation or firmware image that give away its key."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from sidelock.api.inputs import Paths, Texts, check_range, listed, refuse_overwriting
+from sidelock.api import marks
+from sidelock.api.inputs import Paths, Texts, check_range, listed
 from sidelock.api.result import Result, conclude
 from sidelock.attacks.audit import verdicts
 from sidelock.attacks.audit.campaign import Campaign
@@ -16,12 +16,13 @@ from sidelock.captures.firmware.compile import SOURCE_SUFFIXES, Compiler
 from sidelock.captures.firmware.target import Target
 from sidelock.cnf_gen.ciphers import BUILT_IN, built_in_name, load_cipher
 from sidelock.harness.errors import InputError, nearest, quoted, require
-from sidelock.harness.files import sha256, write_atomic
+from sidelock.harness.files import sha256
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import PathLike, RunOptions, check_positive
+from sidelock.harness.outputs import check_output, free_name, restored_if_refused
 from sidelock.harness.run import Run
 from sidelock.reports.listing import listings
-from sidelock.reports.sarif import sarif_log
+from sidelock.reports.sarif import sarif_log, unfinished_log, write_sarif
 
 DEFAULT_TIMEOUT = 900.0
 DEFAULT_BUDGET = 10.0
@@ -87,6 +88,7 @@ def audit(
     baseline: PathLike | None = None,
     write_baseline: PathLike | None = None,
     sarif: PathLike | None = None,
+    force: bool = False,
     options: RunOptions | None = None,
 ) -> Audit:
     """Run one ELF file, or C sources, in an emulator, and attack what each observer sees."""
@@ -115,7 +117,8 @@ def audit(
     check_range("--observations", observations, 1, MAX_OBSERVATIONS)
     gate = Gate.parse(listed(fail_on))
     known = Baseline(None if baseline is None else Path(baseline))
-    refuse_overwriting(paths, write_baseline, sarif)
+    check_output(write_baseline, marks.BASELINE, force=force, inputs=paths)
+    check_output(sarif, marks.SARIF, force=force, inputs=paths)
     baselines = {Path(name).resolve() for name in (baseline, write_baseline) if name is not None}
     if sarif is not None and Path(sarif).resolve() in baselines:
         raise InputError("is the baseline too", file=Path(sarif), fix="Write to another name.")
@@ -129,18 +132,24 @@ def audit(
     }
     building = None if is_linked else asdict(compiler)
     parameters = settings | {"compiler": building, "budget": budget}
-    with Run(
-        "audit",
-        parameters,
-        options,
-        inputs=paths,
-        packages=_PACKAGES,
-        default_timeout=DEFAULT_TIMEOUT,
-    ) as run:
+    with (
+        restored_if_refused(sarif),
+        Run(
+            "audit",
+            parameters,
+            options,
+            inputs=paths,
+            packages=_PACKAGES,
+            default_timeout=DEFAULT_TIMEOUT,
+        ) as run,
+    ):
+        if sarif is not None:
+            write_sarif(unfinished_log(), Path(sarif))
         profile = _profile(run, paths, building, settings)
         observers = _observers(run, profile, parameters, known)
         findings = [finding for observer in observers.values() for finding in observer["findings"]]
         facts = ("architecture", "instructions", "interrupts", "exposure", "notes", "runs")
+        own_log = free_name(run.folder / _SARIF, marks.SARIF)
         result = Audit(
             run=str(run.folder),
             status=gate.status(observers),
@@ -149,12 +158,12 @@ def audit(
             observers=observers,
             observations=observations,
             cache=cache,
-            sarif=str(sarif or run.folder / _SARIF),
+            sarif=str(sarif or own_log),
             **{name: profile[name] for name in facts if name in profile},
         )
         conclude(run, result, {"listings": listings(findings), "flushes": profile.get("flushes")})
-        for path in {run.folder / _SARIF, Path(sarif or run.folder / _SARIF)}:
-            write_atomic(path, json.dumps(sarif_log(run.record), indent=1) + "\n")
+        for path in {own_log, Path(sarif or own_log)}:
+            write_sarif(sarif_log(run.record), path)
         if write_baseline is not None and "channels" in profile:
             save_baseline(Path(write_baseline), findings)
         return result
@@ -186,7 +195,7 @@ def _check_cache(cache: str | None, interrupts: int | None) -> None:
 
 def _profile(run: Run, paths: list[Path], compiler: Json | None, settings: Json) -> Json:
     """What the target shows; or, if that could not be learnt, only the reason."""
-    image = run.folder / _IMAGE if compiler else paths[0]
+    image = free_name(run.folder / _IMAGE) if compiler else paths[0]
     if compiler:
         arguments: Json = {
             "sources": list(map(str, paths)),

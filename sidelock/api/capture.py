@@ -4,11 +4,13 @@ import os
 import shutil
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 
+from sidelock.api import marks
 from sidelock.api.inputs import cipher_inputs, optional
-from sidelock.api.result import WrittenFile, conclude
+from sidelock.api.result import WrittenFile, claim, conclude
 from sidelock.captures.board.settings import DEFAULT_GAIN, RANDOM, Settings
 from sidelock.captures.traces.source import fingerprint
 from sidelock.captures.traces.write import writer_for
@@ -69,6 +71,7 @@ def capture(
     noise: float | None = None,
     jitter: int | None = None,
     faults: Mapping[str, float] | None = None,
+    force: bool = False,
     options: RunOptions | None = None,
 ) -> Capture:
     """Encrypt blocks under one key, and write their traces as .npz, .trs or HDF5.
@@ -110,7 +113,7 @@ def capture(
         inputs=dict.fromkeys([*inputs, *([Path(program)] if program else [])]),
         packages=["numpy", *(["chipwhisperer"] if settings.target else [])],
     ) as run:
-        return _Session(run, settings, options.progress).capture(Path(output), store_key)
+        return _Session(run, settings, options.progress, force).capture(Path(output), store_key)
 
 
 def _check_tools(settings: Settings, output: Path) -> None:
@@ -120,20 +123,31 @@ def _check_tools(settings: Settings, output: Path) -> None:
 
 
 class _Session:
-    def __init__(self, run: Run, settings: Settings, warn_early: bool) -> None:
+    def __init__(self, run: Run, settings: Settings, warn_early: bool, force: bool) -> None:
         self._run, self._settings, self._warn_early = run, settings, warn_early
-        self._folder = run.folder / _CHUNKS
+        self._force, self._folder = force, run.folder / _CHUNKS
         self._arguments = {"settings": asdict(settings), "seed": run.seed}
         self._totals: Counter[str] = Counter()
         self._retries: Counter[str] = Counter()
         self._details: Json = {"top_code": settings.scope.top_code, "bench": {}, "curves": None}
 
     def capture(self, output: Path, store_key: bool) -> Capture:
-        result, details = self._kept(output, store_key) or self._record(output, store_key)
-        conclude(self._run, result, details)
-        if result.file:  # only now, so that a kill before this costs no trace
-            shutil.rmtree(self._folder, ignore_errors=True)
-        return result
+        is_ours = self._run.earlier is not None or not self._folder.exists()
+        try:
+            result, details = self._kept(output, store_key) or self._record(output, store_key)
+            conclude(self._run, result, details)
+            if result.file:  # only now, so that a kill before this costs no trace
+                for chunk in self._chunks():
+                    chunk.unlink()
+            return result
+        finally:
+            if is_ours:
+                with suppress(OSError):  # unless it is empty
+                    self._folder.rmdir()
+
+    def _chunks(self) -> list[Path]:
+        """The folder may hold the user's files too."""
+        return list(self._folder.glob(f"{self._settings.chunk_prefix(self._run.seed)}-*.npz"))
 
     def _kept(self, output: Path, store_key: bool) -> tuple[Capture, Json] | None:
         """A finished capture whose file still stands. A board would give other traces."""
@@ -149,6 +163,7 @@ class _Session:
 
     def _record(self, output: Path, store_key: bool) -> tuple[Capture, Json]:
         # Refuse a name that cannot be written before the capture, not after it.
+        claim(self._run, output, marks.simulated_traces, self._force)
         if not output.parent.is_dir() or not os.access(output.parent, os.W_OK):
             fix = "Check that its folder exists and is writable."
             raise InputError("cannot be written", file=output, fix=fix)
@@ -195,6 +210,7 @@ class _Session:
             if outcome.status != "done":
                 return outcome
             self._count(dict(outcome.value))
+        claim(run, output, marks.simulated_traces, self._force)  # hours may have passed
         joining = {"chunks": len(starts), "output": str(output), "store_key": store_key}
         return run.map([Job(f"{_TASKS}:join_chunks", arguments | joining, reusable=False)])[0]
 
@@ -204,7 +220,7 @@ class _Session:
             self._folder.mkdir(mode=0o700, exist_ok=True)
         except OSError as error:
             raise unwritable(self._folder, error) from None
-        chunks = size - sum(path.stat().st_size for path in self._folder.iterdir())
+        chunks = size - sum(path.stat().st_size for path in self._chunks())
         shared = self._folder.stat().st_dev == output.parent.stat().st_dev
         file = size * (2 if output.suffix.lower() == ".npz" else 1)  # its arrays are spooled first
         for folder, needed in ((output.parent, file + chunks * shared), (self._folder, chunks)):

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from sidelock.api import marks
 from sidelock.api.inputs import Texts, listed
 from sidelock.api.result import Result, WrittenFile, conclude
 from sidelock.harness.errors import InputError, nearest, quoted
@@ -15,13 +16,15 @@ from sidelock.harness.exits import UNDECIDED
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import Job, Json
 from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.outputs import check_output, free_name, restored_if_refused
+from sidelock.harness.progress import warn
 from sidelock.harness.run import Run
 from sidelock.harness.text import read_text
 from sidelock.project.file import FILE_NAME, Check, read_checks
 from sidelock.project.outcomes import judge
 from sidelock.project.starter import proofs_under, starter_text
 from sidelock.reports.junit import write_checks
-from sidelock.reports.sarif import checks_log
+from sidelock.reports.sarif import checks_log, unfinished_log, write_sarif
 
 _WORST_FIRST = ("error", "failed", "undecided", "passed")
 _JUNIT, _SARIF = "junit.xml", "check.sarif"
@@ -43,6 +46,7 @@ def check(
     only: Texts = (),
     junit: PathLike | None = None,
     sarif: PathLike | None = None,
+    force: bool = False,
     options: RunOptions | None = None,
 ) -> Checks:
     """Run the checks of a project file, or of a folder's; `only` names some of them."""
@@ -50,8 +54,8 @@ def check(
     outputs = [Path(name) for name in (junit, sarif) if name is not None]
     if len({each.resolve() for each in (path, *outputs)}) <= len(outputs):
         raise InputError("--junit, --sarif and the project file must be three files", file=path)
-    # At once, so that a bad path costs no work and an error leaves no earlier pass behind.
-    _write_for_ci(path, None, junit, sarif)
+    check_output(junit, marks.JUNIT, force=force, inputs=[path])
+    check_output(sarif, marks.SARIF, force=force, inputs=[path])
     if not path.exists():
         raise InputError("no such file", file=path, fix="Write one with: sidelock init")
     checks = _select(read_checks(path), only)
@@ -62,20 +66,26 @@ def check(
         seed=options.seed,
         progress=options.progress,
     )
-    with Run("check", {"only": sorted(only)}, own, inputs=[path]) as run:
+    parameters = {"only": sorted(only)}
+    with restored_if_refused(junit, sarif), Run("check", parameters, own, inputs=[path]) as run:
+        # At once, so that a bad path costs no work and a kill leaves no earlier pass behind.
+        _write_for_ci(path, None, {}, junit, sarif)
         run.record["budgets"] |= {"jobs": options.workers, "memory_mib": options.memory}
-        rows = [_run(run, each, path.parent, options) for each in checks]
+        audits: dict[str, Json] = {}
+        rows = [_run(run, each, path.parent, options, audits) for each in checks]
+        own_junit = free_name(run.folder / _JUNIT, marks.JUNIT)
+        own_sarif = free_name(run.folder / _SARIF, marks.SARIF)
         worst = min((row["outcome"] for row in rows), key=_WORST_FIRST.index)
         result = Checks(
             run=str(run.folder),
             status=worst,
             checks=rows,
-            junit=str(junit or run.folder / _JUNIT),
-            sarif=str(sarif or run.folder / _SARIF),
+            junit=str(junit or own_junit),
+            sarif=str(sarif or own_sarif),
         )
         conclude(run, result)
-        _write_for_ci(path, result, run.folder / _JUNIT, run.folder / _SARIF)
-        _write_for_ci(path, result, junit, sarif)
+        _write_for_ci(path, rows, audits, own_junit, own_sarif)
+        _write_for_ci(path, rows, audits, junit, sarif)
         return result
 
 
@@ -91,7 +101,10 @@ def _select(checks: list[Check], only: Sequence[str]) -> list[Check]:
     return [each for each in checks if not only or each.name in only]
 
 
-def _run(run: Run, check: Check, directory: Path, options: RunOptions) -> Json:
+def _run(
+    run: Run, check: Check, directory: Path, options: RunOptions, audits: dict[str, Json]
+) -> Json:
+    """The check's row. If it is an audit, its SARIF log joins `audits`."""
     run.label = check.name
     folder, (command, *rest) = run.folder.absolute(), check.arguments
     common = {
@@ -111,7 +124,11 @@ def _run(run: Run, check: Check, directory: Path, options: RunOptions) -> Json:
     outcome.raise_if_bug()
     unfinished: Json = {"exit_code": UNDECIDED, "status": "undecided", "detail": outcome.ending}
     answer: Json = outcome.value if outcome.status == "done" else unfinished
-    report = answer.get("report")
+    report, warnings = answer.get("report"), answer.get("warnings", [])
+    for warning in warnings:
+        warn(f"{check.name}: {warning}")
+    if log := answer.get("sarif"):
+        audits[check.name] = json.loads(read_text(directory / log))
     return {
         "name": check.name,
         "command": shlex.join(check.arguments),
@@ -120,24 +137,25 @@ def _run(run: Run, check: Check, directory: Path, options: RunOptions) -> Json:
         "status": answer["status"],
         "outcome": judge(answer, check.expect),
         "detail": answer["detail"],
+        "warnings": warnings,
         "seconds": round(outcome.seconds, 1),
         "report": report and os.path.relpath(report, folder),
     }
 
 
 def _write_for_ci(
-    project: Path, result: Checks | None, junit: PathLike | None, sarif: PathLike | None
+    project: Path,
+    rows: list[Json] | None,
+    audits: dict[str, Json],
+    junit: PathLike | None,
+    sarif: PathLike | None,
 ) -> None:
-    rows = result.checks if result else None
     if junit is not None:
         write_checks(rows, Path(junit))
     if sarif is not None:
-        logs: dict[str, Json] = {}
-        for row in rows or ():
-            if result and row["report"] and row["command"].startswith("audit "):
-                log = (Path(result.run) / row["report"]).with_name("audit.sarif")
-                logs |= {row["name"]: json.loads(read_text(log))} if log.exists() else {}
-        write_atomic(Path(sarif), json.dumps(checks_log(project, rows, logs), indent=1) + "\n")
+        write_sarif(
+            unfinished_log() if rows is None else checks_log(project, rows, audits), Path(sarif)
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -146,10 +164,12 @@ class ProjectFile(WrittenFile):
     """The proof manifests and .sby files that were found, and listed in it."""
 
 
-def init(project: PathLike = FILE_NAME, *, options: RunOptions | None = None) -> ProjectFile:
-    """Write a project file to start from. It never replaces one."""
-    if os.path.lexists(path := _project_file(project)):
-        raise InputError("exists already", file=path, fix="Edit it, or name another file.")
+def init(
+    project: PathLike = FILE_NAME, *, force: bool = False, options: RunOptions | None = None
+) -> ProjectFile:
+    """Write a project file to start from. It replaces one only with `force`."""
+    if os.path.lexists(path := _project_file(project)) and not force:
+        raise InputError("exists already", file=path, fix="Edit it, or give --force to start anew.")
     with Run("init", {"project": str(path)}, options) as run:
         proofs = proofs_under(path.parent)
         write_atomic(path, starter_text(proofs))

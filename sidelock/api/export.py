@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from sidelock.api import marks
 from sidelock.api.inputs import Paths, cipher_inputs, listed, optional
-from sidelock.api.result import WrittenFile, write_file
+from sidelock.api.result import WrittenFile, claim, write_file
+from sidelock.cnf_gen.export import wire_map_of
 from sidelock.cnf_gen.netlist import RTL_SUFFIXES
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
@@ -30,6 +32,7 @@ def export(
     observations: int | None = None,
     top: str | None = None,
     cycles: int | None = None,
+    force: bool = False,
     options: RunOptions | None = None,
 ) -> Export:
     """Write a cipher, a leak file or RTL as DIMACS (.cnf), SMT-LIB (.smt2) or AIGER (.aig).
@@ -63,4 +66,6 @@ def export(
         task, arguments = "export_leaks", {"path": source, **reading}
     arguments["output"] = str(output)
     with Run("export", arguments, options, inputs=inputs) as run:
+        claim(run, Path(output), marks.exported_model, force)
+        claim(run, wire_map_of(Path(output)), marks.WIRE_MAP, force)
         return write_file(run, f"sidelock.captures.export:{task}", arguments, Export)

@@ -33,14 +33,6 @@ def check_range(option: str, value: int | None, least: int, most: int) -> None:
         raise InputError(f"must be from {least:,} to {most:,}, not {value:,}", place=option)
 
 
-def refuse_overwriting(inputs: Iterable[PathLike], *outputs: PathLike | None) -> None:
-    existing = [Path(name) for name in outputs if name is not None and Path(name).exists()]
-    for path in inputs:
-        for output in existing:
-            if output.samefile(path):
-                raise InputError("is an input too", file=output, fix="Write to another name.")
-
-
 def method_name(method: str) -> str:
     if (name := method.strip().lower()) not in METHODS:
         cause = f"unknown method {quoted(method)}"

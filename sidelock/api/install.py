@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from sidelock.api.result import WrittenFile, write_file
+from sidelock.api import marks
+from sidelock.api.result import WrittenFile, claim, write_file
 from sidelock.harness.files import check_readable
 from sidelock.harness.options import PathLike, RunOptions
 from sidelock.harness.run import Run
@@ -30,6 +31,7 @@ def install(
     encrypt: bool = True,
     double: bool = False,
     base: int = 0,
+    force: bool = False,
     options: RunOptions | None = None,
 ) -> InstalledImage:
     """Sign each block of a raw binary under fresh keys, and wrap those under the processor's key.
@@ -42,5 +44,6 @@ def install(
     mode = {"mac": mac, "encrypted": encrypt, "double": double, "base": base}
     files = {"image": str(image), "cpu_key_file": str(cpu_key_file), "output": str(output)}
     with Run("install", files | mode, options, inputs=inputs, packages=["cryptography"]) as run:
+        claim(run, Path(output), marks.SIGNED_IMAGE, force)
         task = "sidelock.proofs.schemes.image:install_file"
         return write_file(run, task, files | mode, InstalledImage, **mode)

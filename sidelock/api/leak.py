@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
+from sidelock.api import marks
 from sidelock.api.inputs import Texts, cipher_inputs, listed
-from sidelock.api.result import WrittenFile, write_file
+from sidelock.api.result import WrittenFile, claim, write_file
 from sidelock.harness.options import PathLike, RunOptions, check_positive
 from sidelock.harness.run import Run
 
@@ -35,6 +37,7 @@ def leak(
     tolerance: int = 0,
     flip: float | Sequence[float] = (),
     exact: Texts = (),
+    force: bool = False,
     options: RunOptions | None = None,
 ) -> LeakFile:
     """Simulate the wires on random plaintexts, and write a JSON, CSV or .npz leak file.
@@ -63,6 +66,7 @@ def leak(
         "exact": listed(exact),
     }
     with Run("leak", parameters, options, inputs=cipher_inputs(str(cipher))) as run:
+        claim(run, Path(output), marks.simulated_leaks, force)
         task = "sidelock.captures.leaks.write:write_leaks"
         arguments = parameters | {"seed": run.seed}
         return write_file(run, task, arguments, LeakFile, observations=observations)

@@ -3,14 +3,16 @@
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+from sidelock.api import marks
 from sidelock.api.inputs import Paths, Texts, listed
 from sidelock.api.result import Result, conclude
 from sidelock.harness.errors import require
 from sidelock.harness.exits import ACHIEVED, REFUTED, UNDECIDED
 from sidelock.harness.files import cache_folder
 from sidelock.harness.options import PathLike, RunOptions, check_positive
+from sidelock.harness.outputs import check_output, restored_if_refused
 from sidelock.harness.run import Run
-from sidelock.harness.yosys import yosys_version
+from sidelock.harness.yosys import require_yosys, start_yosys
 from sidelock.proofs.results import MutantResult, Status
 from sidelock.proofs.results import PropertyResult as PropertyResult
 from sidelock.reports.junit import write_junit
@@ -49,6 +51,7 @@ def prove(
     budget: float = 600.0,
     cache: PathLike | bool = True,
     junit: PathLike | None = None,
+    force: bool = False,
     options: RunOptions | None = None,
 ) -> Proofs:
     """Prove shipped designs by name, manifests or .sby files; by default every shipped design.
@@ -58,13 +61,12 @@ def prove(
     budget: wall-clock seconds for one solver job.
     cache: a folder for findings by content hash; True for the user's own, False for none.
     junit: a file for the results as JUnit XML.
+    force: replace that file even if sidelock did not write it.
     """
-    if junit is not None:
-        # At once, so that a bad path costs no proof and an error leaves no earlier pass behind.
-        write_junit([], Path(junit), unfinished=True)
     check_positive(budget=budget)
     for module in ("pydantic", "vcd"):
         require(module, "rtl")
+    from sidelock.proofs.cache import Cache
     from sidelock.proofs.design import find, load, shipped
     from sidelock.proofs.plan import Plan, select
     from sidelock.proofs.scheduler import Scheduler
@@ -74,19 +76,32 @@ def prove(
     paths = list(map(find, listed(targets))) or list(shipped().values())
     designs = select([load(path) for path in dict.fromkeys(paths)], properties)
     store = cache_folder("proofs") if cache is True else Path(cache) if cache else None
-    yosys = yosys_version()
+    require_yosys()
 
     parameters = {"designs": [design.name for design in designs], "properties": properties}
     inputs = dict.fromkeys(path for design in designs for path in design.files())
-    with Run(
-        "prove", parameters, options, inputs=inputs, packages=["z3-solver"], jobs_read_inputs=False
-    ) as run:
-        run.record["tools"]["Yosys"] = yosys.removeprefix("Yosys ")
+    check_output(junit, marks.JUNIT, force=force, inputs=inputs)
+    with (
+        restored_if_refused(junit),
+        Run(
+            "prove",
+            parameters,
+            options,
+            inputs=inputs,
+            packages=["z3-solver"],
+            jobs_read_inputs=False,
+        ) as run,
+    ):
+        if junit is not None:
+            # At once, so that a bad path costs no proof and a kill leaves no earlier pass behind.
+            write_junit([], Path(junit), unfinished=True)
+        yosys = start_yosys(run)
+        run.record["tools"]["Yosys"] = yosys and yosys.removeprefix("Yosys ")
         plans = [Plan(design) for design in designs]
         # The proofs first: they are the longest jobs.
         tasks = [task for plan in plans for task in plan.proofs]
         tasks += [task for plan in plans for task in plan.conditions]
-        Scheduler(run, budget, store).complete(tasks)
+        Scheduler(run, budget, Cache(store if yosys else None, yosys)).complete(tasks)
 
         reports = [plan.report(run.folder) for plan in plans]
         results = [each for results, _, _ in reports for each in results]

@@ -4,10 +4,11 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
-from sidelock.api.inputs import refuse_overwriting
 from sidelock.harness.exits import exit_for
 from sidelock.harness.folder import REPORT
 from sidelock.harness.jobs import Job, Json
+from sidelock.harness.journal import stamp
+from sidelock.harness.outputs import Mark, check_output
 from sidelock.harness.run import Run
 
 
@@ -45,17 +46,24 @@ R = TypeVar("R", bound=Result)
 W = TypeVar("W", bound=WrittenFile)
 
 
+def claim(run: Run, output: Path, mark: Mark, force: bool) -> None:
+    """Refuse a file that the run may not replace. It may always repeat what it wrote itself."""
+    written = (run.earlier or {}).get("details", {}).get("stamp")
+    is_repeat = written is not None and tuple(written) == stamp(output)
+    check_output(output, mark, force=force or is_repeat, inputs=run.files)
+
+
 def write_file(run: Run, task: str, arguments: Json, kind: type[W], **fields: Any) -> W:
-    """Run a task that writes the file arguments["output"], and returns fields of the result."""
+    """Run a task that writes the claimed file arguments["output"], and returns result fields."""
     output = Path(arguments["output"])
-    refuse_overwriting([entry["path"] for entry in run.record["inputs"]], output)
     (outcome,) = run.map([Job(task, arguments, reusable=False)])
     outcome.raise_if_bug()
     if outcome.status == "done":
         fields |= {"status": "written", "file": str(output), **outcome.value}
     else:
         fields |= {"status": "undecided", "reason": outcome.ending}
-    return conclude(run, kind(run=str(run.folder), **fields))
+    details = {"stamp": stamp(output)} if outcome.status == "done" else None
+    return conclude(run, kind(run=str(run.folder), **fields), details)
 
 
 def prepare_report(run: Run) -> None:

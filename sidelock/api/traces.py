@@ -64,7 +64,7 @@ def analyse(run: Run, task: str) -> Json:
     """
     arguments = {name: value for name, value in run.record["parameters"].items() if name != "files"}
     slots = run.workers if "scheduler" in run.record["budgets"] else 1
-    shifts = run.folder.resolve() / "shifts.bin"
+    shifts = run.scratch / "shifts.bin"
     arguments |= {"threads": run.local_workers, "setting": {"shifts": str(shifts), "slots": slots}}
     try:
         (outcome,) = run.map([Job(f"sidelock.attacks.power.{task}", arguments, local=True)])

@@ -9,6 +9,7 @@ from sidelock.cli.shared import (
     Budget,
     Cc,
     Cflags,
+    Force,
     MaxInstructions,
     Opt,
     Ram,
@@ -63,6 +64,7 @@ def audit(
     baseline: Annotated[Path | None, option("FILE", "Findings that do not fail.")] = None,
     write_baseline: Annotated[Path | None, option("FILE", "Save the findings as one.")] = None,
     sarif: Annotated[Path | None, option("FILE", "Write SARIF here too.")] = None,
+    force: Force = False,
     dump: Annotated[list[Path] | None, option("FILE", "Attack a raw memory dump.")] = None,
     words: Annotated[list[Path] | None, option("FILE", "Attack a list of bus words.")] = None,
     plaintext: Annotated[Repeated, option("HEX", "One for each dump or list.")] = None,
@@ -74,7 +76,9 @@ def audit(
     It stops after 900 s unless --timeout says otherwise.
     """
     if dump or words or plaintext or ciphertext:
-        if files or call or fail_on or baseline or write_baseline or sarif or (dump and words):
+        program = [files, call, setup, cleanup, decrypt, stub, ram, cc, cflags, cache, interrupts]
+        is_reordered = {key_order, block_order} != {"bytes"}
+        if any([*program, is_reordered, fail_on, baseline, write_baseline, sarif, dump and words]):
             cause = "an unlabelled attack takes --dump or --words, and no program or CI option"
             raise InputError(cause, fix="Run the two kinds of audit apart.")
         found = sidelock.audit_dump(
@@ -114,6 +118,7 @@ def audit(
         baseline=baseline,
         write_baseline=write_baseline,
         sarif=sarif,
+        force=force,
         options=options,
     )
     return result, _text(result)

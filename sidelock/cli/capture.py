@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 import typer
 
 import sidelock
-from sidelock.cli.shared import Output
+from sidelock.cli.shared import Force, Output
 from sidelock.cli.text import names
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.options import RunOptions
@@ -88,6 +88,7 @@ def capture(
         int | None, typer.Option(metavar="N", help="Simulated: shift traces by up to N samples.")
     ] = None,
     faults: Annotated[str | None, typer.Option(metavar="NAME=P,…", help=_FAULTS)] = None,
+    force: Force = False,
 ) -> tuple["Capture", str]:
     """Capture power traces from a ChipWhisperer, or from a simulated board."""
     made = sidelock.capture(
@@ -113,6 +114,7 @@ def capture(
         noise=noise,
         jitter=jitter,
         faults=_numbers("--faults", faults, float, "timeout=0.01"),
+        force=force,
         options=options,
     )
     if made.file is None:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sidelock
-from sidelock.cli.shared import CipherOption, Iv, Mode, Output
+from sidelock.cli.shared import CipherOption, Force, Iv, Mode, Output
 from sidelock.harness.options import RunOptions
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ def export(
     cycles: Annotated[
         int | None, typer.Option(metavar="N", help="Unroll RTL for N cycles, every input free.")
     ] = None,
+    force: Force = False,
 ) -> tuple["Export", str]:
     """Write a model as DIMACS (.cnf), SMT-LIB (.smt2) or AIGER (.aig)."""
     made = sidelock.export(
@@ -40,6 +41,7 @@ def export(
         observations=observations,
         top=top,
         cycles=cycles,
+        force=force,
         options=options,
     )
     if made.file is None:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sidelock
-from sidelock.cli.shared import Output
+from sidelock.cli.shared import Force, Output
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.options import RunOptions
 
@@ -23,6 +23,7 @@ def install(
     encrypt: Annotated[bool, typer.Option(help="Encrypt after signing.")] = True,
     double: Annotated[bool, typer.Option("--double", help="Sign 64 bytes, not 32.")] = False,
     base: Annotated[str, typer.Option(metavar="ADDRESS", help="Where the image starts.")] = "0",
+    force: Force = False,
 ) -> tuple["InstalledImage", str]:
     """Sign and encrypt a binary image for the signed-code scheme."""
     try:
@@ -37,6 +38,7 @@ def install(
         encrypt=encrypt,
         double=double,
         base=address,
+        force=force,
         options=options,
     )
     if made.file is None:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sidelock
-from sidelock.cli.shared import Cipher, Iv, Mode, Output
+from sidelock.cli.shared import Cipher, Force, Iv, Mode, Output
 from sidelock.cli.text import names
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.options import RunOptions
@@ -42,6 +42,7 @@ def leak(
     exact: Annotated[
         str, typer.Option(metavar="A,B,…", help="More wires, which leak without such blurring.")
     ] = "",
+    force: Force = False,
 ) -> tuple["LeakFile", str]:
     """Simulate leaks, and write them as JSON, CSV or .npz without the key."""
     try:
@@ -63,6 +64,7 @@ def leak(
         tolerance=tolerance,
         flip=rates,
         exact=names(exact),
+        force=force,
         options=options,
     )
     if made.file is None:

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import sidelock
-from sidelock.cli.shared import Output
+from sidelock.cli.shared import Force, Output
 from sidelock.cli.text import table
 from sidelock.cli.traces import Against, Align, Cipher, Traces, Window, reads_traces
 from sidelock.harness.options import RunOptions
@@ -149,11 +149,12 @@ def convert(
     output: Output,
     cipher: Cipher = None,
     store_key: Annotated[bool, typer.Option(help="Whether to copy a stored key.")] = True,
+    force: Force = False,
     **reading: Any,
 ) -> tuple["Conversion", list[str]]:
     """Write a set of traces as .npz, Inspector .trs, or HDF5 (.h5, .ets)."""
     made = sidelock.convert(
-        path, output, cipher=cipher, store_key=store_key, options=options, **reading
+        path, output, cipher=cipher, store_key=store_key, force=force, options=options, **reading
     )
     if made.file is None:
         return made, [f"Nothing was written: {made.reason}."]

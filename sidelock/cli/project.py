@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sidelock
+from sidelock.cli.shared import Force
 from sidelock.cli.text import table
 from sidelock.harness.options import RunOptions
 
@@ -28,9 +29,12 @@ def check(
     sarif: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write SARIF here too.")
     ] = None,
+    force: Force = False,
 ) -> tuple["Checks", str]:
     """Run the checks in sidelock.toml, and give one verdict and one report."""
-    found = sidelock.check(project, only=only or [], junit=junit, sarif=sarif, options=options)
+    found = sidelock.check(
+        project, only=only or [], junit=junit, sarif=sarif, force=force, options=options
+    )
     rows = [
         [row["name"], row["expect"] or "exit 0", row["status"], row["outcome"], str(row["seconds"])]
         for row in found.checks
@@ -43,10 +47,10 @@ def check(
 
 
 def init(
-    options: RunOptions, project: Project = Path("sidelock.toml")
+    options: RunOptions, project: Project = Path("sidelock.toml"), force: Force = False
 ) -> tuple["ProjectFile", str]:
     """Write a sidelock.toml to start from."""
-    made = sidelock.init(project, options=options)
+    made = sidelock.init(project, force=force, options=options)
     what = f"the proofs found here ({len(made.proofs)})" if made.proofs else "one example check"
     return made, f"Wrote {made.file}, with {what}. Add your own, then run: sidelock check"
 

@@ -6,6 +6,7 @@ import typer
 
 import sidelock
 from sidelock.cli.forge import attack_lines
+from sidelock.cli.shared import Force
 from sidelock.cli.text import names, table
 from sidelock.harness.options import RunOptions
 
@@ -54,6 +55,7 @@ def prove(
     junit: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write one JUnit test case a property.")
     ] = None,
+    force: Force = False,
 ) -> tuple["Proofs", str]:
     """Prove RTL with SymbiYosys, reach its covers and kill its mutants."""
     result = sidelock.prove(
@@ -64,6 +66,7 @@ def prove(
         budget=budget,
         cache=not no_cache and (cache or True),
         junit=junit,
+        force=force,
         options=options,
     )
     header = [

@@ -27,6 +27,9 @@ Method = Annotated[
     str, typer.Option(metavar="NAME", help="auto chooses by the evidence; sat keeps to the solver.")
 ]
 Output = Annotated[Path, typer.Option("-o", "--output", metavar="FILE", help="The file to write.")]
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace measured data, or a file that is not sidelock's.")
+]
 Budget = Annotated[float, typer.Option(metavar="S", help="CPU seconds for one attack.")]
 
 # How `audit` and `cost` build and run a program.

@@ -1,4 +1,4 @@
-"""Reading what users saved, and writing so that a crash leaves the old file or the new one."""
+"""Checking files before they are read, and writing so that a crash leaves the old or the new."""
 
 import errno
 import hashlib
@@ -109,11 +109,14 @@ def replacing(path: Path) -> Iterator[Path]:
         raise
 
 
-def write_atomic(path: Path, content: str | bytes) -> None:
+def encoded(content: str | bytes) -> bytes:
     # A name that is not UTF-8 reaches us as lone surrogates.
-    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
+    return content.encode(errors="backslashreplace") if isinstance(content, str) else content
+
+
+def write_atomic(path: Path, content: str | bytes) -> None:
     with replacing(path) as draft:
-        draft.write_bytes(data)
+        draft.write_bytes(encoded(content))
 
 
 def cache_folder(name: str) -> Path:

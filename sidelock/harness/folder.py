@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import shutil
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -11,6 +12,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files import unwritable, write_atomic
 from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
+from sidelock.harness.outputs import is_free, opens_with
 from sidelock.harness.progress import warn
 from sidelock.harness.text import read_text
 
@@ -19,6 +21,8 @@ FORMAT_VERSION = 1
 RECORD = "run.json"
 REPORT = "report.html"
 _JOURNAL = "jobs.jsonl"
+_SCRATCH = ".sidelock-scratch"
+_REPORT_MARK = opens_with(".*? · sidelock [a-z-]+</title>".encode())
 _ELSEWHERE = "Give --out a new folder."
 
 
@@ -43,11 +47,12 @@ class RunFolder:
     def __init__(self, out: Path | None, command: str) -> None:
         stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{command}-{os.urandom(2).hex()}"
         self.path = out or Path("sidelock-runs") / stamp
-        self.journal = self.path / _JOURNAL
+        self.journal, self.scratch = self.path / _JOURNAL, self.path.resolve() / _SCRATCH
         try:
             self._created = [path for path in (self.path, *self.path.parents) if not path.exists()]
             self.path.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._found = set(self.path.iterdir())
+            self._mode = self.path.stat().st_mode
             if not self._found:
                 self.path.chmod(0o700)
             self._lock = os.open(self.path, os.O_RDONLY)
@@ -56,19 +61,22 @@ class RunFolder:
         try:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            self.close()
+            os.close(self._lock)
             fix = "Wait for it, or give --out another folder."
             raise InputError("is in use by another run", file=self.path, fix=fix) from None
         except OSError as error:  # some clusters' file systems have no locks
             warn(f"{self.path} cannot be locked ({error.strerror}): start no second run there")
 
     def earlier_record(self) -> Json | None:
-        if (self.path / RECORD).exists():
-            return read_record(self.path)
-        for name in (REPORT, _JOURNAL):
-            if (self.path / name).exists():
-                raise InputError("would be overwritten", file=self.path / name, fix=_ELSEWHERE)
-        return None
+        if os.path.lexists(self.path / RECORD):
+            record = read_record(self.path)
+            foreign = [] if is_free(self.path / REPORT, _REPORT_MARK) else [REPORT]
+        else:
+            record = None
+            foreign = [name for name in (REPORT, _JOURNAL) if os.path.lexists(self.path / name)]
+        if foreign:
+            raise InputError("would be overwritten", file=self.path / foreign[0], fix=_ELSEWHERE)
+        return record
 
     def write_record(self, record: Json) -> None:
         header = {"format": FORMAT, "format_version": FORMAT_VERSION}
@@ -82,9 +90,16 @@ class RunFolder:
     def discard(self) -> None:
         """Take back a run that was refused, so that the corrected command can use the folder."""
         (self.path / RECORD).unlink(missing_ok=True)
+        self._clear_scratch()
+        with suppress(OSError):
+            self.path.chmod(self._mode)
         for path in self._created:
             with suppress(OSError):
                 path.rmdir()
 
+    def _clear_scratch(self) -> None:
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
     def close(self) -> None:
+        self._clear_scratch()
         os.close(self._lock)

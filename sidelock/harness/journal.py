@@ -11,7 +11,7 @@ from sidelock.harness.files import unwritable
 from sidelock.harness.jobs import Job, Json, Outcome
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def stamp(path: Path) -> tuple[int, int] | None:
     try:
         stat = path.stat()
     except (OSError, ValueError):
@@ -27,10 +27,10 @@ class Watch:
 
     def add(self, paths: Iterable[Path]) -> None:
         for path in paths:
-            self._stamps.setdefault(path, _stamp(path))
+            self._stamps.setdefault(path, stamp(path))
 
     def changed(self) -> Path | None:
-        return next((path for path, stamp in self._stamps.items() if _stamp(path) != stamp), None)
+        return next((path for path, first in self._stamps.items() if stamp(path) != first), None)
 
 
 class Journal:
@@ -51,6 +51,9 @@ class Journal:
     def recall(self, job: Job) -> Outcome | None:
         """Its outcome in an earlier start of this run."""
         return self._earlier.get(job.id)
+
+    def forget(self) -> None:
+        self._earlier.clear()
 
     def keep(self, job: Job, outcome: Outcome) -> None:
         # Other endings depend on the circumstances, so a resumed run tries again.

@@ -10,6 +10,8 @@ from sidelock.harness.errors import InputError
 if TYPE_CHECKING:
     import rich.progress
 
+WARNING = "warning: "
+
 _QUIET_SECONDS = 0.7  # a quick command shows nothing, and skips importing rich
 _LOG_SECONDS = 15.0
 
@@ -38,7 +40,7 @@ def _discard(descriptor: int) -> None:
 
 
 def warn(message: str) -> None:
-    note(f"warning: {message}")
+    note(f"{WARNING}{message}")
 
 
 class Progress:

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sidelock.harness.dispatch import Dispatcher
 from sidelock.harness.errors import InputError
-from sidelock.harness.files import MAKE_ROOM, changed_while_read, lack_of_room, sha256
+from sidelock.harness.files import MAKE_ROOM, changed_while_read, lack_of_room, sha256, unwritable
 from sidelock.harness.folder import RunFolder
 from sidelock.harness.interrupts import was_interrupted
 from sidelock.harness.jobs import Job, Json, Outcome
 from sidelock.harness.journal import Journal, Watch
 from sidelock.harness.options import RunOptions
-from sidelock.harness.progress import Progress
+from sidelock.harness.progress import Progress, warn
 from sidelock.harness.version import tool_versions
 
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Run:
     so a command resumes by simply doing the same again. An input that changes meanwhile ends the
     run, unless `jobs_read_inputs` is false because each job carries their content.
 
-    `earlier` is the record that the folder held, if any.
+    `earlier` is the record that the folder held, if any, and `files` are all that jobs read.
     `workers` is how many jobs can run at once, here or on a cluster; `local_workers`, here.
     """
 
@@ -54,6 +54,7 @@ class Run:
         self.deadline = self._started + (timeout or math.inf)
         self.workers = self.local_workers = options.workers
         inputs = list(inputs)
+        self.files = list(inputs)
         self._watch = Watch()
         self._watch.add(inputs if jobs_read_inputs else ())
         self.label = command
@@ -78,6 +79,9 @@ class Run:
             if options.scheduler is not None:
                 self._join(options.scheduler, options, inputs)
             journal = Journal(self._folder.journal, self.record["tools"], self._watch)
+            if self.earlier is not None and (code := _open_ended_code(inputs)):
+                warn(f"{code} may read other files, so no earlier job's result is used")
+                journal.forget()
             self._jobs = Dispatcher(journal, options.workers, options.memory << 20, self._cluster)
             if self._is_new:
                 self._folder.write_record(self.record)
@@ -115,7 +119,8 @@ class Run:
 
     def _adopt(self, earlier: Json | None) -> None:
         if self.record["seed"] is None:
-            self.record["seed"] = earlier.get("seed") if earlier else int.from_bytes(os.urandom(4))
+            fresh = int.from_bytes(os.urandom(8)) >> 1  # a capture's key may follow from it
+            self.record["seed"] = earlier.get("seed") if earlier else fresh
         if earlier is None:
             return
         ours, theirs = _identity(self.record), _identity(earlier)
@@ -149,6 +154,15 @@ class Run:
         return self.deadline - time.monotonic()
 
     @property
+    def scratch(self) -> Path:
+        """A folder inside the run's, for what its jobs pass each other. It goes when they end."""
+        try:
+            self._folder.scratch.mkdir(mode=0o700, exist_ok=True)
+        except OSError as error:
+            raise unwritable(self._folder.scratch, error) from None
+        return self._folder.scratch
+
+    @property
     def pending(self) -> int:
         """Jobs submitted whose outcomes have not been collected."""
         return self._unfinished + len(self._ready)
@@ -156,6 +170,7 @@ class Run:
     def share(self, files: Iterable[Path]) -> None:
         """Jobs read these files too, here or on a cluster, though they are not among the inputs."""
         self._watch.add(files := list(files))
+        self.files += files
         if self._cluster:
             self._cluster.cargo.add(files)
 
@@ -219,6 +234,13 @@ class Run:
         self._folder.write_record(self.record)
         self._is_new = False
         return self.record
+
+
+def _open_ended_code(inputs: list[Path]) -> Path | None:
+    from sidelock.harness.user_code import is_self_contained
+
+    code = (path for path in inputs if path.suffix.lower() == ".py")
+    return next((path for path in code if not is_self_contained(path)), None)
 
 
 def _identity(record: Json) -> Json:

@@ -1,5 +1,6 @@
 """Running a Python file of the user's, such as a cipher or a scheme."""
 
+import ast
 import sys
 import traceback
 from collections.abc import Iterator
@@ -11,6 +12,35 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.text import read_text
 
 _MAX_FILE_BYTES = 1 << 20
+# Modules that offer no way to a file, and the built-in names that do.
+_CLOSED_MODULES = {
+    "__future__",
+    "abc",
+    "collections",
+    "copy",
+    "dataclasses",
+    "enum",
+    "functools",
+    "hashlib",
+    "itertools",
+    "math",
+    "operator",
+    "random",
+    "sidelock",
+    "struct",
+    "typing",
+}
+_OPENERS = {"open", "exec", "eval", "__import__", "__file__"}
+
+
+def is_self_contained(path: Path) -> bool:
+    """Whether the file's text alone decides what it does, so that its hash can stand for it."""
+    with blaming(path):
+        nodes = list(ast.walk(ast.parse(read_text(path, _MAX_FILE_BYTES), str(path))))
+    modules = [name.name for node in nodes if isinstance(node, ast.Import) for name in node.names]
+    modules += (node.module or "" for node in nodes if isinstance(node, ast.ImportFrom))
+    opens = any(isinstance(node, ast.Name) and node.id in _OPENERS for node in nodes)
+    return not opens and {module.partition(".")[0] for module in modules} <= _CLOSED_MODULES
 
 
 def run_file(path: Path) -> ModuleType:

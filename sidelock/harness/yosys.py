@@ -13,11 +13,15 @@ import sysconfig
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from sidelock.harness.errors import InputError, install_hint, quoted
 from sidelock.harness.files import check_room, write_atomic
-from sidelock.harness.jobs import NoAnswerError
+from sidelock.harness.jobs import Job, NoAnswerError
 from sidelock.harness.progress import note
+
+if TYPE_CHECKING:
+    from sidelock.harness.run import Run
 
 _NATIVE = {"YOSYS": "yosys", "SMTBMC": "yosys-smtbmc", "WITNESS": "yosys-witness", "SBY": "sby"}
 _FIRST_RUN = "Preparing to run"
@@ -66,7 +70,7 @@ def _run(command: Sequence[str], folder: Path) -> subprocess.CompletedProcess[st
 
 @cache
 def yosys_version() -> str:
-    """Which Yosys is in use. Call it before starting jobs, or each would compile YoWASP."""
+    """Which Yosys is in use. The first call on a machine compiles YoWASP, and says so."""
     command = [_programs()["YOSYS"], "-V"]
     with subprocess.Popen(
         command, env=_environment(), stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
@@ -80,6 +84,19 @@ def yosys_version() -> str:
     if process.returncode:
         raise InputError(f"{command[0]} does not start: {last.strip()}", fix=install_hint("rtl"))
     return last.partition(" (")[0].strip()
+
+
+def require_yosys() -> None:
+    _programs()
+
+
+def start_yosys(run: "Run") -> str | None:
+    """Its version, from a job, so that the run's timeout holds while YoWASP compiles.
+
+    Call it before other jobs, or each would compile it. None if it did not get that far.
+    """
+    version: str | None = run.value(Job(f"{__name__}:yosys_version", reusable=False))
+    return version
 
 
 def identifier(name: str) -> str:

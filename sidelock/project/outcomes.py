@@ -7,6 +7,7 @@ import sys
 
 from sidelock.harness.exits import BAD_INPUT, UNDECIDED
 from sidelock.harness.jobs import Json
+from sidelock.harness.progress import WARNING
 
 
 def run_command(arguments: list[str], directory: str) -> Json:
@@ -25,9 +26,18 @@ def run_command(arguments: list[str], directory: str) -> Json:
         last = "".join(done.stderr.strip().splitlines()[-1:]) or f"it ended with {done.returncode}"
         result = {"status": "error", "error": {"message": last}}
     fields = ("status", "verdict", "reason", "error", "complete", "expect", "report", "sarif")
-    return {"exit_code": done.returncode, "detail": _with_basis(_detail(result), result)} | {
-        name: result[name] for name in fields if name in result
+    return {name: result[name] for name in fields if name in result} | {
+        "exit_code": done.returncode,
+        "detail": _with_basis(_detail(result), result),
+        "warnings": _warnings(result, done.stderr),
     }
+
+
+def _warnings(result: Json, log: str) -> list[str]:
+    """Those about the result, and those that the run gave on its way."""
+    logged = (line for line in log.splitlines() if line.startswith(WARNING))
+    stated = [*result.get("warnings", []), *result.get("notes", [])]
+    return list(dict.fromkeys([*stated, *(line.removeprefix(WARNING) for line in logged)]))
 
 
 def _as_bytes(argument: str) -> bytes:
@@ -46,6 +56,8 @@ def _with_basis(detail: str, result: Json) -> str:
 
 
 def _detail(result: Json) -> str:
+    if result.get("error", {}).get("place") == "--key":
+        return "--key is not a key of this cipher, in hex"  # the command's own message quotes it
     if "error" in result:
         return str(result["error"]["message"]).removeprefix("error: ").removeprefix("Error: ")
     if "observers" in result:

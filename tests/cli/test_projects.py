@@ -104,12 +104,11 @@ def test_judging(answer, expect, outcome):
         ('[[check]]\nname="a b"\nrun="prove"\n[[check]]\nname="A/B"\nrun="prove"', "too like"),
     ],
 )
-def test_a_bad_file_leaves_no_earlier_pass(text, cause):
+def test_a_bad_file_is_refused_and_nothing_is_written(text, cause):
     Path("sidelock.toml").write_text(text)
-    Path("j.xml").write_text("passed")
     with pytest.raises(sidelock.InputError, match=f"sidelock.toml.*{cause}"):
         sidelock.check(junit="j.xml")
-    assert ElementTree.parse("j.xml").getroot().get("errors") == "1"
+    assert [path.name for path in Path().iterdir()] == ["sidelock.toml"]
 
 
 def test_init_writes_a_file_that_passes_and_never_replaces_one():

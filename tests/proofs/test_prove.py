@@ -212,9 +212,9 @@ def test_bad_rtl_is_located(tmp_path: Path, body: str, cause: str) -> None:
     assert (error.value.file, error.value.place) == (str(tmp_path / "top.sv"), "line 3")
 
 
-def test_bad_input_exits_with_2_and_leaves_no_passing_junit(home: Path) -> None:
+def test_bad_input_exits_with_2_and_leaves_the_junit_file_alone(home: Path) -> None:
     (home / "old.xml").write_text("<testsuites/>")
     done = command(home, "absent.toml", "--junit", "old.xml")
     assert done.returncode == 2
     assert done.stderr.startswith("error: absent.toml: cannot be read")
-    assert ElementTree.parse(home / "old.xml").getroot().get("errors") == "1"
+    assert (home / "old.xml").read_text() == "<testsuites/>"
