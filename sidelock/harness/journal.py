@@ -10,6 +10,8 @@ from pathlib import Path
 from sidelock.harness.files import unwritable
 from sidelock.harness.jobs import Job, Json, Outcome
 
+_EDITION = 2  # raise it when a task's old answers must not be used, though the release is the same
+
 
 def stamp(path: Path) -> tuple[int, int] | None:
     try:
@@ -38,7 +40,7 @@ class Journal:
 
     def __init__(self, path: Path, tools: Json, inputs: Watch) -> None:
         self._path, self._inputs = path, inputs
-        versions = json.dumps(tools | {"python": None}, sort_keys=True)
+        versions = json.dumps(tools | {"python": None, "journal": _EDITION}, sort_keys=True)
         self._tools = hashlib.sha256(versions.encode()).hexdigest()[:12]
         self._earlier: dict[str, Outcome] = {}
         with suppress(FileNotFoundError), path.open("rb") as lines:
