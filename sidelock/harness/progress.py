@@ -62,6 +62,11 @@ class Progress:
             self._logged = now
             note(f"{label}: {done} of {total} jobs, {now - self._started:.0f} s")
 
+    def show(self, line: str) -> None:
+        """A finding that should not wait for the end. An open bar keeps it above itself."""
+        if self._shown:
+            note(line)
+
     def _open(self) -> "rich.progress.Progress":
         from rich import console, progress
 

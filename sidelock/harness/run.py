@@ -167,6 +167,10 @@ class Run:
         """Jobs submitted whose outcomes have not been collected."""
         return self._unfinished + len(self._ready)
 
+    def show(self, finding: str) -> None:
+        """Tell the user now, wherever progress is shown."""
+        self._progress.show(finding)
+
     def share(self, files: Iterable[Path]) -> None:
         """Jobs read these files too, here or on a cluster, though they are not among the inputs."""
         self._watch.add(files := list(files))
