@@ -11,7 +11,7 @@ _OBSERVATIONS = 4
 
 
 def finish(cipher: str, wires: dict[str, list[int]], pairs: list[list[str]], seed: int) -> Json:
-    """Fields of the result; none if no key fits, since a subkey may have been wrong."""
+    """Fields of the result. If no key fits, a subkey was wrong, and none is probable."""
     circuit = load_cipher(cipher)
     texts = [(bytes.fromhex(plain), bytes.fromhex(encrypted)) for plain, encrypted in pairs]
     known = {name: Bits(*bits) for name, bits in wires.items()}
@@ -21,7 +21,7 @@ def finish(cipher: str, wires: dict[str, list[int]], pairs: list[list[str]], see
     ]
     verdict = recover_key(Evidence(circuit, observations), "cadical", seed, lambda _: None, False)
     if not verdict.key or not (count := confirming(circuit, int(verdict.key, 16), texts)):
-        return {}
+        return {"work_left_log2": None, "probable": None}
     reason = (
         "the solver completed the subkeys that stand out to a key, which encrypts"
         f" {count} of {len(pairs)} plaintexts to their ciphertexts"

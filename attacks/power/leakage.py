@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from itertools import islice
 from operator import add
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,8 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sidelock.attacks.power import alignment
+from sidelock.attacks.power.cleaning import Cleaning, flat_means_blank, is_flat
 from sidelock.attacks.power.counter_mode import overwriting, pad_weights
 from sidelock.attacks.power.damage import Damage, is_usable, is_valid, tally
+from sidelock.attacks.power.layouts import Layout
 from sidelock.attacks.power.spread import Origin, shares, spread
 from sidelock.attacks.power.statistics import TTest
 from sidelock.captures.traces.rows import file_rows, spooled
@@ -30,7 +33,13 @@ from sidelock.harness.files import replacing
 from sidelock.harness.jobs import Json
 
 MAX_PAIRED_SAMPLES = 1000
+ROW = "row"
+"""Beside a block's texts: the number of each of its traces."""
 _BLOCK_ROWS = 1 << 14
+_SAMPLE_RUNS = 32  # of neighbouring traces, each one read
+_SAMPLE_ROWS = 256  # their median is within a tenth of a standard deviation
+_SAMPLE_VALUES = 1 << 22
+_WORKING_BYTES = 16  # for each sample that is computed with, and not only read
 
 
 class Filter(NamedTuple):
@@ -58,6 +67,15 @@ def parse_window(text: str | None, samples: int) -> range:
     return window
 
 
+def _halves(rows: Array) -> Array:
+    """0 or 1 for each trace: a hash of its number, which follows no pattern of groups."""
+    mixed = rows.astype(np.uint64)
+    for _ in range(2):
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    return mixed >> np.uint64(63)
+
+
 def _shapes(traces: TraceSet) -> Json:
     return {name: list(rows.shape) for name, rows in traces.arrays.items() if name != KEY}
 
@@ -68,7 +86,8 @@ class Leakage:
 
     `of` leaves any stored key behind, so that no attack can see it. With an `origin`, passes over
     the traces are made in parts. A `next_block`, for counter_mode.py, is the kind of block that
-    follows, and what a one in the pad adds to each sample.
+    follows, and what a one in the pad adds to each sample. `traces` already have
+    their texts in the `layout`. A `half`, 0 or 1, keeps only that half of the traces.
     """
 
     traces: TraceSet
@@ -81,6 +100,10 @@ class Leakage:
     order: int = 1
     next_block: tuple[str, Array] | None = None
     given_centre: Array | None = None
+    skips_blanks: bool = False
+    cleaning: Cleaning | None = None
+    layout: Layout | None = None
+    half: int | None = None
 
     @classmethod
     def of(
@@ -95,6 +118,7 @@ class Leakage:
         texts = spooled(traces.chunks(set(traces.arrays) - {TRACES, KEY}))
         traces = replace(traces, arrays={TRACES: traces.arrays[TRACES], **texts})
         leakage = cls(traces, samples, Damage(), threads, origin)
+        leakage = replace(leakage, skips_blanks=flat_means_blank(traces))
         if traces.arrays[TRACES].dtype.kind != "f":
             return leakage
         parts = leakage.by_traces("damage", {}, lambda rows: tally(traces, samples, rows), 4)
@@ -110,8 +134,8 @@ class Leakage:
         """The leakage that `in_parts` sent, from another opening of its traces."""
         if _shapes(traces) != described["shapes"]:
             raise InputError("the traces are not read there as they are here")
-        file = described["shifts"]
-        return cls(
+        file, cleaning, layout = (described[name] for name in ("shifts", "cleaning", "layout"))
+        leakage = cls(
             replace(traces, arrays={name: traces.arrays[name] for name in described["shapes"]}),
             range(*described["window"]),
             Damage(means=described["means"]),
@@ -120,7 +144,11 @@ class Leakage:
             order=described["order"],
             next_block=described["next_block"],
             given_centre=described["centre"],
+            skips_blanks=described["skips_blanks"],
+            cleaning=cleaning and Cleaning.described_by(cleaning),
+            half=described["half"],
         )
+        return leakage.laid_out(Layout(*layout)) if layout else leakage
 
     def in_parts(
         self, name: str, arguments: Json, ranges: Sequence[range], perform: Callable[[range], Any]
@@ -137,6 +165,10 @@ class Leakage:
             "order": self.order,
             "next_block": self.next_block,
             "centre": self._centre if self.order == 2 else None,
+            "skips_blanks": self.skips_blanks,
+            "cleaning": self.cleaning,
+            "layout": self.layout,
+            "half": self.half,
         }
         return spread(name, arguments | {"leakage": described}, ranges, perform)
 
@@ -153,6 +185,27 @@ class Leakage:
 
     def with_filters_of(self, other: "Leakage") -> "Leakage":
         return self if other.filters == self.filters else replace(self, filters=other.filters)
+
+    def laid_out(self, layout: Layout) -> "Leakage":
+        return replace(self, traces=layout.applied(self.traces), layout=layout)
+
+    def cleaned(self, levelled: bool) -> "Leakage":
+        return replace(self, cleaning=Cleaning.of(self.sample, levelled))
+
+    @cached_property
+    def sample(self) -> Array:
+        """Some traces from all over the set, the same in every run."""
+        count = len(self.traces)
+        length = max(1, min(_SAMPLE_ROWS, _SAMPLE_VALUES // self.points) // _SAMPLE_RUNS)
+        runs = -(-count // length)
+        chosen = np.random.default_rng(0).choice(runs, min(runs, _SAMPLE_RUNS), replace=False)
+        ranges = (range(at, min(at + length, count)) for at in (length * np.sort(chosen)).tolist())
+        blocks = [block.copy() for rows in ranges for block, _ in self.blocks(rows=rows)]
+        if 2 * sum(map(len, blocks)) < length * len(chosen):  # most traces are left out
+            blocks = [block[: length * _SAMPLE_RUNS] for block, _ in islice(self.blocks(), 1)]
+        if not blocks:
+            raise InputError("every trace is blank, or mostly NaN or infinite")
+        return np.concatenate(blocks)
 
     @cached_property
     def _pairs(self) -> tuple[Array, ...]:
@@ -180,44 +233,46 @@ class Leakage:
         return replace(self, order=2)
 
     def powers(self, order: int, grouped: bool, rows: range) -> list[Any]:
-        """The state of a t-test of these traces, and how often their group changes."""
-        test, changes = TTest(self.points, order, self.threads), 0
+        """The state of a t-test of these traces."""
+        test = TTest(self.points, order, self.threads)
         for block, texts in self.blocks(rows=rows):
-            groups = texts[GROUP] if grouped else np.zeros(len(block), np.uint8)
-            test.add(block, groups)
-            changes += int(np.count_nonzero(np.diff(groups)))
-        return [test.state(), changes]
+            test.add(block, texts[GROUP] if grouped else np.zeros(len(block), np.uint8))
+        return test.state()
 
-    def t_test(self, order: int, grouped: bool) -> tuple[TTest, int]:
+    def t_test(self, order: int, grouped: bool) -> TTest:
         """As `powers`, of all traces. Unless `grouped`, they are all in the first group."""
-        test, changes = TTest(self.points, order), 0
-        settings = {"order": order, "grouped": grouped}
-        for state, more in self.by_traces("powers", settings, partial(self.powers, order, grouped)):
+        test, settings = TTest(self.points, order), {"order": order, "grouped": grouped}
+        for state in self.by_traces("powers", settings, partial(self.powers, order, grouped)):
             test.merge(*state)
-            changes += more
-        return test, changes
+        return test
+
+    @cached_property
+    def ungrouped(self) -> TTest:
+        return self.t_test(1, grouped=False)
 
     @cached_property
     def moments(self) -> tuple[Array, Array]:
         """Each point's mean and variance."""
-        test, _ = self.t_test(1, grouped=False)
         with np.errstate(invalid="ignore"):  # the other group is empty
-            means, variances = test.moments(1)
+            means, variances = self.ungrouped.moments(1)
         return means[0], variances[0]
 
     @cached_property
     def _centre(self) -> Array:
         return self.first_order().moments[0] if self.given_centre is None else self.given_centre
 
-    def warnings(self, variances: Array) -> list[str]:
+    def warnings(self, variances: Array, used: int) -> list[str]:
+        """The reader's, and what a pass that took `used` of the traces could not use."""
+        blank = len(self.traces) - used - self.damage.traces
         found = {
             "samples are NaN or infinite, and were replaced by their mean": self.damage.samples,
             "traces are mostly NaN or infinite, and were left out": self.damage.traces,
+            "traces are blank, and were left out": blank,
             f"of the {len(variances):,} samples of a trace are constant, and show nothing": int(
                 (variances == 0).sum()
             ),
         }
-        return [f"{count:,} {what}" for what, count in found.items() if count]
+        return [*self.traces.warnings, *(f"{n:,} {what}" for what, n in found.items() if n)]
 
     def blocks(
         self, points: range | None = None, rows: range | None = None
@@ -227,7 +282,9 @@ class Leakage:
         rows = range(len(self.traces)) if rows is None else rows
         stored = self.traces.arrays[TRACES].dtype.itemsize
         is_plain = self.order == 1 and self.shifts is None and not self.next_block
-        size = max(stored, 2) if stored <= 2 and is_plain else 16
+        size = max(stored, 2) if stored <= 2 and is_plain and not self.cleaning else _WORKING_BYTES
+        if self.cleaning or self.shifts is not None:  # these work on whole traces
+            stored = _WORKING_BYTES
         wanted = max(1, min(_BLOCK_ROWS, CHUNK_BYTES // (len(points) * size)))
         step = max(1, min(wanted, CHUNK_BYTES // (self.traces.samples * stored)))
         for start in range(rows.start, rows.stop, wanted):
@@ -243,23 +300,30 @@ class Leakage:
                 yield block, chunk
 
     def _read(self, start: int, stop: int, points: range, copy: bool) -> dict[str, Array]:
-        chunk = self.traces.read(start, stop)
+        chunk = self.traces.read(start, stop) | {ROW: np.arange(start, stop)}
         whole, keep = chunk.pop(TRACES), np.ones(stop - start, bool)
         for accept in self.filters:
             keep &= accept(chunk)
+        if self.half is not None:
+            keep &= _halves(chunk[ROW]) == self.half
+        if self.skips_blanks:
+            keep &= ~is_flat(whole)
         if self.damage.means is not None:
             keep &= is_usable(valid := is_valid(whole), self.window)
             whole = np.where(valid, whole, self.damage.means)
-        columns = self.window[points.start : points.stop] if self.order == 1 else self.window
+        # A view would keep all of its long traces in memory.
+        kept = slice(None) if keep.all() and not copy else keep
+        chunk = {name: array[kept] for name, array in chunk.items()}
+        is_narrow = self.order == 1 and not self.cleaning
+        columns = self.window[points.start : points.stop] if is_narrow else self.window
         if self.shifts is None:
-            block = whole[:, columns.start : columns.stop]
+            block = whole[kept, columns.start : columns.stop]
         else:
-            places = np.clip(
-                self.shifts[start:stop][:, None] + np.array(columns, np.int32),
-                0,
-                whole.shape[1] - 1,
-            )
-            block = np.take_along_axis(whole, places, axis=1)
+            block = alignment.shifted(whole[kept], self.shifts[start:stop][kept], columns)
+        if self.cleaning:
+            block = self.cleaning(block)
+            if self.order == 1:
+                block = np.ascontiguousarray(block[:, points.start : points.stop])
         if self.next_block:
             kind, slopes = self.next_block
             chunk[PLAINTEXT] = overwriting(chunk, kind)
@@ -269,15 +333,26 @@ class Leakage:
             first, second = (pair[points.start : points.stop] for pair in self._pairs)
             block = centred.take(first, axis=1)
             block *= centred.take(second, axis=1)
-        chunk[TRACES] = block
-        # A view would keep all of its long traces in memory.
-        return chunk if keep.all() and not copy else {n: a[keep] for n, a in chunk.items()}
+        return chunk | {TRACES: block}
+
+    @cached_property
+    def _aligner(self) -> tuple[alignment.Aligner, bool]:
+        return alignment.Aligner.of(replace(self, window=range(self.traces.samples)).sample)
+
+    @property
+    def is_jittered(self) -> bool:
+        return self._aligner[1]
+
+    def shifts_by(self, aligner: alignment.Aligner, rows: range) -> Array:
+        stored = self.traces.arrays[TRACES]
+        step = max(1, CHUNK_BYTES // (self.traces.samples * _WORKING_BYTES))
+        blocks = (stored[at : min(at + step, rows.stop)] for at in rows[::step])
+        return np.concatenate([aligner.shifts(self.damage.mended(block)) for block in blocks])
 
     def aligned(self) -> "Leakage":
-        aligner = alignment.Aligner(self.traces.arrays[TRACES], self.damage)
-        reference = aligner.reference()
-        find = partial(aligner.shifts, reference)
-        parts = self.by_traces("shifts", {"reference": reference}, find, alignment.COST)
+        aligner, _ = self._aligner
+        find = partial(self.shifts_by, aligner)
+        parts = self.by_traces("shifts", {"aligner": aligner}, find, alignment.COST)
         if self.origin is None:
             return replace(self, shifts=spooled({"shift": part} for part in parts)["shift"])
         path = Path(self.origin.shifts)

@@ -163,8 +163,13 @@ def models_for(layer: Layer, choice: Choice) -> list[Model]:
     return list(models.values())
 
 
-def _behaviour(layer: Layer, model: Model) -> bytes:
+def _behaviour(layer: Layer, model: Model) -> tuple[bytes, ...]:
     """Equal for models that differ only in their names."""
     labels, masks = layer.data(layer.probe, model.masks)
     parts = zip(model.hypotheses, labels, masks, strict=True)
-    return b"".join(weights(each.table[x] ^ y).tobytes() for each, x, y in parts)
+    return tuple(weights(each.table[x] ^ y).tobytes() for each, x, y in parts)
+
+
+def predictions(layer: Layer, model: Model) -> frozenset[bytes]:
+    """Equal for models whose targets only change places."""
+    return frozenset(_behaviour(layer, model))

@@ -7,6 +7,8 @@ from typing import Any
 
 from sidelock.attacks.power import curves, damage, snr
 from sidelock.attacks.power.alignment import Aligner
+from sidelock.attacks.power.assessment import drift, steps
+from sidelock.attacks.power.assessment.groups import with_groups
 from sidelock.attacks.power.enumeration import Enumerator
 from sidelock.attacks.power.layers import Layer
 from sidelock.attacks.power.leakage import Leakage
@@ -15,8 +17,7 @@ from sidelock.attacks.power.opening import opened
 from sidelock.attacks.power.scores import Scan
 from sidelock.attacks.power.spread import packed, unpacked
 from sidelock.attacks.power.statistics import Hypothesis
-from sidelock.attacks.power.texts import with_groups
-from sidelock.captures.traces.traceset import TRACES, TraceSet
+from sidelock.captures.traces.traceset import TraceSet
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.jobs import Json
 
@@ -51,10 +52,14 @@ def _ratios(leakage: Leakage, circuit: Circuit | None, points: range, **value: A
 
 _PARTS: dict[str, Callable[..., Any]] = {
     "damage": lambda leakage, _, rows: damage.tally(leakage.traces, leakage.window, rows),
-    "shifts": lambda leakage, _, rows, reference: Aligner(
-        leakage.traces.arrays[TRACES], leakage.damage
-    ).shifts(reference, rows),
+    "shifts": lambda leakage, _, rows, aligner: leakage.shifts_by(Aligner(*aligner), rows),
     "powers": lambda leakage, _, rows, order, grouped: leakage.powers(order, grouped, rows),
+    "features": lambda leakage, _, rows, **described: steps.described_part(
+        leakage, rows, **described
+    ),
+    "course": lambda leakage, _, rows, **described: drift.described_part(
+        leakage, rows, **described
+    ),
     "peaks": lambda leakage, circuit, points, scan, stops: _scan(leakage, circuit, scan).peaks(
         stops, points
     ),

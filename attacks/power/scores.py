@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
+from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ _COST = 4  # of a point in sums by class, against a plain pass
 _LEAD = 2.0  # in z; for a significant peak, odds of over 1,000 against the runner-up
 _PRIOR_VARIANCE = 15.0  # of a real leak's z-score, when it is near the limit of detection
 _SHRINK = _PRIOR_VARIANCE / (1 + _PRIOR_VARIANCE)
+_ROUNDING = 1e-9
 _FEW_VALUES = 0.75  # of those that a label could have
 _GHOST_DIMENSIONS = 48  # of a label's classes, the most that one wrong guess is taken to explain
 
@@ -63,7 +65,10 @@ class Peaks(NamedTuple):
 
 @dataclass(frozen=True)
 class Scores:
-    """`shared` if all targets are taken to leak at one point with one sign, as hardware does."""
+    """`shared` if all targets are taken to leak at one point with one sign, as hardware does.
+
+    Such scores keep those with a point for each guess, as `own`: a rival may be elsewhere.
+    """
 
     peaks: Peaks
     shared: bool
@@ -72,6 +77,8 @@ class Scores:
     points: int
     classes: Array
     variety: Array
+    own: "Scores | None" = None
+    was_tied: bool = False
 
     @cached_property
     def _z_squared(self) -> Array:
@@ -88,22 +95,32 @@ class Scores:
     def at_best(self, values: Array) -> Array:
         return np.asarray(values[np.arange(len(values)), self.best])
 
+    def are_first(self, guesses: Array) -> Array:
+        """For each target, whether no guess fits better than this one, but for rounding."""
+        given = self._z_squared[np.arange(len(guesses)), guesses]
+        return np.asarray(given > (1 - _ROUNDING) * self.at_best(self._z_squared))
+
     def _chances(self, squared_scores: Array, points: int) -> Array:
         """Of each target's score on noise, over all guesses and points (Bonferroni)."""
         tails = [math.erfc(math.sqrt(z2 / 2)) for z2 in squared_scores]
         return np.asarray(np.minimum(tails * self.allowed.sum(axis=1) * points, 1.0))
 
     @cached_property
-    def ghosts(self) -> Array:
-        """Where the label leaks far more than the best guess explains.
+    def _ghosts(self) -> Array:
+        """targets by guesses: where the label leaks far more than the guess explains.
 
         Any leak of the text, such as its crossing a bus, correlates with some wrong guess, and
         with enough traces does so beyond doubt. The right guess explains far more of its peak.
         """
-        fitted, spare = self.at_best(self.peaks.correlation) ** 2, np.maximum(self.classes - 2, 0)
+        classes = self.classes[:, None]
+        fitted, spare = self.peaks.correlation**2, np.maximum(classes - 2, 0)
         by_chance = (1 - fitted) * (spare + 2 * np.sqrt(2 * spare)) / max(self.traces - 2, 1)
-        unexplained = self.at_best(self.peaks.explained) - fitted - by_chance
-        return np.asarray(unexplained > fitted * np.maximum(self.classes / _GHOST_DIMENSIONS, 1))
+        unexplained = self.peaks.explained - fitted - by_chance
+        return np.asarray(unexplained > fitted * np.maximum(classes / _GHOST_DIMENSIONS, 1))
+
+    @property
+    def ghosts(self) -> Array:
+        return self.at_best(self._ghosts)
 
     @cached_property
     def flukes(self) -> Array:
@@ -121,11 +138,61 @@ class Scores:
         return np.asarray(is_few & (chances >= SIGNIFICANCE))
 
     @cached_property
+    def _z(self) -> Array:
+        return np.asarray(np.sqrt(np.maximum(self._z_squared, 0)))
+
+    @cached_property
+    def _credible(self) -> Array:
+        """targets by guesses: significant over all guesses and points, and no ghost."""
+        tails = SIGNIFICANCE / (2 * self.allowed.sum(axis=1) * self.points)
+        least = np.array([-NormalDist().inv_cdf(tail) for tail in tails])
+        return np.asarray((self._z > least[:, None]) & ~self._ghosts)
+
+    @cached_property
+    def _rivalled(self) -> Array:
+        """Where another guess fits as well with the other sign, or at another point.
+
+        A linear leak gives every subkey such a rival, its complement. If only a few have one, the
+        others have settled the sign and the point.
+        """
+        own, is_credible = self.own or self, self.at_best(self._credible)
+        rivals = own._credible & (own._z > self.at_best(self._z)[:, None] - _LEAD)
+        rivals[np.arange(len(rivals)), self.best] = False
+        has_one = rivals.any(axis=1) & is_credible
+        return np.asarray(has_one & (2 * has_one.sum() > is_credible.sum()))
+
+    @cached_property
     def convincing(self) -> Array:
-        second, first = np.sort(np.sqrt(np.maximum(self._z_squared, 0)), axis=1)[:, -2:].T
-        is_ahead = first - second > _LEAD
-        is_significant = self._chances(self.at_best(self._z_squared), self.points) < SIGNIFICANCE
-        return np.asarray(is_significant & is_ahead & ~self.ghosts & ~self.flukes)
+        second, first = np.sort(self._z, axis=1)[:, -2:].T
+        is_ahead = (first - second > _LEAD) & ~self._rivalled
+        return np.asarray(self.at_best(self._credible) & is_ahead & ~self.flukes)
+
+    def untied(self) -> list["Scores"]:
+        """If subkeys would stand out but for one rival each: the scores with either left out.
+
+        One sign, or else one end of the trace, wins for all of them.
+        """
+        if self.own is not None:
+            return self.own.untied()
+        order = np.argsort(-self._z, axis=1)[:, :3]
+        if order.shape[1] < 3:
+            return []
+        first, second, third = np.take_along_axis(self._z, order, axis=1).T
+        credible, signs, points = (
+            np.take_along_axis(each, order[:, :2], axis=1)
+            for each in (self._credible, self.peaks.correlation > 0, self.peaks.point)
+        )
+        is_tied = credible.all(axis=1) & (first - second <= _LEAD) & (second - third > _LEAD)
+        if not is_tied.any() or not (is_tied | self.convincing).all():
+            return []
+        tied, found = np.flatnonzero(is_tied), []
+        losers = np.argsort(signs * self.points - points, axis=1)
+        for side in (0, 1):
+            correlation = self.peaks.correlation.copy()
+            correlation[tied, order[tied, losers[tied, side]]] = 0
+            peaks = self.peaks._replace(correlation=correlation)
+            found.append(replace(self, peaks=peaks, was_tied=True))
+        return found
 
     @cached_property
     def evidence(self) -> float:
@@ -228,13 +295,13 @@ class Scan:
             [_Strongest(Peaks(*own), Peaks(*shared), *rest) for own, shared, *rest in part]
             for part in self.by_points("peaks", {"stops": stops}, partial(self.peaks, stops))
         )
-        return [
-            [
-                Scores(peaks, peaks is shared, self._allowed, traces, self.leakage.points, *labels)
-                for peaks in (own, shared)
-            ]
-            for own, shared, _, traces, *labels in reduce(_joined, parts)
-        ]
+        found = []
+        for own, shared, _, traces, classes, variety in reduce(_joined, parts):
+            scores = Scores(
+                own, False, self._allowed, traces, self.leakage.points, classes, variety
+            )
+            found.append([scores, replace(scores, peaks=shared, shared=True, own=scores)])
+        return found
 
 
 def _joined(earlier: list[_Strongest], later: list[_Strongest]) -> list[_Strongest]:

@@ -1,20 +1,25 @@
 """The attack: ends, models and preparations are tried in turn, until one leads to the key."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power import twins
+from sidelock.attacks.power import twins, unchecked
+from sidelock.attacks.power.attempts import Attempt, Found, plausible
 from sidelock.attacks.power.enumeration import Enumerator
-from sidelock.attacks.power.layers import Layer, key_bits
+from sidelock.attacks.power.layers import Layer
+from sidelock.attacks.power.layouts import Layout, other_layouts
 from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.models import Choice, Model, models_for
+from sidelock.attacks.power.models import Choice, Model, models_for, predictions
 from sidelock.attacks.power.next_block import rankings
 from sidelock.attacks.power.ranking import Ranking
-from sidelock.attacks.power.scores import Scan, Scores
+from sidelock.attacks.power.scores import Scan
 from sidelock.attacks.power.texts import (
+    Pair,
     confirming,
     ends_of,
     first_pairs,
@@ -34,8 +39,20 @@ _BRANCHES = 4
 _LATER_SCANS = 128
 _PAIRED_PRODUCTS = 1 << 28
 _PAIRED_SAMPLES = 128
+_SWAMPED = 2.0  # a sample's variance over its cleaned one, from which cleaning is worth a pass
+_FEWEST_TO_LEVEL = 8  # samples; the median of fewer is often the one that leaks
+_SCREENED_VALUES = 1 << 24  # in a larger set, only the commonest layouts are tried on no evidence
+_COMMON_LAYOUTS = 2
+_SYMMETRIC_LAYERS = 2  # more, each opened by the last, vouch for the order of the bytes
 
-Opening = tuple[Leakage, Layer, Model, Enumerator]
+
+class Opening(NamedTuple):
+    """A first layer and a model. `filtered` says which traces suit that end."""
+
+    filtered: Leakage
+    layer: Layer
+    model: Model
+    enumerator: Enumerator
 
 
 @dataclass(frozen=True)
@@ -49,90 +66,137 @@ class Plan:
     max_keys: int = DEFAULT_MAX_KEYS
 
 
-@dataclass(eq=False)
-class Attempt:
-    """One layer's subkeys as one model ranks them. `before` gave the layers before it."""
-
-    scan: Scan
-    scores: Scores
-    enumerator: Enumerator
-    before: "Attempt | None" = None
-    tried: int = 0
-
-    @cached_property
-    def ranking(self) -> Ranking:
-        return self.enumerator.ranking(self.scores.log_likelihoods)
-
-    @property
-    def chain(self) -> list["Attempt"]:
-        return [*self.before.chain, self] if self.before else [self]
-
-    @property
-    def merit(self) -> tuple[int, float]:
-        return sum(int(a.scores.convincing.sum()) for a in self.chain), self.scores.evidence
-
-    @property
-    def is_sure(self) -> bool:
-        """Whether every layer before it was convincing, and its best guesses were taken."""
-        if (before := self.before) is None:
-            return True
-        taken = before.scan.layer.equations_with(dict(enumerate(before.scores.best)))
-        is_best = taken == self.scan.layer.equations
-        return before.is_sure and is_best and bool(before.scores.convincing.all())
+def _best(attempts: list[Attempt]) -> Attempt | None:
+    leaking = [attempt for attempt in attempts if attempt.scores.shows_a_leak]
+    return max(leaking or attempts, key=lambda attempt: attempt.merit, default=None)
 
 
-@dataclass(frozen=True)
-class Found:
-    """`pairs` is how many plaintext/ciphertext pairs confirm the key; 0 if there are none."""
-
-    attempt: Attempt
-    key: int
-    pairs: int = 0
-    rank: int = 1
+def _mostly_stands_out(attempt: Attempt) -> bool:
+    return bool(attempt.scores.convincing.mean() >= 0.5)
 
 
 class Search:
+    """`candidates` are the keys that stand out where there is no pair to check one with."""
+
     def __init__(self, circuit: Circuit, leakage: Leakage, plan: Plan) -> None:
         self.circuit, self.leakage, self.plan = circuit, leakage, plan
         self.ends = ends_of(leakage.traces, circuit)
         self.pairs = first_pairs(leakage.traces)
         self.attempts: list[Attempt] = []
-        self.is_contradicted = False
-        self._later_scans = 0
+        self.candidates: list[Found] = []
+        self._layouts = other_layouts(leakage.traces, leakage.traces.arrays[self.ends[0]].shape[1])
+        self._texts_vary = False
+        self._later_scans: Counter[str | None] = Counter()
         self._on_progress: Callable[[], None] = lambda: None
 
     @property
     def best(self) -> Attempt | None:
-        leaking = [attempt for attempt in self.attempts if attempt.scores.shows_a_leak]
-        return max(leaking or self.attempts, key=lambda attempt: attempt.merit, default=None)
+        return _best(self.attempts)
+
+    @property
+    def is_contradicted(self) -> bool:
+        return any(each.next_round is False for each in self.candidates)
+
+    @property
+    def rivals(self) -> list[Found]:
+        """The candidates that nothing speaks against."""
+        if confirmed := [each for each in self.candidates if each.next_round]:
+            return confirmed
+        kept = [] if self.is_contradicted else plausible([c.attempt for c in self.candidates])
+        return list({each.key: each for each in self.candidates if each.attempt in kept}.values())
+
+    def pairs_for(self, attempt: Attempt) -> list[Pair]:
+        return first_pairs(attempt.scan.leakage.traces) if attempt.layout else self.pairs
 
     def run(self, on_progress: Callable[[], None]) -> Found | None:
         """`on_progress` is called whenever `attempts` has changed."""
         self._on_progress = on_progress
-        openings = self._openings()
+        openings = self._stored_openings()
+        tried: list[tuple[Leakage, list[Attempt]]] = []
         for prepared in self._preparations():
             since = len(self.attempts)
-            for filtered, layer, model, enumerator in openings:
-                leakage = prepared.with_filters_of(filtered)
-                if found := self._attack(leakage, layer, model, enumerator, None):
-                    return found
-            if found := self._attack_next_block(prepared, openings):
-                return found
+            found = (
+                self._attack_each(prepared, openings)
+                or self._attack_next_block(prepared, openings)
+                or self._follow_up(prepared, self.attempts[since:])
+            )
+            if found or self.candidates:
+                return found or self._settled()
             if found := self._enumerate_deeply(self.attempts[since:]):
                 return found
+            tried.append((prepared, self.attempts[since:]))
+        return self._screen(tried) or self._settled()
+
+    def _settled(self) -> Found | None:
+        rivals = self.rivals
+        return rivals[0] if len(rivals) == 1 else None
+
+    def _has_candidate(self, layout: Layout | None) -> bool:
+        return any(each.attempt.layout == layout for each in self.candidates)
+
+    def _attack_each(self, prepared: Leakage, openings: list[Opening]) -> Found | None:
+        for filtered, layer, model, enumerator in openings:
+            found = self._attack(prepared.with_filters_of(filtered), layer, model, enumerator, None)
+            if found or self._has_candidate(prepared.layout):
+                return found
         return None
+
+    def _follow_up(self, prepared: Leakage, attempts: list[Attempt]) -> Found | None:
+        """A model that fits, and gives no sure key, is tried with the texts in other layouts."""
+        lead = self.candidates[0].attempt if self.candidates else _best(attempts)
+        if lead is None or not (self.candidates or _mostly_stands_out(lead.chain[0])):
+            return None
+        scan = lead.chain[0].scan
+        for layout in self._layouts:
+            if len(lead.chain) > _SYMMETRIC_LAYERS and lead.is_sure and not layout.chained:
+                continue
+            openings = self._openings(layout, [scan.layer.end])
+            alike = [each for each in openings if each.model.name == scan.model.name]
+            if found := self._attack_each(prepared.laid_out(layout), alike):
+                return found
+        return None
+
+    def _screen(self, tried: list[tuple[Leakage, list[Attempt]]]) -> Found | None:
+        """Last, the other layouts with each model that might show what the stored one did not."""
+        lead = self.best
+        if lead and lead.scores.shows_a_leak:
+            prepared, attempts = next(each for each in tried if lead in each[1])
+        else:
+            prepared, attempts = next(filter(self._is_called_for, tried[::-1]), tried[0])
+        roots = [each for each in attempts if each.before is None]
+        leaking = {each.scan for each in roots if each.scores.shows_a_leak}
+        barren = {predictions(a.scan.layer, a.scan.model) for a in roots if a.scan not in leaking}
+        done = [(each.layout, each.scan.model.name) for each in roots]
+        is_small = len(prepared.traces) * prepared.points <= _SCREENED_VALUES
+        since = len(self.attempts)
+        for layout in self._layouts[: None if is_small else _COMMON_LAYOUTS]:
+            openings = [
+                each
+                for each in self._openings(layout, self.ends)
+                if (layout, each.model.name) not in done
+                and predictions(each.layer, each.model) not in barren
+            ]
+            if found := self._attack_each(prepared.laid_out(layout), openings):
+                return found
+        return self._enumerate_deeply([a for a in self.attempts[since:] if a.scores.shows_a_leak])
+
+    def _is_called_for(self, tried: tuple[Leakage, list[Attempt]]) -> bool:
+        prepared, _ = tried
+        return prepared.order == 1 and (prepared.shifts is None or self.leakage.is_jittered)
 
     def _attack_next_block(self, prepared: Leakage, openings: list[Opening]) -> Found | None:
         """As counter_mode.py describes. Only a checked key counts, and nothing else is reported:
         a key's complement, or another counter, fits the traces just as well.
         """
-        first = next((each for each in openings if each[1].end == PLAINTEXT), None)
+        first = next((each for each in openings if each.layer.end == PLAINTEXT), None)
         is_free = (self.plan.choice, self.plan.means, prepared.order) == (Choice(), False, 1)
         if first is None or not self.pairs or not is_free:
             return None
         attempts = [
             Attempt(scan, scores, enumerator)
-            for scan, views, enumerator in rankings(prepared.with_filters_of(first[0]), first[1])
+            for scan, views, enumerator in rankings(
+                prepared.with_filters_of(first.filtered), first.layer
+            )
             for scores in views
         ]
         most = self.plan.max_keys
@@ -147,23 +211,27 @@ class Search:
         """A weak leak needs many keys: all that are allowed for the strongest attempt so far."""
         most = self.plan.max_keys
         ranked = [each for each in self.attempts if 1 << len(each.enumerator.free) <= most]
-        ranked.sort(key=lambda each: each.scores.evidence, reverse=True)
+        ranked.sort(key=lambda each: each.merit[1], reverse=True)
         for attempt in [each for each in ranked if each in attempts][:_DEEP_ATTEMPTS]:
             keys = most if attempt is ranked[0] else most // _RUNNER_UP_SHARE
             if found := self._enumerate(attempt, keys):
                 return found
         return None
 
-    def _openings(self) -> list[Opening]:
+    def _openings(self, layout: Layout | None, ends: list[str]) -> list[Opening]:
         """Each end's first layer with each of its models, the ends taking turns."""
-        openings, varies = [], False
-        for end in self.ends:
-            leakage, probe = for_end(without_fixed_group(self.leakage, end), end)
+        openings, laid_out = [], self.leakage.laid_out(layout) if layout else self.leakage
+        for end in ends:
+            leakage, probe = for_end(without_fixed_group(laid_out, end), end)
             if len(probe) and (layer := Layer(self.circuit, end, probe)).targets:
-                varies, enumerator = True, Enumerator(layer)
+                self._texts_vary, enumerator = True, Enumerator(layer)
                 models = enumerate(models_for(layer, self.plan.choice))
-                openings += [(at, (leakage, layer, model, enumerator)) for at, model in models]
-        if not varies:
+                openings += [(at, Opening(leakage, layer, m, enumerator)) for at, m in models]
+        return [opening for _, opening in sorted(openings, key=lambda entry: entry[0])]
+
+    def _stored_openings(self) -> list[Opening]:
+        openings = self._openings(None, self.ends)
+        if not self._texts_vary:
             cause = f"no S-box of {self.circuit.name} has an input that varies with these texts"
             raise InputError(cause, fix="Capture with random plaintexts.")
         if not openings:
@@ -171,17 +239,24 @@ class Search:
                 f"no signal of this model depends on one subkey and the {' or '.join(self.ends)}"
             )
             raise InputError(cause, fix="Name a wire of the first or last round, or drop --wire.")
-        return [opening for _, opening in sorted(openings, key=lambda entry: entry[0])]
+        return openings
 
     def _preparations(self) -> Iterator[Leakage]:
         plan, leakage = self.plan, self.leakage
         prepare = Leakage.second_order if plan.order == 2 else lambda leakage: leakage
-        if not plan.align:
-            yield prepare(leakage)
+        bases = [] if plan.align else [leakage]
+        yield from map(prepare, bases)
         if plan.align is not False:
             aligned = leakage.aligned()
             if plan.align or aligned.shift_range() != [0, 0]:
                 yield prepare(aligned)
+            if plan.align or leakage.is_jittered:
+                bases.append(aligned)
+        for base in bases:
+            cleaned = base.cleaned(levelled=base.points >= _FEWEST_TO_LEVEL)
+            spreads = cleaned.cleaning.bounds.spread.astype(float) if cleaned.cleaning else 0
+            if (base.moments[1] > _SWAMPED * spreads**2).any():
+                yield prepare(cleaned)
         samples = len(leakage.window)
         is_small = (
             samples <= _PAIRED_SAMPLES and samples**2 * len(leakage.traces) <= _PAIRED_PRODUCTS
@@ -211,17 +286,24 @@ class Search:
                 return found
         if not attempts or not (attempt := attempts[0]).scores.shows_a_leak:
             return None
+        untied = [] if attempt.scores.convincing.all() else attempt.scores.untied()
         if not enumerator.free:
-            return None if self.pairs else self._unchecked(attempt)
+            choices = [replace(attempt, scores=scores) for scores in untied] or [attempt]
+            return None if self.pairs else self._unchecked(choices)
         if self.pairs and 1 << len(enumerator.free) <= attempt.tried:
             return None  # enumeration has the rest of the key in hand
-        for scores in twins.assignments(scan, attempt.scores):
-            if found := self._next_layer(replace(attempt, scores=scores)):
+        if leakage.layout and not (untied or _mostly_stands_out(attempt.chain[0])):
+            return None
+        twinned = list(twins.assignments(scan, attempt.scores))
+        for scores in untied if untied and len(twinned) == 1 else twinned:
+            found = self._next_layer(replace(attempt, scores=scores))
+            if found or self._has_candidate(leakage.layout):
                 return found
         return None
 
     def _next_layer(self, attempt: Attempt) -> Found | None:
         ranking, leakage = Ranking(list(attempt.scores.log_likelihoods)), attempt.scan.leakage
+        budget = leakage.layout.name if leakage.layout else None
         for rank, guesses in enumerate(ranking.guesses(0, _BRANCHES)):
             if ranking.chance_within(rank + 1) - ranking.chance_within(rank) < _WORTH_TRYING:
                 break
@@ -229,68 +311,50 @@ class Search:
                 continue
             enumerator = Enumerator(layer)
             for model in models_for(layer, Choice()):
-                if self._later_scans >= _LATER_SCANS:
+                if self._later_scans[budget] >= _LATER_SCANS:
                     return None
-                self._later_scans += 1
-                if found := self._attack(leakage, layer, model, enumerator, attempt):
+                self._later_scans[budget] += 1
+                found = self._attack(leakage, layer, model, enumerator, attempt)
+                if found or self._has_candidate(leakage.layout):
                     return found
         return None
 
-    def _unchecked(self, attempt: Attempt) -> Found | None:
-        if self.is_contradicted or not (attempt.is_sure and attempt.scores.convincing.all()):
-            return None
-        if not twins.are_distinct(attempt.scan, attempt.scores.best):
-            return None
-        equations = attempt.scan.layer.equations_with(dict(enumerate(attempt.scores.best)))
-        bits = key_bits(self.circuit, equations)
-        key = {variable: bits[variable] for variable in self.circuit.key_variables}
-        # Subkeys can overlap, as AES-192's do: the key must give every one of them back.
-        if any(a.scan.layer.subkeys(key) != a.scores.best for a in attempt.chain):
-            return None
-        if self._next_round_disagrees(attempt, key):
-            self.is_contradicted = True
-            return None
-        return Found(attempt, self.circuit.key_from(key))
-
-    def _next_round_disagrees(self, attempt: Attempt, key: dict[int, int]) -> bool:
-        """A longer key, or an IV in the texts, gives a fine first round and then other subkeys."""
-        leakage, layer = attempt.scan.leakage, attempt.scan.layer.after(attempt.scores.best, False)
-        if not layer.targets:
-            return False
-        expected = np.array(layer.subkeys(key))
-        for model in models_for(layer, Choice(model="hw"))[:1]:
-            for views in self._scan(leakage, layer, model).scores([len(leakage.traces)]):
-                if any((each.convincing & (each.best != expected)).mean() > 0.5 for each in views):
-                    return True
-        return False
+    def _unchecked(self, attempts: list[Attempt]) -> Found | None:
+        """Only a key that the next round confirms ends the search at once."""
+        found = list(filter(None, map(unchecked.candidate, attempts)))
+        self.candidates += found
+        return self._settled() if any(each.next_round for each in found) else None
 
     def _enumerate(self, attempt: Attempt, keys: int) -> Found | None:
-        enumerator, pairs = attempt.enumerator, self.pairs
-        if not pairs or keys <= attempt.tried or 1 << len(enumerator.free) > keys:
+        enumerator = attempt.enumerator
+        if not self.pairs or keys <= attempt.tried or 1 << len(enumerator.free) > keys:
             return None
         # On measured traces the right key often ranks far better than its likelihood says.
         if not attempt.scores.shows_a_leak and attempt.ranking.chance_within(keys) < _WORTH_TRYING:
             return None
-        for rank, key in filter(None, self._slices(attempt, range(attempt.tried, keys))):
+        pairs = self.pairs_for(attempt)
+        for rank, key in filter(None, self._slices(attempt, pairs, range(attempt.tried, keys))):
             if count := confirming(self.circuit, key, pairs):
                 return Found(attempt, key, count, rank + 1)
         attempt.tried = keys
         self._on_progress()
         return None
 
-    def _slices(self, attempt: Attempt, ranks: range) -> Iterator[tuple[int, int] | None]:
+    def _slices(
+        self, attempt: Attempt, pairs: list[Pair], ranks: range
+    ) -> Iterator[tuple[int, int] | None]:
         """The rank and the key that each slice holds, with one slice at a time for each slot."""
         leakage = self.leakage
         # The first keys meet a second pair too, in case the first was stored wrongly.
         probes = 1 if ranks.start else 2
-        search = partial(attempt.enumerator.first_confirmed, attempt.ranking, self.pairs, probes)
+        search = partial(attempt.enumerator.first_confirmed, attempt.ranking, pairs, probes)
         if len(ranks) <= _FIRST_KEYS:
             yield search(ranks, leakage.threads)
             return
         trial = {
             "layer": attempt.scan.layer.description(),
             "log_likelihoods": attempt.scores.log_likelihoods,
-            "pairs": [[text.hex() for text in pair] for pair in self.pairs],
+            "pairs": [[text.hex() for text in pair] for pair in pairs],
             "probes": probes,
         }
         ranks = ranks[: max(0, int(min(attempt.ranking.size, ranks.stop)) - ranks.start)]

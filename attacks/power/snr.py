@@ -14,7 +14,8 @@ from sidelock.attacks.power.opening import NAME_A_CIPHER, facts, opened
 from sidelock.attacks.power.scores import stretches, windows
 from sidelock.attacks.power.spread import Origin
 from sidelock.attacks.power.statistics import ClassSums, ratio
-from sidelock.attacks.power.texts import ENDS, ends_of
+from sidelock.attacks.power.stored_keys import StoredKeys
+from sidelock.attacks.power.texts import ENDS, ends_of, without_fixed_group
 from sidelock.captures.traces.traceset import Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import KEY, Circuit
 from sidelock.cnf_gen.deduce import Deduction, run_steps
@@ -92,6 +93,22 @@ def ratios(leakage: Leakage, names: list[str], label: Labeller, points: range) -
     return [np.hstack(parts), sums.counts]
 
 
+def _doubts_of(key: str, stored: StoredKeys) -> list[str]:
+    if stored.variety:
+        return [f"{stored.variety}, and the wire is computed with one"]
+    is_allowed = stored.allow(parse_exact(key, len(stored.circuit.wire(KEY)), "--key"))
+    return [] if is_allowed else ["the file stores another key than --key"]
+
+
+def _varied(leakage: Leakage) -> Leakage:
+    """A fixed text's leak would count for each of its bytes. It stays if it is all there is."""
+    end = next(end for end in ENDS if end in leakage.traces.arrays)
+    varied = without_fixed_group(leakage, end)
+    if varied is leakage:
+        return leakage
+    return varied if next(varied.blocks(range(1)), None) else leakage
+
+
 def measure(
     source: Json,
     cipher: str | None,
@@ -109,11 +126,16 @@ def measure(
         origin = Origin.of(setting, source=source, cipher=cipher)
         leakage = Leakage.of(traces, window, threads, origin)
         leakage = leakage.aligned() if align else leakage
+        warnings = leakage.warnings(leakage.moments[1], leakage.ungrouped.counts[0])
+        if key is not None and circuit is not None:
+            warnings += _doubts_of(key, StoredKeys.of(traces, circuit))
+        if (varied := _varied(leakage)) is not leakage:
+            leakage = varied
+            warnings.append("the traces of the fixed text were left out")
         ranges = stretches(leakage, _BYTES_A_SUM * len(names))
         parts = list(leakage.in_parts("snr", value, ranges, partial(ratios, leakage, names, label)))
         measured, counts = np.hstack([part for part, _ in parts]), parts[0][1]
         seen = np.count_nonzero(counts, axis=1)
-        warnings = leakage.warnings(leakage.moments[1])
         if (floors := ratio(seen - 1.0, np.maximum(counts[0].sum() - seen, 1))).max() > 0.5:
             warnings.append(
                 "there are too few traces for each value: noise alone looks like signal"

@@ -293,15 +293,14 @@ class TTest:
         # Two equally common values have squares that don't vary: keep rounding from being a leak.
         return variance, np.maximum(fourth - variance**2, _ROUNDING * fourth)
 
-    def result(self, order: int = 1, cautious: bool = False) -> Array:
+    def result(self, order: int = 1, cautious: Array | bool = False) -> Array:
         """Infinite where the groups differ and neither varies.
 
         A small group that is low by chance in a skewed value, such as a square, also seems to vary
-        little. If `cautious`, it is taken to vary at least as much as the large one.
+        little. Where `cautious`, it is taken to vary at least as much as the large one.
         """
         (first, second), variances = self.moments(order, origin=self._pivots[0])
-        if cautious:
-            variances[np.argmin(self.counts)] = variances.max(axis=0)
+        np.copyto(variances[np.argmin(self.counts)], variances.max(axis=0), where=cautious)
         error = np.sqrt(sum(v / (n - 1) for v, n in zip(variances, self.counts, strict=True)))
         with np.errstate(divide="ignore", invalid="ignore"):
             return np.where(first == second, 0, (first - second) / error)

@@ -6,15 +6,18 @@ from dataclasses import replace
 
 import numpy as np
 
+from sidelock.attacks.power.cleaning import flat_means_blank, is_flat
 from sidelock.attacks.power.leakage import Filter, Leakage
 from sidelock.captures.traces.rows import LazyRows
-from sidelock.captures.traces.traceset import GCM_IV_BYTES, GROUP, IV, Array, Chunk, TraceSet
+from sidelock.captures.traces.traceset import GCM_IV_BYTES, IV, TRACES, Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.simulate import simulate
 from sidelock.harness.errors import InputError
 
 ENDS = (PLAINTEXT, CIPHERTEXT)
 _PROBE_ROWS = 1024
+_COUNTED_ROWS = 1 << 14
+_BLANKS_PROBED = 8
 _FEW_VALUES = 16
 _CHECKED_PAIRS = 64
 _MARGIN_BITS = 32
@@ -58,12 +61,26 @@ def ends_of(traces: TraceSet, circuit: Circuit) -> list[str]:
 
 
 def fixed_text(traces: TraceSet, name: str = PLAINTEXT) -> Array | None:
-    """A text that a tenth of the traces share, and more than a few, in the first chunk with one."""
-    for chunk in traces.chunks([name], 1 << 14):
-        ((text, count),) = Counter(map(bytes, chunk[name])).most_common(1)
-        if count >= max(4, len(chunk[name]) / 10):
-            return np.frombuffer(text, np.uint8)
+    """A text that a tenth of the traces share, and more than a few, in the first chunk with one.
+
+    Rows that were never filled share a text too, and don't count.
+    """
+    for start in range(0, len(traces), _COUNTED_ROWS):
+        texts = list(map(bytes, traces.arrays[name][start : start + _COUNTED_ROWS]))
+        rows = len(texts)
+        for text, count in Counter(texts).most_common(2):
+            if count < max(4, rows / 10):
+                break
+            holders = [start + at for at, each in enumerate(texts) if each == text]
+            if any(text) or not _are_blank(traces, holders[:: -(-count // _BLANKS_PROBED)]):
+                return np.frombuffer(text, np.uint8)
+            rows -= count
     return None
+
+
+def _are_blank(traces: TraceSet, rows: list[int]) -> bool:
+    stored = traces.arrays[TRACES]
+    return all(is_flat(stored[at : at + 1])[0] for at in rows) and flat_means_blank(traces)
 
 
 def without_fixed_group(leakage: Leakage, end: str) -> Leakage:
@@ -71,22 +88,6 @@ def without_fixed_group(leakage: Leakage, end: str) -> Leakage:
     if (fixed := fixed_text(leakage.traces, end)) is None:
         return leakage
     return leakage.only(Filter(end, list(range(len(fixed))), fixed.tolist(), wanted=False))
-
-
-def with_groups(traces: TraceSet) -> TraceSet:
-    """Its own; or else the text that repeats is the fixed group's."""
-    if GROUP in traces.arrays:
-        return traces
-    fix = "Capture fixed against random plaintexts, or give --groups FILE."
-    if (end := next((end for end in ENDS if end in traces.arrays), None)) is None:
-        raise InputError("has no groups, and no texts to tell them from", fix=fix)
-    if (fixed := fixed_text(traces, end)) is None:
-        raise InputError(f"has no groups, and no {end} that repeats", fix=fix)
-    texts = traces.arrays[end]
-    groups = LazyRows(
-        (len(traces),), fixed.dtype, lambda a, b: (texts[a:b] != fixed).any(axis=1).astype(np.uint8)
-    )
-    return replace(traces, arrays={**traces.arrays, GROUP: groups})
 
 
 def _texts(leakage: Leakage, end: str, chunk: Chunk) -> Array:

@@ -1,33 +1,19 @@
 """The worker's side of `tvla`: does the power differ between fixed and random inputs?"""
 
-import math
-from statistics import NormalDist
-
 import numpy as np
 
-from sidelock.attacks.power import curves, doubts
+from sidelock.attacks.power import curves
+from sidelock.attacks.power.assessment.groups import Schedule, with_groups
+from sidelock.attacks.power.assessment.inputs import Inputs
+from sidelock.attacks.power.assessment.significance import CLASSIC_THRESHOLD
+from sidelock.attacks.power.assessment.steps import RAW, Finding
+from sidelock.attacks.power.assessment.verdict import Assessor, Verdict
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.opening import facts, opened
 from sidelock.attacks.power.spread import Origin
-from sidelock.attacks.power.texts import with_groups
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
-
-FALSE_ALARMS = 1e-5
-CLASSIC_THRESHOLD = 4.5
-FEWEST_TO_PASS = 30
-_FEW_TRACES = 1000
-
-
-def threshold(tests: int, traces: int) -> float:
-    """The |t| that any of so many tests passes by chance with probability FALSE_ALARMS.
-
-    `traces` is the smaller group's size. The usual 4.5 holds for one test, and long traces
-    pass it by chance (Ding et al., CARDIS 2017).
-    """
-    z, freedom = NormalDist().inv_cdf(FALSE_ALARMS / (2 * tests)), traces - 1
-    return max(CLASSIC_THRESHOLD, math.sqrt(freedom * math.expm1(z**2 / (freedom - 0.5))))
 
 
 def assess(
@@ -42,34 +28,52 @@ def assess(
         traces, origin = with_groups(traces), Origin.of(setting, source=source, in_groups=True)
         leakage = Leakage.of(traces, window, threads, origin)
         leakage = leakage.aligned() if align else leakage
-        # The fourth moments show wild traces, whatever the order.
-        test, changes = leakage.t_test(2, grouped=True)
-        if (fewest := min(test.counts)) < 2:
+        # The fourth moments show heavy tails, whatever the order.
+        test = leakage.t_test(2, grouped=True)
+        if min(test.counts) < 2:
             cause = f"has {test.counts[0]:,} fixed and {test.counts[1]:,} random traces"
+            cause += " that are not blank or mostly NaN" * (sum(test.counts) < len(traces))
             raise InputError(cause, fix="Capture both groups, interleaved, or give --groups FILE.")
-        means, variances = test.moments(1)
-        varying = variances.sum(axis=0) + (means[0] != means[1])
-        limit = threshold(order * max(1, int(np.count_nonzero(varying))), fewest)
-        is_lopsided = fewest < _FEW_TRACES and 2 * fewest <= max(test.counts)
-        values = [test.result(each, is_lopsided) for each in range(1, order + 1)]
-        orders = [_summary(leakage, at, t, limit) for at, t in enumerate(values, 1)]
-        warnings = leakage.warnings(varying) + doubts.warnings(traces, test, changes)
+        inputs = Inputs.of(traces)
+        assessor = Assessor(leakage, test, order, inputs)
+        verdict = assessor.verdict()
+        step = verdict.shown_by.step if verdict.shown_by else RAW
+        shown, family = assessor.examinations[step].test, assessor.family
+        values = [family.t_values(shown, at)[: leakage.points] for at in range(1, order + 1)]
+        warnings = leakage.warnings(assessor.variances, sum(test.counts))
+        warnings += _warnings(verdict, assessor.schedule, inputs)
         if len(leakage.window) < traces.samples:
             warnings.append(f"only the samples {window} were tested")
+        effect = verdict.detectable_effect
         result = facts(traces) | {
+            "status": verdict.status,
+            "reason": verdict.reason,
             "groups": {"fixed": test.counts[0], "random": test.counts[1]},
-            "threshold": curves.number(limit),
-            "orders": orders,
+            "threshold": curves.number(assessor.limit),
+            "orders": [_summary(leakage, at, t, assessor.limit) for at, t in enumerate(values, 1)],
+            "tests": [_test(f) for seen in assessor.examinations.values() for f in seen.findings],
+            "shown_by": verdict.shown_by and _test(verdict.shown_by),
+            "lag": verdict.lag,
+            "detectable_effect": effect and curves.number(effect),
             "warnings": warnings,
         }
-        verdict = _verdict(orders, test.counts, limit, bool(varying.any()))
-        if verdict["status"] == "none_found" and (why := doubts.blindness(leakage, test, limit)):
-            verdict = {"status": "undecided", "reason": why}
         plotted = [curves.curve(t, leakage.window.start) for t in values]
-        return {
-            "result": result | verdict,
-            "details": {"traces": curves.first_traces(leakage), "t": plotted},
-        }
+        details = {"traces": curves.first_traces(leakage), "aligned": align, "t": plotted}
+        return {"result": result, "details": details}
+
+
+def _warnings(verdict: Verdict, schedule: Schedule, inputs: Inputs) -> list[str]:
+    found = []
+    if schedule.alternates:
+        found.append(
+            "the groups alternate strictly, so anything else that differs between odd and even"
+            " traces counts as a difference between them"
+        )
+    if schedule.in_blocks and verdict.status != "undecided":
+        found.append("the groups were recorded in blocks and not interleaved")
+    if inputs.fault and inputs.fault not in verdict.reason:
+        found.append(inputs.fault)
+    return found
 
 
 def _summary(leakage: Leakage, order: int, t: Array, limit: float) -> Json:
@@ -83,23 +87,12 @@ def _summary(leakage: Leakage, order: int, t: Array, limit: float) -> Json:
     }
 
 
-def _verdict(orders: list[Json], counts: list[int], limit: float, varies: bool) -> Json:
-    if leaking := [each for each in orders if each["samples_over"]]:
-        first = leaking[0]
-        reason = (
-            f"at order {first['order']}, |t| reaches {first['max_t']:.4g} at sample"
-            f" {first['sample']:,}, past the threshold of {limit:.3g}"
-        )
-        return {"status": "leakage", "reason": reason}
-    if not varies:
-        return {"status": "undecided", "reason": "every sample is constant: check the probe"}
-    if min(counts) < FEWEST_TO_PASS:
-        reason = f"a group of {min(counts)} traces is too small to show much"
-        return {"status": "undecided", "reason": reason}
-    effect = limit * math.sqrt(sum(1 / count for count in counts))
-    reason = (
-        f"|t| stays below {limit:.3g} up to order {len(orders)} in {sum(counts):,} traces. Means"
-        f" that differ by less than {effect:.2g} standard deviations would need more traces,"
-        " so this does not show that the device is free of leaks"
-    )
-    return {"status": "none_found", "reason": reason, "detectable_effect": curves.number(effect)}
+def _test(finding: Finding) -> Json:
+    return {
+        "step": finding.step,
+        "test": finding.kind,
+        "order": finding.order,
+        "max_t": curves.number(finding.t),
+        "threshold": curves.number(finding.limit),
+        "samples": [finding.samples[0], finding.samples[-1]],
+    }

@@ -11,6 +11,7 @@ import numpy as np
 
 from sidelock.attacks.power.scores import Scan, Scores
 from sidelock.attacks.power.statistics import weights
+from sidelock.captures.traces.traceset import Array
 
 _ASSIGNMENTS = 16
 _ALIKE = 0.8
@@ -37,13 +38,16 @@ def assignments(scan: Scan, scores: Scores) -> Iterator[Scores]:
         for family, order in zip(twins, assignment, strict=True):
             for at, own in zip(family, order, strict=True):
                 correlation[at, [each ^ labels[at, 0] for each in order if each != own]] = 0
-        yield replace(scores, peaks=scores.peaks._replace(correlation=correlation))
+        yield replace(
+            scores, peaks=scores.peaks._replace(correlation=correlation), own=None, was_tied=True
+        )
 
 
-def are_distinct(scan: Scan, guesses: Sequence[int]) -> bool:
-    """Whether no two of these guesses could owe their peaks to one leak."""
+def distinct(scan: Scan, guesses: Sequence[int]) -> Array:
+    """For each of these guesses, whether no other could owe its peak to the same leak."""
     labels, masks = scan.layer.data(scan.layer.probe, scan.model.masks)
     parts = zip(scan.model.hypotheses, labels, masks, guesses, strict=True)
     leaks = [weights(each.table[x ^ guess] ^ y) for each, x, y, guess in parts]
     with np.errstate(invalid="ignore", divide="ignore"):
-        return bool((np.abs(np.triu(np.atleast_2d(np.corrcoef(leaks)), 1)) < _ALIKE).all())
+        likeness = np.abs(np.atleast_2d(np.corrcoef(leaks)) - np.eye(len(leaks)))
+    return np.asarray(~(likeness >= _ALIKE).any(axis=1))

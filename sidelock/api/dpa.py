@@ -30,6 +30,7 @@ class PowerAttack(TraceResult):
     keys_tried: int | None = None
     work_left_log2: float | None = None
     probable: Json | None = None
+    candidates: list[str] = field(default_factory=list)
 
 
 def dpa(

@@ -20,6 +20,9 @@ class Assessment(TraceResult):
     groups: Json | None = None
     orders: list[Json] = field(default_factory=list)
     detectable_effect: float | None = None
+    tests: list[Json] = field(default_factory=list)
+    shown_by: Json | None = None
+    lag: int | None = None
 
 
 def tvla(
@@ -31,7 +34,7 @@ def tvla(
     options: RunOptions | None = None,
     **reading: Unpack[Reading],
 ) -> Assessment:
-    """Welch's t-test at each sample, of every order up to `order`."""
+    """Welch's t-tests of every order up to `order`, on the raw traces and then on cleaned ones."""
     check_range("--order", order, 1, 2)
     parameters = {"order": order, "align": align, "window": window}
     with start("tvla", source_of(path, reading), parameters, options) as run:

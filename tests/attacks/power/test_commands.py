@@ -8,6 +8,7 @@ import pytest
 from toy_traces import Device, weight
 
 from sidelock.attacks.power import hand_over, snr, tvla
+from sidelock.attacks.power.assessment.significance import threshold
 from sidelock.attacks.power.dpa import attack
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.search import Plan, Search
@@ -146,7 +147,7 @@ def test_tvla_sees_masking_at_the_second_order_only(saved):
     ("fault", "status", "words"),
     [
         ("overrange", "leakage", "reaches"),
-        ("glitch", "undecided", "wild traces"),
+        ("glitch", "leakage", "trimmed"),
         ("groups", "undecided", "in both groups"),
         ("infinite", "undecided", "sample 3 is NaN or infinite"),
     ],
@@ -191,7 +192,7 @@ def test_the_threshold_is_students(tests, traces):
     from scipy.stats import t
 
     exact = max(4.5, t.isf(1e-5 / 2 / tests, traces - 1))
-    assert tvla.threshold(tests, traces) == pytest.approx(exact, rel=0.005)
+    assert threshold(tests, traces) == pytest.approx(exact, rel=0.005)
 
 
 @pytest.mark.parametrize(("count", "spread"), [(20, 1), (2000, 0)])

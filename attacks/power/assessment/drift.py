@@ -1,0 +1,125 @@
+"""Whether groups that were recorded in blocks differ by more than time alone explains.
+
+The same split within one group is the control. It has half the traces and, of a steady drift, half
+the difference, so it can stay quiet where the groups fire. Therefore the difference must also
+outlast a trend, stand out from the way that its feature wanders, and be more than the offset or
+gain that two sittings at a bench differ by.
+"""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sidelock.attacks.power.assessment.features import Features, Pooling
+from sidelock.attacks.power.assessment.groups import Schedule, Split
+from sidelock.attacks.power.assessment.significance import FALSE_DOUBTS, Family
+from sidelock.attacks.power.assessment.steps import (
+    COST,
+    TRIMMED,
+    Examination,
+    Finding,
+    Step,
+    feature_blocks,
+)
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.statistics import ratio
+from sidelock.captures.traces.traceset import GROUP, Array
+
+_PERIODS = (64, 4096)  # the fewest and the most that the recording is cut into
+_TRACES_A_PERIOD = 4  # at least, for a variance within it
+_PAST_THE_TREND = 3.5  # standard errors; one test, of a difference that has passed the threshold
+_FEWEST_SAMPLES = 8  # an offset and a gain would explain any leak in fewer
+_EXPLAINED = 0.8  # of the groups' difference, for it to be an offset or a gain
+
+
+def doubt(step: Step, seen: Examination, family: Family, schedule: Schedule) -> str | None:
+    """Why the leak that this step has seen may be none, if that is so."""
+    control = family._replace(chance=FALSE_DOUBTS)
+    for group, name in enumerate(("fixed", "random")):
+        if fired := step.examine(control, Split(within=group)).leak:
+            return f"the same split within the {name} group fires too, with |t| = {fired.t:.4g}"
+    finding = max(seen.findings, key=lambda each: each.t / each.limit)
+    if not _outlasts_time(_course(step, seen, finding, schedule), finding):
+        return "a drift within the groups could explain their difference"
+    if step.name == TRIMMED and _is_offset_or_gain(step, seen, family, finding.order):
+        return "they differ only in the offset or gain of the whole trace, as two sittings do"
+    return None
+
+
+def _course(step: Step, seen: Examination, finding: Finding, schedule: Schedule) -> Array:
+    """For each period and group: its traces, and the sums of their time, value and its square."""
+    count, leakage = len(step.cleaned.traces), step.cleaned
+    periods = max(1, min(int(np.clip(schedule.changes, *_PERIODS)), count // _TRACES_A_PERIOD))
+    given: dict[str, Any] = {"features": step.features, "index": finding.index, "periods": periods}
+    if finding.kind == "pooled":
+        leakage, given = replace(leakage, half=1), given | {"pooling": seen.pooling, "power": 1}
+    else:
+        given |= {"pooling": None, "power": finding.order}
+    parts = leakage.by_traces("course", given, partial(_part, leakage, **given), COST)
+    return np.asarray(sum(parts))
+
+
+def _part(
+    cleaned: Leakage,
+    rows: range,
+    features: Features,
+    pooling: Pooling | None,
+    index: int,
+    power: int,
+    periods: int,
+) -> Array:
+    sums, groups = np.zeros((4, 2 * periods)), cleaned.traces.arrays[GROUP]
+    for block, numbers in feature_blocks(cleaned, features, rows):
+        values = (pooling(block) if pooling else block)[:, index].astype(float) ** power
+        own = groups[int(numbers[0]) : int(numbers[-1]) + 1][numbers - numbers[0]]
+        times = numbers / len(cleaned.traces)
+        cells = 2 * (times * periods).astype(int) + own
+        sums += [np.bincount(cells, each, 2 * periods) for each in (None, times, values, values**2)]
+    return sums
+
+
+def described_part(
+    cleaned: Leakage, rows: range, features: Any, pooling: Any, **more: int
+) -> Array:
+    pooling = pooling and Pooling.described_by(pooling)
+    return _part(cleaned, rows, Features.described_by(features), pooling, **more)
+
+
+def _outlasts_time(course: Array, finding: Finding) -> bool:
+    """By least squares on the periods' means, with a level, a trend and the group."""
+    cells = np.flatnonzero(course[0])
+    counts, times, sums, squares = course[:, cells]
+    terms = np.stack([counts, times, counts * (cells % 2)], axis=1) / np.sqrt(counts)[:, None]
+    if (freedom := len(cells) - terms.shape[1]) < 1:
+        return False
+    inverse, means = np.linalg.pinv(terms), sums / np.sqrt(counts)
+    fit = inverse @ means
+    within = max((squares - means**2).sum(), 0) / max(counts.sum() - len(cells), 1)
+    # What chance may have added to the wandering is not held against the leak.
+    between = ((means - terms @ fit) ** 2).sum() / (freedom + 2 * np.sqrt(2 * freedom))
+    variance = max(within, between)
+    if abs(fit[2]) <= _PAST_THE_TREND * np.sqrt(variance * (inverse[2] ** 2).sum()):
+        return False
+    return bool(np.isinf(finding.t) or finding.t**2 * within >= finding.limit**2 * variance)
+
+
+def _is_offset_or_gain(step: Step, seen: Examination, family: Family, order: int) -> bool:
+    samples, cleaning = step.cleaned.points, step.cleaned.cleaning
+    if samples < _FEWEST_SAMPLES or cleaning is None:
+        return False
+    values, variances = (each[:, :samples] for each in seen.test.moments(order))
+    errors = np.sqrt((variances / np.array(seen.test.counts)[:, None]).sum(axis=0))
+    centre, spread = (each.astype(float) for each in cleaning.bounds)
+    shapes = (
+        [1 / spread, (centre - centre.mean()) / spread] if order == 1 else [values.mean(axis=0)]
+    )
+    terms = np.stack([ratio(shape, errors) for shape in shapes], axis=1)
+    terms = ratio(terms, np.linalg.norm(terms, axis=0))
+    t = family.t_values(seen.test, order)[:samples]
+    if np.isinf(t).any():
+        return False
+    fitted = terms @ np.linalg.lstsq(terms, t, rcond=None)[0]
+    is_most = (fitted**2).sum() > _EXPLAINED * max((t**2).sum() - samples, family.limit(seen.test))
+    return bool(is_most and np.abs(t - fitted).max() < family.limit(seen.test))

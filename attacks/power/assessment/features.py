@@ -1,0 +1,121 @@
+"""What is tested of a cleaned trace: its samples, and sums of them.
+
+A weak leak in many neighbouring samples, or one that moves about, shows in their sum. Noise that
+all samples share, such as hum or a varying gain, lies along a few principal components. Those are
+taken out of the samples and tested on their own, in case the leak is one of them. Each feature is
+one number a trace, so its t-test holds whatever the noise's colour.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sidelock.attacks.power.cleaning import Bounds
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.captures.traces.traceset import Array
+
+_MOST_COMPONENTS = 8  # an offset, a slope, a gain, and two tones of hum
+_ROWS_A_COMPONENT = 16  # in the sample; each component then adds little noise of its own
+_OVER_NOISE = 2.0  # times the largest eigenvalue that white noise gives
+_ROUNDING = 1e-4  # in standard deviations: all that is left of a sample that components explain
+
+
+def spans(samples: int) -> list[range]:
+    """The samples of each sum: 4, 16, 64 and so on, overlapping by half, and then all."""
+    found, half = [], 2
+    while 2 * half < samples:
+        found += [range(at, min(at + 2 * half, samples)) for at in range(0, samples - half, half)]
+        half *= 4
+    return [*found, range(samples)]
+
+
+def most_features(samples: int) -> int:
+    return samples + len(spans(samples)) + _MOST_COMPONENTS
+
+
+def _in_pairs(values: Array) -> Array:
+    sums = values[:, ::2].copy()
+    sums[:, : values.shape[1] // 2] += values[:, 1::2]
+    return sums
+
+
+def _sums(block: Array) -> Iterator[Array]:
+    halves = _in_pairs(block)
+    while halves.shape[1] > 2:
+        yield halves[:, :-1] + halves[:, 1:]
+        halves = _in_pairs(_in_pairs(halves))
+    yield halves.sum(axis=1, keepdims=True)
+
+
+def _unbounded(block: Array, components: Array) -> Array:
+    scores = block @ components.T
+    rest = block - scores @ components if len(components) else block
+    return np.hstack([rest, *_sums(rest), scores])
+
+
+def _components(sample: Array, offset: Array) -> Array:
+    """Orthonormal rows: the direction of an offset, then what stands out in the rest."""
+    offset = offset / offset.max()
+    offset = offset / np.linalg.norm(offset)
+    rest = sample - sample.mean(axis=0, dtype=float)
+    rest -= np.outer(rest @ offset, offset)
+    rows, samples = rest.shape
+    most = min(_MOST_COMPONENTS - 1, rows // _ROWS_A_COMPONENT, samples // 4)
+    values, vectors = np.linalg.eigh(rest @ rest.T)
+    noise = max(values[: rows - most].sum() / rest.size, _ROUNDING**2)
+    is_strong = values > _OVER_NOISE * noise * (rows**0.5 + samples**0.5) ** 2
+    is_strong[: rows - most] = False
+    strong = vectors[:, is_strong].T @ rest / np.sqrt(values[is_strong])[:, None]
+    return np.vstack([offset, strong]).astype(np.float32)
+
+
+class Features(NamedTuple):
+    """From cleaned traces to their samples, sums and components, in that order, each trimmed."""
+
+    components: Array
+    bounds: Bounds
+
+    @classmethod
+    def of(cls, cleaned: Leakage) -> "Features":
+        sample, cleaning = cleaned.sample, cleaned.cleaning
+        components = np.empty((0, cleaned.points), np.float32)
+        if cleaning and cleaning.usual is not None:
+            components = _components(sample, 1 / cleaning.bounds.spread.astype(float))
+        centre, spread = Bounds.of(_unbounded(sample, components))
+        return cls(components, Bounds(centre, spread * (spread > _ROUNDING)))
+
+    @classmethod
+    def described_by(cls, described: list[Any]) -> "Features":
+        return cls(described[0], Bounds(*described[1]))
+
+    @property
+    def width(self) -> int:
+        return len(self.bounds.centre)
+
+    def __call__(self, block: Array) -> Array:
+        return self.bounds(_unbounded(block, self.components))
+
+
+class Pooling(NamedTuple):
+    """Weighted sums of features and of their squares; `weights` is 2 by features by sums."""
+
+    weights: Array
+    bounds: Bounds
+
+    @classmethod
+    def of(cls, weights: Array, sample: Array) -> "Pooling":
+        weights = weights.astype(np.float32)
+        return cls(weights, Bounds.of(_pooled(sample, weights)))
+
+    @classmethod
+    def described_by(cls, described: list[Any]) -> "Pooling":
+        return cls(described[0], Bounds(*described[1]))
+
+    def __call__(self, features: Array) -> Array:
+        return self.bounds(_pooled(features, self.weights))
+
+
+def _pooled(features: Array, weights: Array) -> Array:
+    used = features[:, : weights.shape[1]]
+    return np.asarray(used @ weights[0] + (used * used) @ weights[1])

@@ -1,0 +1,178 @@
+"""The steps of an assessment: each prepares the traces in one way, and makes t-tests of them.
+
+Beside its features, a step tests all samples pooled, for a weak leak of any shape. One half of the
+traces gives each sample a weight, and only the other half is tested, so chance cannot add up.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from sidelock.attacks.power.assessment.features import Features, Pooling, most_features, spans
+from sidelock.attacks.power.assessment.groups import Split
+from sidelock.attacks.power.assessment.lags import NearLags
+from sidelock.attacks.power.assessment.significance import Family
+from sidelock.attacks.power.cleaning import batches
+from sidelock.attacks.power.leakage import ROW, Leakage
+from sidelock.attacks.power.statistics import TTest
+from sidelock.captures.traces.traceset import GROUP, Array
+
+RAW, TRIMMED, LEVELLED, ALIGNED = "raw", "trimmed", "levelled", "aligned"
+COST = 8
+"""Of a sample here, against one in a plain pass."""
+_CLEANED_STEPS = 3
+_POWERS = (1, 3)  # of a sample's t, as its weight: for a leak in most samples, and in a few
+_HEAVIEST = 10.0  # a t can be infinite
+_FEWEST_TRACES = 2  # in a group, for a variance
+
+Kind = Literal["sample", "sum", "component", "pooled"]
+
+
+def family_of(order: int, samples: int) -> Family:
+    """Every test that an assessment might make, whether or not it comes to them."""
+    a_step = most_features(samples) + len(_POWERS)
+    return Family(order, order * (samples + _CLEANED_STEPS * a_step))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The greatest |t| of one kind of test. `index` is among the features, or the pooled sums."""
+
+    step: str
+    kind: Kind
+    order: int
+    t: float
+    limit: float
+    index: int
+    samples: range
+
+    @property
+    def fires(self) -> bool:
+        return self.t > self.limit
+
+
+@dataclass(frozen=True)
+class Examination:
+    """`test` is of the features, which start with the samples."""
+
+    test: TTest
+    findings: list[Finding]
+    pooling: Pooling | None = None
+    lags: NearLags | None = None
+
+    @property
+    def leak(self) -> Finding | None:
+        return next((finding for finding in self.findings if finding.fires), None)
+
+
+def _findings(name: str, test: TTest, family: Family, window: range) -> Iterator[Finding]:
+    sums, limit = spans(len(window)), family.limit(test)
+    edges = [0, len(window), len(window) + len(sums), None]
+    kinds: tuple[Kind, ...] = ("sample", "sum", "component")
+    for order in range(1, family.order + 1):
+        sizes = np.abs(family.t_values(test, order))
+        for kind, first, last in zip(kinds, edges, edges[1:], strict=False):
+            if len(some := sizes[first:last]):
+                at, covered = int(some.argmax()), window
+                if kind != "component":
+                    span = sums[at] if kind == "sum" else range(at, at + 1)
+                    covered = window[span.start : span.stop]
+                yield Finding(name, kind, order, float(some[at]), limit, (first or 0) + at, covered)
+
+
+def examine_raw(test: TTest, family: Family, window: range) -> Examination:
+    return Examination(test, list(_findings(RAW, test, family, window)))
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    cleaned: Leakage
+
+    @cached_property
+    def features(self) -> Features:
+        return Features.of(self.cleaned)
+
+    def examine(self, family: Family, split: Split | None = None) -> Examination:
+        """Of the groups, with their near lags; or of another split."""
+        test, pooled = TTest(self.features.width, 2), TTest(family.order * len(_POWERS), 2)
+        lags = None if split else NearLags(self.features.width)
+        pooling = None
+        for half in (0, 1):
+            if half and min(test.counts) >= _FEWEST_TRACES:
+                pooling = self._pooling(test, family)
+            leakage = replace(self.cleaned, half=half)
+            given: dict[str, Any] = {"features": self.features, "pooling": pooling, "split": split}
+            parts = leakage.by_traces("features", given, partial(_part, leakage, **given), COST)
+            for own, of_pooled, of_lags in parts:
+                test.merge(*own)
+                if pooling:
+                    pooled.merge(*of_pooled)
+                if lags:
+                    lags.sums += of_lags
+        if min(test.counts) < _FEWEST_TRACES:
+            return Examination(test, [])
+        findings = list(_findings(self.name, test, family, self.cleaned.window))
+        if min(pooled.counts) >= _FEWEST_TRACES:
+            findings += self._pooled_findings(pooled, family)
+        return Examination(test, sorted(findings, key=lambda each: each.order), pooling, lags)
+
+    def _pooling(self, test: TTest, family: Family) -> Pooling:
+        samples = self.cleaned.points
+        weights = np.zeros((2, samples, family.order, len(_POWERS)))
+        for at in range(family.order):
+            t = family.t_values(test, at + 1)[:samples].clip(-_HEAVIEST, _HEAVIEST)
+            weights[at, :, at] = t[:, None] ** np.array(_POWERS)
+        return Pooling.of(weights.reshape(2, samples, -1), self.features(self.cleaned.sample))
+
+    def _pooled_findings(self, pooled: TTest, family: Family) -> Iterator[Finding]:
+        limit, window = family.limit(pooled), self.cleaned.window
+        by_order = np.abs(family.t_values(pooled, 1)).reshape(family.order, -1)
+        for at, sizes in enumerate(by_order):
+            index = at * len(_POWERS) + int(sizes.argmax())
+            yield Finding(self.name, "pooled", at + 1, float(sizes.max()), limit, index, window)
+
+
+def cleaned_steps(leakage: Leakage) -> Iterator[Step]:
+    """Each is made only when it is asked for, since alignment takes a pass of its own."""
+    yield Step(TRIMMED, leakage.cleaned(levelled=False))
+    if leakage.points > 1:
+        yield Step(LEVELLED, leakage.cleaned(levelled=True))
+    if leakage.shifts is None and leakage.is_jittered:
+        yield Step(ALIGNED, leakage.aligned().cleaned(levelled=leakage.points > 1))
+
+
+def feature_blocks(
+    cleaned: Leakage, features: Features, rows: range
+) -> Iterator[tuple[Array, Array]]:
+    """The features of those traces, and their rows."""
+    for block, texts in cleaned.blocks(rows=rows):
+        for some in batches(block):
+            yield features(block[some]), texts[ROW][some]
+
+
+def _part(
+    cleaned: Leakage, rows: range, features: Features, pooling: Pooling | None, split: Split | None
+) -> list[Any]:
+    groups = cleaned.traces.arrays[GROUP]
+    labels = split.labels(groups) if split else groups
+    test, lags = TTest(features.width, 2), None if split else NearLags(features.width)
+    pooled = TTest(pooling.weights.shape[2] if pooling else 0, 2)
+    for values, numbers in feature_blocks(cleaned, features, rows):
+        own = labels[int(numbers[0]) : int(numbers[-1]) + 1][numbers - numbers[0]]
+        test.add(values, own)
+        if pooling:
+            pooled.add(pooling(values), own)
+        if lags:
+            lags.add(values, numbers, groups)
+    return [test.state(), pooled.state(), lags and lags.state()]
+
+
+def described_part(
+    cleaned: Leakage, rows: range, features: Any, pooling: Any, split: Any
+) -> list[Any]:
+    pooling, split = pooling and Pooling.described_by(pooling), split and Split(*split)
+    return _part(cleaned, rows, Features.described_by(features), pooling, split)

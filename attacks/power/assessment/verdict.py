@@ -1,0 +1,164 @@
+"""From the steps to a verdict: the first leak, or a pass if they could have shown one."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from sidelock.attacks.power.assessment import doubts, drift
+from sidelock.attacks.power.assessment.groups import Schedule, Split
+from sidelock.attacks.power.assessment.inputs import Inputs
+from sidelock.attacks.power.assessment.lags import far_proposals
+from sidelock.attacks.power.assessment.significance import FALSE_DOUBTS
+from sidelock.attacks.power.assessment.steps import (
+    ALIGNED,
+    LEVELLED,
+    RAW,
+    TRIMMED,
+    Examination,
+    Finding,
+    Step,
+    cleaned_steps,
+    examine_raw,
+    family_of,
+)
+from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.statistics import TTest
+from sidelock.captures.traces.traceset import GROUP
+
+FEWEST_TO_PASS = 30
+_AFTER = {
+    RAW: "in the raw traces",
+    TRIMMED: "once wild values are trimmed",
+    LEVELLED: "once each trace's offset and shared noise are removed",
+    ALIGNED: "once the traces are aligned",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Literal["leakage", "none_found", "undecided"]
+    reason: str
+    shown_by: Finding | None = None
+    lag: int | None = None
+    detectable_effect: float | None = None
+
+
+class Assessor:
+    """`test` is of the raw samples. `examinations` gathers what each step saw."""
+
+    def __init__(self, leakage: Leakage, test: TTest, order: int, inputs: Inputs) -> None:
+        self._leakage, self._test, self._inputs = leakage, test, inputs
+        self.schedule = Schedule.of(leakage.traces.arrays[GROUP])
+        self.family = family_of(order, leakage.points)
+        self.limit = self.family.limit(test)
+        means, variances = test.moments(1)
+        self.variances = variances.sum(axis=0) + (means[0] != means[1])
+        self.examinations = {RAW: examine_raw(test, self.family, leakage.window)}
+        self._steps: list[Step] = []
+
+    def verdict(self) -> Verdict:
+        if not self.variances.any():
+            return Verdict("undecided", "every sample is constant: check the probe")
+        leak = self.examinations[RAW].leak
+        if leak and not self.schedule.in_blocks:
+            return self._leaking(leak)
+        for step in cleaned_steps(self._leakage):
+            self._steps.append(step)
+            seen = self.examinations[step.name] = step.examine(self.family)
+            if seen.leak:
+                return self._unless_drift(leak or seen.leak, step, seen)
+        if leak:
+            return self._in_blocks(leak, "only their wild values differ")
+        return self._out_of_step() or self._blind() or self._passed()
+
+    def _leaking(self, leak: Finding) -> Verdict:
+        if self._inputs.are_the_same:
+            reason = "both groups have one text and one key, so it is the bench that differs"
+            return Verdict("undecided", f"{_described(leak)}; but {reason}", leak)
+        return Verdict("leakage", _described(leak), leak)
+
+    def _unless_drift(self, leak: Finding, step: Step, seen: Examination) -> Verdict:
+        if self.schedule.in_blocks and (why := drift.doubt(step, seen, self.family, self.schedule)):
+            return self._in_blocks(leak, why)
+        return self._leaking(leak)
+
+    def _in_blocks(self, leak: Finding, why: str) -> Verdict:
+        reason = (
+            f"{_described(leak)}; but the groups were recorded in blocks, and {why}. A leak cannot"
+            " be told from drift: capture again, with a coin picking each trace's group"
+        )
+        return Verdict("undecided", reason, leak)
+
+    def _out_of_step(self) -> Verdict | None:
+        if self.schedule.alternates:  # any lag keeps the groups, or exchanges them
+            return None
+        tests = self.family.tests * len(self._leakage.traces)
+        family = self.family._replace(tests=tests, chance=FALSE_DOUBTS)
+        for step in self._steps:
+            near = self.examinations[step.name].lags
+            lags = [
+                *(near.proposals() if near else []),
+                *far_proposals(step.cleaned, step.features),
+            ]
+            for lag in dict.fromkeys(lags):
+                if leak := step.examine(family, Split(lag)).leak:
+                    return Verdict("undecided", self._lagging(lag, leak), lag=lag)
+        return None
+
+    def _lagging(self, lag: int, leak: Finding) -> str:
+        fault = self._inputs.fault
+        labels = "texts" if self._inputs.texts and not fault else "groups"
+        return (
+            f"the traces are out of step with their {labels}, by a lag of {abs(lag)}: with trace i"
+            f" in the group of row i {'+' if lag > 0 else '-'} {abs(lag)}, |t| reaches {leak.t:.4g}"
+            f" and the device seems to leak; {fault or 'pair the rows anew'}"
+        )
+
+    def _blind(self) -> Verdict | None:
+        leakage, fewest = self._leakage, min(self._test.counts)
+        if fewest < FEWEST_TO_PASS:
+            return Verdict("undecided", f"a group of {fewest} traces is too small to show much")
+        reason = (
+            self._inputs.fault
+            or doubts.lost_traces(self.schedule, self._test)
+            or doubts.lost_samples(leakage, self.limit)
+            or doubts.clipping(leakage)
+        )
+        if not reason and (last := self._steps[-1]).name == ALIGNED:
+            reason = doubts.clipping(replace(last.cleaned, cleaning=None))
+        return Verdict("undecided", reason) if reason else None
+
+    def _passed(self) -> Verdict:
+        counts, leakage = self._test.counts, self._leakage
+        effect = self.limit * math.sqrt(sum(1 / count for count in counts))
+        lost = sum(self.schedule.sizes) - sum(counts)
+        unchecked = not self._inputs.texts
+        *others, last = self.examinations
+        reason = (
+            f"|t| stays below {self.limit:.3g} in {sum(counts):,} traces"
+            + f" ({lost:,} more were left out)" * bool(lost)
+            + f", for the {'means' if self.family.order == 1 else 'means and variances'} of samples"
+            f" {leakage.window[0]:,} to {leakage.window[-1]:,}, singly and in sums, with the traces"
+            f" {', '.join(others)} and {last}."
+            + " The groups are the file's own: it has no texts to check them with."
+            * unchecked
+            + " Products of two different samples were not tested,"
+            " so a mask that leaks at another time than its masked value can go unseen. Means that"
+            f" differ by less than {effect:.2g} standard deviations would need more traces, so"
+            " this does not show that the device is free of leaks"
+        )
+        return Verdict("none_found", reason, detectable_effect=effect)
+
+
+def _described(leak: Finding) -> str:
+    first, last = leak.samples[0], leak.samples[-1]
+    place = {
+        "sample": f"at sample {first:,}",
+        "sum": f"for the sum of samples {first:,} to {last:,}",
+        "component": "for a component that many samples share",
+        "pooled": "for all samples pooled",
+    }[leak.kind]
+    return (
+        f"at order {leak.order}, |t| reaches {leak.t:.4g} {place} {_AFTER[leak.step]}, past the"
+        f" threshold of {leak.limit:.3g}"
+    )

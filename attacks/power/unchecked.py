@@ -1,0 +1,53 @@
+"""Keys that no plaintext/ciphertext pair can check: the next round is all there is to ask."""
+
+import numpy as np
+
+from sidelock.attacks.power import twins
+from sidelock.attacks.power.attempts import Attempt, Found
+from sidelock.attacks.power.layers import key_bits
+from sidelock.attacks.power.models import Choice, models_for, weight_of_inputs
+from sidelock.attacks.power.scores import Scan, z_squared
+
+_AMPLE_Z = 20.0  # the next round gets as many traces as would give the weakest subkey this score
+_FEWEST_TRACES = 1000  # fewer save no time
+_OTHER_SUBKEYS = 2  # that stand out, to refute a key; one byte of an IV changes no fewer
+
+
+def candidate(attempt: Attempt) -> Found | None:
+    """The key that an attempt's best guesses give, if they all stand out."""
+    scan, scores = attempt.scan, attempt.scores
+    if not (
+        attempt.is_sure and scores.convincing.all() and twins.distinct(scan, scores.best).all()
+    ):
+        return None
+    circuit = scan.layer.circuit
+    bits = key_bits(circuit, scan.layer.equations_with(dict(enumerate(scores.best))))
+    key = {variable: bits[variable] for variable in circuit.key_variables}
+    # Subkeys can overlap, as AES-192's do: the key must give every one of them back.
+    if any(each.scan.layer.subkeys(key) != each.scores.best for each in attempt.chain):
+        return None
+    return Found(attempt, circuit.key_from(key), next_round=_next_round(attempt, key))
+
+
+def _next_round(attempt: Attempt, key: dict[int, int]) -> bool | None:
+    """A longer key, or an IV in the texts, gives a fine first round and then other subkeys."""
+    scan, scores = attempt.scan, attempt.scores
+    if not (layer := scan.layer.after(scores.best, False)).targets:
+        return None
+    models = models_for(layer, Choice(model="hw"))[:1]
+    if "distance" in scan.model.name:
+        models += models_for(layer, Choice(model="hd"))
+    if scores.was_tied and (linear := weight_of_inputs(layer)):
+        models.append(linear)
+    weakest = z_squared(scores.at_best(scores.peaks.correlation), scores.traces).min()
+    count = len(scan.leakage.traces)
+    count = min(count, max(_FEWEST_TRACES, int(count * _AMPLE_Z**2 / weakest)))
+    expected, is_refuted = np.array(layer.subkeys(key)), False
+    for model in models:
+        for views in Scan(scan.leakage, layer, model, scan.deviations).scores([count]):
+            others = max((each.convincing & (each.best != expected)).sum() for each in views)
+            if others >= _OTHER_SUBKEYS:
+                is_refuted = True
+            elif any(each.are_first(expected).mean() > 0.5 for each in views):
+                return True
+    return False if is_refuted else None
