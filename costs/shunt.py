@@ -44,19 +44,20 @@ def _check_has_no_times(chunk: Array) -> None:
         raise InputError(cause, fix="Save the voltage alone, as one row.")
 
 
-def _traces(path: Path) -> tuple[Iterator[Array], bool]:
-    """Chunks of traces by samples, and whether they are simulated."""
+def _traces(path: Path) -> tuple[Iterator[Array], bool, list[str]]:
+    """Chunks of traces by samples, whether they are simulated, and the reader's warnings."""
     if path.suffix.lower() in TEXT_SUFFIXES and path.is_file():
         with reading(path):
-            rows = read_csv(path).get(TRACES)
+            rows = read_csv(path).arrays.get(TRACES)
             # As an oscilloscope saves one trace: a column, perhaps after the times.
             if rows is None or rows.shape[1] < _LEAST_SAMPLES:
-                samples = read_waveform(path)
-                if _only_rises(samples):
+                waveform = read_waveform(path)
+                samples = waveform.arrays[TRACES][0:1]
+                if _only_rises(samples[0]):
                     raise InputError("only rises, as times do", fix="Put the voltage last.")
-                return iter([samples[None]]), False
+                return iter([samples]), False, waveform.warnings
     traces = open_traces(path)
-    return (chunk[TRACES] for chunk in traces.chunks([TRACES])), traces.simulated
+    return (chunk[TRACES] for chunk in traces.chunks([TRACES])), traces.simulated, traces.warnings
 
 
 def _add_up(chunks: Iterator[Array]) -> _Sums:
@@ -91,7 +92,7 @@ def integrate(path: str, ohms: float, supply: float, rate: float, scale: float) 
             cause = f"must be from {1 / _LARGEST_SETTING:g} to {_LARGEST_SETTING:g}"
             raise InputError(cause, place=option)
     try:
-        chunks, is_simulated = _traces(Path(path))
+        chunks, is_simulated, warnings = _traces(Path(path))
         sums = _add_up(chunks)
         _check_is_a_current(sums, supply, scale)
     except InputError as error:
@@ -103,7 +104,8 @@ def integrate(path: str, ohms: float, supply: float, rate: float, scale: float) 
         f"Energy of {'the simulated traces in ' * is_simulated}{Path(path).name}",
         ["Traces", "Each lasts, µs", "Mean energy, µJ", "Least", "Most", "Mean power, mW"],
         f"Drawn from a supply of {supply:g} V, the shunt's own loss included: the sum of the "
-        f"samples, at {scale:g} V a unit across {ohms:g} ohms and {rate:g} samples a second.",
+        f"samples, at {scale:g} V a unit across {ohms:g} ohms and {rate:g} samples a second."
+        + "".join(f" Warning: {warning}." for warning in warnings),
         leads=True,
     )
     sheet.add(

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from sidelock.captures.tables import Cells, Kind, Table
 from sidelock.costs.parameters import MAX_PROCESSORS, Synthetic
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.text import read_text
@@ -15,24 +16,56 @@ CYCLE, SENDER, RECEIVER = range(3)
 
 _COLUMNS = (
     ("cycle", "cycles", "time"),
-    ("sender", "from", "source"),
-    ("receiver", "to", "destination"),
+    ("sender", "from", "source", "src"),
+    ("receiver", "to", "destination", "dest", "dst"),
 )
+_NAMES = {name for names in _COLUMNS for name in names}
 _FIELD = re.compile(r"[^\s,;|\"']+")
 _COMMENT = re.compile(r"#(?!n/a|[a-z/0]+[!?]).*")  # but for a spreadsheet's errors
 _NUMBER = re.compile(r"0x[0-9a-f]{1,12}|[0-9]{1,15}(\.0)?")
 _FORM = "Write each line as CYCLE SENDER RECEIVER, such as 1200 0 3."
-_HEADER_WITHIN = 5
 
 
-def _order(names: list[str]) -> list[int] | None:
+def _order(names: Cells) -> list[int] | None:
     """Where a header puts each of our columns."""
     places = [[at for at, name in enumerate(names) if name in known] for known in _COLUMNS]
     return [found[0] for found in places] if all(len(found) == 1 for found in places) else None
 
 
+def _fit(header: Cells, cells: Cells) -> float:
+    """A damaged row fits too, so that it is refused and not taken for a title."""
+    order = _order(header)
+    fields = _fields(cells, order)
+    chosen = [fields[at] for at in order or range(3) if at < len(fields)]
+    numbers = [bool(re.fullmatch("[-+]?[0-9][0-9a-fx.,+]*", each)) for each in chosen]
+    return 1 if len(chosen) > 1 and all(numbers) else sum(numbers) / 3
+
+
+def _fields(cells: Cells, order: list[int] | None) -> list[str]:
+    """Without a comment, or empty cells, at the end. Plain lines may mix their separators."""
+    if order is None:
+        return _FIELD.findall(_COMMENT.sub("", " ".join(cells)))
+    fields = [cell.strip("'") for cell in cells]
+    for at in range(max(order), len(fields)):
+        if _COMMENT.search(fields[at]):
+            fields[at:] = [_COMMENT.sub("", fields[at]).strip()]
+            break
+    while fields and not fields[-1]:
+        fields.pop()
+    return fields
+
+
+def _may_be_header(table: Table) -> bool:
+    """Three other names may be our columns in another order. A title has spaces."""
+    names = list(filter(None, table.header))
+    if table.delimiter != " ":
+        return len(names) == 3
+    usual = zip(names, _COLUMNS, strict=False)
+    return len(names) == 3 and any(n in _NAMES - {"to", "from", *own} for n, own in usual)
+
+
 def _row(fields: list[str], order: list[int], width: int) -> list[int]:
-    if len(fields) != width:
+    if not max(order) < len(fields) <= width:
         raise InputError(f"has {len(fields)} fields, not {width}", fix=_FORM)
     row = []
     for (name, *_), text in zip(_COLUMNS, (fields[at] for at in order), strict=True):
@@ -46,26 +79,28 @@ def _row(fields: list[str], order: list[int], width: int) -> list[int]:
     return row
 
 
-def read_transfers(path: Path) -> Transfers:
+def _values(lines: list[str]) -> list[int]:
+    table = Table(lines, Kind(_NAMES.__contains__, _fit, is_aside=lambda name: name not in _NAMES))
+    named = _order(table.header)
+    order, width = (named, len(table.header)) if named else ([CYCLE, SENDER, RECEIVER], 3)
+    is_unread = not named and _may_be_header(table)
     values: list[int] = []
-    order, width, titles, unread = [CYCLE, SENDER, RECEIVER], 3, 0, False
-    for number, line in enumerate(read_text(path).lower().split("\n"), 1):
-        if not (fields := _FIELD.findall(_COMMENT.sub("", line))):
-            continue
+    for line, cells in table.rows():
         try:
-            is_text = not fields[0][0].isdigit() and not all(map(str.isdigit, fields[1:] or "?"))
-            if values or not is_text or titles == _HEADER_WITHIN:
-                if unread:
-                    fix = "Name the columns cycle, sender and receiver, or leave the header out."
-                    raise InputError("follows a header with other names", fix=fix)
-                values += _row(fields, order, width)
-            elif found := _order(fields):
-                order, width, titles, unread = found, len(fields), _HEADER_WITHIN, False
-            else:
-                # Three unknown names may be our columns in another order.
-                titles, unread = titles + 1, len(fields) == 3 and bool(re.search("[,;\t|]", line))
+            if is_unread:
+                fix = "Name the columns cycle, sender and receiver, or leave the header out."
+                raise InputError("follows a header with other names", fix=fix)
+            values += _row(_fields(cells, named), order, width) if any(cells) else []
         except InputError as error:
-            raise error.at(path, f"line {number}") from None
+            raise error.at(place=f"line {line}") from None
+    return values
+
+
+def read_transfers(path: Path) -> Transfers:
+    try:
+        values = _values(read_text(path).lower().split("\n"))
+    except InputError as error:
+        raise error.at(path) from None
     if not values:
         raise InputError("has no transfers", file=path, fix=_FORM)
     transfers = np.array(values, np.int64).reshape(-1, 3)

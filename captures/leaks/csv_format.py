@@ -4,63 +4,44 @@ A cell is hex, VALUE/MASK, WORD|WORD|… for one_of, VALUE~RATE for flipped bits
 hw:WEIGHT:WEIGHT:…~TOLERANCE. An empty cell is unknown.
 """
 
-import io
-import itertools
 import re
 from collections.abc import Iterator
+from functools import partial
 
-from sidelock.captures.delimited import (
-    ABSENT,
-    HEADER_WITHIN,
-    REMARKS,
-    ROW_NUMBERS,
-    split_line,
-    split_rows,
-)
 from sidelock.captures.leaks.document import Row
 from sidelock.captures.leaks.values import Fields, parse_value
+from sidelock.captures.tables import ABSENT, REMARKS, Cells, Kind, Table, is_aside
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.jobs import Json
 
-_DELIMITERS = ",;\t| "
-_SNIFFED_CHARACTERS = 100_000
 _DATA = re.compile(r"(0x)?[0-9a-f?]{8,}", re.IGNORECASE)
 _WEIGHTS = re.compile(r"hw[\s:=]+(.*)", re.IGNORECASE | re.DOTALL)
 _BETWEEN_NUMBERS = re.compile(r"\s*[:;,]\s*|\s+")
-_SPREADSHEET_ERROR = re.compile(r"#[a-z/0]+[!?]|#n/a|##+", re.IGNORECASE)
 
 
-def _line_cells(line: str, delimiter: str) -> list[str]:
-    return split_line(line[:_SNIFFED_CHARACTERS], delimiter)
+def _fit(circuit: Circuit, header: Cells, cells: Cells) -> float:
+    """The share of the cells that read as values of their columns' wires."""
+    fitting = []
+    for at, name in enumerate(header):
+        if at >= len(cells):
+            fitting += [False] * circuit.has_wire(name)
+        elif cells[at] and circuit.has_wire(name):
+            fitting.append(_is_value(cells[at], len(circuit.wire(name))))
+    return sum(fitting) / max(1, len(fitting))
 
 
-def _find_header(lines: list[str], circuit: Circuit) -> tuple[int, str]:
-    """The first line that is all wire names, or else the nearest to it; and its delimiter."""
-    readings = []
-    for at, line in enumerate(lines):
-        for delimiter in _DELIMITERS:
-            names = [cell for cell in _line_cells(line, delimiter)[:1000] if not _is_aside(cell)]
-            wires = sum(map(circuit.has_wire, names))
-            if 0 < wires == len(names):
-                return at, delimiter
-            readings.append((wires / max(1, len(names)), at, delimiter))
-    _, at, delimiter = max(readings, key=lambda reading: reading[0])
-    return at, delimiter
-
-
-def _is_observation(header: list[str], cells: list[str], circuit: Circuit) -> bool:
-    """Whether each cell reads as a value of its column's wire."""
-    pairs = zip(header, map(_json_value, cells), strict=False)
-    values = [(name, value) for name, value in pairs if value and circuit.has_wire(name)]
+def _is_value(cell: str, width: int) -> bool:
     try:
-        return bool([parse_value(value, len(circuit.wire(name))) for name, value in values])
+        if (value := _json_value(cell)) is not None:
+            parse_value(value, width)
     except InputError:
         return False
+    return True
 
 
 def _wire_columns(header: list[str], line: int, circuit: Circuit) -> dict[int, str]:
-    wires = {at: n for at, n in enumerate(header) if circuit.has_wire(n) or not _is_aside(n)}
+    wires = {at: n for at, n in enumerate(header) if circuit.has_wire(n) or not is_aside(n)}
     if not wires or _DATA.fullmatch(wires[min(wires)]):
         fix = "Start with a row such as plaintext,ciphertext,L3."
         raise InputError("has no header row of wire names", fix=fix)
@@ -74,34 +55,25 @@ def _wire_columns(header: list[str], line: int, circuit: Circuit) -> dict[int, s
 
 def parse_csv(text: str, circuit: Circuit, is_message: bool) -> Iterator[Row]:
     """In a message a row's place matters, so a row that may or may not be a block is refused."""
-    lines = io.StringIO(text)
-    top = list(itertools.islice(lines, HEADER_WITHIN))
-    skipped, delimiter = _find_header(top, circuit)
-    rows = split_rows(itertools.chain(top[skipped:], lines), delimiter)
-    _, header = next(rows)
-    wires = _wire_columns(header, skipped + 1, circuit)
+    kind = Kind(circuit.has_wire, partial(_fit, circuit), needs_header=True)
+    table = Table(text.split("\n"), kind)
+    header = table.header
+    wires = _wire_columns(header, table.header_line, circuit)
     needed = max(wires) + 1
-
-    def is_observation(line: str) -> bool:
-        return _is_observation(header, _line_cells(line, delimiter), circuit)
-
-    for line, title in enumerate(top[:skipped], 1):
-        if is_observation(title):
+    for line, title in table.titles:
+        if _fit(circuit, header, title) > 0.5:
             raise InputError("has values above the header", place=f"line {line}")
-    gap = None
-    for line, cells in rows:
-        line += skipped
+    gap, previous = None, None
+    for line, cells in table.rows():
         if not any(cells):
-            gap = gap or (line if is_message and len(cells) > 1 else None)
+            may_be_block = len(cells) > 1 or (len(header) == 1 and previous is not None)
+            gap = gap or (line if may_be_block else None)
             continue
-        if any(is_observation(part) for c in cells if "\n" in c for part in c.split("\n")[1:]):
-            cause = 'ends a cell that has run over other observations, since its " was not closed'
-            raise InputError(cause, place=f"line {line}", fix='Close or delete the stray ".')
-        if cells == header or (cells[0][:1] == "#" and not _SPREADSHEET_ERROR.fullmatch(cells[0])):
-            continue
-        if gap:
-            fix = "Delete it, or write - in its cells if it is a block of the message."
-            raise InputError("is a row of empty cells", place=f"line {gap}", fix=fix)
+        if is_message:
+            _check_no_block_is_missing(gap, table.commented_out)
+            if 0 not in wires and header[0].lower() not in REMARKS and previous:
+                _check_follows(previous[0], cells[0], line)
+        previous = cells
         if len(cells) < needed:
             cause = f"has {len(cells)} cells where the header has {needed}; it may be truncated"
             raise InputError(cause, place=f"line {line}", fix="Write - in unknown cells.")
@@ -109,6 +81,22 @@ def parse_csv(text: str, circuit: Circuit, is_message: bool) -> Iterator[Row]:
             if cell and column not in wires:
                 _check_aside(header, cells, column, line)
         yield Row([(name, _json_value(cells[at])) for at, name in wires.items()], line)
+
+
+def _check_no_block_is_missing(gap: int | None, commented_out: list[int]) -> None:
+    fix = "Delete it, or write - in its cells if it is a block of the message."
+    if gap:
+        raise InputError("is a row of empty cells", place=f"line {gap}", fix=fix)
+    for line in commented_out:
+        raise InputError("is a row that is commented out", place=f"line {line}", fix=fix)
+
+
+def _check_follows(previous: str, number: str, line: int) -> None:
+    are_numbers = all(re.fullmatch("[0-9]{1,18}", each) for each in (previous, number))
+    if are_numbers and int(number) != int(previous) + 1:
+        cause = f"is row {number} and follows row {previous}, but a message's blocks are in order"
+        fix = "Sort the rows and add any missing block as a row of -, or delete the row numbers."
+        raise InputError(cause, place=f"line {line}", fix=fix)
 
 
 def _check_aside(header: list[str], cells: list[str], column: int, line: int) -> None:
@@ -120,10 +108,6 @@ def _check_aside(header: list[str], cells: list[str], column: int, line: int) ->
     if not is_named and (column or not cell.isdigit() or _DATA.fullmatch(cell)):
         cause = f"{quoted(cell)} is in column {column + 1}, which has no name"
         raise InputError(cause, place=f"line {line}", fix="Name it in the header.")
-
-
-def _is_aside(name: str) -> bool:
-    return name.lower() in ROW_NUMBERS + REMARKS
 
 
 def _json_value(cell: str) -> object:

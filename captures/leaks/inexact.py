@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sidelock.captures.delimited import parse_number
+from sidelock.captures.tables import parse_number
 from sidelock.cnf_gen.circuit import to_hex
 from sidelock.cnf_gen.evidence import Bits, Noisy, WeightRange, Weights
 from sidelock.harness.errors import InputError, quoted

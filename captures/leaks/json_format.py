@@ -3,9 +3,9 @@
 import json
 import re
 
-from sidelock.captures.delimited import REMARKS
 from sidelock.captures.leaks.document import Row
 from sidelock.captures.leaks.values import Fields, Number
+from sidelock.captures.tables import REMARKS
 from sidelock.harness.errors import InputError
 from sidelock.harness.formats import check_version
 

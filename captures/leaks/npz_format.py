@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.damage import reading
-from sidelock.captures.delimited import REMARKS
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS
 from sidelock.captures.npy import NPY, read_header
+from sidelock.captures.tables import REMARKS
 from sidelock.cnf_gen.bulk import CHUNK, Bulk, Column, column_of
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Evidence

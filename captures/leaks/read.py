@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from sidelock.captures.delimited import REMARKS
 from sidelock.captures.leaks.csv_format import parse_csv
 from sidelock.captures.leaks.document import MAX_OBSERVATIONS, Row
 from sidelock.captures.leaks.json_format import parse_json
 from sidelock.captures.leaks.modes import check_chainable, mode_name, unchain
 from sidelock.captures.leaks.values import hex_text, parse_value
+from sidelock.captures.tables import REMARKS
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Evidence, Inexact, Observation, Value

@@ -1,82 +1,131 @@
-"""Formats that a library opens: HDF5 (ETS and ASCAD among its layouts), Zarr and MATLAB."""
+"""Formats that a library opens: HDF5 (ETS and ASCAD among its layouts) and Zarr."""
 
-import json
 import math
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sidelock.captures.traces.numpy_files import MAX_WHOLE_BYTES, PickleError, with_fields
-from sidelock.captures.traces.rows import LazyRows
-from sidelock.captures.traces.traceset import METADATA, Rows
-from sidelock.harness.errors import InputError, require
+from sidelock.captures.damage import COPY_AGAIN
+from sidelock.captures.traces.names import role_of
+from sidelock.captures.traces.numpy_files import PickleError, with_fields
+from sidelock.captures.traces.rows import LazyRows, first_rows, mapped
+from sidelock.captures.traces.stored import Stored, as_json
+from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Rows
+from sidelock.harness.errors import InputError, quoted, require
 
 ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
+_PROJECT_FIELDS = ("len", "size", "traces", "plaintexts", "ciphertexts", "keys")
+"""ChipWhisperer 7's own attributes, which describe its arrays."""
 
 
-def _by_row(array: Any) -> Rows:
-    return LazyRows(array.shape, array.dtype, lambda a, b: array[a:b])
+def stacked(items: Iterable[Any]) -> Array:
+    """Strings, or arrays of one length, that are each stored apart."""
+    values = [each.decode(errors="replace") if isinstance(each, bytes) else each for each in items]
+    if len({np.shape(value) for value in values}) > 1:
+        raise InputError("its rows are not all of one length", fix="Make them alike.")
+    if (rows := np.array(values)).dtype.hasobject:
+        raise InputError("holds neither numbers nor text")
+    return rows
 
 
-def _hdf5_rows(dataset: Any, by_column: bool) -> Rows:
-    if dataset.dtype.hasobject:  # strings, each of its own length
-        return LazyRows(dataset.shape, np.dtype("U"), lambda a, b: dataset[a:b].astype(str))
-    if by_column and dataset.ndim == 2:
-        return LazyRows(dataset.shape[::-1], dataset.dtype, lambda a, b: dataset[:, a:b].T)
-    return _by_row(dataset)
+def _by_row(name: str, array: Any) -> dict[str, Rows]:
+    rows = LazyRows(array.shape, np.dtype(array.dtype), lambda a, b: array[a:b])
+    return {each: _unboxed(part) for each, part in with_fields(name, rows).items()}
 
 
-def read_hdf5(path: Path, by_column: bool = False) -> dict[str, Rows]:
+def _unboxed(rows: Rows) -> Rows:
+    return mapped(rows, lambda items: stacked(items.flat)) if rows.dtype.kind in "OT" else rows
+
+
+def _note(stored: Stored, owner: str, attributes: Mapping[str, Any]) -> None:
+    for name in attributes:
+        path = f"{owner}/{name}".lstrip("/")
+        try:
+            stored.metadata[path] = as_json(attributes[name])
+        except (OSError, TypeError):
+            stored.warnings.append(f"the attribute {quoted(path)} cannot be read")
+
+
+def _add_item(stored: Stored, name: str, item: Any) -> None:
+    _note(stored, name, item.attrs)
+    if getattr(item, "shape", None) == ():
+        stored.arrays |= with_fields(name, stacked(np.asarray(item[()]).reshape(1)))
+    elif getattr(item, "shape", None) and item.shape[0]:
+        stored.arrays |= _by_row(name, item)
+
+
+def read_hdf5(path: Path, add: Callable[[Stored, str, Any], None] = _add_item) -> Stored:
+    """`add` reads one group or dataset."""
     require("h5py", "traces")
     import h5py
 
-    file = h5py.File(path, "r", locking=False)
-    arrays: dict[str, Rows] = {}
+    file, stored = h5py.File(path, "r", locking=False), Stored()
+    fix = "Copy the data into the file, with h5repack."
+    elsewhere = InputError("keeps its data in other files", fix=fix)
 
     def visit(name: str, item: Any) -> None:
-        if isinstance(item, h5py.Dataset) and item.shape:
-            if item.external or item.is_virtual:
-                fix = "Copy the data into the file, with h5repack."
-                raise InputError("keeps its data in other files", place=name, fix=fix)
-            arrays.update(with_fields(name, _hdf5_rows(item, by_column)))
+        if isinstance(item, h5py.Group) and not name.startswith("#"):
+            for child in item:
+                if isinstance(item.get(child, getlink=True), h5py.ExternalLink):
+                    stored.unread[f"{name}/{child}".lstrip("/")] = elsewhere
+        try:
+            if isinstance(item, h5py.Dataset) and (item.external or item.is_virtual):
+                raise elsewhere
+            add(stored, name, item)
+        except InputError as error:
+            stored.unread[name] = error
 
+    visit("", file)
     file.visititems(visit)
-    if "sidelock" in file.attrs:
-        arrays[METADATA] = np.array([str(file.attrs["sidelock"])])
-    return arrays
+    if "sidelock" in stored.metadata:
+        stored.arrays[METADATA] = np.array([str(stored.metadata.pop("sidelock"))])
+    return stored
 
 
-def read_mat(path: Path) -> dict[str, Rows]:
-    with path.open("rb") as stream:
-        if stream.read(10) == b"MATLAB 7.3":
-            return read_hdf5(path, by_column=True)
-    require("scipy", "traces")
-    from scipy.io import loadmat, whosmat
-
-    values = (math.prod(shape) for _, shape, _ in whosmat(path))  # it may be compressed
-    if path.stat().st_size > MAX_WHOLE_BYTES or sum(values) > MAX_WHOLE_BYTES:
-        cause = f"is larger than {MAX_WHOLE_BYTES >> 20} MiB, and this version is only read whole"
-        raise InputError(cause, fix="Save it again with -v7.3.")
-    variables = loadmat(path).items()
-    return {n: v for n, v in variables if isinstance(v, np.ndarray) and v.dtype.kind in "biufU"}
-
-
-def read_zarr(path: Path) -> dict[str, Rows]:
+def read_zarr(path: Path, within: str = "") -> Stored:
     require("zarr", "traces")
     import zarr
 
     store = path if path.is_dir() else zarr.storage.ZipStore(path, mode="r")
-    root = zarr.open(store, mode="r")
-    members = [("traces", root)] if isinstance(root, zarr.Array) else root.members(max_depth=None)
-    arrays: dict[str, Rows] = {}
-    for name, member in members:
-        if isinstance(member, zarr.Array) and member.shape:
-            # A codec can unpickle, whatever type the array claims.
-            layout = {k: v for k, v in member.metadata.to_dict().items() if k != "attributes"}
-            if "pickle" in str(layout).lower():
-                raise PickleError(name)
-            arrays |= with_fields(name, _by_row(member))
-    if "simulated" in root.attrs or "cipher" in root.attrs:
-        arrays[METADATA] = np.array([json.dumps(dict(root.attrs))])
-    return arrays
+    root, stored = zarr.open(store, mode="r", path=within), Stored()
+    members: dict[str, Any] = {TRACES: root}
+    if isinstance(root, zarr.Group):
+        members = {"": root, **dict(root.members(max_depth=None))}
+    lengths = {}
+    for name, member in sorted(members.items()):
+        attributes = dict(member.attrs)
+        if isinstance(member, zarr.Group):
+            # ChipWhisperer 7 allocates rows ahead of use.
+            if type(used := attributes.get("len")) is int and TRACES in member:
+                lengths[name] = used
+                attributes = {n: v for n, v in attributes.items() if n not in _PROJECT_FIELDS}
+        else:
+            try:
+                _add_zarr_array(stored, name, member, lengths.get(name.rpartition("/")[0]))
+            except InputError as error:
+                stored.unread[name] = error
+        _note(stored, "" if member is root else name, attributes)
+    return stored
+
+
+def _add_zarr_array(stored: Stored, name: str, array: Any, used: int | None) -> None:
+    # A codec can unpickle, whatever type the array claims.
+    layout = {k: v for k, v in array.metadata.to_dict().items() if k != "attributes"}
+    if "pickle" in str(layout).lower():
+        raise PickleError
+    if not array.shape:
+        stored.arrays[name] = np.asarray(array[()]).reshape(1)
+        return
+    count = array.shape[0] if used is None else used
+    if role_of(name) == TRACES:
+        if not 0 <= count <= array.shape[0]:
+            cause = f"has {array.shape[0]:,} traces, and the project counts {count:,}"
+            raise InputError(cause, fix=COPY_AGAIN)
+        sizes = zip((count, *array.shape[1:]), array.chunks, strict=True)
+        absent = math.prod(-(-size // chunk) for size, chunk in sizes) - array.nchunks_initialized
+        if absent > 0 and not array.shards:
+            cause = f"{absent:,} chunks of {quoted(name)} are missing, and read as blank traces"
+            stored.warnings.append(cause)
+    stored.arrays |= {each: first_rows(rows, count) for each, rows in _by_row(name, array).items()}

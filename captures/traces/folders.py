@@ -1,9 +1,10 @@
 """A folder that holds one set of traces, or one file for each trace."""
 
+import itertools
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -16,105 +17,180 @@ from sidelock.captures.traces.formats import (
     reader_for,
     unknown_format,
 )
-from sidelock.captures.traces.names import as_bytes, hex_bytes, role_of
+from sidelock.captures.traces.names import as_bytes, as_groups, hex_bytes, role_of
+from sidelock.captures.traces.roles import pick, settle_unread
 from sidelock.captures.traces.rows import spooled
-from sidelock.captures.traces.source import Source
+from sidelock.captures.traces.source import Source, companions
+from sidelock.captures.traces.stored import Stored, listed
 from sidelock.captures.traces.text_files import read_csv, read_waveform
 from sidelock.captures.traces.traceset import (
     GROUP,
     MAX_ROW_BYTES,
+    NAMES,
     TEXTS,
     TRACES,
     Array,
     Chunk,
-    Rows,
 )
 from sidelock.harness.errors import InputError, quoted
 
 _WHOLE_SETS = (".cwp", ".trs", ".ets")
+_TEXT_IN_NAME = re.compile(r"([A-Za-z]+)=([0-9A-Fa-f]{16,64})")
 
 
 def holds_files(path: Path) -> bool:
     return path.is_dir() and not is_zarr_folder(path)
 
 
-def set_within(folder: Path) -> Path:
-    """The one file that stands for a folder's whole set, or else the folder."""
+def _entries(folder: Path, source: Source) -> list[Path]:
+    """Without hidden files, and those that the options name."""
+    named = {file.resolve() for file in source.named_files.values()}
+    entries = (each for each in folder.iterdir() if not each.name.startswith("."))
+    return sorted(each for each in entries if not named or each.resolve() not in named)
+
+
+def _is_data(file: Path) -> bool:
+    return file.suffix.lower() in SUFFIXES if file.is_file() else is_zarr_folder(file)
+
+
+def _left_out(entries: Iterable[Path], read: Iterable[Path], traces: Path) -> list[str]:
+    used = {*read, *itertools.chain(*companions(traces).values())}
+    names = [each.name for each in entries if each not in used and each.name != "sidelock-runs"]
+    return [f"these entries of the folder were not read: {listed(names)}"] if names else []
+
+
+def set_within(folder: Path, source: Source) -> tuple[Path, list[str]]:
+    """The one file that stands for a folder's whole set, or else the folder; and any warning."""
     if not holds_files(folder):
-        return folder
-    sets = [
-        file
-        for file in _data_files(folder)
-        if file.suffix.lower() in _WHOLE_SETS or role_of(file.stem) == TRACES
-    ] or _data_files(folder)
-    if len(sets) > 1 and sets[0].suffix.lower() in _WHOLE_SETS:
+        return folder, []
+    entries = _entries(folder, source)
+    files = list(filter(_is_data, entries))
+    sets = [f for f in files if f.suffix.lower() in _WHOLE_SETS or role_of(f.stem) == TRACES]
+    if len(sets) > 1:
         fix = f"Name one, such as {sets[0]}."
         raise InputError(f"holds {len(sets)} sets of traces", file=folder, fix=fix)
-    return sets[0] if len(sets) == 1 else folder
+    if not sets:
+        sets = [file for file in files if role_of(file.stem) not in (*TEXTS, GROUP)]
+        if source.dtype and len(_trace_files(entries, source)) > 1:
+            return folder, []
+        beside = {f for file in sets[:8] for fs in companions(file).values() for f in fs}
+        sets = [file for file in sets if file not in beside]
+    return (sets[0], _left_out(files, sets, sets[0])) if len(sets) == 1 else (folder, [])
 
 
-def _data_files(folder: Path) -> list[Path]:
-    """In the order of their numbers: trace2 comes before trace10."""
+def _counted_name(file: Path) -> str:
+    """The part of a name that may hold its number: demo.00007 has it in the suffix."""
+    return _TEXT_IN_NAME.sub("", file.stem if file.suffix.lower() in SUFFIXES else file.name)
+
+
+def _numbers(file: Path) -> tuple[int, ...]:
+    return tuple(map(int, re.findall("[0-9]+", _counted_name(file))))
+
+
+def _trace_files(entries: list[Path], source: Source) -> list[Path]:
+    """Those of the usual suffix. Among numbered files, one without a number is something else."""
     files = [
         file
-        for file in folder.iterdir()
-        if file.suffix.lower() in SUFFIXES and not file.name.startswith(".")
+        for file in entries
+        if file.is_file() and (source.dtype or _is_data(file))
+        if not role_of(file.stem) or _numbers(file)
     ]
-    return sorted(files, key=lambda f: re.sub(r"\d+", lambda d: d[0].zfill(20), f.name))
+    kinds = {file: re.sub("[0-9]+", "#", file.suffix.lower()) for file in files}
+    usual = [kind for kind, _ in Counter(kinds.values()).most_common(1)]
+    files = [file for file in files if kinds[file] in usual]
+    numbered = list(filter(_numbers, files))
+    return numbered if 2 * len(numbered) > len(files) else files
 
 
-def read_folder(folder: Path, source: Source) -> dict[str, Rows]:
-    named = {file.resolve() for file in source.named_files.values()}
-    files = [f for f in _data_files(folder) if not role_of(f.stem) and f.resolve() not in named]
-    if not files:
-        raise InputError("holds no files of traces", fix="Name the file, or its own folder.")
-    ((usual, _),) = Counter(file.suffix.lower() for file in files).most_common(1)
-    files = [file for file in files if file.suffix.lower() == usual]
+def _in_order(files: list[Path], stored: Stored) -> list[Path]:
+    """By their numbers, so that trace2 comes before trace10. Notes any gap, or doubt."""
+    numbers = {file: _numbers(file) for file in files}
+    series = {re.sub("[0-9]+", "#", _counted_name(file).lower()): file.name for file in files}
+    if len(set(numbers.values())) < len(files):
+        # Names of one length are in order as they are, also if they count in hex.
+        if len({len(file.name) for file in files}) > 1:
+            files = sorted(files, key=lambda f: re.sub(r"\d+", lambda d: d[0].zfill(20), f.name))
+        if len(series) > 1:
+            examples = listed(series.values())
+            stored.warnings.append(f"files such as {examples} share numbers, so they go by name")
+        return files
+    files = sorted(files, key=numbers.__getitem__)
+    columns = [c for c in zip(*map(numbers.__getitem__, files), strict=False) if len(set(c)) > 1]
+    if len(columns) > 1 and any(len(set(column)) <= 4 for column in columns[:1]):
+        names = f"{quoted(files[0].name)} to {quoted(files[-1].name)}"
+        stored.warnings.append(f"its files form several series, and all were read: {names}")
+    steps = np.diff(np.array(columns[0], float)) if len(columns) == 1 else np.ones(0)
+    if 0 < len(gaps := np.flatnonzero(steps > 1)) <= len(steps) / 2:
+        stored.unbroken = int(gaps[0]) + 1
+        missing, last = int((steps - 1).sum()), quoted(files[gaps[0]].name)
+        stored.warnings.append(f"the files' numbers skip {missing:,}, first after {last}")
+    return files
+
+
+def read_folder(folder: Path, source: Source) -> Stored:
+    entries, stored = _entries(folder, source), Stored()
+    if not (files := _trace_files(entries, source)):
+        fix = "Name the file, or its own folder; for files of raw samples, give --dtype."
+        raise InputError("holds no files of traces", fix=fix)
+    stored.warnings += _left_out(entries, files, folder / "traces.npy")
+    files, uneven, doubts = _in_order(files, stored), set[str](), dict[str, list[str]]()
 
     def chunks() -> Iterator[Chunk]:
         first: Chunk = {}
         for file in files:
             with reading(file):
-                chunk = {name: row[None] for name, row in _one_trace(file, source).items()}
+                arrays, warnings = _one_trace(file, source)
+                chunk = {name: row[None] for name, row in arrays.items()}
                 first = first or chunk
                 if _layout(chunk) != _layout(first):
                     cause = f"has {_layout(chunk)}, and {files[0].name} has {_layout(first)}"
                     raise InputError(cause, fix="It may be truncated; make them alike.")
-            yield chunk
+            for warning in warnings:
+                doubts.setdefault(warning, []).append(file.name)
+            shapes = [{(n, a.shape, a.dtype) for n, a in each.items()} for each in (chunk, first)]
+            uneven.update(name for name, _, _ in shapes[0] ^ shapes[1])
+            yield {name: array for name, array in chunk.items() if name not in uneven}
 
-    return spooled(chunks())
+    stored.arrays = {name: rows for name, rows in spooled(chunks()).items() if name not in uneven}
+    if uneven:
+        names = listed(sorted(uneven))
+        stored.warnings.append(f"arrays that differ in form between files were left out: {names}")
+    stored.warnings += [f"{listed(names, 1)}: {doubt}" for doubt, names in doubts.items()][:4]
+    return stored
 
 
 def _layout(chunk: Chunk) -> str:
-    return ", ".join(f"{name} of {a.size:,} {a.dtype}" for name, a in sorted(chunk.items()))
+    arrays = sorted((name, array) for name, array in chunk.items() if name in NAMES)
+    return ", ".join(f"{name} of {array.size:,} {array.dtype}" for name, array in arrays)
 
 
-def _one_trace(file: Path, source: Source) -> dict[str, Array]:
+def _one_trace(file: Path, source: Source) -> tuple[dict[str, Array], list[str]]:
     """A file's samples, and its texts: in the file, or in its name as `_m=HEX_c=HEX`."""
-    if (reader := reader_for(file)) is read_csv:
-        arrays = {TRACES: read_waveform(file)}
-    elif reader:
-        stored = reader(file)
-        if sum(math.prod(a.shape) * a.dtype.itemsize for a in stored.values()) > MAX_ROW_BYTES:
-            cause = f"is over the limit of {MAX_ROW_BYTES >> 20} MiB for one trace"
-            raise InputError(cause, fix="Name the file, not its folder.")
-        arrays = {name: rows[0 : rows.shape[0]] for name, rows in stored.items()}
+    if reader := reader_for(file, bool(source.dtype)):
+        stored = read_waveform(file) if reader is read_csv else reader(file)
     elif source.dtype:
-        arrays = {TRACES: raw_rows(file, source.dtype, source.samples, source.offset)[0:2]}
+        stored = Stored({TRACES: raw_rows(file, source.dtype, source.samples, source.offset)})
     else:
         raise unknown_format()
-    roles = {name: role_of(name) or "" for name in arrays}
-    found = {
-        r: as_bytes(arrays[n].reshape(1, -1))[0] for n, r in roles.items() if r in (*TEXTS, GROUP)
-    }
-    for name, digits in re.findall(r"([A-Za-z]+)=([0-9A-Fa-f]{16,64})", file.stem):
-        if (role := role_of(name)) in TEXTS:
-            found.setdefault(role, np.frombuffer(hex_bytes(digits), "u1"))
-    others = {name: arrays[name] for name, role in roles.items() if role not in found}
-    return found | {TRACES: _samples(others, source.dataset)}
+    if sum(math.prod(a.shape) * a.dtype.itemsize for a in stored.arrays.values()) > MAX_ROW_BYTES:
+        cause = f"is over the limit of {MAX_ROW_BYTES >> 20} MiB for one trace"
+        raise InputError(cause, fix="Name the file, not its folder.")
+    settle_unread(stored, source)
+    arrays = {name: rows[0 : rows.shape[0]] for name, rows in stored.arrays.items()}
+    found = {}
+    for role in (*TEXTS, GROUP):
+        if (name := pick(arrays, role)) is not None:
+            row = arrays.pop(name).reshape(1, -1)
+            found[role] = as_groups(row) if role == GROUP else as_bytes(row)[0]
+    for label, digits in _TEXT_IN_NAME.findall(file.name):
+        if (named := role_of(label)) in TEXTS:
+            found.setdefault(named, np.frombuffer(hex_bytes(digits), "u1"))
+    found[TRACES] = arrays.pop(_samples(arrays, source.dataset)).ravel()
+    extras = {f"other_{n}" if role_of(n) else n: array.ravel() for n, array in arrays.items()}
+    return {n.replace("/", "_"): array for n, array in extras.items()} | found, stored.warnings
 
 
-def _samples(arrays: dict[str, Array], dataset: str | None) -> Array:
+def _samples(arrays: dict[str, Array], dataset: str | None) -> str:
     """The array that is asked for, or named as traces are; else the longest."""
     longest = max(map(np.size, arrays.values()), default=0)
     names = (
@@ -127,4 +203,4 @@ def _samples(arrays: dict[str, Array], dataset: str | None) -> Array:
         raise InputError(cause, fix="Name the array with --dataset.")
     if not names or (trace := arrays[names[0]]).size != max(trace.shape):
         raise InputError("does not hold exactly one trace", fix="Name the file, not its folder.")
-    return trace.ravel()
+    return names[0]

@@ -2,16 +2,18 @@
 
 import zipfile
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
 from sidelock.captures.damage import COPY_AGAIN
-from sidelock.captures.traces.chipwhisperer import read_cwp
-from sidelock.captures.traces.containers import ZARR_MARKERS, read_hdf5, read_mat, read_zarr
+from sidelock.captures.traces.chipwhisperer import read_cwp, read_exported
+from sidelock.captures.traces.containers import ZARR_MARKERS, read_hdf5, read_zarr
+from sidelock.captures.traces.matlab import read_mat
 from sidelock.captures.traces.numpy_files import PickleError, read_npy, read_npz
 from sidelock.captures.traces.rows import file_rows
 from sidelock.captures.traces.source import Source
+from sidelock.captures.traces.stored import Stored
 from sidelock.captures.traces.text_files import read_csv
 from sidelock.captures.traces.traceset import TRACES, Rows
 from sidelock.captures.traces.trs import read_trs
@@ -22,17 +24,23 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 RAW_SUFFIXES = (".bin", ".raw", ".dat")
 
 
-def _read_zip(path: Path) -> dict[str, Rows]:
+def _read_zip(path: Path) -> Stored:
     with zipfile.ZipFile(path) as archive:
-        is_zarr = any(name in ZARR_MARKERS for name in archive.namelist())
-    return read_zarr(path) if is_zarr else read_npz(path)
+        names = [PurePosixPath(n) for n in archive.namelist() if not n.startswith("__MACOSX/")]
+    if projects := [name for name in names if name.suffix.lower() == ".cwp"]:
+        return read_exported(path, projects)
+    roots = {name.parent for name in names if name.name in ZARR_MARKERS}
+    tops = [root for root in roots if not roots.intersection(root.parents)]
+    if len(tops) > 1:
+        raise InputError(f"holds {len(tops)} Zarr stores", fix="Unpack it, and name one.")
+    return read_zarr(path, "/".join(tops[0].parts)) if tops else read_npz(path)
 
 
-def _refuse_pickle(path: Path) -> dict[str, Rows]:
+def _refuse_pickle(path: Path) -> Stored:
     raise PickleError
 
 
-_Reader = Callable[[Path], dict[str, Rows]]
+_Reader = Callable[[Path], Stored]
 _BY_MAGIC: dict[bytes, _Reader] = {
     b"\x93NUMPY": read_npy,
     b"PK\3\4": _read_zip,
@@ -45,6 +53,7 @@ _BY_SUFFIX: dict[str, _Reader] = {
     ".trs": read_trs,
     ".npy": read_npy,
     ".npz": read_npz,
+    ".zip": _read_zip,
     ".mat": read_mat,
     **dict.fromkeys((".h5", ".hdf5", ".ets"), read_hdf5),
     **dict.fromkeys(TEXT_SUFFIXES, read_csv),
@@ -53,7 +62,7 @@ _BY_SUFFIX: dict[str, _Reader] = {
 SUFFIXES = (*_BY_SUFFIX, *RAW_SUFFIXES)
 
 
-def reader_for(path: Path) -> _Reader | None:
+def reader_for(path: Path, may_be_raw: bool = False) -> _Reader | None:
     """By the first bytes, or else by the name. Raw binary has no reader."""
     check_readable(path)
     with path.open("rb") as stream:
@@ -61,9 +70,10 @@ def reader_for(path: Path) -> _Reader | None:
     if not start:
         raise InputError("is empty", file=path, fix=COPY_AGAIN)
     suffix = path.suffix.lower()
+    may_be_raw = suffix in RAW_SUFFIXES or (may_be_raw and suffix not in _BY_SUFFIX)
     for magic, reader in _BY_MAGIC.items():
         # Raw samples may well start as a pickle does.
-        if start.startswith(magic) and (len(magic) > 2 or suffix not in RAW_SUFFIXES):
+        if start.startswith(magic) and (len(magic) > 2 or not may_be_raw):
             return reader
     return _BY_SUFFIX.get(suffix)
 
@@ -92,14 +102,14 @@ def unknown_format() -> InputError:
     return InputError("is in no format that sidelock knows", fix=fix)
 
 
-def read_arrays(path: Path, source: Source) -> dict[str, Rows]:
+def read_arrays(path: Path, source: Source) -> Stored:
     if is_zarr_folder(path):
         return read_zarr(path)
-    if reader := reader_for(path):
+    if reader := reader_for(path, bool(source.dtype)):
         return reader(path)
     if not (source.dtype and source.samples):
         raise unknown_format()
-    return {TRACES: raw_rows(path, source.dtype, source.samples, source.offset)}
+    return Stored({TRACES: raw_rows(path, source.dtype, source.samples, source.offset)})
 
 
 def is_zarr_folder(path: Path) -> bool:

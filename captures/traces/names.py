@@ -6,28 +6,42 @@ import numpy as np
 
 from sidelock.captures.traces.traceset import GROUP, IV, METADATA, TRACES, Array
 from sidelock.cnf_gen.hexadecimal import parse_exact
-from sidelock.harness.errors import InputError
+from sidelock.harness.errors import InputError, quoted
 
 DATA = "data"
 """Inspector's plaintext followed by ciphertext."""
+UNNAMED = "unnamed_data"
+"""The bytes of a trace's data that nothing in its file explains."""
 
 _ALIASES = {
     TRACES: "trace tracearray wave waveform sample power leakage measurement",
     "plaintext": "plaintext plain pt ptxt textin textinarray input in m message",
     "ciphertext": "ciphertext cipher ct ctxt textout textoutarray output out c",
-    "key": "key keylist k",
+    "key": "key keylist k knownkey",
     IV: "iv nonce",
     GROUP: "group tvlasetindex",
     DATA: "data legacydata",
     METADATA: "metadata",
 }
 _ROLES = {alias: role for role, aliases in _ALIASES.items() for alias in aliases.split()}
+_VAGUE = ("m", "c", "k", "knownkey", "message")
+_GROUPS = {"0": 0, "fixed": 0, "1": 1, "random": 1}
+
+
+def _alias(name: str) -> str:
+    plain = re.sub(r"[^a-z0-9]", "", name.rpartition("/")[2].lower())
+    plain = re.sub(r"(?<=..)(hex|bytes?)$", "", plain)
+    return plain if plain in _ROLES else plain.removesuffix("s")
 
 
 def role_of(name: str) -> str | None:
     """The array that a name stands for: `Attack/Text_Ins` is the plaintext."""
-    plain = re.sub(r"[^a-z0-9]", "", name.rpartition("/")[2].lower())
-    return _ROLES.get(plain) or _ROLES.get(plain.removesuffix("s"))
+    return _ROLES.get(_alias(name))
+
+
+def is_vague(name: str) -> bool:
+    """Such a name gives way to a clear one: beside `plaintext`, `m` may be a mask."""
+    return _alias(name) in _VAGUE
 
 
 def hex_size(text: str) -> int:
@@ -56,3 +70,15 @@ def as_bytes(values: Array) -> Array:
         cause = f"holds {values[wrong][0]}, which is not a byte"
         raise InputError(cause, fix="Store each text as one number from 0 to 255 a byte.")
     return values.astype("u1")
+
+
+def as_groups(values: Array) -> Array:
+    """0 or 1 for each row, from those numbers or from the words fixed and random."""
+    if values.dtype.kind in "SU":
+        words = [word.strip().lower().removesuffix(".0") for word in values.astype(str).flat]
+        for word in set(words) - set(_GROUPS):
+            raise InputError(f"{quoted(word)} is no group", fix="Use 0 or fixed, and 1 or random.")
+        values = np.array([_GROUPS[word] for word in words]).reshape(values.shape)
+    if values.size != len(values) or not np.isin(values, (0, 1)).all():
+        raise InputError("has a group that is not 0 (fixed) or 1 (random)")
+    return values.astype("u1").ravel()

@@ -10,8 +10,8 @@ from typing import IO, Any
 import numpy as np
 
 from sidelock.captures.npy import read_header
-from sidelock.captures.traces.names import role_of
 from sidelock.captures.traces.rows import LazyRows, check_length, file_rows, mapped
+from sidelock.captures.traces.stored import Stored
 from sidelock.captures.traces.traceset import TRACES, Array, Rows
 from sidelock.harness.errors import InputError
 
@@ -42,8 +42,8 @@ def npy_rows(path: Path) -> Rows:
         return file_rows(path, stream.tell(), shape, dtype, by_column)
 
 
-def read_npy(path: Path) -> dict[str, Rows]:
-    return with_fields(TRACES, npy_rows(path))
+def read_npy(path: Path) -> Stored:
+    return Stored(with_fields(TRACES, npy_rows(path)))
 
 
 def _inflated(
@@ -64,31 +64,40 @@ def _inflated(
     return fetch(0, shape[0])
 
 
-def read_npz(path: Path) -> dict[str, Rows]:
-    arrays: dict[str, Rows] = {}
-    with zipfile.ZipFile(path) as archive, path.open("rb") as raw:
+def member_rows(path: Path, archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Rows:
+    stream = archive.open(member)  # it outlives the archive
+    shape, by_column, dtype = header = read_header(stream)
+    if dtype.hasobject:
+        raise PickleError
+    check_length(member.file_size, stream.tell() + header.data_bytes)
+    if member.compress_type != zipfile.ZIP_STORED:
+        return _inflated(stream, shape, by_column, dtype)
+    with path.open("rb") as raw:
+        raw.seek(member.header_offset)
+        lengths = _LOCAL_HEADER.unpack(raw.read(_LOCAL_HEADER.size))
+        offset = raw.tell() + sum(lengths) + stream.tell()
+    if offset + header.data_bytes > path.stat().st_size:
+        raise EOFError(f"{member.filename} runs past its end")
+    return file_rows(path, offset, shape, dtype, by_column)
+
+
+def read_npz(path: Path) -> Stored:
+    stored, seen = Stored(), set()
+    with zipfile.ZipFile(path) as archive:
         for member in archive.infolist():
             name = member.filename.removesuffix(".npy")
-            if name == member.filename:
+            if member.is_dir() or name.startswith("__MACOSX/"):
                 continue
-            stream = archive.open(member)  # it outlives the archive
-            shape, by_column, dtype = header = read_header(stream)
-            if dtype.hasobject:
-                if role_of(name) in ("key", "metadata") or (not role_of(name) and arrays):
-                    continue  # no analysis needs it
-                raise PickleError(name)
+            if name in seen:
+                raise InputError("is in it twice", place=name, fix="Save it again, whole.")
+            seen.add(name)
+            if name == member.filename:
+                stored.unread[name] = InputError("is no .npy array")
+                continue
             try:
-                check_length(member.file_size, stream.tell() + header.data_bytes)
+                stored.arrays |= with_fields(name, member_rows(path, archive, member))
+            except PickleError as error:
+                stored.unread[name] = error
             except InputError as error:
                 raise error.at(place=name) from None
-            if member.compress_type == zipfile.ZIP_STORED:
-                raw.seek(member.header_offset)
-                lengths = _LOCAL_HEADER.unpack(raw.read(_LOCAL_HEADER.size))
-                offset = raw.tell() + sum(lengths) + stream.tell()
-                if offset + header.data_bytes > path.stat().st_size:
-                    raise EOFError(f"{name} runs past its end")
-                rows = file_rows(path, offset, shape, dtype, by_column)
-            else:
-                rows = _inflated(stream, shape, by_column, dtype)
-            arrays |= with_fields(name, rows)
-    return arrays
+    return stored

@@ -1,7 +1,9 @@
-"""Opening a trace set: finding which array is which, and checking that they belong together."""
+"""Opening a trace set: gathering its arrays, and checking that they belong together."""
 
 import json
-from operator import itemgetter
+import math
+import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +11,12 @@ import numpy as np
 from sidelock.captures.damage import reading
 from sidelock.captures.traces.folders import holds_files, read_folder, set_within
 from sidelock.captures.traces.formats import raw_rows, read_arrays, reader_for
-from sidelock.captures.traces.names import DATA, as_bytes, role_of
-from sidelock.captures.traces.rows import (
-    LazyRows,
-    first_rows,
-    guarded,
-    mapped,
-    transposed,
-)
+from sidelock.captures.traces.names import DATA, as_bytes, as_groups, role_of
+from sidelock.captures.traces.roles import by_role, pick, settle_unread, split_data
+from sidelock.captures.traces.rows import LazyRows, first_rows, guarded, mapped, transposed
 from sidelock.captures.traces.source import Source, companions
-from sidelock.captures.traces.text_files import read_csv
+from sidelock.captures.traces.stored import Stored, as_json, listed
+from sidelock.captures.traces.text_files import is_list, read_csv, read_list
 from sidelock.captures.traces.traceset import (
     FORMAT_VERSION,
     GCM_IV_BYTES,
@@ -26,6 +24,7 @@ from sidelock.captures.traces.traceset import (
     IV,
     MAX_BLOCK_BYTES,
     METADATA,
+    NAMES,
     TEXTS,
     TRACES,
     Array,
@@ -36,80 +35,103 @@ from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.formats import check_version
 from sidelock.harness.jobs import Json
 
+_KEY = "key"
+_MAX_KEY_BYTES = 64
+_USUAL_BLOCK_BYTES = 16
+_HEX_IN_NAME = re.compile("(?<==)[0-9a-f]{4,}|[0-9a-f]{16,}", re.IGNORECASE)
+"""A file's name may hold the key, and warnings go where keys must not."""
+_HEX_DIGITS = list(b"0123456789abcdefABCDEF")
+
 
 def open_traces(source: Source | Path, block_bytes: int | None = None) -> TraceSet:
     """`block_bytes` is the cipher's, for files that do not say where one text ends."""
     source = source if isinstance(source, Source) else Source(str(source))
     with reading(Path(source.path)):
-        path = set_within(Path(source.path))
+        path, warnings = set_within(Path(source.path), source)
     with reading(path):
-        if holds_files(path):
-            arrays = read_folder(path, source)
-        else:
-            stored = {name: guarded(a, path) for name, a in read_arrays(path, source).items()}
-            arrays = _by_role(stored, source.dataset)
-        metadata = _metadata(arrays.pop(METADATA, None))
+        is_folder = holds_files(path)
+        stored = read_folder(path, source) if is_folder else read_arrays(path, source)
+        settle_unread(stored, source)
+        warnings += stored.warnings
+        named = {name: guarded(rows, path) for name, rows in stored.arrays.items()}
+        arrays, others = by_role(named, None if is_folder else source.dataset)
         traces = _checked_traces(arrays.pop(TRACES), source.transpose)
+        metadata = _metadata(stored, others)
         if (data := arrays.pop(DATA, None)) is not None:
-            arrays = _split(data, block_bytes) | arrays
+            parts = split_data(data, block_bytes)
+            arrays, warnings = parts.arrays | arrays, warnings + parts.warnings
     origins = dict.fromkeys(arrays, path)
-    beside = companions(path / "traces.npy" if path.is_dir() else path)
-    for role, file in (
-        {r: f for r, f in beside.items() if r not in arrays} | source.named_files
-    ).items():
+    for role, file in _text_files(path, source, arrays, warnings).items():
         try:
             with reading(file):
-                arrays[role], origins[role] = _read_texts(file, role, traces, block_bytes), file
-        except InputError:
-            if role != "key":
+                texts = _read_texts(file, role, traces.shape[0], block_bytes)
+        except InputError as error:
+            if role in NAMES and role != _KEY:
                 raise
+            warnings.append(f"{quoted(file.name)} was left out: {_without_values(error)}")
+        else:
+            arrays[role], origins[role] = guarded(texts.arrays[role], file), file
+            warnings += [f"{quoted(file.name)}: {warning}" for warning in texts.warnings]
+    if _KEY not in arrays and (key := _key_among(metadata)) is not None:
+        arrays[_KEY], origins[_KEY] = key, path
     checked = {TRACES: traces}
     for role, rows in arrays.items():
+        if role not in NAMES:
+            others[role] = rows
+            continue
         try:
             with reading(origins[role]):
-                checked[role] = guarded(_checked_texts(role, rows, traces), origins[role])
-        except InputError:
-            if role != "key":  # only a plot wants it
+                rows = _one_a_trace(role, rows, traces.shape[0])
+                if rows.shape[0] != traces.shape[0]:
+                    warnings.append(_unequal(role, rows, traces, source, stored, is_folder))
+                checked[role] = guarded(_checked_texts(role, rows, block_bytes), origins[role])
+        except InputError as error:
+            if role != _KEY:  # no analysis needs it
                 raise
+            others[role] = rows
+            warnings.append(f"its stored key was not used: {_without_values(error)}")
+    extras, constants = _sorted_out(others, traces.shape[0])
+    if not source.dataset and (rivals := [n for n in others if _like_traces(n, others[n], traces)]):
+        warnings.append(f"more traces may be in {listed(rivals)}, which --dataset would read")
     if source.traces:
-        checked = {role: first_rows(rows, source.traces) for role, rows in checked.items()}
-    return TraceSet(checked, metadata)
+        checked, extras = (
+            {name: first_rows(rows, source.traces) for name, rows in each.items()}
+            for each in (checked, extras)
+        )
+    warnings = [_HEX_IN_NAME.sub("...", warning) for warning in warnings]
+    return TraceSet(checked, metadata, warnings, extras, constants)
 
 
-def _by_role(arrays: dict[str, Rows], dataset: str | None) -> dict[str, Rows]:
-    listed = ", ".join(map(quoted, list(arrays)[:12])) or "none"
-    chosen = (dataset or "").strip("/")
-    traces = [chosen] if chosen in arrays else []
-    within = chosen.rpartition("/")[0] if traces else chosen
-    arrays = {
-        n: a for n, a in arrays.items() if not within or n.startswith(f"{within}/") or n == METADATA
-    }
-    traces = traces or [name for name in arrays if role_of(name) == TRACES]
-    unnamed = [n for n, a in arrays.items() if role_of(n) in (None, DATA) and len(a.shape) > 1]
-    if len(traces := traces or ([] if chosen and not within else unnamed)) != 1:
-        cause = f"has no one array that is plainly the traces (its arrays: {listed})"
-        raise InputError(cause, fix="Name the array, or its group, with --dataset.")
-    found = {TRACES: arrays.pop(traces[0])}
-    for name, rows in arrays.items():
-        role = role_of(name)
-        if role == "ciphertext" and rows.dtype.kind in "SU" and name.lower() == "cipher":
-            continue  # the cipher's name
-        if role in found and role != TRACES:
-            raise InputError(f"has two arrays that could be the {role}", fix="Keep one of them.")
-        if role and role != TRACES:
-            found[role] = rows
-    return found
+def _without_values(error: InputError) -> str:
+    """A mistyped key is nearly the key."""
+    return re.sub(r"""'[^']*'|"[^"]*\"""", "its value", error.cause)
 
 
-def _metadata(rows: Rows | None) -> Json:
-    try:
-        metadata = json.loads(rows[0:1][0]) if rows is not None and rows.dtype.kind in "SU" else {}
-    except (ValueError, RecursionError):
-        return {}
-    if not isinstance(metadata, dict):
-        return {}
-    check_version(metadata.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
+def _metadata(stored: Stored, others: dict[str, Rows]) -> Json:
+    """The file's attributes, its single values, and any JSON. It takes those out of `others`."""
+    metadata = dict(stored.metadata)
+    for name in [name for name, rows in others.items() if set(rows.shape) == {1}]:
+        value = as_json(others.pop(name)[0:1])
+        try:
+            described = json.loads(value) if role_of(name) == METADATA else None
+        except (ValueError, TypeError, RecursionError):
+            described = None
+        if isinstance(described, dict):
+            check_version(described.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
+        metadata |= described if isinstance(described, dict) else {name: value}
+    if isinstance(simulated := metadata.get("simulated"), str):
+        metadata["simulated"] = simulated.lower() not in ("", "0", "false", "no")
     return metadata
+
+
+def _key_among(metadata: Json) -> Array | None:
+    """One that is stored as an attribute of the set."""
+    for value in (value for name, value in metadata.items() if name.lower() == _KEY):
+        try:
+            return as_bytes(np.array([value])) if isinstance(value, str | list) else None
+        except (InputError, ValueError):
+            continue
+    return None
 
 
 def _checked_traces(traces: Rows, transpose: bool) -> Rows:
@@ -125,64 +147,116 @@ def _checked_traces(traces: Rows, transpose: bool) -> Rows:
     return transposed(traces) if transpose else traces
 
 
-def _split(data: Rows, block_bytes: int | None) -> dict[str, Rows]:
-    """Inspector's convention: plaintext, then perhaps ciphertext, then perhaps more."""
-    width = data.shape[-1] if len(data.shape) == 2 else 0
-    size = block_bytes or (16 if width >= 32 else 8 if width < 16 else width)
-    starts = {"plaintext": 0, "ciphertext": size}
-    return {
-        role: mapped(data, itemgetter((slice(None), slice(start, start + size))))
-        for role, start in starts.items()
-        if start + size <= width
-    }
+def _like_traces(name: str, rows: Rows, traces: Rows) -> bool:
+    if len(rows.shape) != 2 or 1 in rows.shape or rows.dtype.kind not in "iuf":
+        return False
+    is_as_long = rows.shape[1] == traces.shape[1] and rows.dtype == traces.dtype != np.uint8
+    return is_as_long or bool(re.search("trace|wave", name.rpartition("/")[2], re.IGNORECASE))
 
 
-def _read_texts(file: Path, role: str, traces: Rows, block_bytes: int | None) -> Rows:
+def _sorted_out(others: dict[str, Rows], count: int) -> tuple[dict[str, Rows], dict[str, Rows]]:
+    """The arrays of one row a trace, and the rest."""
+    extras, constants = {}, {}
+    leaves = Counter(name.rpartition("/")[2] for name in others)
+    for path, rows in others.items():
+        name = leaf if leaves[leaf := path.rpartition("/")[2]] == 1 else path
+        rows = transposed(rows) if rows.shape == (1, count) else rows  # MATLAB's vectors
+        if rows.shape[0] == count:
+            extras[name] = rows
+        else:
+            constants[name] = rows
+    return extras, constants
+
+
+def _text_files(
+    path: Path, source: Source, arrays: dict[str, Rows], warnings: list[str]
+) -> dict[str, Path]:
+    """The files that the options name, and those beside the traces for what is still lacking."""
+    files = source.named_files
+    for role, found in companions(path / "traces.npy" if path.is_dir() else path).items():
+        if role not in arrays and role not in files:
+            files[role], *rivals = found
+            if rivals:
+                names = listed(file.name for file in rivals)
+                warnings.append(f"the {role}s are from {quoted(found[0].name)}, not from {names}")
+    return files
+
+
+def _read_texts(file: Path, role: str, count: int, block_bytes: int | None) -> Stored:
     reader = reader_for(file)
-    if reader is read_csv or file.suffix.lower() in (".hex", ".log"):
-        return read_csv(file, role)[role]
+    is_text = file.suffix.lower() in (".hex", ".log") or (reader is None and is_list(file))
+    if reader is read_csv or is_text:
+        return read_list(file, role, count)
     if reader is None:
-        share = file.stat().st_size // traces.shape[0]
-        width = {GROUP: 1, IV: GCM_IV_BYTES}.get(role, block_bytes or share or 1)
-        return raw_rows(file, "u1", width)
-    arrays = reader(file)
-    fitting = [rows for name, rows in arrays.items() if role_of(name) == role or len(arrays) == 1]
-    if len(fitting) != 1:
+        return Stored({role: raw_rows(file, "u1", _raw_width(file, role, count, block_bytes))})
+    stored = reader(file)
+    name = next(iter(stored.arrays)) if len(stored.arrays) == 1 else pick(stored.arrays, role)
+    if name is None or role_of(name) not in (role, TRACES, DATA, None):
+        for entry, error in stored.unread.items():
+            raise error.at(place=entry)
         raise InputError(f"has no one array of {role}s", fix=f"Name that array {role}.")
-    return fitting[0]
+    return Stored({role: stored.arrays[name]}, warnings=stored.warnings)
 
 
-def _checked_texts(role: str, rows: Rows, traces: Rows) -> Rows:
-    count, samples = traces.shape
-    shape = rows.shape
-    is_flat = len(shape) == 1 and rows.dtype.kind not in "SU"
-    if role == "key" and (is_flat or shape[0] == 1):
-        key = as_bytes(rows[0:64].reshape(1, -1))
+def _raw_width(file: Path, role: str, count: int, block_bytes: int | None) -> int:
+    size = file.stat().st_size
+    share, spare = divmod(size, count)
+    if role == _KEY:
+        return size if size <= _MAX_KEY_BYTES or spare else share
+    evident = share if not spare and share <= 2 * _USUAL_BLOCK_BYTES else _USUAL_BLOCK_BYTES
+    return {GROUP: 1, IV: GCM_IV_BYTES}.get(role, block_bytes or evident)
+
+
+def _one_a_trace(role: str, rows: Rows, count: int) -> Rows:
+    """One key stands for every trace's, and MATLAB's vectors may lie either way."""
+    shape, is_text = rows.shape, rows.dtype.kind in "SU"
+    is_vector = not is_text and math.prod(shape) == max(shape) <= _MAX_KEY_BYTES
+    if role == _KEY and (is_vector or (is_text and shape[0] == 1)):
+        key = as_bytes(rows[0 : shape[0]].reshape(1, -1))
         return LazyRows((count, key.size), key.dtype, lambda a, b: key.repeat(b - a, axis=0))
-    if role == GROUP and shape == (1, count):  # MATLAB's vectors
-        rows, shape = transposed(rows), (count, 1)
-    if shape[0] != count:
-        cause = f"there are {shape[0]:,} {role}s for {count:,} traces"
-        fix = f"Give one {role} for each trace, in the same order."
-        if shape[0] == samples or shape[1:] == (samples,):
-            cause += f" of {samples:,} samples: the traces look transposed"
-            fix = "Store one trace a row, or give or drop --transpose."
-        elif shape[1:] == (count,):
-            cause, fix = f"{cause}: the {role}s look transposed", f"Store one {role} a row."
-        raise InputError(cause, fix=fix)
-    if role in TEXTS and is_flat:
+    return transposed(rows) if role == GROUP and len(shape) == 2 and shape[0] == 1 else rows
+
+
+def _unequal(
+    role: str, rows: Rows, traces: Rows, source: Source, stored: Stored, is_folder: bool
+) -> str:
+    """A warning if --traces takes no more than there are of both; else an error."""
+    (count, samples), texts = traces.shape, rows.shape[0]
+    cause = f"there are {texts:,} {role}s for {count:,} traces"
+    common = min(texts, count)
+    fix = f"Give one {role} for each trace, in the same order"
+    if rows.shape[1:] == (count,) and texts <= 2 * _USUAL_BLOCK_BYTES:
+        raise InputError(f"{cause}: the {role}s look transposed", fix=f"Store one {role} a row.")
+    if stored.unbroken is not None and (source.traces or count) > stored.unbroken:
+        cause += f", and a file is missing after the first {stored.unbroken:,}"
+        raise InputError(cause, fix=f"{fix}.")
+    may_be_transposed = texts == samples and not is_folder
+    if source.traces and source.traces <= common and not (may_be_transposed and texts < count):
+        return f"{cause}: the first {source.traces:,} of each were taken to belong together"
+    fix += f"; or --traces {common}, if the first {common:,} of each belong together."
+    if may_be_transposed:
+        cause += f" of {samples:,} samples: the traces look transposed"
+        fix = f"Store one trace a row, or give or drop --transpose. {fix * (texts > count)}".strip()
+    raise InputError(cause, fix=fix)
+
+
+def _from_characters(codes: Array) -> Array:
+    return np.ascontiguousarray(as_bytes(codes)).view(f"S{codes.shape[1]}")
+
+
+def _checked_texts(role: str, rows: Rows, block_bytes: int | None) -> Rows:
+    is_numeric = rows.dtype.kind in "iuf"
+    if role in TEXTS and len(rows.shape) == 1 and rows.dtype.kind not in "SU":
         raise InputError(f"each {role} is one number", fix="Store its bytes, one to a column.")
     try:
-        texts = mapped(rows, _groups if role == GROUP else as_bytes)
+        is_twice_as_wide = rows.shape[1:] == (2 * (block_bytes or _USUAL_BLOCK_BYTES),)
+        may_be_hex = role in TEXTS and role != _KEY and is_numeric and is_twice_as_wide
+        if may_be_hex and np.isin(rows[0:64], _HEX_DIGITS).all():
+            rows = mapped(rows, _from_characters)
+        texts = mapped(rows, as_groups if role == GROUP else as_bytes)
     except InputError as error:
         raise error.at(place=role) from None
     if role in TEXTS and not 0 < texts.shape[1] <= MAX_BLOCK_BYTES:
         cause = f"each {role} has {texts.shape[1]:,} bytes, not 1 to {MAX_BLOCK_BYTES:,}"
         raise InputError(cause, fix="Keep only the block that was encrypted.")
     return texts
-
-
-def _groups(values: Array) -> Array:
-    if values.size != len(values) or not np.isin(values, (0, 1)).all():
-        raise InputError("has a group that is not 0 (fixed) or 1 (random)")
-    return values.astype("u1").ravel()

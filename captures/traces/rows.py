@@ -3,7 +3,7 @@
 import math
 import tempfile
 import weakref
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -11,7 +11,14 @@ from typing import IO, Any
 import numpy as np
 
 from sidelock.captures.damage import COPY_AGAIN, reading
-from sidelock.captures.traces.traceset import CHUNK_BYTES, MAX_ROW_BYTES, Array, Chunk, Rows
+from sidelock.captures.traces.traceset import (
+    CHUNK_BYTES,
+    CHUNK_ROWS,
+    MAX_ROW_BYTES,
+    Array,
+    Chunk,
+    Rows,
+)
 from sidelock.harness.errors import InputError
 
 
@@ -124,12 +131,17 @@ def mapped(rows: Rows, function: Callable[[Array], Array]) -> Rows:
     probe = function(rows[0:1])
     step = _rows_a_chunk(rows)
 
+    def part(start: int, stop: int) -> Array:
+        if (made := function(rows[start:stop])).shape[1:] != probe.shape[1:]:
+            raise InputError("its rows are not all of one length", fix="Make them alike.")
+        return made
+
     def fetch(start: int, stop: int) -> Array:
         if stop - start <= step:
-            return function(rows[start:stop])
+            return part(start, stop)
         # A small part of each long row, such as its text, must not keep the whole row mapped.
         starts = range(start, stop, step)
-        return np.concatenate([function(rows[at : min(at + step, stop)]).copy() for at in starts])
+        return np.concatenate([part(at, min(at + step, stop)).copy() for at in starts])
 
     return LazyRows((rows.shape[0], *probe.shape[1:]), probe.dtype, fetch)
 
@@ -137,6 +149,17 @@ def mapped(rows: Rows, function: Callable[[Array], Array]) -> Rows:
 def first_rows(rows: Rows, count: int) -> Rows:
     shape = (min(count, rows.shape[0]), *rows.shape[1:])
     return LazyRows(shape, rows.dtype, lambda start, stop: rows[start:stop])
+
+
+def ranges(rows: Rows) -> Iterator[Array]:
+    step = min(_rows_a_chunk(rows), CHUNK_ROWS)
+    return (rows[at : at + step] for at in range(0, rows.shape[0], step))
+
+
+def spread(rows: Rows, count: int = 64) -> Array:
+    """Some rows from all over an array, to see what it holds without a pass over it."""
+    places = np.unique(np.linspace(0, rows.shape[0] - 1, count).astype(int)).tolist()
+    return np.concatenate([rows[at : at + 1].copy() for at in places])
 
 
 def guarded(rows: Rows, path: Path) -> Rows:

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sidelock.captures.damage import reading
-from sidelock.captures.traces.chipwhisperer import segments
-from sidelock.captures.traces.names import role_of
+from sidelock.captures.traces.chipwhisperer import files_of
+from sidelock.captures.traces.names import is_vague, role_of
 from sidelock.captures.traces.traceset import GROUP, IV, TEXTS
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import check_readable
 from sidelock.harness.options import check_positive
+
+_BESIDE = (".npy", ".txt", ".csv", ".tsv", ".hex", ".bin", ".raw", ".dat")
 
 
 @dataclass(frozen=True)
@@ -48,9 +50,9 @@ class Source:
             found = sorted(file for file in path.rglob("*") if file.is_file())
         else:
             check_readable(path)
-            found = [path, *companions(path).values()]
+            found = [path, *(file for files in companions(path).values() for file in files)]
         if path.suffix.lower() == ".cwp":
-            found += (f for config, _, files in segments(path) for f in (config, *files.values()))
+            found += files_of(path)
         found += self.named_files.values()
         for file in found:
             check_readable(file)
@@ -65,15 +67,21 @@ def fingerprint(files: list[Path]) -> str:
     return hashlib.sha256(repr(facts).encode()).hexdigest()
 
 
-def companions(path: Path) -> dict[str, Path]:
-    """The texts beside a file of traces: run1_textin.npy goes with run1_traces.npy."""
+def companions(path: Path) -> dict[str, list[Path]]:
+    """The files beside one of traces, likeliest first: run1_pt.npy goes with run1_traces.npy."""
     parts = re.fullmatch(r"(.*?)(?:trace_?array|traces?|waves?)(.*)", path.stem, re.IGNORECASE)
-    if not parts or path.suffix.lower() not in (".npy", ".csv", ".txt", ".bin", ".raw", ".dat"):
+    if not parts or path.suffix.lower() not in _BESIDE:
         return {}
-    found: dict[str, Path] = {}
-    for file in sorted(path.parent.iterdir(), key=lambda f: (f.suffix != path.suffix, f.name)):
-        fits = file.stem.startswith(parts[1]) and file.stem.endswith(parts[2])
-        role = role_of(file.stem.removeprefix(parts[1]).removesuffix(parts[2])) if fits else None
-        if role in (*TEXTS, GROUP) and file.suffix in (".npy", ".txt", ".csv", ".bin"):
-            found.setdefault(role, file)
+    names = {
+        file: file.stem.removeprefix(parts[1]).removesuffix(parts[2])
+        for file in path.parent.iterdir()
+        if file.stem.startswith(parts[1]) and file.stem.endswith(parts[2])
+        if file.suffix.lower() in _BESIDE and file.is_file()
+    }
+    found: dict[str, list[Path]] = {}
+    for file in sorted(names, key=lambda f: (is_vague(names[f]), f.suffix != path.suffix, f.name)):
+        if (role := role_of(names[file])) in (*TEXTS, GROUP):
+            found.setdefault(role, []).append(file)
+        elif file.suffix == ".npy" and re.fullmatch("(mask|label)s?", names[file], re.IGNORECASE):
+            found[names[file]] = [file]
     return found

@@ -1,98 +1,113 @@
-"""Finding the table in a text file of traces or texts: its delimiter, its header and its rows."""
+"""A table of traces or texts: which lines are rows of it, and the numbers in their cells."""
 
 import itertools
 import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from sidelock.captures.delimited import ABSENT, HEADER_WITHIN, REMARKS, parse_number, split_line
+from sidelock.captures.tables import (
+    ABSENT,
+    HEADER_WITHIN,
+    REMARKS,
+    Cells,
+    Kind,
+    Row,
+    Table,
+    lines_of,
+    parse_number,
+)
 from sidelock.captures.traces.names import role_of
 from sidelock.captures.traces.traceset import Array, Chunk
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.text import MAX_TEXT_BYTES, read_text
 
-MAX_LINE_CHARACTERS = 32 << 20
-
-_LONG_LINE, _LONG_LINES_SEEN = 1 << 16, 6
 _CELLS_A_CHUNK = 1 << 18
+_CELLS_JUDGED = 64
+_EVEN_STEPS = 8
+"""No measurement rises by so many equal steps, from its very start."""
 _HEX = re.compile(r"(=?[\"'])?((0x|\\x)?[0-9a-f]{2}[\s:_-]*){8,}+[\"']?", re.IGNORECASE)
 _BYTE_OR_WORD = re.compile(r"(0x)?[0-9a-f]{1,2}|[-+]?(nan|inf)|fixed|random", re.IGNORECASE)
 _THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}[.,][0-9]{3}")
 _HUNDREDS = re.compile(r"-?[1-9][0-9]{2}")
 
 
-class _Row(NamedTuple):
-    line: int
-    cells: list[str]
+def column_role(name: str) -> str | None:
+    """One letter is too little to go by: c1 may be a channel."""
+    return role_of(name.rstrip("0123456789])")) if sum(map(str.isalpha, name)) > 1 else None
 
 
-def _lines(path: Path) -> Iterator[str]:
-    if path.stat().st_size <= MAX_TEXT_BYTES:
-        yield from read_text(path).split("\n")
-    else:
-        with path.open(encoding="utf-8-sig", errors="replace") as stream:
-            yield from iter(lambda: stream.readline(MAX_LINE_CHARACTERS + 1), "")
-
-
-def _filled_lines(path: Path) -> Iterator[tuple[int, str]]:
-    for number, line in enumerate(_lines(path), 1):
-        if len(line) > MAX_LINE_CHARACTERS:
-            cause = f"is longer than the limit of {MAX_LINE_CHARACTERS >> 20} MiB"
-            raise InputError(cause, place=f"line {number}", fix="Save the traces as .npy.")
-        if line.strip(' \t\n,;|"\xa0') and (number == 1 or not line.lstrip().startswith("# ")):
-            yield number, line
-
-
-def _first(lines: Iterator[tuple[int, str]]) -> list[tuple[int, str]]:
-    """Enough to tell the layout by, so that their second half is data. Few, if they are long."""
-    first, surplus = [], 0
-    for number, line in itertools.islice(lines, HEADER_WITHIN):
-        first.append((number, line))
-        surplus += 1 if len(line) > _LONG_LINE else -1
-        if surplus == _LONG_LINES_SEEN:
-            break
-    return first
-
-
-def _is_data(cells: Sequence[str], width: int) -> bool:
-    if 2 * len(cells) <= width:  # a title may hold numbers too, but not as many
+def rises_evenly(cells: Cells) -> bool:
+    """As times do, to within their rounding."""
+    numbers = [parse_number(cell) for cell in cells[:_CELLS_JUDGED]]
+    if len(numbers) <= _EVEN_STEPS or None in numbers:
         return False
-    filled = [cell for cell in cells[:64] if cell]
-    if any((role_of(cell) and len(cell) > 1) or cell.lower() in REMARKS for cell in filled):
-        return False
-    fitting = [c for c in filled if parse_number(c) is not None or _BYTE_OR_WORD.fullmatch(c)]
+    with np.errstate(all="ignore"):
+        steps = np.diff(np.array(numbers, float))
+        return bool(steps.min() > 0.9 * steps.max() > 0)
+
+
+def _is_value(cell: str) -> bool:
+    is_number = parse_number(cell) is not None or cell.lower() in ABSENT
+    return is_number or bool(_BYTE_OR_WORD.fullmatch(cell))
+
+
+def _fit(header: Cells, cells: Cells) -> float:
+    if 2 * len(cells) <= len(header):  # a title may hold numbers too, but not as many
+        return 0
+    notes = {at for at, name in enumerate(header[:_CELLS_JUDGED]) if name.lower() in REMARKS}
+    filled = [cell for at, cell in enumerate(cells[:_CELLS_JUDGED]) if cell and at not in notes]
+    if not filled or any((role_of(c) and len(c) > 1) or c.lower() in REMARKS for c in filled):
+        return 0
+    if any(map(_HEX.fullmatch, filled)):
+        return 1
     # Of two cells, `0.5,ERROR` is a damaged row, and `Rate,1e9` a title.
-    starts_well = len(cells) == width and bool(fitting) and fitting[0] == cells[0]
-    return 2 * len(fitting) + starts_well > len(filled) or any(map(_HEX.fullmatch, filled))
+    starts_well = len(cells) == len(header) and bool(cells[0]) and _is_value(cells[0])
+    return (sum(map(_is_value, filled)) + starts_well / 2) / len(filled)
 
 
-def _numbers_its_columns(cells: list[str]) -> bool:
-    """As pandas does, with or without a column of row numbers."""
-    counts = ([str(at) for at in range(start, start + len(cells) - 1)] for start in (0, 1))
-    return len(cells) > 2 and cells[0] in ("", "0") and cells[1:] in counts
+def _are_labels(rows: Sequence[Row]) -> bool:
+    """Columns' numbers, as pandas writes them, perhaps sorted as text; or the samples' times."""
+    cells = rows[0].cells
+    labels = cells[1:] if cells[0] == "" else cells
+    for start in (0, 1) if len(labels) > _EVEN_STEPS or cells[0] == "" else (0,):
+        numbers = [str(at) for at in range(start, start + len(labels))]
+        if len(cells) > 2 and labels in (numbers, sorted(numbers)):
+            return True
+    are_bytes = all(label.isdigit() for label in labels)
+    is_alone = len(rows) > 1 and not rises_evenly(rows[1].cells[-len(labels) :])
+    return is_alone and not are_bytes and rises_evenly(labels)
+
+
+_TRACES = Kind(lambda name: bool(column_role(name)), _fit, are_labels=_are_labels)
 
 
 class TextTable:
     """`header` may be empty. `head` is the first whole rows; `chunks` reads all of them, once."""
 
-    def __init__(self, path: Path) -> None:
-        lines = _filled_lines(path)
-        first = _first(lines)
-        late = [line for _, line in first[len(first) // 2 :]]
-        usual = (each for each in ";\t|," if 2 * sum(each in line for line in late) > len(late))
-        delimiter = self._delimiter = next(usual, " ")
-        self.header, head = _header_and_data([_Row(n, split_line(x, delimiter)) for n, x in first])
+    def __init__(self, path: Path, may_be_labelled: bool = True) -> None:
+        kind = _TRACES if may_be_labelled else replace(_TRACES, are_labels=lambda rows: False)
+        table = self._table = Table(lines_of(path), kind)
+        self.header, self._delimiter, head = table.header, table.delimiter, table.head
+        if not head and _fit(self.header, self.header) > 0.5:
+            raise InputError("has a header and no data")
+        if not head:
+            fix = "Give one trace a line, as numbers, or one text a line, as hex."
+            raise InputError(f"has no data in its first {HEADER_WITHIN} lines", fix=fix)
         # Without the empty cells that a delimiter at the end of every line leaves.
         self.width = len(head[0].cells)
         while self.width > 1 and not any(any(r.cells[self.width - 1 : self.width]) for r in head):
             self.width -= 1
         self.head = [row.cells[: self.width] for row in head if len(row.cells) >= self.width]
-        rest = (_Row(number, split_line(line, delimiter)) for number, line in lines)
-        self._rows = (row for row in itertools.chain(head, rest) if row.cells != self.header)
-        if delimiter != ",":
+        self._rows = (row for row in table.rows() if any(row.cells))
+        self.warnings = [
+            f"line {line} was left out as a title, though it is all numbers: is it a row cut short?"
+            for line, cells in table.titles
+            if len(words := re.findall(r"[^\s,;|]+", " ".join(cells))) > 2
+            and all(map(_is_value, words))
+        ]
+        if self._delimiter != ",":
             _refuse_thousands(head)
 
     def numbers(self, cells: Sequence[str]) -> Array:
@@ -127,25 +142,11 @@ class TextTable:
                 except InputError as error:
                     raise error.at(place=f"line {line}") from None
             yield {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        if lines := self._table.commented_out:
+            self.warnings.append(f"rows commented out with #: {len(lines):,}, from line {lines[0]}")
 
 
-def _header_and_data(rows: list[_Row]) -> tuple[list[str], list[_Row]]:
-    widths = [len(row.cells) for row in rows[len(rows) // 2 :]]
-    width = max(widths, key=widths.count, default=0)
-    starts = (at for at, row in enumerate(rows) if _is_data(row.cells, width))
-    if (start := next(starts, None)) is None:
-        fix = "Give one trace a line, as numbers, or one text a line, as hex."
-        raise InputError(f"has no data in its first {HEADER_WITHIN} lines", fix=fix)
-    above = [row.cells for row in rows[:start] if len(row.cells) >= width - 1]
-    header = max(reversed(above), key=lambda row: sum(map(bool, map(role_of, row))), default=[])
-    if _numbers_its_columns(rows[start].cells):
-        header, start = rows[start].cells, start + 1
-    if start == len(rows):
-        raise InputError("has a header and no data")
-    return header, rows[start:]
-
-
-def _refuse_thousands(head: list[_Row]) -> None:
+def _refuse_thousands(head: list[Row]) -> None:
     """Beside 999 or 0.5, the cell 1,024 is more likely a thousand than one."""
     cells = [(line, cell) for line, row in head for cell in row]
     marked = [(n, c) for n, c in cells if ("," in c or "." in c) and parse_number(c) is not None]

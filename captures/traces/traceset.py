@@ -44,6 +44,10 @@ class TraceSet:
     metadata: Json = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     """What the reader left out of the file, or had to assume."""
+    extras: Mapping[str, Rows] = field(default_factory=dict)
+    """The file's other arrays of one row a trace, such as masks. No analysis reads them."""
+    constants: Mapping[str, Rows] = field(default_factory=dict)
+    """Its arrays that belong to the whole set, such as the samples' times."""
 
     def __len__(self) -> int:
         return self.arrays[TRACES].shape[0]

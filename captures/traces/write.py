@@ -76,7 +76,7 @@ def _write_hdf5(path: Path, first: Chunk, chunks: Iterable[Chunk], metadata: str
             for name, dataset in datasets.items():
                 start, rows = len(dataset), len(chunk[name])
                 dataset.resize(start + rows, axis=0)
-                dataset[start:] = chunk[name].reshape(rows, -1)
+                dataset[start:] = chunk[name].reshape(rows, *dataset.shape[1:])
 
 
 _WRITERS: dict[str, Writer] = {

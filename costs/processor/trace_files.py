@@ -7,15 +7,14 @@ import zlib
 from collections.abc import Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses
 from sidelock.harness.compiled import kernel
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.files import check_readable
-from sidelock.harness.text import read_text
+from sidelock.harness.text import whole_lines
 
 CHUNK_BYTES = 1 << 20
 MAX_ACCESS_BYTES = 4096
@@ -137,33 +136,26 @@ def _parse(text: Any, labels: Any, base: int, out: Any) -> tuple[int, int, int]:
     return count, lines, _FINE
 
 
-def _open(path: Path) -> IO[bytes] | gzip.GzipFile:
+def _open(path: Path) -> io.BufferedIOBase:
     with path.open("rb") as stream:
-        start = stream.read(4)
-    if start.startswith(b"\x1f\x8b"):
-        return gzip.open(path)
-    return io.BytesIO(read_text(path).encode()) if b"\0" in start else path.open("rb")
+        is_packed = stream.read(2) == b"\x1f\x8b"
+    return gzip.open(path) if is_packed else path.open("rb")
 
 
 def _whole_lines(path: Path) -> Iterator[bytes]:
-    """Chunks that end with a line, and in which every line ends with \\n."""
-    check_readable(path)
     try:
-        with _open(path) as stream:
-            rest = stream.read(3).removeprefix(b"\xef\xbb\xbf")
-            while chunk := stream.read(CHUNK_BYTES):
-                text = rest + chunk
-                held = b"\r" * text.endswith(b"\r")  # its \n may start the next chunk
-                if b"\r" in text:
-                    text = text.removesuffix(held).replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-                end = text.rfind(b"\n") + 1
-                rest = text[end:] + held
-                if len(rest) > CHUNK_BYTES:
-                    raise InputError("has a line of over 1 MiB, so is no trace", file=path)
-                yield text[:end]
-            yield rest.replace(b"\r", b"\n") + b"\n"
-    except (OSError, EOFError, zlib.error) as error:
+        yield from map(str.encode, whole_lines(path, CHUNK_BYTES, _open))
+    except (EOFError, zlib.error) as error:
         raise InputError(f"cannot be read ({error})", file=path, fix="Copy it again.") from None
+
+
+def _check_columns(title: str, line: int) -> None:
+    """Dinero ignores what follows the second field, which must therefore be the address."""
+    names = re.split(r"\s*[,;\t]\s*", title.strip().lower())
+    at = [at for at, name in enumerate(names) if re.fullmatch(r'"?addr(ess)?"?', name)]
+    if len(names) > 1 and at and at != [1]:
+        fix = "Keep the kind of access, then the address, then any size."
+        raise InputError(f"has the address in column {at[0] + 1}", place=f"line {line}", fix=fix)
 
 
 def _find_format(text: bytes, line: int, titles: list[int]) -> tuple[Format | None, bytes, int]:
@@ -175,6 +167,7 @@ def _find_format(text: bytes, line: int, titles: list[int]) -> tuple[Format | No
             for candidate in _FORMATS:
                 if re.match(candidate.first_record, shown, re.IGNORECASE):
                     return candidate, raw + stream.read(), line
+            _check_columns(shown, line)
             titles.append(line)
             if not _TITLE.match(shown) or len(titles) > _TITLE_LINES:
                 examples = "; ".join(f"{each.name}, '{each.example}'" for each in _FORMATS)

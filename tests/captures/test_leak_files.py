@@ -34,7 +34,7 @@ def one(fields):
     [
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("utf-16-be"),
+        lambda text: f"\ufeff{text}".encode("utf-16-be"),
         lambda text: text.replace("\n", "\r\n"),
         lambda text: text.replace("\n", "\r"),
         lambda text: text.upper(),
@@ -106,6 +106,7 @@ def test_des_parity_bits_are_ignored(tmp_path):
         ("a.json", one(f'"L3": "{L3}", "l3": "{L3}"'), r"observation 2, field 'l3'.*twice"),
         ("a.json", one('"L3": {"one_of": []}'), "observation 2.*one_of needs"),
         ("a.json", one(f'"L3": {{"value": "{L3}", "maks": "{L3}"}}'), "Did you mean mask"),
+        ("a.json", JSON.encode("utf-16-le"), "UTF-16 with a byte-order mark"),
         ("a.json", JSON[:-9], "line 1.*truncated"),
         ("a.json", " \n", "empty"),
         ("a.json", "[" * 100_000, "nested too deeply"),

@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
@@ -22,6 +23,7 @@ from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import Target
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.captures.leaks.write import write_leaks
+from sidelock.captures.traces.convert import convert
 from sidelock.captures.traces.read import open_traces
 from sidelock.captures.traces.source import Source
 from sidelock.captures.traces.write import write_traces
@@ -147,6 +149,27 @@ def _chipwhisperer():
     return ["p.cwp", data / "a.cfg"]
 
 
+def _exported_project():
+    _chipwhisperer()
+    with zipfile.ZipFile("p.zip", "w") as archive:
+        for file in (Path("p.cwp"), *Path("p_data").rglob("*.*")):
+            archive.write(file)
+    return ["p.zip"]
+
+
+def _set_with_more():
+    more = {"masks": _SET["plaintext"][::-1], "key": np.arange(8), "note": ["a", "bc", "", "d"]}
+    np.savez("more.npz", **_SET | more, metadata='{"cipher": "des", "bench": {"key": "0a1b"}}')
+    convert({"path": "more.npz"}, "more.trs", None, keep_key=True)
+    return ["more.npz", "more.trs"]
+
+
+def _convert(path):
+    for name in ("out.npz", "out.trs"):
+        convert({"path": str(path)}, name, None, keep_key=False)
+        Path(name).unlink()
+
+
 def _firmware():
     return [built(".", ["aes_bytewise.c"], Target(**AES), opt="Os")]
 
@@ -216,6 +239,8 @@ PARSERS = {
     "trace-npz": Parser(_read_traces, _written("set.npz")),
     "trs": Parser(_read_traces, _written("set.trs")),
     "chipwhisperer": Parser(lambda _: _read_traces("p.cwp"), _chipwhisperer),
+    "chipwhisperer-zip": Parser(_read_traces, _exported_project),
+    "convert": Parser(_convert, _set_with_more, is_slow=True),
     "bus-words": Parser(
         read_words, files("Bus\n0x20000000 <s>:\t0xa1b2c3\t0xdeadbeef # gdb\n", name="words.txt")
     ),

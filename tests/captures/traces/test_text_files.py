@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.io
 
-from sidelock.captures.traces import text_table
+from sidelock.captures import tables
 from sidelock.captures.traces.read import open_traces
 from sidelock.captures.traces.source import Source
 from sidelock.harness.errors import InputError
@@ -55,12 +55,13 @@ def test_a_doubtful_table_is_refused(text, message, tmp_path):
         read(tmp_path / "s.csv", text)
 
 
-def test_a_file_too_large_to_load_is_streamed_and_its_lines_have_a_limit(tmp_path, monkeypatch):
-    monkeypatch.setattr(text_table, "MAX_TEXT_BYTES", 10)
-    monkeypatch.setattr(text_table, "MAX_LINE_CHARACTERS", 20)
-    assert read(tmp_path / "s.csv", table("", "{1}")) == TRACES
-    with pytest.raises(InputError, match="line 2: is longer than the limit"):
-        read(tmp_path / "s.csv", "1,2\n" + "1," * 20)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_is_streamed_in_any_encoding(encoding, tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_LINE_CHARACTERS", 21)
+    (path := tmp_path / "s.csv").write_text(table("Été", "{1}\r") + "\n5,7,2" * 99, encoding)
+    assert read(path) == TRACES + [[5, 7, 2]] * 99
+    with pytest.raises(InputError, match=r"line 2: is over .* long"):
+        read(path, "1,2\n" + "1," * 20)
 
 
 def test_lists_beside_the_traces(tmp_path):

@@ -1,0 +1,242 @@
+"""A set without its key, under whatever name or in whatever form the file had it.
+
+Names cannot be trusted to show a key, so three tests are made of every entry: its name, whether
+it holds a key that is known from elsewhere in the set, and whether it has a key's form. Values
+that the plaintext and the key determine, such as an S-box's output, give the key back and go too.
+"""
+
+import base64
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from sidelock.captures.traces.names import UNNAMED, as_bytes
+from sidelock.captures.traces.rows import ranges, spread
+from sidelock.captures.traces.traceset import TEXTS, Array, Rows, TraceSet
+from sidelock.harness.errors import InputError
+
+_KEY = "key"
+_KEY_BYTES = (8, 16, 24, 32)
+_SCHEDULE_BYTES = (96, 128, 176, 208, 240)
+_SECRET_WORD = re.compile(r".*key(?!sight|word|board).*|.*secret.*|seeds?|r?ks?|kek|[pm]sk|sk")
+_SIZE_WORD = re.compile(r"(key)?(bits|bytes|len|length|size)")
+_PUBLIC_WORD = re.compile(
+    r"(plain|cipher)?(text|textin|textout|plain|pt|ct|input|output|iv|nonce|mask|fixed|tag|aad"
+    r"|hash|sha|md|digest|checksum|commit|serial|sn|id|uuid)s?"
+)
+_HEX_RUN = re.compile("[0-9a-f]{16,}", re.IGNORECASE)
+_HEX_GROUP = r"(?:0x|\\x)?(?:[0-9a-f]{2}){1,4}\b"
+_HEX_GROUPS = re.compile(
+    rf"(?<![0-9a-z]){_HEX_GROUP}(?:[\s:,-]{{0,2}}{_HEX_GROUP})+", re.IGNORECASE
+)
+_LISTED_IN_TEXT = re.compile(r"\b[0-9]{1,3}(?:[\s,]+[0-9]{1,3}\b){7,}+")
+_REMOVED = "[removed]"
+_ROWS_COMPARED = 4096
+_COLUMNS_COMPARED = 256
+_TELLING_VALUES, _TELLING_REPEATS = 5, 16
+"""With so many values, and so many repeats of a byte, no column follows that byte by chance."""
+
+
+def _words(name: str) -> list[str]:
+    return re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _is_secret(name: str) -> bool:
+    return any(map(_SECRET_WORD.fullmatch, _words(name)))
+
+
+def _is_public(name: str) -> bool:
+    return not _is_secret(name) and any(map(_PUBLIC_WORD.fullmatch, _words(name)))
+
+
+def _is_size(name: str, value: Any) -> bool:
+    return type(value) is int and value <= 4096 and any(map(_SIZE_WORD.fullmatch, _words(name)))
+
+
+def _as_text(value: Any) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _digits(text: str) -> str:
+    return re.sub(r"(?i)0x|\\x|[^0-9a-f]", "", text)
+
+
+def _forms(value: Any) -> Iterator[bytes]:
+    """The bytes that a text, a number or an array may stand for."""
+    if isinstance(value, bytes):
+        yield value
+        value = _as_text(value)
+    if isinstance(value, str):
+        yield value.encode(errors="replace")
+        for found in _HEX_RUN.findall(value) + _HEX_GROUPS.findall(value):
+            yield bytes.fromhex(_digits(found)[: len(_digits(found)) & ~1])
+        for found in _LISTED_IN_TEXT.findall(value):
+            yield bytes(int(each) % 256 for each in re.findall("[0-9]+", found))
+    elif isinstance(value, int):
+        yield abs(value).to_bytes(-(-value.bit_length() // 64) * 8)
+    elif isinstance(value, list | np.ndarray):
+        with suppress(ValueError, InputError):
+            array = np.asarray(value)
+            if array.dtype.kind in "SU":
+                yield from _forms(" ".join(map(_as_text, array.flat)))
+            if array.dtype.kind in "iu":
+                for size in (1, 2, 4, 8):
+                    yield from (array.astype(f"{order}u{size}").tobytes() for order in "<>")
+            elif array.dtype.kind == "f":
+                yield as_bytes(array.reshape(1, -1)).tobytes()
+            else:
+                yield array.tobytes()
+
+
+def _spellings(key: bytes) -> set[bytes]:
+    """With its halves or thirds, which are keys too where it is 3DES's. Zeros tell nothing."""
+    parts = {key, *(key[at : at + 8] for at in range(0, len(key) - 7, 8))}
+    parts = {part for part in parts if len(part) >= _KEY_BYTES[0] and len(set(part)) > 2}
+    texts = {part.hex().encode() for part in parts} | {
+        part.hex().upper().encode() for part in parts
+    }
+    if key in parts:
+        texts |= {base64.b64encode(key).rstrip(b"="), str(int.from_bytes(key)).encode()}
+    return parts | {part[::-1] for part in parts} | texts
+
+
+class _Search:
+    """`removed` names what was taken out."""
+
+    def __init__(self, traces: TraceSet) -> None:
+        self.removed: list[str] = []
+        self._traces, self._known = traces, set[bytes]()
+        for name, rows in {**traces.arrays, **traces.extras}.items():
+            if _is_secret(name):
+                self._learn(list(spread(rows)))
+        self._learn_from(traces.metadata, False)
+
+    def _learn(self, values: list[Any]) -> None:
+        for form in {form for value in values for form in _forms(value)}:
+            if len(form) in _KEY_BYTES and 2 * form.count(0) < len(form):
+                self._known |= _spellings(form)
+
+    def _learn_from(self, value: Any, is_secret: bool) -> None:
+        if isinstance(value, dict):
+            for name, each in value.items():
+                self._learn_from(each, is_secret or _is_secret(name))
+            return
+        self._learn([value] if is_secret else [])
+        for each in value if isinstance(value, list) else ():
+            if not isinstance(each, int | float):
+                self._learn_from(each, is_secret)
+
+    def holds_key(self, value: Any) -> bool:
+        return any(known in form for form in _forms(value) for known in self._known)
+
+    def _text(self, text: str, is_public: bool) -> str:
+        def without(found: re.Match[str]) -> str:
+            size = len(_digits(found[0])) // 2
+            # A word such as "be" may have joined the groups, and a date is in groups too.
+            is_long = size > _KEY_BYTES[-1] if found.re is _HEX_RUN else size >= _KEY_BYTES[0]
+            is_date = size < 16 and re.match(r"(19|20)[0-9]{2}[0-9\s:-]+$", found[0])
+            has_form = (size in _KEY_BYTES or is_long) and not is_public and not is_date
+            return _REMOVED if has_form or self.holds_key(found[0]) else found[0]
+
+        text = _HEX_GROUPS.sub(without, _HEX_RUN.sub(without, text))
+        text = text if is_public else _LISTED_IN_TEXT.sub(_REMOVED, text)
+        return _REMOVED if self.holds_key(text) else text
+
+    def cleaned(self, value: Any, name: str = "") -> Any:
+        """Metadata, without its keys."""
+        if isinstance(value, dict):
+            kept = {}
+            for field, each in value.items():
+                shown = self._text(field, False)
+                if shown != field or (_is_secret(field) and not _is_size(field, each)):
+                    self.removed.append(shown)
+                else:
+                    kept[field] = self.cleaned(each, field)
+            return kept
+        if isinstance(value, str):
+            clean: Any = self._text(value, _is_public(name))
+        elif self.holds_key(value) or (_has_key_form(value) and not _is_public(name)):
+            clean = _REMOVED
+        else:
+            return [self.cleaned(each, name) for each in value] if type(value) is list else value
+        self.removed += [name] * (clean != value)
+        return clean
+
+    def keeps(self, name: str, rows: Rows) -> bool:
+        """Whether an array of one row a trace may stay."""
+        seen = spread(rows)
+        is_same = len(seen) > 1 and bool((seen == seen[0]).all())
+        if rows.dtype.kind in "SU":
+            texts = (text for part in ranges(rows) for text in part.flat)
+            has_form = any(self._text(t, _is_public(name)) != t for t in map(_as_text, texts))
+        else:
+            is_word = seen.dtype.kind == "V" or (seen.dtype.kind == "u" and seen.itemsize == 8)
+            is_like = (is_word and any(seen.tobytes())) or _has_key_form(seen[0].tolist())
+            has_form = is_same and is_like and not _is_public(name)
+        shown = self._text(name, False)
+        is_named = _is_secret(name) or UNNAMED in name or shown != name
+        if is_named or has_form or any(map(self.holds_key, seen)) or self._follows_a_text(rows):
+            self.removed.append(shown)
+            return False
+        return True
+
+    def _follows_a_text(self, rows: Rows) -> bool:
+        if rows.dtype.kind not in "iuf":
+            return False
+        texts = self._traces.read(0, _ROWS_COMPARED, ("plaintext", "ciphertext", _KEY))
+        keys = texts.pop(_KEY, None)
+        inputs = [text[:, :16] for text in texts.values()]
+        if keys is not None and (keys != keys[0]).any():
+            inputs += [t ^ keys[:, : t.shape[1]] for t in inputs if t.shape[1] <= keys.shape[1]]
+        if not inputs or np.prod(rows.shape[1:]) > _COLUMNS_COMPARED:
+            return False
+        values = rows[0:_ROWS_COMPARED]
+        columns = values.reshape(len(values), -1)
+        columns = columns[:, [len(np.unique(c)) >= _TELLING_VALUES for c in columns.T]]
+        return any(_determines(byte, columns) for byte in np.hstack(inputs).T)
+
+
+def _determines(byte: Array, columns: Array) -> bool:
+    """Whether some column is a function of the byte, and not just a copy or a count like it."""
+    pairs = np.unique(byte, return_index=True, return_inverse=True, return_counts=True)
+    _, first, again, counts = pairs
+    if np.count_nonzero(counts > 1) < _TELLING_REPEATS:
+        return False
+    follows = (columns[first][again] == columns).all(axis=0)
+    return bool((follows & (columns != byte[:, None]).any(axis=0)).any())
+
+
+def _has_key_form(value: Any) -> bool:
+    """A number of over 64 bits, or a list of as many bytes or words as a key or its schedule."""
+    if isinstance(value, list):
+        with suppress(ValueError):
+            array = np.asarray(value)
+            if array.dtype.kind in "iuf" and array.size and (array == np.round(array)).all():
+                low, high = array.min(), array.max()
+                are_bytes = -128 <= low < high - 4 < 252
+                are_words = high - low >= 1 << 24 and -(1 << 31) <= low < high < 1 << 32
+                return bool(are_bytes or are_words) and (
+                    array.size * (4 if are_words else 1) in _KEY_BYTES + _SCHEDULE_BYTES
+                )
+    return isinstance(value, int) and value.bit_length() > 64
+
+
+def without_key(traces: TraceSet) -> tuple[TraceSet, list[str]]:
+    """The set, and the names of what else was taken out of it, beside the array `key`."""
+    search = _Search(traces)
+    kept = replace(
+        traces,
+        arrays={name: rows for name, rows in traces.arrays.items() if name != _KEY},
+        extras={name: rows for name, rows in traces.extras.items() if search.keeps(name, rows)},
+        metadata=search.cleaned(traces.metadata),
+        constants={},
+    )
+    for name, rows in kept.arrays.items():
+        if name in TEXTS and all(map(search.holds_key, spread(rows))):
+            cause = f"every {name} holds the stored key, so it cannot be written without it"
+            raise InputError(cause, fix="Check which of its arrays is which.")
+    return kept, list(dict.fromkeys(search.removed))
