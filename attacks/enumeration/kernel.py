@@ -1,5 +1,6 @@
 """An interpreter of programs, on vectors of 1,024 keys."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from sidelock.attacks.vectors import WIDTH, aligned_zeros, both, filled, load, s
 from sidelock.harness.compiled import kernel
 
 LANES = 32 * WIDTH
+_UNPACKED_KEYS = 1 << 16  # at a time: weak evidence lets millions pass, at a byte for each bit
 
 Array = NDArray[Any]
 
@@ -47,8 +49,8 @@ class Interpreter:
         self._offsets = np.array(program.instructions, np.int32).reshape(-1, 4) * WIDTH
         self._stops, self._registers = np.array(program.stops, np.uint64), program.registers
 
-    def passing(self, blocks: Array, flips: Array) -> tuple[Array, Array]:
-        """The row of `flips` and the lane of `blocks` of each key that passes every check.
+    def alive(self, blocks: Array, flips: Array) -> Array:
+        """For each row of `flips`, a bit for each lane of `blocks` whose key passes every check.
 
         `blocks` is blocks by variables by WIDTH words, and `flips` rows by variables, as 0 or 1.
         """
@@ -56,7 +58,20 @@ class Interpreter:
         memory = aligned_zeros([self._registers * WIDTH], np.uint32)
         masks = -flips.astype(np.uint32)
         _run_program(self._offsets, self._stops, memory, blocks.reshape(-1), masks, alive)
-        hits = np.flatnonzero(alive.any(axis=(1, 2)))
-        bits = np.unpackbits(alive[hits].view(np.uint8), axis=2, bitorder="little")
-        row, lane = np.nonzero(bits.reshape(len(hits), len(blocks) * LANES))
-        return hits[row], lane
+        return alive
+
+    def passing(self, blocks: Array, flips: Array) -> tuple[Array, Array]:
+        """The row of `flips` and the lane of `blocks` of each of those keys, all at once."""
+        none = np.zeros((2, 0), np.intp)
+        rows, lanes = np.hstack([none, *map(np.array, lanes_of(self.alive(blocks, flips)))])
+        return rows, lanes
+
+
+def lanes_of(alive: Array) -> Iterator[tuple[Array, Array]]:
+    """The rows and lanes of the bits that are set, some at a time."""
+    words = alive.reshape(len(alive), -1)
+    hits, stride = np.flatnonzero(words), _UNPACKED_KEYS // 32
+    for start in range(0, len(hits), stride):
+        row, word = np.divmod(hits[start : start + stride], words.shape[1])
+        hit, bit = np.nonzero(words[row, word, None] >> np.arange(32, dtype=np.uint32) & 1)
+        yield row[hit], 32 * word[hit] + bit

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.effort import Effort
-from sidelock.attacks.enumeration.kernel import LANES, Array, Interpreter
+from sidelock.attacks.enumeration.kernel import LANES, Interpreter, lanes_of
 from sidelock.attacks.enumeration.program import Program
 from sidelock.attacks.sieve import Factor
 
@@ -48,12 +48,11 @@ class Enumerator:
                 self._effort.check()
                 starts = range(first, min(count, first + stride * threads), stride)
                 rows = [_rows(outer, start, min(count, start + stride)) for start in starts]
-                yield from filter(len, pool.map(partial(self._try, packed, blocks), rows))
-
-    def _try(self, packed: Rows, blocks: Array, rows: Rows) -> Rows:
-        row, lane = self._interpreter.passing(blocks, rows)
-        is_real = lane < len(packed)
-        return np.asarray(rows[row[is_real]] ^ packed[lane[is_real]])
+                tried = pool.map(partial(self._interpreter.alive, blocks), rows)
+                for flips, alive in zip(rows, tried, strict=True):
+                    for row, lane in lanes_of(alive):
+                        if (is_real := lane < len(packed)).any():
+                            yield flips[row[is_real]] ^ packed[lane[is_real]]
 
 
 def _split(matrices: Sequence[Rows]) -> tuple[Rows, list[Rows]]:

@@ -1,3 +1,4 @@
+import tracemalloc
 from dataclasses import replace
 
 import pytest
@@ -176,3 +177,13 @@ def test_3des_backtracks_from_a_wrong_first_key(seed):
     """Two observations leave several first keys, and only the later segments tell them apart."""
     evidence, key = leaked("3des", "L3 K17 K18 K33 K34", 2, seed=seed)
     assert attack(evidence).key == key
+
+
+def test_many_keys_that_fit_take_little_memory():
+    evidence, _ = leaked("des", "L3", 1, without=["ciphertext"])
+    attack(evidence)  # so that loading the compiler is not counted
+    tracemalloc.start()
+    verdict = attack(evidence)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert (verdict.status, verdict.keys_left, peak < 100 << 20) == ("ambiguous", 1 << 24, True)
