@@ -1,10 +1,11 @@
-"""Readings that a file holds more than once.
+"""Readings whose errors repeat: those that a file holds more than once, and stuck bits.
 
 Independent errors would hardly give the same long reading twice. Counting each copy would multiply
 the odds on whichever key fits its errors best.
 """
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
@@ -34,6 +35,21 @@ def without_copies(evidence: Evidence) -> Evidence:
             schedule = {name: value for name, value in noisy.items() if name in keyed}
             copied = schedule if is_copy(frozenset(schedule.items()), schedule.values()) else {}
             kept.append(replace(o, inexact={n: v for n, v in o.inexact.items() if n not in copied}))
+    return replace(evidence, observations=kept)
+
+
+def without_bits(evidence: Evidence, bits: Iterable[tuple[str, int]]) -> Evidence:
+    """Less the noisy readings of these bits, each a wire and a shift."""
+    masks = Counter[str]()
+    for wire, shift in bits:
+        masks[wire] |= 1 << shift
+    kept = []
+    for o in evidence.observations:
+        noisy = {
+            name: v._replace(value=v.value & ~masks[name], mask=v.mask & ~masks[name])
+            for name, v in noisy_values(o).items()
+        }
+        kept.append(replace(o, inexact={**o.inexact, **noisy}))
     return replace(evidence, observations=kept)
 
 

@@ -2,8 +2,9 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import NamedTuple
 
 from sidelock.attacks.check import Key
@@ -20,6 +21,7 @@ Raised = Mapping[Rates, Rates]
 
 _IMPLAUSIBLE = 2.0**-20
 _DOUBTFUL = 0.01
+_STUCK = 2.0**-5  # taking a sound bit for a stuck one only loses its evidence
 
 
 class Case(NamedTuple):
@@ -177,23 +179,40 @@ class Meter:
         """Of a key that meets the hard constraints."""
         bits = tuple(key[variable] for variable in self._circuit.key_variables)
         if bits not in self._fits:
-            self._fits[bits] = Fit(+sum((self._count(key, *b) for b in self._batches), Counter()))
+            counts = Counter[Case]()
+            for _, case, count in self._compared(key):
+                counts[case] += count
+            self._fits[bits] = Fit(counts)
         return self._fits[bits]
 
-    def _count(
-        self, key: Key, batch: Batch, deduction: Deduction, wires: list[_Readings]
-    ) -> Counter[Case]:
-        counts, values = Counter[Case](), [0] * self._circuit.variables
-        for variable, bits in (batch.slices | {v: b * batch.ones for v, b in key.items()}).items():
-            values[variable] = bits
-        run_steps(deduction.steps, values, batch.ones)
-        for wire, readings, masks, lanes_by_rate in wires:
-            word = self._circuit.wire(wire)
-            columns = zip(word, read(values, word, batch.ones), readings, masks, strict=True)
-            for signal, actual, seen, mask in columns:
-                for flip, lanes in lanes_by_rate.items() if deduction.known[signal >> 1] else ():
-                    for truth, true in enumerate((~actual, actual)):
-                        for reading, shown in enumerate((~seen, seen)):
-                            found = true & shown & mask & lanes
-                            counts[Case(wire, flip, truth, reading)] += found.bit_count()
-        return counts
+    def stuck_bits(self, key: Key) -> list[tuple[str, int]]:
+        """Bits, each as wire and shift, that always read the same and are wrong too often."""
+        places: dict[tuple[str, int], Counter[Case]] = {}
+        for shift, case, count in self._compared(key):
+            places.setdefault((case.wire, shift), Counter())[case] += count
+
+        def is_stuck(counts: Counter[Case]) -> bool:
+            wrong = {case: n for case, n in counts.items() if case.truth != case.reading}
+            chance = math.prod(case.flip[case.truth] ** n for case, n in wrong.items())
+            is_constant = len({case.reading for case in counts}) == 1
+            return is_constant and sum(wrong.values()) > 1 and chance * len(places) < _STUCK
+
+        return [place for place, counts in places.items() if is_stuck(counts)]
+
+    def _compared(self, key: Key) -> Iterator[tuple[int, Case, int]]:
+        """How often each case occurs, at each shift in its wire."""
+        for batch, deduction, wires in self._batches:
+            values = [0] * self._circuit.variables
+            given = batch.slices | {variable: bit * batch.ones for variable, bit in key.items()}
+            for variable, bits in given.items():
+                values[variable] = bits
+            run_steps(deduction.steps, values, batch.ones)
+            for wire, readings, masks, lanes_by_rate in wires:
+                word = self._circuit.wire(wire)
+                columns = zip(word, read(values, word, batch.ones), readings, masks, strict=True)
+                for at, (signal, actual, seen, mask) in enumerate(columns, 1):
+                    rates = lanes_by_rate.items() if deduction.known[signal >> 1] else ()
+                    for (flip, lanes), truth, reading in product(rates, (0, 1), (0, 1)):
+                        found = (actual if truth else ~actual) & (seen if reading else ~seen)
+                        if count := (found & mask & lanes).bit_count():
+                            yield len(word) - at, Case(wire, flip, truth, reading), count

@@ -7,7 +7,7 @@ from typing import get_args
 from sidelock.attacks.check import Key
 from sidelock.attacks.conflict import explanations, with_lenders
 from sidelock.attacks.effort import Effort
-from sidelock.attacks.noisy.copies import without_copies
+from sidelock.attacks.noisy.copies import without_bits, without_copies
 from sidelock.attacks.noisy.fit import noisy_values
 from sidelock.attacks.noisy.judge import NO_KEY, Judge, Standing
 from sidelock.attacks.noisy.portfolio import Portfolio
@@ -18,6 +18,7 @@ from sidelock.cnf_gen.evidence import Evidence
 _PROOF_SECONDS = 10.0
 _POLISH_SECONDS = 1.0
 _HALVING_SECONDS = 3.0
+_NAMED_BITS = 4
 
 
 def inexact_verdicts(evidence: Evidence, effort: Effort, seed: int) -> Iterator[Verdict]:
@@ -44,6 +45,10 @@ def inexact_verdicts(evidence: Evidence, effort: Effort, seed: int) -> Iterator[
         ]
         (verdict, standing), chosen = max(rulings, key=lambda ruling: _merit(*ruling[0]))
         best = [chosen]
+        is_in_doubt = standing != "open" and verdict.uniqueness not in ("chance", "exhaustion")
+        if is_in_doubt and chosen.keys and (stuck := portfolio.meter.stuck_bits(chosen.keys[0])):
+            yield from _without_stuck(evidence, stuck, effort, seed)
+            return
         yield replace(verdict, stages=[asdict(stage) for stage in chosen.stages])
         if standing == "final" or (standing == "settled" and chosen.is_last):
             return
@@ -52,6 +57,16 @@ def inexact_verdicts(evidence: Evidence, effort: Effort, seed: int) -> Iterator[
         elif portfolio.effort is effort:
             is_worth_it = portfolio.may_prove or judge.has_pair or effort.method == "sat"
             portfolio.effort = effort.limited_to(_PROOF_SECONDS if is_worth_it else _POLISH_SECONDS)
+
+
+def _without_stuck(
+    evidence: Evidence, stuck: list[tuple[str, int]], effort: Effort, seed: int
+) -> Iterator[Verdict]:
+    """A stuck bit votes for whichever key the inputs happen to favour, so start again."""
+    names = [f"bit {shift} of {wire}" for wire, shift in stuck[:_NAMED_BITS]]
+    aside = f"; left out as stuck: {', '.join(names)}{', …' * (len(stuck) > _NAMED_BITS)}"
+    for verdict in inexact_verdicts(without_bits(evidence, stuck), effort, seed):
+        yield replace(verdict, reason=verdict.reason + aside)
 
 
 def _merit(verdict: Verdict, standing: Standing) -> tuple[float, ...]:

@@ -93,3 +93,16 @@ def test_binomial_tail(trials, rate, least):
     counts = range(least, trials + 1)
     exact = sum(math.comb(trials, n) * rate**n * (1 - rate) ** (trials - n) for n in counts)
     assert binomial_tail(trials, rate, least) == pytest.approx(exact, rel=1e-9)
+
+
+@pytest.mark.parametrize("level", [0, 1])
+def test_a_stuck_bit_does_not_decide_a_key_bit(leaks, level):
+    def stick(_, observation):
+        reading = observation["r1.start"]
+        reading["value"] = f"{int(reading['value'], 16) & ~8 | 8 * level:032x}"
+
+    evidence, key = leaks("aes128", "r1.start", 33, ["ciphertext"], stick, flip=[0.02])
+    verdict = attack(evidence)
+    assert (verdict.status, verdict.key) == ("ambiguous", None)
+    assert {int(each, 16) ^ int(key, 16) for each in verdict.candidates} == {0, 8}
+    assert verdict.reason.endswith("left out as stuck: bit 3 of r1.start")
