@@ -11,8 +11,8 @@ from sidelock.attacks.effort import Effort
 from sidelock.attacks.enumeration.program import compile_checks
 from sidelock.attacks.population import Population
 from sidelock.attacks.sieve import Factor, Sieve, product_slices
-from sidelock.attacks.situation import WORD_BITS, Cluster
-from sidelock.attacks.strategy import SMALL_BITS, Move
+from sidelock.attacks.situation import Cluster
+from sidelock.attacks.strategy import SMALL_BITS, SOLVER_HARDNESS, Move
 from sidelock.cnf_gen.evidence import Batch
 from sidelock.cnf_gen.lanes import lowest_lane
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 
 _LISTED_SOLUTIONS = 256
 _MAX_BATCH = 1024
-_SOLVER_HARDNESS = 0.5  # up to here the solver is done before NumPy has loaded
 _COMPILED_KEYS = 1 << 20  # fewer are tried before the compiler has loaded
 _COMPILED_CHECKS, _COMPILED_OBSERVATIONS = 12, 64
 
@@ -65,9 +64,8 @@ class Candidates:
 
     def _solutions(self, cluster: Cluster) -> Iterator[Sequence[int]]:
         """Each assignment that fits the cluster, once, and perhaps a few that do not."""
-        is_hard = cluster.hardness > _SOLVER_HARDNESS and cluster.freedom > SMALL_BITS
-        is_narrow = not cluster.key_nodes and len(cluster.variables) <= WORD_BITS
-        if is_hard and is_narrow and self._effort.method != "sat":
+        is_hard = cluster.hardness > SOLVER_HARDNESS and cluster.freedom > SMALL_BITS
+        if is_hard and cluster.fits_word and self._effort.method != "sat":
             from sidelock.attacks.filtering.guess import Guesser
             from sidelock.attacks.filtering.plan import plan_for
 

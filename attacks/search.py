@@ -31,6 +31,10 @@ class Stage:
     key_bits_before: int
 
 
+Step = tuple[Branch, Stage, bool]
+"""Where a move leads, how, and whether every key that fits lies that way."""
+
+
 @dataclass(frozen=True)
 class Division:
     """How a search shares its work with others that each take a cube: some key bits assumed."""
@@ -96,6 +100,17 @@ class Search:
             if root:
                 yield from self._explore(root, deduced, certain=not cube)
 
+    def first_gain(self) -> Branch | None:
+        """The first branch with key-side bits that fit the sample. The search goes no further."""
+        if (root := self.root) is None or root.key:
+            self.stages = [Stage("deduction", None, 0)]
+            return root
+        for move in moves(root.situation, self.effort.method):
+            for later, stage, _ in self._play(root, move, [], certain=False):
+                self.stages = [stage]
+                return later
+        return None
+
     def _explore(self, branch: Branch, path: list[Stage], certain: bool) -> Iterator[Key]:
         self.effort.check()
         situation = branch.situation
@@ -114,20 +129,20 @@ class Search:
         for move in moves(situation, self.effort.method):
             if self._delegate and not self._seen and move.is_long:
                 self._delegate(move, not any(stage.method != "deduction" for stage in path))
-            yield from self._play(branch, move, path, certain)
+            for later, stage, is_certain in self._play(branch, move, path, certain):
+                yield from self._explore(later, [*path, stage], is_certain)
 
-    def _play(self, branch: Branch, move: Move, path: list[Stage], certain: bool) -> Iterator[Key]:
+    def _play(self, branch: Branch, move: Move, path: list[Stage], certain: bool) -> Iterator[Step]:
         situation = branch.situation
         candidates = Candidates(branch, self._sieve, self.effort, self._used)
 
-        def onwards(assignment: Mapping[int, int], certain: bool) -> Iterator[Key]:
+        def onwards(assignment: Mapping[int, int], certain: bool) -> Iterator[Step]:
             after = situation.after(tuple(assignment))
             if later := open_branch(after, branch, assignment, self._used):
-                stage = _describe(move, situation, candidates.methods)
-                yield from self._explore(later, [*path, stage], certain)
+                yield later, _describe(move, situation, candidates.methods), certain
 
         if len(path) >= len(self.stages):
-            self.stages = [*path, _describe(move, situation, {"sat"} if move.clusters else set())]
+            self.stages = [*path, planned_stage(move, situation)]
             self._on_progress()
         if move.linear:
             for assignment in candidates.likely(move.linear, self._population):
@@ -149,6 +164,10 @@ def common_bits(factors: list[Factor]) -> dict[int, int]:
         for variable, column in zip(variables, zip(*assignments, strict=True), strict=True)
         if len(set(column)) == 1
     }
+
+
+def planned_stage(move: Move, situation: Situation) -> Stage:
+    return _describe(move, situation, {"sat"} if move.clusters else set())
 
 
 def _describe(move: Move, situation: Situation, methods: set[str]) -> Stage:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from sidelock.attacks.pieces import Piece, novelty
 from sidelock.attacks.windows import Windows
@@ -30,6 +30,11 @@ class Cluster:
     def surplus(self) -> float:
         """The expected log2 of the number of solutions; 0 or less means about one."""
         return self.freedom - self.information
+
+    @property
+    def fits_word(self) -> bool:
+        """Whether filtering can take it: its key bits are few, and no schedule ties them."""
+        return not self.key_nodes and len(self.variables) <= WORD_BITS
 
     @property
     def hardness(self) -> float:
@@ -96,23 +101,11 @@ class Situation:
 
     def basis(self, segment: frozenset[int], given: Iterable[int] = ()) -> tuple[int, ...]:
         """Few variables which, once guessed, settle a segment of the key."""
-        wanted = [v for v in self.graph.circuit.key_variables if v in segment]
         if not self.graph.key_nodes:
+            wanted = [v for v in self.graph.circuit.key_variables if v in segment]
             assumed = set(given)
             return tuple(v for v in wanted if not self.schedule.known[v] and v not in assumed)
-        schedule = self.schedule.given(given)
-        guessed = []
-        while not all(schedule.known[variable] for variable in wanted):
-            gaps = (
-                [v for v in wire if not schedule.known[v] and v in segment]
-                for wire in self.graph.key_wires
-            )
-            # The nearest wire to being known: a round key, where the leak is at that round.
-            for variable in min(filter(None, gaps), key=len):
-                if not schedule.known[variable]:
-                    guessed.append(variable)
-                    schedule.learn([variable])
-        return tuple(guessed)
+        return _basis(self.graph, segment, frozenset((*self.schedule.learnt, *given)))
 
     def is_narrow(self, segment: frozenset[int]) -> bool:
         """Whether what is open of it fits a word, and its schedule is only wiring."""
@@ -158,3 +151,20 @@ class Situation:
     def whole(self) -> list[Cluster]:
         """Clusters that leave out nothing of these batches."""
         return self.clusters([piece for window in self.windows for piece in window.whole])
+
+
+@lru_cache(maxsize=64)
+def _basis(graph: Graph, segment: frozenset[int], known: frozenset[int]) -> tuple[int, ...]:
+    """Through a key schedule. Most leaks tell nothing of that, and so share the answer."""
+    wanted = segment.intersection(graph.circuit.key_variables)
+    schedule, guessed = Deduction(graph).given(known), []
+    while not all(schedule.known[variable] for variable in wanted):
+        gaps = (
+            [v for v in wire if not schedule.known[v] and v in segment] for wire in graph.key_wires
+        )
+        # The nearest wire to being known: a round key, where the leak is at that round.
+        for variable in min(filter(None, gaps), key=len):
+            if not schedule.known[variable]:
+                guessed.append(variable)
+                schedule.learn([variable])
+    return tuple(guessed)

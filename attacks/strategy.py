@@ -18,6 +18,8 @@ EXHAUSTIVE = "exhaustive"
 EASY, BORDERLINE = 1.0, 2.0
 """Piece.hardness up to which a solver usually takes seconds, and up to which it is worth a try."""
 
+SOLVER_HARDNESS = 0.5  # up to here the solver is done before NumPy has loaded
+
 SMALL_BITS = 16  # one bit-sliced pass tries this many bits
 QUICK_BITS = 26  # a second or two
 _ENUMERATION_BITS = 31  # a minute; a solver is slower still on such a remainder
@@ -26,6 +28,7 @@ _LINEAR_OBSERVATIONS = 64
 _BLIND_BITS = 12  # guesses that nothing checks, each followed by the rest of the attack
 _SOLVER_CALL_BITS = 8  # one solution from a solver costs about as much as 2^8 simulated keys
 _MAX_SPAN = 8
+_LONG_WINDOW_SHARE = 3  # of all rounds: three of AES's, however many cycles a core gives each
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,11 @@ class Move:
         return not self.linear and (self.work_log2 > QUICK_BITS or is_hard_formula)
 
     @property
+    def pieces(self) -> list[Piece]:
+        solved = [piece for cluster in self.clusters for piece in cluster.pieces]
+        return [*solved, *(self.linear.pieces.values() if self.linear else ())]
+
+    @property
     def variables(self) -> tuple[int, ...]:
         return (*_variables(self.clusters), *self.guessed)
 
@@ -69,7 +77,7 @@ class Estimate:
 def promising_move(situation: Situation, method: str = "auto") -> Move | None:
     return (
         _small_guess(situation)
-        or _easy_window(situation)
+        or _quickest(situation, _easy_window(situation), method)
         or (enumeration(situation, _ENUMERATION_BITS) if method != "sat" else None)
         or (_linear(situation) if method == "auto" else None)
         or _hard_window(situation)
@@ -82,9 +90,15 @@ def moves(situation: Situation, method: str) -> Iterator[Move]:
     if move and move.linear:
         yield move
         move = promising_move(situation, EXHAUSTIVE)
-    if not move and method != "sat":
-        move = enumeration(situation, LAST_BITS)
-    yield move or last_resort(situation)
+    yield move or slow_move(situation, method) or last_resort(situation)
+
+
+@lru_cache(maxsize=8)
+def slow_move(situation: Situation, method: str = "auto") -> Move | None:
+    """Too slow to run or to plan for every estimate, but with more hope than the last resort."""
+    return (enumeration(situation, LAST_BITS) if method != "sat" else None) or _long_window(
+        situation
+    )
 
 
 @lru_cache(maxsize=8)
@@ -106,8 +120,7 @@ def estimate(situation: Situation, method: str = "auto", hardest: float = BORDER
         # A solve is repeated for each blind guess before it.
         repeats = blind_bits / _BLIND_BITS
         hardness = max(hardness, move.hardness * (1 + repeats), repeats)
-        pieces = [piece for cluster in move.clusters for piece in cluster.pieces]
-        pieces += move.linear.pieces.values() if move.linear else ()
+        pieces = move.pieces
         rounds = max([rounds, *(piece.span for piece in pieces)])
         traits = {(p.span, round(p.information, 1), p.hardness) for p in pieces}
         if traits:
@@ -171,6 +184,18 @@ def _easy_window(situation: Situation) -> Move | None:
     return None
 
 
+def _quickest(situation: Situation, window: Move | None, method: str) -> Move | None:
+    """A solver can stall on the hardest of the easy windows, where approximations are sure."""
+    if window and window.hardness > SOLVER_HARDNESS and method == "auto" and _can_count(situation):
+        from sidelock.attacks.filtering.plan import plan_for
+
+        large = (cluster for cluster in window.clusters if cluster.freedom > SMALL_BITS)
+        if not all(cluster.fits_word and plan_for(situation, cluster) for cluster in large):
+            linear = _linear(situation)
+            return linear if linear and linear.hardness <= EASY else window
+    return window
+
+
 def enumeration(situation: Situation, most_bits: float) -> Move | None:
     """Finish a segment of the key by trying all that its easy clusters leave."""
     easy = situation.clusters(_pieces(situation, _MAX_SPAN, EASY))
@@ -202,9 +227,13 @@ def _hardness_of(work_log2: float) -> float:
     return EASY if work_log2 <= QUICK_BITS else BORDERLINE
 
 
+def _can_count(situation: Situation) -> bool:
+    has_enough = max(situation.totals) >= _LINEAR_OBSERVATIONS
+    return has_enough and any(map(situation.is_narrow, situation.graph.segments))
+
+
 def _linear(situation: Situation) -> Move | None:
-    is_narrow = any(map(situation.is_narrow, situation.graph.segments))
-    if max(situation.totals) < _LINEAR_OBSERVATIONS or not is_narrow:
+    if not _can_count(situation):
         return None
     from sidelock.attacks.linear.plan import best_plan
 
@@ -217,3 +246,13 @@ def _hard_window(situation: Situation) -> Move | None:
     clusters = _decisive(situation, _pieces(situation, _MAX_SPAN, BORDERLINE))
     hard = [p.hardness for cluster in clusters for p in cluster.pieces if p.hardness > EASY]
     return _solve(situation, clusters, min(hard)) if hard else None
+
+
+def _long_window(situation: Situation) -> Move | None:
+    """A core that takes several cycles for a round has easy windows of many cycles."""
+    rounds = situation.graph.rounds
+    longest = (max(rounds, default=0) - min(rounds, default=0)) // _LONG_WINDOW_SHARE
+    for span in range(_MAX_SPAN + 1, longest // len(situation.graph.segments) + 1):
+        if clusters := _decisive(situation, _pieces(situation, span, BORDERLINE)):
+            return _solve(situation, clusters, max(cluster.hardness for cluster in clusters))
+    return None

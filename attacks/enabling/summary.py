@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 
 from sidelock.attacks.enabling.search import Findings
+from sidelock.attacks.enabling.trials import Assault
 from sidelock.harness.jobs import Json
 
 _UNTRIED = {
@@ -19,9 +20,8 @@ def listed_sets(findings: Findings, published: Sequence[Json]) -> Json:
     for instance in published:
         rules.setdefault(frozenset(instance["wires"]), []).append(instance["rule"])
     lists: Json = {"enabling": [], "undecided": [], "untried": []}
-    for wires, estimate in sorted(findings.estimates.items(), key=lambda item: len(item[0])):
-        if findings.is_implied(wires):
-            continue
+    for wires in findings.minimal(findings.estimates):
+        estimate = findings.estimates[wires]
         entry = {"wires": list(wires), "rounds": estimate["rounds"] or None}
         if seconds := findings.enabling.get(wires):
             named = sorted(set(rules.get(frozenset(wires), [])))
@@ -58,3 +58,13 @@ def comparison(enabling: Sequence[Json], published: Sequence[Json]) -> list[Json
         else:
             row["missed"].append(instance["wires"])
     return sorted(rows.values(), key=lambda row: row["rule"])
+
+
+def in_words(assault: Assault) -> str:
+    """What an attack did, as a clause."""
+    wires = " ".join(assault.wires) or "the texts alone"
+    seen = f"{wires}, with {assault.observations:,} observation{'s' * (assault.observations > 1)}"
+    if assault.ending == "under_way":
+        return f"an attack on {seen}, was forecast to work and still under way ({assault.method})"
+    part = f"{assault.key_bits} key bits" if assault.key_bits else "bits of a round key"
+    return f"{'the key' if assault.ending == 'key' else part} from {seen} ({assault.method})"

@@ -70,3 +70,16 @@ def candidates(circuit: Circuit, wanted: Sequence[str] | None) -> Candidates:
     if wanted is None:
         return Candidates(dict(reversed(aliases.items())), public[::-1])
     return Candidates(aliases, public)
+
+
+def easiest_first(circuit: Circuit, names: Sequence[str]) -> list[str]:
+    """A first guess: the wires with most bits of the key schedule, then those nearest a text."""
+    graph = graph_of(circuit)
+    first, last = min(graph.rounds, default=0), max(graph.rounds, default=0)
+
+    def difficulty(name: str) -> tuple[int, int]:
+        key_bits = sum(graph.key_side[variable] for variable in _variables(circuit.wire(name)))
+        at = circuit.wire_rounds.get(name) or circuit.wire_rounds.get(name.rpartition("[")[0], 0)
+        return -key_bits, min(at - first, last - at)
+
+    return sorted(names, key=difficulty)

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Literal
 
 from sidelock.api.inputs import (
@@ -16,8 +16,10 @@ from sidelock.api.inputs import (
     method_name,
 )
 from sidelock.api.result import Result, conclude
+from sidelock.attacks.enabling.growth import Protection, Standing
+from sidelock.attacks.enabling.schedule import Work, keep_busy
 from sidelock.attacks.enabling.search import Findings, SetSearch
-from sidelock.attacks.enabling.summary import comparison, listed_sets
+from sidelock.attacks.enabling.summary import comparison, in_words, listed_sets
 from sidelock.attacks.enabling.trials import TASKS, Attacker
 from sidelock.harness.errors import InputError
 from sidelock.harness.exits import UNDECIDED
@@ -28,7 +30,7 @@ from sidelock.harness.run import Run
 MAX_SETS = 200_000
 MAX_OBSERVATIONS = 1 << 22
 _DEFAULT_SIZE, _DEFAULT_SETS = 4, 20_000
-_GRACE_SECONDS = 0.5
+_HEAD_START_SECONDS = 60.0  # the more sets are known by then, the fewer wires need protecting
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +45,11 @@ class EnablingSets(Result):
     undecided: list[Json] = field(default_factory=list)
     untried: list[Json] = field(default_factory=list)
     protect: list[str] | None = None
+    """None unless the strongest attack on all the `exposed` wires has failed."""
+    protection: Standing = "unfinished"
+    forced: list[Json] = field(default_factory=list)
+    exposed: list[str] = field(default_factory=list)
+    final_attack: Json | None = None
     aliases: dict[str, list[str]] = field(default_factory=dict)
     published: list[Json] = field(default_factory=list)
     by_observations: list[Json] = field(default_factory=list)
@@ -66,12 +73,31 @@ def _size(wires: int, wanted: int | None) -> int:
     return size
 
 
-def _protection(run: Run, wires: list[str], sets: list[list[str]]) -> list[str] | None:
-    # A search that was cut short still deserves its wires to protect.
-    run.deadline = max(run.deadline, time.monotonic() + _GRACE_SECONDS)
-    task = "sidelock.attacks.enabling.protect:smallest_protection"
-    protect: list[str] | None = run.value(Job(task, {"wires": wires, "sets": sets}))
-    return protect
+def _protect_while(run: Run, search: SetSearch, protection: Protection) -> None:
+    """The attacks on what is left exposed come one after another, so they start beside the search:
+    once the easy sets are known, or sooner if the search is long or may miss its deadline."""
+    latest = time.monotonic() + min(_HEAD_START_SECONDS, run.seconds_left / 2)
+
+    def growth() -> Work | None:
+        is_due = search.is_past_easy_sets or time.monotonic() > latest
+        return protection.next_work() if is_due else None
+
+    keep_busy(run, growth, search.next_work)
+
+
+def _advice(wires: list[str], protection: Protection) -> Json:
+    protection.meet_every_set()
+    holds, final = protection.standing == "holds", protection.final_attack
+    return {
+        "protect": [name for name in wires if name in protection.forced] if holds else None,
+        "protection": protection.standing,
+        "forced": [
+            {"wire": name, **asdict(assault), "text": in_words(assault)}
+            for name, assault in protection.forced.items()
+        ],
+        "exposed": protection.exposed,
+        "final_attack": asdict(final) if final else None,
+    }
 
 
 def enabling_sets(
@@ -93,6 +119,9 @@ def enabling_sets(
     simulated observations with known texts and within `budget` CPU seconds. `probes` shapes of
     set that look just out of reach are tried as well. Given several numbers of
     observations, it searches with each, and the lists are those of the largest.
+
+    `protect` meets every set, and is then grown until the strongest attack on all the other
+    wires together, with as many observations as it can use, gets no bit of the key.
     """
     counts = [observations] if isinstance(observations, int) else sorted(set(observations))
     fewest, method = min(counts, default=0), method_name(method)
@@ -124,28 +153,44 @@ def enabling_sets(
         size = _size(len(names), max_size)
         arguments = {"cipher": cipher, "wires": names, "max_size": size}
         published = run.value(Job(f"{TASKS}:published_within", arguments))
-        findings, by_observations = Findings(complete=published is not None), []
+        findings, by_observations = Findings(names, complete=published is not None), []
         published = published or []
+        attacker = Attacker(cipher, counts[-1], solver, budget, run.seed, method)
+        protection = Protection(
+            attacker, findings, lambda name, why: run.show(f"Adding {name}: {in_words(why)}")
+        )
         for count in counts:
-            attacker = Attacker(cipher, count, solver, budget, run.seed, method)
-            findings = SetSearch(run, attacker, keys, findings).search(names, size, probes)
+            search = SetSearch(
+                replace(attacker, observations=count),
+                findings,
+                facts["easiest_first"],
+                max_size=size,
+                keys=keys,
+                probes=probes,
+                show=lambda wires: run.show(f"Enabling: {' '.join(wires)}"),
+            )
+            if count == counts[-1]:
+                _protect_while(run, search, protection)
+            else:
+                keep_busy(run, search.next_work)
             lists = listed_sets(findings, published)
             sets = [entry["wires"] for entry in lists["enabling"]]
-            protect = _protection(run, names, sets)
-            by_observations.append({"observations": count, "enabling": sets, "protect": protect})
+            by_observations.append({"observations": count, "enabling": sets})
             if not findings.complete:
                 scope["observations"] = count  # the larger numbers were never tried
                 break
+        advice = _advice(names, protection)
         result = EnablingSets(
             run=folder,
             status="found" if lists["enabling"] else "undecided",
             cipher=facts["cipher"],
-            complete=findings.complete and protect is not None,
+            complete=findings.complete and protection.standing != "unfinished",
             scope=scope | {"wires": names, "max_size": size, "public": facts["public"]},
-            protect=protect,
             aliases=facts["aliases"],
             published=comparison(lists["enabling"], published),
-            by_observations=by_observations,
+            # The attacker chooses the number of observations, so the advice is the same for each.
+            by_observations=[row | {"protect": advice["protect"]} for row in by_observations],
             **lists,
+            **advice,
         )
         return conclude(run, result, {"layout": facts["layout"]})

@@ -62,26 +62,44 @@ def enabling_sets(
             f"{row['positions']} positions found, {row['by_subset']} through a smaller set"
         )
     if len(found.by_observations) > 1:
-        header = ["Observations", "Sets", "Of one wire", "Wires to protect"]
+        header = ["Observations", "Sets", "Of one wire"]
         lines += ["", table(header, list(map(_by_observations, found.by_observations))), ""]
-    if found.protect:
-        lines.append(
-            f"Protect: {' '.join(found.protect)} (every alias too), to break each set found"
-        )
+    lines += _protection(found)
     if not found.complete:
         lines.append(f"The search was cut short. To go on, repeat it with --out {found.run}")
     scope = (
         f"Simulated leaks with known texts; observations: {found.scope['observations']}; "
         f"{keys} keys a set, {budget:g} CPU s a key, with {solver}. "
-        "Undecided and untried sets may still be enabling."
+        "Undecided and untried sets may still be enabling. Other wires were not attacked."
     )
     return found, "\n".join([*lines, textwrap.fill(scope, 96)])
 
 
+def _protection(found: "EnablingSets") -> list[str]:
+    added = [each for each in found.forced if each["method"] != "enabling set"]
+    lines = [f"Added {each['wire']}: {each['text']}" for each in added]
+    if found.protection == "futile":
+        return [*lines, "No protection can hold: plaintexts and ciphertexts alone give key bits."]
+    if found.protect is None or found.final_attack is None:
+        needed = " ".join(each["wire"] for each in found.forced)
+        lines.append("No advice yet: the attack on what is left exposed did not finish.")
+        return lines + [f"Needed so far, and not known to be enough: {needed}"] * bool(needed)
+    if found.protect:
+        names = " ".join(found.protect)
+        lines.append(f"Protect: {names} (every alias too), to break each set found")
+    if found.exposed:
+        lines.append(f"Left exposed: {' '.join(found.exposed)}")
+        lines.append(
+            "Attacked together, these gave no key bit, and more observations open no other attack."
+        )
+    else:
+        lines.append("None of the searched wires can be left exposed.")
+    return lines
+
+
 def _by_observations(row: Json) -> list[str]:
     alone = " ".join(wires[0] for wires in row["enabling"] if len(wires) == 1)
-    count, protect = f"{row['observations']:,}", " ".join(row["protect"] or ())
-    return [count, str(len(row["enabling"])), alone or "-", protect or "-"]
+    return [f"{row['observations']:,}", str(len(row["enabling"])), alone or "-"]
 
 
 def _rows(found: "EnablingSets") -> list[list[str]]:

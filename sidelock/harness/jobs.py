@@ -5,6 +5,7 @@ import json
 import signal
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
@@ -120,6 +121,16 @@ def connect(channel: Channel) -> None:
 def publish(value: Any) -> None:
     """From inside a task: the result to keep if the task is killed from here on."""
     _channel.tell("partial", value)
+
+
+@contextmanager
+def off_the_clock() -> Iterator[None]:
+    """From inside a task: preparation that does not count against its `cpu_seconds`."""
+    left, _ = signal.setitimer(signal.ITIMER_PROF, 0)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, left)
 
 
 def in_parts(task: str, parts: Sequence[Json], perform: Callable[[int], Any]) -> Iterator[Any]:

@@ -1,12 +1,13 @@
 import itertools
 import random
+import re
 
 import pytest
 
 import sidelock
 from sidelock.attacks.enabling.protect import smallest_protection
 from sidelock.attacks.enabling.summary import comparison
-from sidelock.attacks.enabling.tasks import estimate_sets, published_within
+from sidelock.attacks.enabling.tasks import estimate_set, published_within
 from sidelock.attacks.enabling.wires import candidates
 from sidelock.cnf_gen.ciphers import load_cipher
 from support import ROOT
@@ -32,7 +33,7 @@ def test_keyless_bijections_are_one_value_and_round_keys_are_not():
 
 def test_estimates_follow_the_window_and_not_its_position():
     wires = ["L5 L6", "L7 L8 L11 L12", "L13 L14", "L6 L7", "L9"]
-    found = estimate_sets("des", [names.split() for names in wires], 4)
+    found = [estimate_set("des", names.split(), 4) for names in wires]
     assert [e["outlook"] for e in found] == ["easy", "easy", "easy", "borderline", "hopeless"]
     assert found[0]["shape"] == found[1]["shape"] == found[2]["shape"] != found[3]["shape"]
 
@@ -55,22 +56,27 @@ def test_published_rules_are_only_counted_where_they_were_found():
     assert (rows[0]["found"], rows[0]["by_subset"], len(rows[0]["missed"])) == (1, 2, 10)
 
 
-def test_search(workdir):
-    wires = ["L3", "R7", "L8", "L9", "L10", "R1"]
-    found = sidelock.enabling_sets("des", wires=wires, max_size=3, keys=2, probes=0)
-    assert sets(found.enabling) == {frozenset(["L3"]), frozenset(["R7", "L9", "L10"])}
-    assert sets(found.untried) == {
-        frozenset(s) for n in (1, 2) for s in itertools.combinations(["R7", "L9", "L10"], n)
-    }
-    assert "L8" in found.aliases["R7"]
-    assert (len(found.protect), found.protect[0], found.exit_code) == (2, "L3", 0)
-    assert "<svg" in found.report.read_text()
+def test_search(workdir, capfd):
+    wires, options = ["L3", "R4", "L5", "L6", "R1"], sidelock.RunOptions(progress=True)
+    found = sidelock.enabling_sets("des", wires=wires, probes=0, options=options)
+    assert sets(found.enabling) == {frozenset(["L3"]), frozenset(["R4", "L6"])}
+    assert sets(found.untried) == {frozenset(["R4"]), frozenset(["L6"])}
+    assert "L5" in found.aliases["R4"]
+    # Each half of the pair falls alone, given more observations.
+    assert (found.protect, found.exposed, found.exit_code) == (["L3", "R4", "L6"], [], 0)
+    (added,) = (each for each in found.forced if each["method"] != "enabling set")
+    assert (added["wires"], added["ending"]) == ([added["wire"]], "key")
+    assert added["text"][1:] in found.report.read_text()
+    assert re.search("Enabling: L3\n.*Enabling: R4 L6\n.*Adding", capfd.readouterr().err, re.S)
 
 
 def test_a_set_that_times_out_is_undecided_and_the_answer_is_not_safe(workdir):
-    found = sidelock.enabling_sets("des", wires=["L6", "L7"], budget=0.5)
-    assert found.undecided[0]["wires"] == ["L6", "L7"]
+    wires = ["r4.start", "r7.start"]
+    found = sidelock.enabling_sets("aes128", wires=wires, budget=0.2)
+    assert wires in [entry["wires"] for entry in found.undecided]
     assert (found.enabling, found.status, found.exit_code) == ([], "undecided", 3)
+    assert found.forced[0]["ending"] == "under_way"
+    assert (found.protect, found.exposed) == (["r7.start"], ["r4.start"])
 
 
 def test_a_search_that_is_cut_short_says_so(workdir):
@@ -78,12 +84,16 @@ def test_a_search_that_is_cut_short_says_so(workdir):
     found = sidelock.enabling_sets("des", observations=[4, 1024], options=options)
     assert found.scope["observations"] == 4 or not found.by_observations
     assert (found.complete, found.exit_code) == (False, 3)
+    assert (found.protect, found.protection) == (None, "unfinished")
     assert "cut short" in found.report.read_text()
+    assert "No advice" in found.report.read_text()
 
 
 def test_a_users_own_cipher(workdir):
     wires = ["r10.state", "r12.state", "r20.state"]
-    found = sidelock.enabling_sets(ROOT / "examples/present.py", wires=wires, keys=1, probes=0)
+    found = sidelock.enabling_sets(
+        ROOT / "examples/present.py", wires=wires, keys=1, probes=0, budget=2
+    )
     assert sets(found.enabling) == {frozenset(wires[:2])}
 
 

@@ -1,0 +1,89 @@
+"""Growing the wires to protect until the strongest attack on all the others fails.
+
+It starts from the fewest wires that meet every enabling set. Each attack that does not fail adds
+one of the wires that it used, so there are at most as many attacks as wires.
+"""
+
+import statistics
+from collections.abc import Callable
+from typing import Literal
+
+from sidelock.attacks.enabling.schedule import Work
+from sidelock.attacks.enabling.search import Findings, WireSet
+from sidelock.attacks.enabling.trials import Assault, Attacker
+from sidelock.harness.jobs import Job, Outcome
+
+Standing = Literal["holds", "futile", "unfinished"]
+"""Futile: the key falls to plaintexts and ciphertexts alone."""
+
+
+class Protection:
+    """It follows `findings`, which may still grow. `show` is told of each attack's addition."""
+
+    def __init__(
+        self, attacker: Attacker, findings: Findings, show: Callable[[str, Assault], None]
+    ) -> None:
+        self._attacker, self._findings, self._show = attacker, findings, show
+        self.forced: dict[str, Assault] = {}
+        """Each wire to protect, with the attack that made it necessary."""
+        self.standing: Standing = "unfinished"
+        self.final_attack: Assault | None = None
+        self._has_started = self._is_waiting = False
+        self._sets_met = 0
+
+    @property
+    def exposed(self) -> list[str]:
+        return [name for name in self._findings.wires if name not in self.forced]
+
+    def next_work(self) -> Work | None:
+        if self._is_waiting:
+            return None
+        if self._has_started:
+            self.meet_every_set()
+        if self.standing != "unfinished":
+            return None
+        self._is_waiting = True
+        if self._has_started:
+            job = self._attacker.assault(self.exposed)
+            return Work(job, self._attacked, "Attacking what is left exposed")
+        sets = self._findings.minimal(self._findings.enabling)
+        task = "sidelock.attacks.enabling.protect:smallest_protection"
+        job = Job(task, {"wires": list(self._findings.wires), "sets": list(map(list, sets))})
+        return Work(job, lambda outcome: self._start(sets, outcome), "Wires to protect")
+
+    def meet_every_set(self) -> None:
+        """Add a wire of each enabling set that was found since the start, and lacks one."""
+        if self._sets_met < len(self._findings.enabling):
+            self._sets_met = len(self._findings.enabling)
+            for wires in self._findings.minimal(self._findings.enabling):
+                if self.forced.keys().isdisjoint(wires):
+                    self.forced[wires[0]] = self._attack_of(wires)
+                    if self.standing == "holds":
+                        self.standing, self.final_attack = "unfinished", None
+
+    def _attack_of(self, wires: WireSet) -> Assault:
+        return Assault(
+            ending="key",
+            wires=list(wires),
+            observations=self._findings.observations[wires],
+            method="enabling set",
+            seconds=statistics.median(self._findings.enabling[wires]),
+        )
+
+    def _start(self, sets: list[WireSet], outcome: Outcome) -> None:
+        if outcome.status == "done":
+            self._has_started, self._is_waiting, chosen = True, False, set(outcome.value)
+            for name in outcome.value:
+                only_met_here = next(s for s in sets if chosen.intersection(s) == {name})
+                self.forced[name] = self._attack_of(only_met_here)
+
+    def _attacked(self, outcome: Outcome) -> None:
+        if outcome.status != "done":
+            return  # and wait for ever: an attack that was killed has not failed
+        self._is_waiting, assault = False, Assault(**outcome.value)
+        if assault.ending == "failed" or not assault.wires:
+            self.standing = "holds" if assault.ending == "failed" else "futile"
+            self.final_attack = assault
+        else:
+            self.forced[assault.wires[0]] = assault
+            self._show(assault.wires[0], assault)

@@ -1,0 +1,167 @@
+"""The strongest attack on some exposed wires together: that of `recover`, at its best.
+
+The planner sees all the wires, with ever more observations. If it has a move with hope, that move
+is made on as few of them as will do, and stops at the first key bits that it gets: a third of a
+3DES key is a loss too. Bad luck with one key or one budget must not pass for safety, so such a move
+counts even if it is still under way at the end. Only an attack without one can fail.
+"""
+
+import random
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass
+from functools import lru_cache, reduce
+from itertools import compress
+from operator import or_
+
+from sidelock.attacks.effort import Effort, OutOfEffortError
+from sidelock.attacks.enabling.leaks import (
+    SAMPLED_OBSERVATIONS,
+    leaked,
+    most_observations,
+    supposed,
+)
+from sidelock.attacks.enabling.search import WireSet
+from sidelock.attacks.enabling.trials import Assault, Ending
+from sidelock.attacks.pieces import Piece
+from sidelock.attacks.search import Search, planned_stage
+from sidelock.attacks.situation import Situation
+from sidelock.attacks.strategy import EASY, Move, promising_move, slow_move
+from sidelock.captures.leaks.simulated import random_key
+from sidelock.cnf_gen.ciphers import load_cipher
+from sidelock.cnf_gen.circuit import Circuit
+from sidelock.cnf_gen.nodes import Lookup
+from sidelock.cnf_gen.table import set_bits
+from sidelock.harness.jobs import Json
+
+# Each rung takes approximations further. The last is about all that a leak file holds.
+_LADDER = (SAMPLED_OBSERVATIONS, 1 << 13, 1 << 18, 1 << 20, 1 << 22, 1 << 24)
+# No solver gets through more than one layer of AES's tables that the evidence does not reach.
+_WIDE_TABLE_BITS, _MOST_UNREACHED_BITS = 8, 128
+_WINDOWS, _WIDEST = 4, 4  # whose wires are tried alone: each takes a plan, and most have no hope
+_SOLVER = "cadical"
+
+
+@dataclass(frozen=True)
+class _Opening:
+    """A first move with hope. None is needed where key-side bits follow by deduction."""
+
+    wires: WireSet
+    observations: int
+    method: str
+    hardness: float
+    windows: list[WireSet]
+    """The wires that each of its windows reads, the easiest first."""
+
+    @property
+    def used(self) -> list[str]:
+        """First comes the wire whose protection would hurt it most."""
+        uses = Counter(name for names in self.windows for name in names)
+        ranked = sorted(uses, key=lambda name: (name not in self.windows[0], -uses[name]))
+        return ranked or list(self.wires)
+
+
+def attack_exposed(cipher: str, wires: list[str], budget: float, seed: str) -> Json:
+    """An Assault, with `budget` CPU seconds once it is planned and its leaks are simulated."""
+    circuit = load_cipher(cipher)
+    if opening := _opening(circuit, tuple(wires)):
+        opening = _narrowed(circuit, opening)
+    elif not wires:
+        return asdict(Assault(ending="failed", wires=[], observations=0, method="none"))
+    seen, rng = opening.used if opening else wires, random.Random(seed)
+    count = opening.observations if opening else SAMPLED_OBSERVATIONS
+    count = min(count, most_observations(circuit, seen))
+    evidence = leaked(circuit, random_key(circuit, rng), seen, count, rng)
+    search, started = Search(evidence, Effort(_SOLVER).limited_to(budget), 0), time.process_time()
+    ending: Ending
+    try:
+        gain = search.first_gain()
+        assert gain, f"the true key does not fit {seen} with seed {seed!r}"
+        ending, method = "key" if gain.situation.is_complete else "part", search.stages[0].method
+    except OutOfEffortError:
+        gain, ending = None, "under_way" if opening else "failed"
+        method = opening.method if opening else "sat"
+    assault = Assault(
+        ending=ending,
+        wires=seen,
+        observations=count,
+        method=method,
+        key_bits=gain.situation.key_bits_known if gain and ending == "part" else None,
+        seconds=round(time.process_time() - started, 3),
+    )
+    return asdict(assault)
+
+
+@lru_cache(maxsize=256)
+def _opening(circuit: Circuit, wires: WireSet) -> _Opening | None:
+    """With the fewest observations that make it easy, or else the most that any method can use."""
+    for count in _LADDER:
+        situation = supposed(circuit, wires, count)
+        if deduced := situation.schedule.learnt:
+            first = _sources(situation, wires)(deduced[:1])
+            return _Opening(wires, count, "deduction", 0.0, [first] if first else [])
+        move = promising_move(situation)
+        can_count = any(map(situation.is_narrow, situation.graph.segments))
+        if (move and move.hardness <= EASY) or not can_count:
+            break
+    if not _has_hope(situation, move):
+        move = slow_move(situation)
+    if move is None or not _has_hope(situation, move):
+        return None
+    variables_of, sources, windows = situation.graph.variables_of, _sources(situation, wires), []
+    for piece in sorted(move.pieces, key=lambda piece: (piece.hardness, piece.span)):
+        windows.append(sources(variable for node in piece.nodes for variable in variables_of[node]))
+    count = count if move.linear else SAMPLED_OBSERVATIONS
+    method = planned_stage(move, situation).method
+    return _Opening(wires, count, method, move.hardness, list(filter(None, windows)))
+
+
+def _has_hope(situation: Situation, move: Move | None) -> bool:
+    def stops_solvers(piece: Piece) -> bool:
+        nodes = (situation.graph.nodes[index] for index in piece.nodes)
+        is_wide = any(isinstance(n, Lookup) and n.table.inputs >= _WIDE_TABLE_BITS for n in nodes)
+        is_deep = piece.hardness * piece.information > _MOST_UNREACHED_BITS
+        return piece.hardness > EASY and is_wide and is_deep
+
+    if move is None:
+        return False
+    return bool(move.linear) or not move.pieces or not all(map(stops_solvers, move.pieces))
+
+
+def _narrowed(circuit: Circuit, opening: _Opening) -> _Opening:
+    """On the fewest wires that have hope, so that none is protected only for another's sake."""
+    if not opening.windows:
+        return _opening(circuit, ()) or opening
+    easiest = opening.windows[0]
+    alone = [
+        (name,)
+        for window in opening.windows[:_WINDOWS]
+        if len(window) <= _WIDEST
+        for name in window
+    ]
+    for choices in (alone, [easiest]):
+        found = filter(None, (_opening(circuit, wires) for wires in dict.fromkeys(choices)))
+        best = min(found, key=lambda each: (each.hardness, each.observations), default=None)
+        if best and best.hardness <= max(EASY, opening.hardness):
+            return best
+    return opening
+
+
+def _sources(situation: Situation, wires: WireSet) -> Callable[[Iterable[int]], WireSet]:
+    """For any variables, the wires from which the known ones among them were deduced."""
+    circuit = situation.graph.circuit
+    public = supposed(circuit, [], 1).deductions[0].known
+    origins = [0] * circuit.variables  # a bit for each wire
+    for at, name in enumerate(wires):
+        for variable in (literal >> 1 for literal in circuit.wire(name)):
+            origins[variable] |= (not public[variable]) << at
+    for step in situation.deductions[0].steps:
+        origin = reduce(or_, (origins[literal >> 1] for literal in step.sources), 0)
+        for literal in compress(step.targets, step.fresh):
+            origins[literal >> 1] = 0 if public[literal >> 1] else origin
+
+    def sources(variables: Iterable[int]) -> WireSet:
+        return tuple(wires[at] for at in set_bits(reduce(or_, (origins[v] for v in variables), 0)))
+
+    return sources
