@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sidelock.captures.damage import reading
 from sidelock.captures.traces.keyless import without_key
 from sidelock.captures.traces.names import role_of
 from sidelock.captures.traces.read import open_traces
@@ -80,15 +81,14 @@ def _name_for(name: str, taken: dict[str, Rows]) -> str:
 def _bytes_a_row(rows: Rows, suffix: str) -> int | None:
     """None if the format has no such type."""
     held = parameter_type(rows.dtype) if suffix == ".trs" else (0, rows.dtype)
-    if held is None or (suffix != ".npz" and rows.dtype.kind in "mM"):
-        return None
-    return math.prod(rows.shape[1:]) * held[1].itemsize
+    return None if held is None else math.prod(rows.shape[1:]) * held[1].itemsize
 
 
 def _to_write(traces: TraceSet, suffix: str, warnings: list[str]) -> dict[str, Rows]:
     arrays = {name: traces.arrays[name] for name in NAMES if name in traces.arrays}
     used = sum(_bytes_a_row(rows, suffix) or 0 for name, rows in arrays.items() if name != TRACES)
     for name, rows in traces.extras.items():
+        rows = mapped(rows, lambda times: times.astype(str)) if rows.dtype.kind in "mM" else rows
         rows = _of_one_width(rows, suffix != ".npz") if rows.dtype.kind in "SU" else rows
         size = _bytes_a_row(rows, suffix)
         if size is None or (suffix == ".trs" and used + size > MAX_DATA_BYTES):
@@ -104,7 +104,8 @@ def convert(source: Json, output: str, cipher: str | None, keep_key: bool) -> Js
     warnings, suffix = list(traces.warnings), Path(output).suffix.lower()
     traces = replace(_with_constants(traces, warnings), extras=_readable(traces.extras, warnings))
     if not keep_key:
-        traces, removed = without_key(traces)
+        with reading(Path(source["path"])):
+            traces, removed = without_key(traces)
         if removed:
             warnings.append(f"taken out, as they may give the key: {listed(removed, len(removed))}")
     arrays = _to_write(traces, suffix, warnings)

@@ -1,12 +1,14 @@
 """What a format's reader finds in a file, under the names that the file gives it."""
 
 import math
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from sidelock.captures.damage import COPY_AGAIN
 from sidelock.captures.traces.traceset import Rows
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.jobs import Json
@@ -28,6 +30,10 @@ class Stored:
 def as_json(value: Any) -> Any:
     """An attribute or a small array, as metadata. An array of one value is that value."""
     if isinstance(value, np.ndarray | np.generic):
+        if value.dtype.kind == "U":  # NumPy would make a broken string of a damaged one
+            utf_32 = np.asarray(value, value.dtype.newbyteorder("<"))
+            if np.frombuffer(utf_32.tobytes(), "<u4").max(initial=0) > sys.maxunicode:
+                raise InputError("has damaged text", fix=COPY_AGAIN)
         return as_json(value.ravel().tolist()[0] if value.size == 1 else np.squeeze(value).tolist())
     if isinstance(value, list | tuple):
         return [as_json(each) for each in value]

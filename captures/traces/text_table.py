@@ -49,7 +49,7 @@ def rises_evenly(cells: Cells) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    is_number = parse_number(cell) is not None or cell.lower() in ABSENT
+    is_number = parse_number(cell) is not None or (cell.lower() in ABSENT and cell != "-")
     return is_number or bool(_BYTE_OR_WORD.fullmatch(cell))
 
 
@@ -65,6 +65,12 @@ def _fit(header: Cells, cells: Cells) -> float:
     # Of two cells, `0.5,ERROR` is a damaged row, and `Rate,1e9` a title.
     starts_well = len(cells) == len(header) and bool(cells[0]) and _is_value(cells[0])
     return (sum(map(_is_value, filled)) + starts_well / 2) / len(filled)
+
+
+def _may_be_damaged(header: Cells) -> bool:
+    """Half of it is numbers, and it starts as no setting does: `Rate,1e9` is one."""
+    is_half = bool(header) and _fit(header, header) == 0.5
+    return is_half and bool(re.search(r"#|\d", header[0]))
 
 
 def _are_labels(rows: Sequence[Row]) -> bool:
@@ -107,6 +113,9 @@ class TextTable:
             if len(words := re.findall(r"[^\s,;|]+", " ".join(cells))) > 2
             and all(map(_is_value, words))
         ]
+        if _may_be_damaged(self.header) and table.header_line == head[0].line - 1:
+            line = table.header_line
+            self.warnings.append(f"line {line} was taken as a header: is it a damaged row?")
         if self._delimiter != ",":
             _refuse_thousands(head)
 

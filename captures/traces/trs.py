@@ -46,6 +46,9 @@ _SETTINGS = {
 }
 """Version 1's tags, under the names that version 2 gives them."""
 _MAX_HEADER_BYTES = 64 << 20
+_ROWS_THAT_SPAN = 4
+_MOST_ROUNDING = 2**-8
+"""Of a sample's usual range: no more than an 8-bit scope would lose."""
 
 
 def _exactly(stream: BinaryIO, count: int) -> bytes:
@@ -184,7 +187,20 @@ def _coded(traces: Array, coding: int) -> Array:
     kept = np.isinf(coded) == np.isinf(traces) if traces.dtype.kind == "f" else coded == traces
     if not kept.all():
         raise InputError("cannot hold samples past 32 bits", fix="Write .npz or HDF5 instead.")
+    if traces.dtype.kind == "f" and traces.dtype.itemsize > 4:
+        _check_rounding(traces, coded)
     return coded
+
+
+def _check_rounding(traces: Array, coded: Array) -> None:
+    """On a large offset, float32 has no digits left for the signal."""
+    with np.errstate(all="ignore"):
+        spans = np.ptp(traces, axis=0)
+        spans = spans[np.isfinite(spans) & (spans > 0)]
+        error = np.nan_to_num(np.abs(coded - traces)).max()
+    if len(traces) >= _ROWS_THAT_SPAN and len(spans) and error > _MOST_ROUNDING * np.median(spans):
+        cause = "holds float32, which would round away the differences between these traces"
+        raise InputError(cause, fix="Write .npz or HDF5 instead.")
 
 
 def parameter_type(dtype: np.dtype[Any]) -> tuple[int, np.dtype[Any]] | None:

@@ -151,8 +151,8 @@ def _whole_lines(path: Path) -> Iterator[bytes]:
 
 def _check_columns(title: str, line: int) -> None:
     """Dinero ignores what follows the second field, which must therefore be the address."""
-    names = re.split(r"\s*[,;\t]\s*", title.strip().lower())
-    at = [at for at, name in enumerate(names) if re.fullmatch(r'"?addr(ess)?"?', name)]
+    names = [name.strip(' "') for name in re.split("[,;\t]", title.strip().lower())]
+    at = [at for at, name in enumerate(names) if name in ("addr", "address")]
     if len(names) > 1 and at and at != [1]:
         fix = "Keep the kind of access, then the address, then any size."
         raise InputError(f"has the address in column {at[0] + 1}", place=f"line {line}", fix=fix)

@@ -177,3 +177,11 @@ def test_an_array_with_uneven_rows_is_named(tmp_path):
         peaks = file.create_dataset("peaks", COUNT, h5py.vlen_dtype("i4"))
         peaks[9] = [1, 2]
     assert converted(tmp_path / "in.h5", ".npz")[2][0].startswith("'peaks' was left out")
+
+
+def test_rounding_that_would_lose_the_signal_is_refused(tmp_path):
+    _, found, (warning,) = converted(saved(tmp_path, traces=SET["traces"] / 7), ".trs")
+    np.testing.assert_allclose(found.arrays["traces"][:], SET["traces"] / 7, rtol=1e-7)
+    assert "rounded to float32" in warning
+    with pytest.raises(InputError, match="would round away"):
+        converted(saved(tmp_path, traces=SET["traces"] + 1e10), ".trs")

@@ -327,6 +327,12 @@ def test_doubtful_columns_are_refused(header, message, tmp_path):
         opened(save_table(tmp_path / "s.csv", [header], PLAIN[:, :4]))
 
 
+def test_a_damaged_first_sample_is_named(tmp_path):
+    for name in ("1.csv", "2.csv"):
+        save_table(tmp_path / name, ["Time", "Volt"], [["#DIV/0!", 4], [1, 5], [2, 3]])
+    check(opened(tmp_path), "line 2 was taken as a header", traces=np.array([[5, 3]] * 2))
+
+
 def test_a_first_row_that_is_cut_short_is_named(tmp_path):
     path = save_table(tmp_path / "s.csv", TRACES[0, :4], TRACES)
     check(opened(path), "line 1 was left out", traces=TRACES)
