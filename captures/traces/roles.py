@@ -56,7 +56,7 @@ def by_role(
     arrays = {
         n: a for n, a in arrays.items() if not within or n.startswith(f"{within}/") or n == METADATA
     }
-    # `samples = 5000` is a setting.
+    # Single values, such as `samples = 5000` or `output = "run3"`, are settings.
     tables = [name for name, rows in arrays.items() if set(rows.shape) != {1}]
     traces = traces or [name for name in tables if role_of(name) == TRACES]
     unnamed = [n for n in tables if role_of(n) in (None, DATA) and len(arrays[n].shape) > 1]
@@ -65,8 +65,13 @@ def by_role(
         raise InputError(cause, fix="Name the array, or its group, with --dataset.")
     found = {TRACES: arrays.pop(traces[0])}
     for role in (*TEXTS, GROUP, DATA):
-        is_explained = role == DATA and not found.keys().isdisjoint(_ENDS)
-        if not is_explained and (name := pick(arrays, role)) is not None:
+        if role == DATA and not found.keys().isdisjoint(_ENDS):
+            continue
+        own = {n: a for n, a in arrays.items() if role_of(n) == role}
+        if role != "key" and found[TRACES].shape[0] != 1:
+            own = {n: a for n, a in own.items() if n in tables}
+        fitting = {n: a for n, a in own.items() if a.shape[0] in found[TRACES].shape}
+        if (name := pick(fitting or own, role)) is not None:
             found[role] = arrays.pop(name)
     return found, arrays
 

@@ -204,6 +204,7 @@ def test_a_matlab_struct(tmp_path):
     ("changes", "warning"),
     [
         ({"m": CIPHER}, None),
+        ({"output": "run3", "samples": 12, "scope/input": [1, 2]}, None),
         ({"data": np.hstack([CIPHER, CIPHER])}, None),
         ({"plaintext": np.array(HEX, "S").view("u1").reshape(30, 32)}, None),
         ({"traces_2": TRACES}, "more traces may be in 'traces_2'"),
