@@ -26,6 +26,8 @@ def test_word_lists_as_people_save_them(tmp_path, text):
         ("deadbeef\n1234", "line 2.*4 hex digits"),
         ("0xg\n0x1 zz\ndeadbeef", "line 2.*not hex"),
         ("title", "no words"),
+        ("deadbeeg 00a1b2c3 00a1b2c4\ndeadbeef", "line 1.*not hex"),
+        ("0x20000000: 0x2b 0x7e 0x15 0x16 0x28 0xae 0xd2 0xa6", "lists bytes"),
     ],
 )
 def test_bad_word_lists(tmp_path, text, message):
