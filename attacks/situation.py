@@ -108,9 +108,12 @@ class Situation:
         return _basis(self.graph, segment, frozenset((*self.schedule.learnt, *given)))
 
     def is_narrow(self, segment: frozenset[int]) -> bool:
-        """Whether what is open of it fits a word, and its schedule is only wiring."""
-        is_wiring = segment.issubset(self.graph.circuit.key_variables)
-        return is_wiring and 0 < len(self.basis(segment)) <= WORD_BITS
+        """Whether what is open of it fits a word, and the rounds get its bits by wiring alone."""
+        if not segment.isdisjoint(self.graph.scheduled):
+            return False
+        own = segment.intersection(self.graph.circuit.key_variables)
+        unknown = {variable for variable in own if not self.schedule.known[variable]}
+        return 0 < len(unknown) <= WORD_BITS and unknown == set(self.basis(segment))
 
     def checked_bits(self, variables: tuple[int, ...]) -> int:
         """How many bits of the observations can be compared once the variables are guessed."""

@@ -72,6 +72,12 @@ class Graph:
         return [word for word in words if word and all(map(self.key_side.__getitem__, word))]
 
     @cached_property
+    def scheduled(self) -> frozenset[int]:
+        """What the rounds read that is computed from the key. Unread parity bits are not."""
+        computed = (v for index in self.key_nodes for v in self.nodes[index].outputs)
+        return frozenset().union(*self.round_variables.values()).intersection(computed)
+
+    @cached_property
     def segments(self) -> list[frozenset[int]]:
         """The key's side, split where no round and no schedule mixes it: 3DES has three."""
         ties = [self.variables_of[index] for index in self.key_nodes]
