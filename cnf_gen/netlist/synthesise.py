@@ -17,6 +17,8 @@ from sidelock.harness.yosys import elaborate, yosys_version
 
 _LOWERING = [
     "proc",
+    # As synthesis does: `test ? key : 'x` is the key in every cycle.
+    "opt_expr -mux_undef t:$mux t:$pmux",
     "chformal -remove",
     "delete t:$print",
     "memory_collect",

@@ -1,6 +1,7 @@
 """Running a netlist on symbols, cycle by cycle, into a Circuit."""
 
 from collections.abc import Callable, Mapping
+from itertools import groupby
 
 from sidelock.cnf_gen.builder import CircuitBuilder
 from sidelock.cnf_gen.circuit import Circuit
@@ -88,17 +89,26 @@ class Unroller:
                 self._hints[label.casefold()] = (
                     "It is undefined in that cycle: it depends on an unwritten register."
                 )
+                if name in self._registers:
+                    self._name_defined_parts(name, word)
             elif name not in free:
-                # By default, a register is a candidate once for each new value that it takes.
-                is_new = (
-                    name in self._registers
-                    and max(word) > TRUE
-                    and (name, word) not in self._register_values
-                )
-                builder.name(label, word, state=is_new)
-                if is_new:
-                    self._register_values.add((name, word))
+                self._name(name, word, name in self._registers)
         self.cycle += 1
+
+    def _name(self, name: str, word: Word, is_register: bool) -> None:
+        # By default, a register is a candidate once for each new value that it takes.
+        is_new = is_register and max(word) > TRUE and (name, word) not in self._register_values
+        self._builder.name(f"{name}@{self.cycle}", word, state=is_new)
+        if is_new:
+            self._register_values.add((name, word))
+
+    def _name_defined_parts(self, name: str, word: Word) -> None:
+        """A register that is half written leaks that half."""
+        bits = zip(self._netlist.numbering[name], word, strict=True)
+        for is_defined, run in groupby(bits, lambda bit: bit[1] >= 0):
+            if is_defined:
+                indices, part = zip(*run, strict=True)
+                self._name(f"{name}[{indices[0]}:{indices[-1]}]", part, is_register=True)
 
     def build(self) -> Circuit:
         return self._builder.build(case_sensitive=True, hints=self._hints)
