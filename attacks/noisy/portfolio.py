@@ -28,6 +28,7 @@ from sidelock.cnf_gen.nodes import Lookup
 Turns = Iterator[Shortlist | None]
 
 _WIDTH_BITS = (14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 34)
+_COUNTED_BITS = 20
 _FIRST_OBSERVATIONS = 256
 _LISTED_KEYS = 8
 _ENTRIES_A_SECOND = 16_000
@@ -140,7 +141,14 @@ class Portfolio:
                 limit *= 4
             elif shortlist.count is not None and self.meter.raised == raised:
                 return
+            elif _WIDTH_BITS[turn] >= _COUNTED_BITS and self._are_countless(plan, shortlist):
+                return
             turn += 1
+
+    def _are_countless(self, plan: Plan, shortlist: Shortlist) -> bool:
+        """Whether so many keys fit alike that a wider beam would only fill memory with them."""
+        is_weak = plan.free_bits - plan.hard_information > _COUNTED_BITS
+        return is_weak and len(shortlist.keys) > 1 and not self.meter.noisy_bits
 
     def _hinted(self, clues: Clues, known: Mapping[int, int]) -> Clues:
         schedule, *groups = clues.groups
