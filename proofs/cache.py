@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import stat
 from contextlib import suppress
 from importlib import resources
 from pathlib import Path
@@ -37,8 +39,8 @@ class Cache:
         return hashlib.sha256(self._tools.digest() + step.model_dump_json().encode()).hexdigest()
 
     def recall(self, key: str) -> Finding | None:
-        with suppress(InputError, ValueError, KeyError, TypeError):
-            if self._folder:
+        with suppress(OSError, InputError, ValueError, KeyError, TypeError):
+            if self._folder and _is_ours_alone(self._folder / f"{key}.json"):
                 entry = json.loads(read_text(self._folder / f"{key}.json"))
                 if (entry["version"], entry["key"]) == (_VERSION, key):
                     return Finding.model_validate(entry["finding"] | {"cached": True})
@@ -51,3 +53,10 @@ class Cache:
             with suppress(OSError, InputError):
                 self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
                 write_atomic(self._folder / f"{key}.json", json.dumps(entry))
+                (self._folder / f"{key}.json").chmod(0o600)
+
+
+def _is_ours_alone(path: Path) -> bool:
+    """Whoever else could have written an entry could have forged a verdict."""
+    status = path.lstat()
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)

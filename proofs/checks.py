@@ -37,6 +37,8 @@ class Check:
     needs: list[str] = field(default_factory=list)
     mutants: list[PlantedBug] = field(default_factory=list)
     small_edits: list[str] = field(default_factory=list)
+    unit: Model | None = None
+    """For a bound design, the model in which the inputs of its MAC unit are checked."""
     plain_sby: bool = False
     cover_tasks: list[Model] = field(default_factory=list)
     expected: Status = "proved"

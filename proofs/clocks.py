@@ -1,5 +1,6 @@
 """How a netlist, as Yosys's JSON, depends on time; and whether the solver can model that."""
 
+import re
 from collections.abc import Iterator
 
 from sidelock.harness.errors import InputError
@@ -8,7 +9,10 @@ from sidelock.harness.sources import Sources
 
 _LATCHES = ("$dlatch", "$adlatch", "$dlatchsr", "$sr")
 _CLOCK_PORTS = ("CLK", "WR_CLK", "RD_CLK", "TRG")
-_REMEMBERS = ("$ff", "$initstate", "$mem_v2", "$anyinit")
+# A .sby script may leave single-bit cells, whose types spell out their edges.
+_GATE_LATCHES = ("$_DLATCH", "$_SR_")
+_GATE_REGISTER = re.compile(r"\$_(?:S|AL)?DFF[A-Z]*_([NP])")
+_REMEMBERS = ("$ff", "$_FF_", "$initstate", "$mem_v2", "$anyinit")
 
 
 def is_sequential(module: Json) -> bool:
@@ -26,6 +30,8 @@ def _is_initial(cell: Json) -> bool:
 
 def _clocks(cell: Json) -> Iterator[tuple[int | str, str]]:
     """The wire and the edge of each clock of a cell."""
+    if gate := _GATE_REGISTER.match(cell["type"]):
+        yield cell["connections"]["C"][0], "1" if gate[1] == "P" else "0"
     for port in _CLOCK_PORTS:
         bits = cell["connections"].get(port, [])
         enabled = _bits(cell["parameters"].get(f"{port}_ENABLE", "1" * len(bits)), len(bits))
@@ -48,7 +54,8 @@ def check_one_clock(module: Json, sources: Sources) -> None:
     seen: set[tuple[int | str, str]] = set()
     for cell in module["cells"].values():
         seen.update(_clocks(cell))
-        if cell["type"] in _LATCHES or len(seen) > 1 or any(bit not in inputs for bit, _ in seen):
+        is_latch = cell["type"] in _LATCHES or cell["type"].startswith(_GATE_LATCHES)
+        if is_latch or len(seen) > 1 or any(bit not in inputs for bit, _ in seen):
             raise _unmodelled("a latch, or a register on a gated or second clock,", cell, sources)
     # The solver holds the clock low, so it would never see what such logic does while it is high.
     for clock, _ in seen:
@@ -64,7 +71,8 @@ def _reads_as_data(cell: Json, clock: int | str) -> bool:
         return any(
             (a == clock) != (b == clock) for a, b in zip(wires["A"], wires["B"], strict=True)
         )
-    return any(clock in bits for port, bits in wires.items() if port not in _CLOCK_PORTS)
+    clock_ports = ("C",) if _GATE_REGISTER.match(cell["type"]) else _CLOCK_PORTS
+    return any(clock in bits for port, bits in wires.items() if port not in clock_ports)
 
 
 def _unmodelled(what: str, cell: Json, sources: Sources) -> InputError:

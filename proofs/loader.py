@@ -23,12 +23,8 @@ from sidelock.proofs.manifest import (
 from sidelock.proofs.model import Files, Model
 from sidelock.proofs.tag_check import properties as tag_properties
 from sidelock.proofs.tag_check.properties import TagProperty
+from sidelock.proofs.translate_off import check_nothing_is_skipped
 from sidelock.proofs.variants import Editor
-
-_TRANSLATE_OFF = re.compile(
-    r"(?://|/\*)\s*(?:synopsys|synthesis)\s+translate_off(.*?)(?:translate_on|\Z)", re.DOTALL
-)
-_COMMENT_OR_STATEMENT = re.compile(r"//.*|/\*(?s:.*?)(?:\*/|\Z)|\b(assert|cover)\b")
 
 
 def load_manifest(path: Path) -> Design:
@@ -81,7 +77,7 @@ class _Loader:
         own = [beside(self._path, name) for name in entry.sources]
         for name, text in sources.texts.items():
             if sources.origins[name] in own or re.search(rf"\bmodule\s+{entry.top}\b", text):
-                _check_nothing_is_skipped(text, sources.origins[name])
+                check_nothing_is_skipped(text, sources.origins[name])
         model = Model(
             files=Files.of(sources),
             top=entry.top,
@@ -97,6 +93,7 @@ class _Loader:
         invariants = beside(self._path, spec.invariants) if spec.invariants else None
         model = tag_properties.model_of(spec, entry, sources, invariants)
         check = self._check(entry, spec, model, sources)
+        check.unit = tag_properties.unit_model(spec, self._sources())
         if spec.small and spec.small.latency is not None:
             check.small = tag_properties.with_latency(check.small, spec.small.latency)
         return check
@@ -153,17 +150,6 @@ def _generate(entry: Generated) -> str:
 
 def _origins(sources: Sources) -> dict[str, str]:
     return {name: str(path) for name, path in sources.origins.items()}
-
-
-def _check_nothing_is_skipped(text: str, path: Path) -> None:
-    """Yosys reads no further than translate_off, so the rest of a property would pass alone."""
-    for region in _TRANSLATE_OFF.finditer(text):
-        for found in _COMMENT_OR_STATEMENT.finditer(text, *region.span(1)):
-            if found[1]:
-                line = text.count("\n", 0, found.start()) + 1
-                cause = f"this {found[1]} follows translate_off, so it would not be checked"
-                fix = "Put it under `ifndef SYNTHESIS instead."
-                raise InputError(cause, file=path, place=f"line {line}", fix=fix)
 
 
 def _check_unique(kind: str, names: Iterable[str]) -> None:

@@ -1,6 +1,5 @@
 """Turning sources into a flat, checked Yosys netlist, and listing its statements."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,10 +11,11 @@ from sidelock.harness.manifests import Table
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.clocks import check_one_clock, is_sequential
+from sidelock.proofs.flattening import FlawError, flatten
+from sidelock.proofs.graph import Graph, top_module
 from sidelock.proofs.model import Model
 
 NETLIST = "model.il"
-FLATTEN = "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten"
 # Larger memories stay arrays, which Z3 handles without spelling out each word.
 MAP_SMALL_MEMORIES = ["memory_collect", "memory_map -keepdc t:$mem_v2 r:SIZE<=256 %i"]
 
@@ -25,6 +25,8 @@ class Statement(Table):
     name: str
     source: str
     """File, line and columns."""
+    instance: str = ""
+    """Its path from the top module, in which it is empty."""
 
     @property
     def place(self) -> str:
@@ -33,8 +35,10 @@ class Statement(Table):
 
     @property
     def title(self) -> str:
-        """Its label, or else where it is."""
-        return self.place if "_witness_" in self.name else self.name
+        """Its label, or else where it is, with its path."""
+        if "_witness_" not in self.name:
+            return self.name
+        return f"{self.place} in {self.instance}" if self.instance else self.place
 
 
 class Netlist(Table):
@@ -45,49 +49,49 @@ class Netlist(Table):
     ports: list[str]
     sequential: bool
     arrays: bool
+    guesses: list[str] = []  # noqa: RUF012 - pydantic copies mutable defaults
+    """Helper assertions that sidelock added, and that an induction drops if they do not hold."""
 
     def of_kind(self, kind: str) -> list[Statement]:
         return [statement for statement in self.statements if statement.kind == kind]
 
 
-class FlawError(Exception):
-    """The proof is set up so that passing would mean nothing."""
-
-
-def build(model: Model, defines: Sequence[str], folder: Path, origins: dict[str, str]) -> Netlist:
-    """Write NETLIST into `folder`, for a model whose top module is among its own files."""
-    sources = model.files.sources(origins)
+def read_commands(model: Model, sources: Sources, *defines: str) -> list[str]:
+    """For a model whose top module is among its own files."""
     reading = sources.read_commands([*model.defines, *defines], formal=True)
-    return compile_netlist(sources, [*reading, elaborate(model.top, model.parameters)], folder)
+    return [*reading, elaborate(model.top, model.parameters)]
+
+
+def build(model: Model, folder: Path, origins: dict[str, str]) -> Netlist:
+    """Write such a model's NETLIST into `folder`, without helper code."""
+    sources = model.files.sources(origins)
+    return compile_netlist(sources, read_commands(model, sources), folder)
 
 
 def compile_netlist(
-    sources: Sources, reading: Sequence[str], folder: Path, *, multiclock: bool = False
+    sources: Sources,
+    reading: Sequence[str],
+    folder: Path,
+    *,
+    multiclock: bool = False,
+    outline: bool = False,
 ) -> Netlist:
     """Flatten and check the design that the commands in `reading` leave, and write NETLIST."""
-    run_checked(
-        sources,
-        folder,
-        [
-            *reading,
-            "hierarchy -smtcheck",
-            "proc",
-            FLATTEN,
-            "hierarchy -smtcheck",
-            "check -assert",
-            # Listed before optimising, which drops a cover that can plainly never be reached.
-            "rename -witness; write_json written.json",
-            "prep",
-            *MAP_SMALL_MEMORIES,
-            "opt -fast -keepdc -nodffe -nosdff",
-            f"write_json optimised.json; write_rtlil {NETLIST}",
-        ],
-    )
+    script = [
+        # Listed before optimising, which drops a cover that can plainly never be reached.
+        "rename -witness; write_json written.json",
+        "prep",
+        *MAP_SMALL_MEMORIES,
+        "opt -fast -keepdc -nodffe -nosdff",
+        f"write_json optimised.json; write_rtlil {NETLIST}",
+    ]
+    flatten(sources, reading, folder, script, outline=outline)
     written, optimised = top_module(folder / "written.json"), top_module(folder / "optimised.json")
+    _check_initial_values(Graph(written))
     if not multiclock:
         check_one_clock(optimised, sources)
     return Netlist(
-        statements=list(_statements(written)),
+        statements=list(statements_of(written)),
         parameters=integer_parameters(written),
         ports=list(written["ports"]),
         sequential=is_sequential(optimised),
@@ -95,20 +99,14 @@ def compile_netlist(
     )
 
 
-def run_checked(sources: Sources, folder: Path, script: Sequence[str]) -> None:
-    try:
-        sources.run_yosys(folder, script)
-    except InputError as error:
-        # The solver would be free to drive the wire, in whatever way suits an assumption.
-        if "has no driver" in error.cause:
-            raise FlawError(f"undriven wire: {error.cause}") from None
-        raise
-
-
-def top_module(path: Path) -> Json:
-    modules = json.loads(path.read_text(encoding="utf-8", errors="replace"))["modules"]
-    [top] = (module for module in modules.values() if int(module["attributes"].get("top", "0"), 2))
-    return dict(top)
+def _check_initial_values(graph: Graph) -> None:
+    """On anything but a register, the solver would take one as an assumption that nothing lists."""
+    for bit, values in graph.initial_values().items():
+        for value, wire in values.items():
+            if len(values) > 1:
+                raise FlawError(f"{wire} has two initial values")
+            if bit != value and not graph.is_register(bit) and not graph.is_undriven(bit):
+                raise FlawError(f"{wire} has an initial value, but is not a register")
 
 
 def integer_parameters(module: Json) -> dict[str, int]:
@@ -116,11 +114,22 @@ def integer_parameters(module: Json) -> dict[str, int]:
     return {name: int(bits, 2) for name, bits in values.items() if bits and not bits.strip("01")}
 
 
-def _statements(module: Json) -> Iterator[Statement]:
+def statements_of(module: Json) -> Iterator[Statement]:
+    scopes = [name for name, cell in module["cells"].items() if cell["type"] == "$scopeinfo"]
     for name, cell in module["cells"].items():
         kind = cell["parameters"]["FLAVOR"] if cell["type"] == "$check" else cell["type"][1:]
         source = cell["attributes"].get("src", "")
         if kind in ("live", "fair"):
             raise InputError(f"liveness is not supported ({source})", fix="Assert a bound instead.")
         if kind in ("assert", "assume", "cover"):
-            yield Statement(kind=kind, name=name, source=source)
+            yield Statement(kind=kind, name=name, source=source, instance=_instance(name, scopes))
+
+
+def _instance(statement: str, scopes: Sequence[str]) -> str:
+    path, _, generated = statement.partition("_witness_")
+    if path or "flatten_" not in generated:
+        return path.rpartition(".")[0]
+    # A script flattened it before it had a name, which then holds the path without punctuation.
+    mangled = re.sub(r"_+", "_", generated.partition("flatten_")[2])
+    fitting = (each for each in scopes if mangled.startswith(re.sub(r"[\W_]+", "_", f"{each}.")))
+    return max(fitting, key=len, default="")

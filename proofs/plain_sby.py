@@ -2,17 +2,31 @@
 
 import re
 import shutil
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from sidelock.harness.files import write_atomic
 from sidelock.harness.sources import Sources
+from sidelock.proofs.flattening import (
+    FLATTEN,
+    LIST_DRIVERS,
+    FlawError,
+    check_drivers,
+    run_checked,
+)
 from sidelock.proofs.guards import check_assumptions, require_assertions
 from sidelock.proofs.model import Model
-from sidelock.proofs.netlist import FlawError, compile_netlist
+from sidelock.proofs.netlist import compile_netlist
 from sidelock.proofs.sby import run_config
-from sidelock.proofs.sby_file import CONFIG, depth_of, option
+from sidelock.proofs.sby_file import CONFIG, DEFAULT_DEPTH, depth_of, option, script_of
 from sidelock.proofs.steps import Finding
 from sidelock.proofs.trace import tabulate
+
+_LOWERS = ("prep", "proc", "synth", "flatten", "opt", "memory", "techmap")
+_CHANGES_THE_MODULES = ("read", "verific", "design", "rename", "miter")
+_TOP = re.compile(r"\s-top\s+\S+")
+_UNDRIVEN = re.compile(r"Wire (\S+).* is used but has no driver")
 
 
 def run_task(model: Model, origins: dict[str, str], folder: Path) -> Finding:
@@ -23,14 +37,11 @@ def run_task(model: Model, origins: dict[str, str], folder: Path) -> Finding:
     paths = {Path(name).name: Path(origin) for name, origin in origins.items()}
     answer = run_config(folder, config, paths)
 
-    # By now the script may have tied the wire off, so only its log tells.
-    log = (folder / "task" / "model" / "design.log").read_text(errors="replace")
-    if undriven := re.search(r"Wire (\S+).* is used but has no driver", log):
-        raise FlawError("undriven wire: " + undriven[1].replace("\\", ""))
-    shutil.copy(folder / "task" / "model" / "design.il", folder)
-    multiclock = option(config, "multiclock") == "on"
     sources = Sources()
     sources.origins = paths
+    _check_wiring(sources, script_of(config), folder / "task")
+    shutil.copy(folder / "task" / "model" / "design.il", folder)
+    multiclock = option(config, "multiclock") == "on"
     netlist = compile_netlist(sources, ["read_rtlil design.il"], folder, multiclock=multiclock)
 
     mode = option(config, "mode")
@@ -42,9 +53,34 @@ def run_task(model: Model, origins: dict[str, str], folder: Path) -> Finding:
 
     require_assertions(netlist)
     depth = depth_of(config)
-    check_assumptions(folder, netlist, depth, "multiclock on" if multiclock else "")
+    # The depth of an induction says nothing of how long a run should be able to last.
+    cycles = max(depth, DEFAULT_DEPTH) if mode == "prove" else depth
+    check_assumptions(folder, netlist, cycles, "multiclock on" if multiclock else "")
     if answer.status == "PASS" and mode == "prove":
         return Finding(status="holds", netlist=netlist)
     why = "induction does not close" if mode == "prove" else "the mode is bmc"
     reason = f"no counterexample in {depth} cycles; {why}"
     return Finding(status="open", reason=reason, netlist=netlist, depth=depth)
+
+
+def _check_wiring(sources: Sources, script: Sequence[str], task: Path) -> None:
+    """By its end a script may have tied a wire off, or optimised one of two drivers away.
+
+    So the design is read again, as far as the first command that could do either. For any design
+    that the script reads later, there is its log.
+    """
+    reading = list(takewhile(lambda command: not command.startswith(_LOWERS), script))
+    rest = takewhile(lambda c: not c.startswith(_CHANGES_THE_MODULES), script[len(reading) :])
+    logs = [task / "model" / "design.log"]
+    if not _TOP.search(" ".join(reading)):
+        top = _TOP.search(" ".join(rest))
+        reading.append(f"hierarchy {top[0] if top else '-auto-top'}")
+    if len(reading) > 1:
+        logs.append(task / "src" / "wiring.log")
+        checks = ["proc -noopt", LIST_DRIVERS, "opt_expr -keepdc", FLATTEN]
+        run_checked(sources, task / "src", [*reading, *checks, "tee -q -o wiring.log check"])
+
+    log = "".join(path.read_text(errors="replace") for path in logs)
+    check_drivers(log)
+    if undriven := _UNDRIVEN.search(log):
+        raise FlawError("undriven wire: " + undriven[1].replace("\\", ""))

@@ -104,7 +104,11 @@ class Plan:
             reason=verdict.reason,
             claim=check.claim,
             parameters=parameters if verdict.netlist or scheme else {},
-            assumptions=check.assumptions + (verdict.search or {}).get("adversary", []),
+            assumptions=[
+                *check.assumptions,
+                *tasks.meaning.result.assumptions,
+                *(verdict.search or {}).get("adversary", []),
+            ],
             needs=check.needs,
             covers=tasks.meaning.result.covers,
             attack=attack,

@@ -12,13 +12,15 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import run_sby, yosys_error
+from sidelock.proofs.flattening import FlawError
 from sidelock.proofs.manifest import Tactic
-from sidelock.proofs.netlist import NETLIST, FlawError, Netlist
+from sidelock.proofs.netlist import NETLIST, Netlist
 
 Mode = Literal["prove", "bmc", "cover"]
 
 _DONE = re.compile(r"DONE \((\w+), rc=\d+\)\s*\Z")
-_NAME = r"[^:]+: (\S+)(?: \((\S+)\))?"
+_NAME = r"([^:\n]+): (\S+)(?: \((\S+)\))?"
+_PATH_PART = re.compile(r"\\(\S*) |([^.]+)")
 _MISSING = re.compile(r"SMT Solver '(\S+)' not found|(\S+): (?:command )?not found")
 _YOSYS_FAULT = re.compile(r"\] (?:base|prep|smt2\w*|aig\w*|btor\w*): (.*ERROR:.*)")
 
@@ -85,13 +87,19 @@ def run_config(folder: Path, config: str, origins: Mapping[str, Path]) -> Answer
 
     traces = sorted((folder / "task").glob("engine_*/trace.vcd"))
     covers = re.findall(rf"Reached cover statement in step (\d+) at {_NAME}", log)
-    failed = [cell or label for label, cell in re.findall(rf"Assert failed in {_NAME}", log)]
+    failed = [_full_name(*name) for name in re.findall(rf"Assert failed in {_NAME}", log)]
     return Answer(
         status="PASS" if status == "PASS" else "FAIL" if status == "FAIL" else "UNKNOWN",
         failed=list(dict.fromkeys(failed)),
-        reached={cell or label: int(step) for step, label, cell in covers},
+        reached={_full_name(*name): int(step) for step, *name in covers},
         vcd=traces[0].read_text(errors="replace") if status == "FAIL" and traces else None,
     )
+
+
+def _full_name(path: str, label: str, cell: str) -> str:
+    """Of a statement, as it is in the flattened design. `path` starts with the top module."""
+    instances = [escaped or plain for escaped, plain in _PATH_PART.findall(path)]
+    return ".".join([*instances[1:], cell or label])
 
 
 def _explain(log: str, origins: Mapping[str, Path]) -> Exception:

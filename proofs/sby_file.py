@@ -13,10 +13,13 @@ from sidelock.harness.text import read_text
 from sidelock.harness.yosys import run_sby
 from sidelock.proofs.checks import Check, Design
 from sidelock.proofs.model import Files, Model
+from sidelock.proofs.translate_off import check_nothing_is_skipped
 
 CONFIG = "config.sby"
 """Among a task's files, its own configuration."""
-_DEFAULT_DEPTH = "20"
+DEFAULT_DEPTH = 20
+_COVER_DEPTH = 100
+"""For covers that no task looks for. The search ends once all are reached, so it can be deep."""
 
 
 def load_sby(path: Path) -> Design:
@@ -44,6 +47,7 @@ def load_sby(path: Path) -> Design:
 def _tasks(path: Path) -> Iterator[tuple[str, str]]:
     """The name and the configuration of each default task, as sby itself expands them."""
     text = read_text(path)
+    check_nothing_is_skipped(text, path)  # it may hold sources of its own
     with tempfile.TemporaryDirectory() as scratch:
         write_atomic(Path(scratch, CONFIG), text)
 
@@ -61,7 +65,7 @@ def _tasks(path: Path) -> Iterator[tuple[str, str]]:
 def _checked_mode(config: str) -> str:
     """The mode of a task that can give a verdict."""
     mode, skip = option(config, "mode"), option(config, "skip", "0")
-    if not (skip.isdecimal() and option(config, "depth", _DEFAULT_DEPTH).isdecimal()):
+    if not (skip.isdecimal() and option(config, "depth", "0").isdecimal()):
         raise InputError("depth and skip must be whole numbers")
     if depth_of(config) == 0:
         raise InputError("depth 0 checks no cycle", fix="Raise it.")
@@ -87,12 +91,36 @@ def option(config: str, name: str, default: str = "") -> str:
 
 
 def depth_of(config: str) -> int:
-    return int(option(config, "depth", _DEFAULT_DEPTH))
+    return int(option(config, "depth", str(DEFAULT_DEPTH)))
+
+
+def script_of(config: str) -> list[str]:
+    """Its commands, one to an item."""
+    lines = (line for section, line in _lines(config) if section == "script")
+    text = re.sub(r"(?:^|\s)#.*", "", "\n".join(lines), flags=re.MULTILINE).replace("\\\n", " ")
+    return [command for part in re.split(r";+(?:\s|$)|\n", text) if (command := part.strip())]
+
+
+def as_cover_task(model: Model) -> Model:
+    """A task that searches the same design for its covers."""
+    config, lines = model.files.texts[CONFIG], []
+    depth = max(depth_of(config), _COVER_DEPTH)
+    for section, line in _lines(config):
+        name = "".join(line.split()[:1])
+        if section == "options" and name == "mode":
+            lines += ["mode cover", f"depth {depth}", "cover_assert off", "vcd off"]
+        elif not section and "engines" in line:
+            lines += [line, "smtbmc --unroll z3"]
+        elif section != "engines" and (section != "options" or name in ("multiclock", "smtc")):
+            lines.append(line)
+    return Model(files=Files(texts=model.files.texts | {CONFIG: "\n".join(lines) + "\n"}), top="")
 
 
 def _stage(config: str, home: Path, origins: dict[str, str]) -> Model:
     """Take the task's files by content, and default to the solver that is always installed."""
     texts, lines = {}, []
+    tops = re.findall(r"\s-top\s+(\w+)", " ".join(script_of(config)))
+    holds_the_top = re.compile(rf"\bmodule\s+(?:{'|'.join(tops)})\b")
     for section, line in _lines(config):
         words = line.split()
         if not words or words[0].startswith("#"):
@@ -106,7 +134,11 @@ def _stage(config: str, home: Path, origins: dict[str, str]) -> Model:
             for file in inside if source.is_dir() else [source]:
                 name = (target / file.relative_to(source)).as_posix()
                 texts[f"files/{name}"], origins[name] = read_text(file), str(file)
+                if holds_the_top.search(texts[f"files/{name}"]):
+                    check_nothing_is_skipped(texts[f"files/{name}"], file)
             lines.append(f"{target} files/{target}")
+        elif words[0] == "witrename" and section == "options":
+            continue  # without it, statements have no names to report
         elif words[0] == "smtbmc" and section == "engines":
             has_solver = any(not word.startswith("-") for word in words[1:])
             lines.append(line if has_solver else f"{line} --unroll z3")

@@ -13,7 +13,7 @@ from sidelock.proofs.trace import Trace
 
 
 class Step(Table):
-    kind: Literal["induct", "search", "cover", "vacuity", "sby", "scheme"]
+    kind: Literal["induct", "search", "cover", "vacuity", "unit", "sby", "scheme"]
     model: Model
     depth: int
     prompt: bool = False
@@ -33,6 +33,8 @@ class Finding(Table):
     reached: dict[str, int] = {}
     trace: Trace | None = None
     depth: int | None = None
+    assumptions: list[str] = []
+    """Those that only the netlist shows."""
     search: Json | None = None
     """What `forge` found."""
     seconds: float = 0.0

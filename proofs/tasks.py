@@ -1,17 +1,18 @@
 """The job that answers one step: it builds the model, and asks SymbiYosys about it."""
 
 import shutil
-from collections.abc import Sequence
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json, NoAnswerError
 from sidelock.proofs import guards, netlist, plain_sby
+from sidelock.proofs.flattening import FlawError
+from sidelock.proofs.helpers import compile_with_helpers
 from sidelock.proofs.model import INDUCTION, PROMPT, Model
-from sidelock.proofs.netlist import FlawError, Netlist
+from sidelock.proofs.netlist import Netlist
 from sidelock.proofs.sby import Mode, solve
 from sidelock.proofs.steps import Finding, Step
-from sidelock.proofs.tag_check import binding
+from sidelock.proofs.tag_check import binding, unit_inputs
 from sidelock.proofs.trace import tabulate
 
 
@@ -33,8 +34,15 @@ def perform(
     return finding.model_dump()
 
 
-def build(model: Model, defines: Sequence[str], folder: Path, origins: dict[str, str]) -> Netlist:
-    return (binding.build if model.binding else netlist.build)(model, defines, folder, origins)
+def _build(model: Model, helpers: str | None, folder: Path, origins: dict[str, str]) -> Netlist:
+    """Write the model's netlist, with the code that the define `helpers` switches on."""
+    if model.binding:
+        return binding.build(model, helpers, folder, origins)
+    if helpers is None or not model.mentions(helpers):
+        return netlist.build(model, folder, origins)
+    sources = model.files.sources(origins)
+    plain, helped = (netlist.read_commands(model, sources, *each) for each in ([], [helpers]))
+    return compile_with_helpers(sources, plain, helped, helpers, folder)
 
 
 def _answer(step: Step, origins: dict[str, str], folder: Path) -> Finding:
@@ -47,11 +55,12 @@ def _answer(step: Step, origins: dict[str, str], folder: Path) -> Finding:
 
         return answer(model, step.depth, origins, folder)
 
-    built = build(model, [PROMPT] if step.prompt else [], folder, origins)
+    if step.kind == "unit":
+        return Finding(status="holds", assumptions=unit_inputs.check(model, folder, origins))
+
+    helpers = INDUCTION if step.kind == "induct" else PROMPT if step.prompt else None
+    built = _build(model, helpers, folder, origins)
     guards.require_assertions(built)
-    if step.kind == "induct" and model.mentions(INDUCTION):
-        plain, built = built, build(model, [INDUCTION], folder, origins)
-        guards.check_only_helpers_were_added(plain, built)
     ask = {"vacuity": _meet_assumptions, "cover": _cover, "induct": _induct, "search": _search}
     # Without registers, one cycle is every cycle.
     return ask[step.kind](model, built, step.depth if built.sequential else 1, folder)
@@ -72,9 +81,23 @@ def _cover(model: Model, built: Netlist, depth: int, folder: Path) -> Finding:
 def _induct(model: Model, built: Netlist, depth: int, folder: Path) -> Finding:
     mode: Mode = "prove" if built.sequential else "bmc"
     assumes = bool(built.of_kind("assume"))
-    answer = solve(folder, built, mode, depth, model.tactic, check_assumptions=assumes)
-    is_closed = answer.status == "PASS"
-    return Finding(status="holds" if is_closed else "open", netlist=built, failed=answer.failed)
+    dropped: set[str] = set()
+    while True:
+        script = "".join(f"chformal -assert -remove c:{name}\n" for name in sorted(dropped))
+        answer = solve(
+            folder, built, mode, depth, model.tactic, check_assumptions=assumes, script=script
+        )
+        failed = [name for name in answer.failed if name not in built.guesses]
+        # What fails even with the guesses to rest on would fail without them.
+        if failed or dropped.issuperset(answer.failed):
+            break
+        dropped.update(answer.failed)
+    kept = [each for each in built.statements if each.name not in dropped]
+    return Finding(
+        status="holds" if answer.status == "PASS" else "open",
+        netlist=built.model_copy(update={"statements": kept}),
+        failed=failed,
+    )
 
 
 def _search(model: Model, built: Netlist, depth: int, folder: Path) -> Finding:

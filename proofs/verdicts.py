@@ -8,6 +8,7 @@ from sidelock.proofs.checks import Check, PlantedBug
 from sidelock.proofs.model import PROMPT, Model
 from sidelock.proofs.netlist import Netlist
 from sidelock.proofs.results import Status
+from sidelock.proofs.sby_file import CONFIG, as_cover_task, depth_of
 from sidelock.proofs.scheduler import Flow
 from sidelock.proofs.steps import Finding, Step
 from sidelock.proofs.trace import Trace
@@ -26,6 +27,7 @@ class Verdict:
     covers: dict[str, int | None] = field(default_factory=dict)
     """The cycle in which each was reached."""
     search: Json | None = None
+    assumptions: Sequence[str] = ()
 
 
 def worst(statuses: Iterable[Status]) -> Status:
@@ -70,9 +72,12 @@ def check_meaning(check: Check) -> Flow[Verdict]:
     """A proof counts only if its assumptions can be met and its covers are reached."""
     if check.plain_sby:
         return (yield from _plain_sby_covers(check))
-    # A bound design brings no assumptions, and the covers show that ours can be met.
-    if check.model.binding:
-        return (yield from _reach_covers(check))
+    if check.unit:
+        unit = yield Step(kind="unit", model=check.unit, depth=1)
+        if unit.status != "holds":
+            return without_answer(unit)
+        # A bound design brings no assumptions, and the covers show that ours can be met.
+        return replace((yield from _reach_covers(check)), assumptions=unit.assumptions)
     small = full = yield Step(kind="vacuity", model=check.small, depth=check.search_depth)
     # Assumptions that a small variant meets may still leave no run at the proof's own size.
     if small.status == "holds" and check.small != check.model:
@@ -210,16 +215,37 @@ def _from_plain_sby(finding: Finding) -> Verdict:
 
 
 def _plain_sby_covers(check: Check) -> Flow[Verdict]:
-    verdict = Verdict("proved")
+    verdict, sought = Verdict("proved"), set[str]()
     for model in check.cover_tasks:
         finding = yield Step(kind="sby", model=model, depth=1)
         if finding.status == "violated":
             return replace(_from_plain_sby(finding), trace=None)
         if finding.status != "holds":
             return without_answer(finding)
-        own = from_covers(finding, finding.reached)
-        verdict = replace(combine(verdict, own), covers=verdict.covers | own.covers)
-    return verdict
+        assert finding.netlist
+        sought.update(cover.source for cover in finding.netlist.of_kind("cover"))
+        verdict = _with_covers(verdict, from_covers(finding, finding.reached))
+
+    # sby ignores the covers of a proof, and with them any sign that it is vacuous.
+    proof = yield Step(kind="sby", model=check.model, depth=1)
+    if proof.status not in ("holds", "open") or not proof.netlist:
+        return verdict
+    left = [cover for cover in proof.netlist.of_kind("cover") if cover.source not in sought]
+    if not left:
+        return verdict
+    task = as_cover_task(check.model)
+    finding = yield Step(kind="sby", model=task, depth=1)
+    if finding.status != "holds":
+        return combine(verdict, without_answer(finding, "the search for covers: "))
+    only_left = Finding(
+        status="holds", netlist=proof.netlist.model_copy(update={"statements": left})
+    )
+    limit = f" in {depth_of(task.files.texts[CONFIG])} cycles, and no cover task looks for it"
+    return _with_covers(verdict, from_covers(only_left, finding.reached, limit))
+
+
+def _with_covers(verdict: Verdict, more: Verdict) -> Verdict:
+    return replace(combine(verdict, more), covers=verdict.covers | more.covers)
 
 
 def _describe(names: Sequence[str], netlist: Netlist | None) -> str:

@@ -45,7 +45,7 @@ def _compare(model: Model, scheme: SchemeBinding, origins: dict[str, str], folde
     statements = [Statement(kind="assert", name=name, source="") for name in induction.ASSERTIONS]
     covers = (*induction.COVERS, *scheme.engine.covers)
     statements += (Statement(kind="cover", name=name, source="") for name in covers)
-    netlist = build(model, [], folder, origins).model_copy(update={"statements": statements})
+    netlist = build(model, folder, origins).model_copy(update={"statements": statements})
     proof = induction.Induction(Machine(folder), scheme.engine, _builder(scheme))
     try:
         proof.prove()

@@ -1,7 +1,8 @@
 """Puts a design under a tag-check property: writes binding.svh from the manifest's mapping."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import jinja2
@@ -9,48 +10,96 @@ import jinja2
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.jobs import Json
 from sidelock.harness.yosys import elaborate
+from sidelock.proofs.graph import Graph
+from sidelock.proofs.helpers import compile_with_helpers
 from sidelock.proofs.manifest import TagCheck
-from sidelock.proofs.model import Model
+from sidelock.proofs.model import INDUCTION, Model
 from sidelock.proofs.netlist import Netlist, compile_netlist, integer_parameters
-from sidelock.proofs.tag_check import expressions, roles
+from sidelock.proofs.tag_check import expressions, key_paths, roles
 from sidelock.proofs.tag_check.cut_out import cut_out_unit
 from sidelock.proofs.tag_check.properties import HARNESS_FOLDER
-from sidelock.proofs.tag_check.wires import Wires, in_copy
+from sidelock.proofs.tag_check.wires import DUT, TWIN, Wires, in_copy
 
 _BINDING = "binding.svh"
-_DUT, _TWIN = "dut", "twin"
+_WITHOUT_INVARIANTS = "SIDELOCK_WITHOUT_INVARIANTS"
+_CHOSEN = ("keep_seal", "keep_write")
+"""The invariants drive these, and no choice of theirs can make a false proof."""
 
 
-def build(model: Model, defines: Sequence[str], folder: Path, origins: dict[str, str]) -> Netlist:
-    """As netlist.build, for a model with a binding."""
-    binding, sources = model.binding, model.files.sources(origins)
-    assert binding
-    reading = sources.read_commands([*model.defines, *defines], formal=True)
-    design = cut_out_unit(model, binding, sources, folder)
-    copies = [_DUT, _TWIN] if "secrecy" in binding.property else [_DUT]
-    wires = Wires(design, binding.spec.mac.instance)
-    text = _render(binding.spec, wires, copies, "".join(sources.texts.values()))
-    sources.texts |= {
-        _BINDING: text,
-        "property.svh": f'`include "{binding.property}"\n',
-        "invariants.svh": f'`include "{binding.invariants}"\n' if binding.invariants else "",
-    }
-    try:
-        netlist = compile_netlist(
-            sources, ["read_rtlil design.il", *reading, elaborate("tag_check", {})], folder
-        )
-    except InputError as error:
-        if error.file != _BINDING or not error.place:
-            raise
-        line = text.splitlines()[int(error.place.removeprefix("line ")) - 1]
-        shown = "" if "$error" in line else " in " + quoted(re.sub(r"\\dut\.", "", line), 120)
-        raise InputError(error.cause + shown, place="tag_check") from None
-    return netlist.model_copy(update={"parameters": integer_parameters(design)})
+class BoundDesign:
+    """A design without its MAC unit, and the sources of the proof's top module."""
+
+    def __init__(self, model: Model, folder: Path, origins: dict[str, str]) -> None:
+        assert model.binding
+        self._model, self._binding, self.spec = model, model.binding, model.binding.spec
+        self.sources = model.files.sources(origins)
+        self.graph = Graph(cut_out_unit(model, model.binding, self.sources, folder))
+        self.wires = Wires(self.graph.module, self.spec.mac.instance)
+        _check_named_inputs(self.spec, self.wires)
+
+    def bind(self, drivers: Mapping[str, Mapping[str, str]], signals: str = "") -> None:
+        """Make a copy for each entry, which drives its inputs. The property may read `signals`."""
+        texts, binding = self.sources.texts, self._binding
+        invariants = f'`include "{binding.invariants}"' if binding.invariants else ""
+        texts["property.svh"] = f'{signals}\n`include "{binding.property}"\n'
+        texts["invariants.svh"] = f"`ifndef {_WITHOUT_INVARIANTS}\n{invariants}\n`endif\n"
+        texts.pop(_BINDING, None)
+        texts[_BINDING] = _render(self.spec, self.wires, drivers, "".join(texts.values()))
+
+    def reading(self, *defines: str) -> list[str]:
+        harness = self.sources.read_commands([*self._model.defines, *defines], formal=True)
+        return ["read_rtlil design.il", *harness, elaborate("tag_check", {})]
+
+    def drivers(self, secret: Sequence[str] = ()) -> dict[str, dict[str, str]]:
+        """Of each copy's inputs. The twin shares all but the secret ones."""
+        spec, reset = self.spec, self.spec.reset.lstrip("!~")
+        fixed = {spec.clock: "clk", reset: "rst" if reset == spec.reset else "!rst"}
+        free = dict.fromkeys(self.wires.inputs, "$anyseq")
+        shared = {name: in_copy(DUT, name) for name in free if name not in secret}
+        return {DUT: free | fixed, TWIN: free | shared | fixed}
+
+    @contextmanager
+    def locating_errors(self) -> Iterator[None]:
+        """An error in the binding is one in the manifest."""
+        try:
+            yield
+        except InputError as error:
+            if error.file != _BINDING or not error.place:
+                raise
+            number = int(error.place.removeprefix("line "))
+            line = self.sources.texts[_BINDING].splitlines()[number - 1]
+            shown = "" if "$error" in line else " in " + quoted(re.sub(r"\\dut\.", "", line), 120)
+            raise InputError(error.cause + shown, place="tag_check") from None
 
 
-def _render(spec: TagCheck, wires: Wires, names: Sequence[str], watched: str) -> str:
+def build(model: Model, helpers: str | None, folder: Path, origins: dict[str, str]) -> Netlist:
+    """Write the netlist of a model with a binding, under the define `helpers`."""
+    assert model.binding
+    design = BoundDesign(model, folder, origins)
+    spec, guesses = design.spec, list[str]()
+    if "secrecy" in model.binding.property:
+        plaintext = expressions.names_in(spec.cpu.write_data) if spec.mac.result else []
+        signals, guesses = key_paths.signals(spec, design.graph, design.wires)
+        design.bind(design.drivers([*spec.secret_inputs, *plaintext]), signals)
+    else:
+        design.bind({DUT: design.drivers()[DUT]})
+
+    reading = design.reading(*([helpers] if helpers else []))
+    with design.locating_errors():
+        if helpers == INDUCTION and model.binding.invariants:
+            plain = design.reading(INDUCTION, _WITHOUT_INVARIANTS)
+            netlist = compile_with_helpers(design.sources, plain, reading, helpers, folder, _CHOSEN)
+        else:
+            netlist = compile_netlist(design.sources, reading, folder)
+    parameters = integer_parameters(design.graph.module)
+    return netlist.model_copy(update={"parameters": parameters, "guesses": guesses})
+
+
+def _render(
+    spec: TagCheck, wires: Wires, drivers: Mapping[str, Mapping[str, str]], watched: str
+) -> str:
     """`watched` is text that may name the design's wires, as `dut.state_q`."""
-    copies = [_copy(spec, wires, name) for name in names]
+    copies = [_copy(spec, wires, name, inputs) for name, inputs in drivers.items()]
     vectors = copies[0]["vectors"] | copies[0]["driven"]
     settings = {name: f"$bits({{{vectors[role]}}})" for name, role in roles.WIDTHS.items()}
     settings |= _settings(spec, wires)
@@ -87,7 +136,7 @@ def _settings(spec: TagCheck, wires: Wires) -> dict[str, str]:
         "AlarmWithin": spec.alarm_within,
     }
     settings = {name: str(int(value)) for name, value in numbers.items()}
-    scope = wires.scope(_DUT)
+    scope = wires.scope(DUT)
     for name, key, expression in (
         ("InvariantSlots", "slots", spec.slots or "1"),
         ("MaxWrites", "max_writes", spec.max_writes),
@@ -102,30 +151,21 @@ def _settings(spec: TagCheck, wires: Wires) -> dict[str, str]:
     return settings
 
 
-def _copy(spec: TagCheck, wires: Wires, copy: str) -> Json:
+def _copy(spec: TagCheck, wires: Wires, copy: str, inputs: Mapping[str, str]) -> Json:
     given = roles.expressions_of(spec)
     flags = {role: roles.translate(role, text, wires, copy) for role, text in given.items()}
     driven = {role: flags.pop(role) for role in list(flags) if role in roles.UNIT_DRIVES}
     vectors = {role: flags.pop(role) for role in list(flags) if role in roles.VECTORS}
-    outward, masked = _outward(wires, copy, _private_ports(given), vectors["cpu_read_data"])
+    outward, masked = _outward(wires, copy, roles.private_ports(spec), vectors["cpu_read_data"])
     return {
         "name": copy,
-        "prefix": "" if copy == _DUT else f"{copy}_",
-        "inputs": _drivers(spec, wires, copy),
+        "prefix": "" if copy == DUT else f"{copy}_",
+        "inputs": inputs,
         "flags": flags,
         "vectors": vectors | {"outward": "{" + ", ".join(outward) + "}"},
         "driven": driven,
         "masked": masked,
     }
-
-
-def _private_ports(given: dict[str, str]) -> set[str]:
-    """Those that carry the CPU's read data, and have no other role on either bus."""
-    private = set(expressions.names_in(given["cpu_read_data"]))
-    for role, expression in given.items():
-        if role != "cpu_read_data" and not role.startswith("mac_"):
-            private -= set(expressions.names_in(expression))
-    return private
 
 
 def _outward(
@@ -149,8 +189,7 @@ def _outward(
     return outward, masked
 
 
-def _drivers(spec: TagCheck, wires: Wires, copy: str) -> dict[str, str]:
-    """Of each input. The twin shares all but the secret ones."""
+def _check_named_inputs(spec: TagCheck, wires: Wires) -> None:
     reset = spec.reset.lstrip("!~")
     named = {"clock": [spec.clock], "reset": [reset], "secret_inputs": spec.secret_inputs}
     for key, names in named.items():
@@ -158,11 +197,3 @@ def _drivers(spec: TagCheck, wires: Wires, copy: str) -> dict[str, str]:
             if name not in wires.inputs:
                 cause = f"{quoted(name)} is not an input of the design"
                 raise InputError(cause, place=f"tag_check.{key}", fix=nearest(name, wires.inputs))
-    secret = set(spec.secret_inputs)
-    if spec.mac.result is not None:
-        secret |= set(expressions.names_in(spec.cpu.write_data))
-    free = {
-        name: "$anyseq" if copy == _DUT or name in secret else in_copy(_DUT, name)
-        for name in wires.inputs
-    }
-    return free | {spec.clock: "clk", reset: "rst" if reset == spec.reset else "!rst"}

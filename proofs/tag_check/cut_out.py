@@ -1,5 +1,6 @@
 """Takes the MAC unit out of a design, so that a stand-in can answer in its place."""
 
+import json
 import re
 from pathlib import Path
 
@@ -7,8 +8,12 @@ from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.jobs import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
+from sidelock.proofs.flattening import CHECK, FLATTEN, LIST_DRIVERS, run_checked
+from sidelock.proofs.graph import top_module
 from sidelock.proofs.model import Binding, Files, Model
-from sidelock.proofs.netlist import FLATTEN, MAP_SMALL_MEMORIES, run_checked, top_module
+from sidelock.proofs.netlist import MAP_SMALL_MEMORIES
+
+_UNIT = "unit.json"
 
 
 def cut_out_unit(model: Model, binding: Binding, sources: Sources, folder: Path) -> Json:
@@ -24,13 +29,16 @@ def cut_out_unit(model: Model, binding: Binding, sources: Sources, folder: Path)
         "tee -q -o instances.txt ls",
         f"blackbox bound_design.{instance}",
         "hierarchy -check -top bound_design",
-        "proc",
+        "proc -noopt",
+        LIST_DRIVERS,
+        "opt_expr -keepdc",
         FLATTEN,
         # An assumption of the design's own would narrow the proof unseen.
-        "chformal -remove",
-        "check -assert",
+        "chformal -remove; setattr -unset replaced_by_gclk",
+        CHECK,
         "opt_clean",
         *MAP_SMALL_MEMORIES,
+        f"json -o {_UNIT} bound_design/c:{instance}",
         f"expose -evert bound_design/c:{instance}",
         "opt_clean",
         "select bound_design; write_json design.json; write_rtlil -selected design.il",
@@ -48,3 +56,15 @@ def cut_out_unit(model: Model, binding: Binding, sources: Sources, folder: Path)
                     fix=nearest(instance, known),
                 )
     return top_module(folder / "design.json")
+
+
+def connected_ports(folder: Path) -> list[str]:
+    """Of the unit that was cut out in `folder`. Cutting it out ties the others to zero."""
+    text = (folder / _UNIT).read_text(encoding="utf-8", errors="replace")
+    cells = json.loads(text)["modules"]["bound_design"]["cells"]
+    return [
+        f"{instance}.{port}"
+        for instance, cell in cells.items()
+        for port, bits in cell["connections"].items()
+        if bits
+    ]

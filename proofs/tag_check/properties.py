@@ -34,7 +34,10 @@ def for_design(spec: TagCheck) -> list[TagProperty]:
         " message that was never sealed. Each reset is followed by a new key."
     )
     secrets = ", ".join(f"`{name}`" for name in spec.secret_inputs) or "no input"
-    hidden = "Plaintext, key and expected tag" if mac.result else "Key and expected tag"
+    hidden = "Key and expected tag reach no output, the CPU's read data included, nor its timing."
+    if mac.result:
+        when = ", and only as it is released" if spec.read_data_is_gated else ""
+        hidden += f" Plaintext reaches only the CPU's read data{when}."
     every = [
         TagProperty(
             "soundness",
@@ -64,7 +67,7 @@ def for_design(spec: TagCheck) -> list[TagProperty]:
         ),
         TagProperty(
             "secrecy",
-            f"{hidden} reach no outward wire, nor its timing.",
+            hidden,
             [
                 unit,
                 ideal,
@@ -126,6 +129,12 @@ def model_of(
     )
 
 
+def unit_model(spec: TagCheck, sources: Sources) -> Model:
+    """For the check of the unit's inputs, which all the properties share."""
+    bare = spec.model_copy(update={"slots": None, "invariants": None})
+    return model_of(bare, TagProperty("unit_inputs", "", [], []), sources, None)
+
+
 def with_latency(model: Model, latency: str) -> Model:
     assert model.binding
     spec = model.binding.spec.model_copy(update={"latency": latency})
@@ -148,4 +157,5 @@ def _transactions(spec: TagCheck, name: str) -> list[Transaction]:
     }
     if name == "secrecy":
         rows["the copies differ"] = ["copies_differ", "outward", "twin_outward"]
+        rows["read data differs"] = ["read_data_differs", "cpu_read_data", "twin_cpu_read_data"]
     return [Transaction(name=event, when=when, show=show) for event, (when, *show) in rows.items()]

@@ -4,6 +4,7 @@ A manifest gives an expression for each, which may name only the wires that suit
 """
 
 import re
+from collections.abc import Iterable
 
 from sidelock.harness.errors import InputError
 from sidelock.proofs.manifest import TagCheck
@@ -54,6 +55,30 @@ def expressions_of(spec: TagCheck) -> dict[str, str]:
         for role, value in given.items()
         if value is not None or role in _DEFAULTS
     }
+
+
+def names_in_roles(spec: TagCheck, wanted: Iterable[str]) -> set[str]:
+    given = expressions_of(spec)
+    names = set[str]()
+    for role in wanted:
+        try:
+            names.update(expressions.names_in(given.get(role, "0")))
+        except InputError as error:
+            raise error.at(place=place_of(role)) from None
+    return names
+
+
+def private_ports(spec: TagCheck) -> set[str]:
+    """Those that carry the CPU's read data, and have no other role on either bus."""
+    others = [role for role in expressions_of(spec) if not role.startswith("mac_")]
+    others.remove("cpu_read_data")
+    return names_in_roles(spec, ["cpu_read_data"]) - names_in_roles(spec, others)
+
+
+def key_inputs(spec: TagCheck) -> list[str]:
+    """The secret inputs that are on neither bus."""
+    taken = names_in_roles(spec, _ENVIRONMENT) | {spec.clock, spec.reset.lstrip("!~")}
+    return [name for name in dict.fromkeys(spec.secret_inputs) if name not in taken]
 
 
 def place_of(role: str) -> str:

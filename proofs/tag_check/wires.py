@@ -6,10 +6,17 @@ from collections.abc import Iterable
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Json
 
+DUT, TWIN = "dut", "twin"
+
 
 def in_copy(copy: str, name: str) -> str:
     """A wire or constant of one copy of the design, as the proof's top module writes it."""
     return f"\\{copy}.{name} "
+
+
+def joined(copy: str, names: Iterable[str]) -> str:
+    """Those wires of one copy as one vector, which is a zero if there are none."""
+    return "{" + (", ".join(in_copy(copy, name) for name in names) or "1'b0") + "}"
 
 
 class Wires:

@@ -1,9 +1,13 @@
-// Plaintext, key and expected tag reach no outward wire, nor its timing.
+// Key and expected tag reach no output, nor its timing. Plaintext reaches only the CPU's read data.
 //
 // `twin` is a second copy of the design. It has the same inputs but for the secret ones, and a MAC
 // unit of its own, whose answers are tied to the first's only where an observer sees them anyway:
 // ciphertexts, written tags, and whether a check passed. Then every outward wire must be equal in
 // the two copies in every cycle, whether or not a valid signal goes with it.
+//
+// The CPU may see plaintext, so its read data is compared in the runs with `same_plaintext`. There
+// the copies differ only in keys, expected tags and what the unit shows of its working.
+// proofs/tag_check/key_paths.py declares the wires that depend on the design's structure.
 
 `include "arbitrary_unit.svh"
 
@@ -20,6 +24,7 @@ arbitrary_mac #(
 assign {twin_mac_key_ready, twin_mac_ready, twin_mac_done} = {mac_key_ready, mac_ready, mac_done};
 
 (* keep *) wire copies_differ = !rst && outward != twin_outward;
+(* keep *) wire read_data_differs = !rst && same_plaintext && read_ports != twin_read_ports;
 
 logic public_q, secrets_differed_q;
 wire is_public = MacHasDone ? public_q : mac_public;
@@ -41,8 +46,20 @@ always_comb begin
     authentic_public_lines_agree : assume (mac_result == twin_mac_result);
   end
 
+  if (same_plaintext) begin
+    plaintexts_agree : assume (
+        cpu_write_data == twin_cpu_write_data && (!mac_done || mac_result == twin_mac_result));
+    if (rst) old_plaintexts_agree : assume (keyless_registers == twin_keyless_registers);
+  end
+
+  // Registers hold anything until the reset has taken effect, but logic alone could show a key.
+  if (rst && beside_key == twin_beside_key) begin
+    reset_shows_no_key : assert (fed_by_key == twin_fed_by_key);
+  end
+
   if (!rst) begin
     outward_wires_agree : assert (!copies_differ);
+    read_data_shows_no_key_or_tag : assert (!read_data_differs);
     mac_is_used_at_the_same_times : assert (
         {mac_key_valid, mac_start, mac_done && mac_take} ==
         {twin_mac_key_valid, twin_mac_start, mac_done && twin_mac_take});
@@ -62,6 +79,7 @@ always_comb begin
 
   if (!rst) begin
     expected_tags_differ : cover (check_fails && mac_tag != twin_mac_tag);
+    the_same_plaintext_is_released : cover (same_plaintext && cpu_release);
     a_line_is_written : cover (mem_writes && (secrets_differed_q || !MacEncrypts));
   end
 end

@@ -19,6 +19,10 @@ prep -top wrapping
 """
 
 
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)
+
+
 def run(
     folder: Path, define: str, tasks: str = "", options: str = "mode prove", engine: str = "smtbmc"
 ) -> Proofs:
@@ -67,3 +71,118 @@ def test_files_that_cannot_give_a_verdict(tmp_path: Path, options: str, cause: s
 def test_missing_solver(tmp_path: Path) -> None:
     with pytest.raises(InputError, match="mathsat is not installed"):
         run(tmp_path, "IN_RANGE", engine="smtbmc mathsat")
+
+
+def run_text(folder: Path, rtl: str, script: str = "prep -top top", covers: bool = False):
+    tasks = "[tasks]\np\nc\n[options]\np: mode prove\nc: mode cover"
+    options = tasks if covers else "[options]\nmode prove"
+    (folder / "top.sby").write_text(
+        f"{options}\ndepth 4\n"
+        f"[engines]\nsmtbmc\n[script]\nread -formal top.sv\n{script}\n[files]\ntop.sv\n"
+    )
+    (folder / "top.sv").write_text(rtl)
+    result = prove(folder / "top.sby", cache=False, options=RunOptions(out=folder / "run"))
+    return result.properties[0]
+
+
+def top(body: str) -> str:
+    return f"""module late(input clk, input d, output logic q); always_ff @(posedge clk) q <= d;
+    endmodule
+    module top(input clk, input other, input a); {body} endmodule"""
+
+
+TWO_DRIVERS = "logic x = 0; late u(clk, a, x); always_comb assert (!x);"
+TWO_CLOCKS = """logic x = 0, y = 0; always_ff @(posedge clk) x <= !x;
+    always_ff @(posedge other) y <= !y; always_comb assert (x == y);"""
+
+
+@pytest.mark.parametrize(
+    ("body", "script", "cause"),
+    [
+        (TWO_DRIVERS, "prep -top top", "conflicting drivers for x"),
+        slow(TWO_DRIVERS, "hierarchy -top top; proc; opt", "conflicting drivers for x"),
+        slow(
+            "wire x = 1; assign x = 0; always_comb assert (x || !x);",
+            "prep -flatten -top top",
+            "conflicting drivers for x",
+        ),
+        slow(TWO_CLOCKS, "prep -top top; techmap; opt_clean", "second clock"),
+        (
+            "always_comb assert (a || !a);\n// synthesis translate_off\nalways_comb assert (a);\n"
+            "// synthesis translate_on\n",
+            "prep -top top",
+            "follows translate_off",
+        ),
+    ],
+)
+def test_what_a_manifest_would_refuse(tmp_path: Path, body: str, script: str, cause: str) -> None:
+    with pytest.raises(InputError, match=cause):
+        run_text(tmp_path, top(body), script)
+
+
+COUNTS = "logic [4:0] n = 0; always_ff @(posedge clk) n <= n + 1;"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("body", "script", "reason"),
+    [
+        (
+            "wire x; always_comb assert (!(x && a));",
+            "hierarchy -top top; proc; setundef -undriven -zero; prep",
+            "undriven wire: top.x",
+        ),
+        (
+            "(* init = 1'b1, keep *) wire x = a && other; initial assert (a);",
+            "prep -top top",
+            "x has an initial value, but is not a register",
+        ),
+        (
+            COUNTS + "always_comb assume (n < 9); always_comb assert (n < 10);",
+            "prep -top top",
+            "assumptions contradict",
+        ),
+        (
+            "always_comb begin assume (!a); if (a) assert (other); busy : cover (a); end",
+            "prep -top top",
+            "cover busy is not reached",
+        ),
+    ],
+)
+def test_what_would_fail_under_a_manifest(tmp_path: Path, body, script, reason) -> None:
+    found = run_text(tmp_path, top(body), script)
+    assert found.status == "failed"
+    assert reason in found.reason
+
+
+@pytest.mark.slow
+def test_a_cover_past_the_depth_of_a_proof_is_reached(tmp_path: Path) -> None:
+    body = COUNTS + "always_comb begin assert (n < 32); far : cover (n == 25); end"
+    found = run_text(tmp_path, top(body))
+    assert (found.status, found.covers) == ("proved", {"far": 25})
+
+
+NESTED = """module leaf(input x); always_comb begin high : cover (x);
+      cover (!x); end endmodule
+    module pair(input [1:0] x); for (genvar i = 0; i < 2; i++) begin : lane leaf u(x[i]); end
+    endmodule
+    module top(input [1:0] a, input b);
+      pair left(a); leaf right(RIGHT); always_comb assert (b || !b);
+    endmodule"""
+
+
+@pytest.mark.parametrize("script", ["prep -top top", slow("prep -flatten -top top")])
+def test_covers_count_by_their_full_path(tmp_path: Path, script: str) -> None:
+    found = run_text(tmp_path, NESTED.replace("RIGHT", "b"), script, covers=True)
+    paths = ["left.lane[0].u", "left.lane[1].u", "right"]
+    assert found.status == "proved"
+    assert set(found.covers) == {
+        title for p in paths for title in (f"{p}.high", f"top.sv:2 in {p}")
+    }
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", ["prep -top top", "prep -flatten -top top"])
+def test_one_instance_does_not_reach_the_cover_of_another(tmp_path: Path, script: str) -> None:
+    found = run_text(tmp_path, NESTED.replace("RIGHT", "1'b0"), script, covers=True)
+    assert (found.status, found.reason) == ("failed", "cover right.high is not reached")

@@ -10,6 +10,8 @@ from xml.etree import ElementTree
 import pytest
 
 from sidelock import InputError, Proofs, RunOptions, prove
+from sidelock.proofs.cache import Cache
+from sidelock.proofs.steps import Finding
 
 HERE = Path(__file__).parent
 ONE_PROPERTY = 'sources = ["top.sv"]\n[[property]]\nname = "p"\nclaim = ""\ntop = "top"\n'
@@ -121,6 +123,23 @@ def test_cache_does_not_outlive_a_change_to_an_included_file(tmp_path: Path) -> 
     shutil.rmtree(tmp_path / "run")
     (tmp_path / "n.svh").write_text("`define N 2\n")
     assert prove_text(tmp_path, rtl).status == "failed"
+
+
+@pytest.mark.parametrize(("mode", "is_used"), [(0o600, True), (0o620, False), (0o602, False)])
+def test_a_finding_that_others_could_have_written_is_not_used(
+    tmp_path: Path, mode, is_used
+) -> None:
+    cache = Cache(tmp_path, "Yosys")
+    cache.store("key", Finding(status="holds"))
+    (tmp_path / "key.json").chmod(mode)
+    assert (cache.recall("key") is not None) == is_used
+
+
+def test_the_ci_example_signs_off_without_a_cache() -> None:
+    workflow = (HERE.parents[1] / "examples" / "ci-prove.yml").read_text()
+    [line] = (line for line in workflow.splitlines() if "sidelock prove" in line)
+    assert "--no-cache" in line
+    assert "actions/cache" not in workflow
 
 
 @pytest.mark.parametrize("limit", ["--budget", "--timeout"])

@@ -1,39 +1,15 @@
 """The tag-check properties step by step. `make prove` runs them in full on gcm-tree."""
 
-import shutil
 from pathlib import Path
 
 import pytest
+from proofs.edited_example import FIX, ask, solve
 
 from sidelock import InputError
-from sidelock.proofs.checks import Check
 from sidelock.proofs.design import find, load
-from sidelock.proofs.steps import Finding, Step
-from sidelock.proofs.tasks import perform
+from sidelock.proofs.steps import Step
 
-EXAMPLE = Path(__file__).parents[2] / "examples" / "line_guard"
-FIX = ("line_guard.v", "asked == 0 || addr != ram_addr", "1")
-
-
-def solve(step: Step, check: Check, folder: Path) -> Finding:
-    answer = perform(step.model_dump(), check.origins, str(folder / "work"), "proof.toml", None)
-    return Finding.model_validate(answer)
-
-
-def ask(folder: Path, name: str, kind: str, *edits: tuple[str, str, str]) -> Finding:
-    """One solver step for one property, on an edited copy of the example."""
-    copy = shutil.copytree(EXAMPLE, folder / "copy")
-    for file, old, new in edits:
-        text = (copy / file).read_text()
-        assert old in text
-        (copy / file).write_text(text.replace(old, new))
-    manifest = copy / "proof.toml"
-    (copy / "line_guard.v").rename(copy / "line_guard.sv")  # so that an edit may assume
-    manifest.write_text(manifest.read_text().replace("line_guard.v", "line_guard.sv"))
-    [check] = (check for check in load(manifest).checks if check.name == name)
-    searching = kind == "search"
-    step = Step(kind=kind, model=check.model, depth=16 if searching else 1, prompt=searching)
-    return solve(step, check, folder)
+slow = pytest.mark.slow
 
 
 def test_the_examples_bug_is_found_as_a_replay(tmp_path: Path) -> None:
@@ -56,7 +32,7 @@ def test_the_repaired_example_is_inductive(tmp_path: Path, name: str) -> None:
     assert ask(tmp_path, name, "induct", FIX).status == "holds"
 
 
-@pytest.mark.slow
+@slow
 def test_the_small_engine_is_inductive_until_its_counter_freezes(tmp_path: Path) -> None:
     soundness = load(find("gcm-tree")).checks[0]
     [frozen] = (mutant for mutant in soundness.mutants if mutant.name == "frozen-counter")
@@ -86,12 +62,128 @@ def test_the_rest_of_the_read_datas_port_is_watched(tmp_path: Path, rest: str, s
     assert ask(tmp_path, "secrecy", "induct", FIX, *edits).status == status
 
 
+def shown(expression: str, logic: str = "") -> list[tuple[str, str, str]]:
+    """The example, with this as the CPU's read data."""
+    return [
+        ("line_guard.v", "output reg [ 7:0] rdata,", "output [7:0] shown,"),
+        ("line_guard.v", "reg  [ 3:0] state;", "reg [3:0] state; reg [7:0] rdata;"),
+        ("line_guard.v", "assign gnt", f"{logic} assign shown = {expression}; assign gnt"),
+        ("proof.toml", 'read_data = "rdata"', 'read_data = "shown"'),
+    ]
+
+
+ENCRYPTS = [
+    ("line_guard.v", "output reg        done,", "output reg done, output [7:0] text,"),
+    ("line_guard.v", ".done(mac_done),", ".done(mac_done), .text(text),"),
+    ("line_guard.v", "wire        mac_done;", "wire mac_done; wire [7:0] text; reg [7:0] line;"),
+    ("line_guard.v", "{state, tag, rdata, ram_addr}", "{state, tag, line, rdata, ram_addr}"),
+    ("line_guard.v", "version, rdata}", "version, state == SIGN ? rdata : line}"),
+    (
+        "line_guard.v",
+        "{state, tag} <= {PUT, mac_tag}",
+        "{state, line, tag} <= {PUT, text, mac_tag}",
+    ),
+    ("line_guard.v", "{state, rdata, tag} <=", "{state, line, tag} <="),
+    (
+        "line_guard.v",
+        "state <= mac_tag == tag ? DONE : FAULT",
+        "{state, rdata} <= {mac_tag == tag ? DONE : FAULT, text}",
+    ),
+    ("line_guard.v", "ram_wdata = {rdata, tag}", "ram_wdata = {line, tag}"),
+    ("proof.toml", 'tag = "tag"', 'tag = "tag"\nresult = "text"'),
+]
+KEY_WHILE_IDLE = shown(
+    "late", "reg [7:0] late = 0; always @(posedge clk) late <= gnt ? key : rdata;"
+)
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        pytest.param(KEY_WHILE_IDLE, id="key while idle"),
+        pytest.param(shown("rvalid && rst_n ? rdata ^ key : 0"), id="key at release", marks=slow),
+        pytest.param(shown("state == VERIFYING ? mac_tag : rdata"), id="tag", marks=slow),
+        pytest.param([*ENCRYPTS, *shown("rvalid && rst_n ? key : 0")], id="encrypting", marks=slow),
+    ],
+)
+def test_read_data_shows_no_secret(tmp_path: Path, edits) -> None:
+    assert ask(tmp_path / "proof", "secrecy", "induct", FIX, *edits).status == "open"
+    trace = ask(tmp_path / "search", "secrecy", "search", FIX, *edits).trace
+    assert trace
+    assert trace.failed == ["read_data_shows_no_key_or_tag"]
+
+
+@slow
+def test_a_key_that_shows_only_during_reset_is_found(tmp_path: Path) -> None:
+    port = ("line_guard.v", "output            fault", "output fault, output debug")
+    leak = ("line_guard.v", "assign gnt", "assign debug = !rst_n && key[3]; assign gnt")
+    assert ask(tmp_path, "secrecy", "induct", FIX, port, leak).failed == ["reset_shows_no_key"]
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        pytest.param([*ENCRYPTS, *shown("rvalid ? rdata : 0")], id="gated", marks=slow),
+        pytest.param(ENCRYPTS, id="holds its plaintext", marks=slow),
+        pytest.param(
+            shown(
+                "rvalid ? rdata : copy",
+                "reg [7:0] copy; always @(posedge clk) copy <= rdata;",
+            ),
+            id="no reset",
+            marks=slow,
+        ),
+        pytest.param(
+            shown(
+                "rdata | noise & {8{state > FAULT}}",
+                "reg [7:0] noise; always @(posedge clk) noise <= mac_tag;",
+            ),
+            id="a wrong guess",
+            marks=slow,
+        ),
+    ],
+)
+def test_sound_read_data_needs_no_further_invariant(tmp_path: Path, edits) -> None:
+    finding = ask(tmp_path, "secrecy", "induct", FIX, *edits)
+    assert (finding.status, finding.failed) == ("holds", [])
+
+
+def bypassed(declaration: str, helper: str) -> list[tuple[str, str, str]]:
+    """The example with a register that switches its check off, and that nothing resets."""
+    register = f"{declaration}; always @(posedge clk) skip <= skip && !fault;"
+    return [
+        ("line_guard.v", "reg  [15:0] tag;", f"reg [15:0] tag; {register}"),
+        ("line_guard.v", "tag ? DONE", "tag || skip ? DONE"),
+        ("invariants.svh", "wire reads", f"{helper} always_comb assert (!dut.skip); wire reads"),
+    ]
+
+
+def test_invariants_cannot_give_a_register_an_initial_value(tmp_path: Path) -> None:
+    edits = bypassed("reg skip", "(* init = 1'b0 *) wire off = dut.skip;")
+    finding = ask(tmp_path, "tag_bits", "induct", FIX, *edits)
+    assert finding.status == "flawed"
+    assert "changes the initial value of dut.skip" in finding.reason
+
+
+@slow
+def test_invariants_cannot_take_one_away(tmp_path: Path) -> None:
+    assert ask(tmp_path, "tag_bits", "induct", FIX, *bypassed("reg skip = 0", "")).status == "holds"
+
+
+@slow
+@pytest.mark.parametrize("wire", ["dut.we", "mac_stall", "dut.version"])
+def test_invariants_drive_only_their_slots(tmp_path: Path, wire: str) -> None:
+    edit = ("invariants.svh", "wire reads", f"assign {wire} = 0; wire reads")
+    with pytest.raises(InputError, match=r"(?i)conflicting|driving constant"):
+        ask(tmp_path, "soundness", "induct", FIX, edit)
+
+
 def test_the_designs_own_assumptions_do_not_narrow_the_proof(tmp_path: Path) -> None:
     blinkers = ("line_guard.v", "assign gnt", "always @* assume (!we); assign gnt")
     assert ask(tmp_path, "nonce", "search", blinkers).status == "violated"
 
 
-@pytest.mark.slow
+@slow
 def test_a_combinational_unit_can_stand_in(tmp_path: Path) -> None:
     edits = [
         ("proof.toml", 'done = "done"\n', ""),

@@ -29,6 +29,7 @@ ANSWERS = {
     "search": ["holds", "violated"],
     "vacuity": ["holds"],
     "cover": ["holds"],
+    "unit": ["holds"],
 }
 History = list[tuple[Step, str]]
 
@@ -101,6 +102,14 @@ def test_a_mutant_that_no_longer_fits_is_not_a_kill(check: Check) -> None:
 def test_a_cover_that_no_search_reaches_never_passes(check: Check) -> None:
     statuses = {verdict.status for _, verdict in endings(lambda: verdicts.check_meaning(check))}
     assert statuses == {"failed", "undecided"}
+
+
+def test_a_unit_whose_inputs_are_not_accounted_for_never_passes(check: Check) -> None:
+    for history, verdict in endings(lambda: verdicts.check_meaning(check)):
+        step, status = history[0]
+        assert step.kind == "unit"
+        if status != "holds":
+            assert verdict.status == ("failed" if status == "flawed" else "undecided")
 
 
 @pytest.mark.parametrize(
