@@ -28,7 +28,7 @@ from sidelock.cnf_gen.nodes import Lookup
 Turns = Iterator[Shortlist | None]
 
 _WIDTH_BITS = (14, 16, 18, 20, 22, 24, 26, 28, 30, 32, 34)
-_COUNTED_BITS = 20
+_COUNTED_BITS = 20  # a list of 2^20 keys takes about 100 MB
 _FIRST_OBSERVATIONS = 256
 _LISTED_KEYS = 8
 _ENTRIES_A_SECOND = 16_000
@@ -137,11 +137,11 @@ class Portfolio:
                 self._hunches[len(known), choice, with_hints] = {**known, **beam.hunch}
             shortlist = self._checked(plan, beam, 16 << 2 * turn, raised)
             yield _unproved(shortlist) if with_hints or known != self.deduced else shortlist
+            is_counted = shortlist.count is not None and self.meter.raised == raised
+            is_wide = _WIDTH_BITS[turn] >= _COUNTED_BITS
             if limit < len(self._evidence.observations):
                 limit *= 4
-            elif shortlist.count is not None and self.meter.raised == raised:
-                return
-            elif _WIDTH_BITS[turn] >= _COUNTED_BITS and self._are_countless(plan, shortlist):
+            elif is_counted or (is_wide and self._are_countless(plan, shortlist)):
                 return
             turn += 1
 

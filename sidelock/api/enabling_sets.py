@@ -76,7 +76,8 @@ def _size(wires: int, wanted: int | None) -> int:
 def _protect_while(run: Run, search: SetSearch, protection: Protection) -> None:
     """The attacks on what is left exposed come one after another, so they start beside the search:
     once the easy sets are known, or sooner if the search is long or may miss its deadline."""
-    latest = time.monotonic() + min(_HEAD_START_SECONDS, run.seconds_left / 2)
+    head_start = _HEAD_START_SECONDS if run.workers > 1 else math.inf
+    latest = time.monotonic() + min(head_start, run.seconds_left / 2)
 
     def growth() -> Work | None:
         is_due = search.is_past_easy_sets or time.monotonic() > latest

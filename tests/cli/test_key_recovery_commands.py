@@ -96,7 +96,7 @@ def test_a_users_text_stays_text_in_reports():
     for arguments in (
         ["leak", "<script>.py", "--wires", wires, "-o", "<script>.json"],
         ["recover", "<script>.json", "--cipher", "<script>.py"],
-        ["enabling-sets", "<script>.py", "--wires", wires, "--keys", 1, "--probes", 0],
+        ["enabling-sets", "<script>.py", "--wires", wires, "--probes", 0, "--budget", 2],
     ):
         status, result = sidelock_json(*arguments)
         page = Path(result["report"]).read_text()
