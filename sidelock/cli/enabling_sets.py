@@ -93,7 +93,7 @@ def _protection(found: "EnablingSets") -> list[str]:
             "Attacked together, these gave no key bit, and more observations open no other attack."
         )
     else:
-        lines.append("None of the searched wires can be left exposed.")
+        lines.append("No searched wire is left exposed.")
     return lines
 
 
