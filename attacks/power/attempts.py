@@ -86,7 +86,7 @@ def plausible(attempts: Sequence[Attempt]) -> list[Attempt]:
     """
     stored = [each for each in attempts if each.layout is None]
     if not stored:
-        return list(attempts)
+        return [each for each in attempts if each.leaks_in_order] or list(attempts)
     is_in_order = any(each.leaks_in_order for each in stored)
     return stored + [
         each

@@ -21,9 +21,9 @@ _FEWEST_SAMPLES = 4  # fewer are often equal by chance
 _PROBE_ROWS = 64
 
 
-def batches(block: Array) -> Iterator[slice]:
+def batches(block: Array, fewest: int = 1) -> Iterator[slice]:
     """Its rows, a few at a time."""
-    step = max(1, _CACHED_VALUES // block.shape[1])
+    step = max(fewest, _CACHED_VALUES // block.shape[1])
     return (slice(start, start + step) for start in range(0, len(block), step))
 
 

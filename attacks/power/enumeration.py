@@ -82,6 +82,10 @@ class Enumerator:
         run_steps(self._deduction.given(self.free).steps, values, 1)
         return {variable: values[variable] for variable in self._circuit.key_variables}
 
+    def likeliest(self, ranking: Ranking) -> int:
+        guess = int.from_bytes(ranking.guesses(0, 1).tobytes(), "little")
+        return self._circuit.key_from(self._key(guess))
+
     def search(
         self, ranking: Ranking, pair: Pair, ranks: range, threads: int
     ) -> Iterator[tuple[int, Key]]:

@@ -86,6 +86,12 @@ def _steps_from(circuit: Circuit, end: str) -> list[Step]:
     return [step for step in steps if all(step.fresh)]
 
 
+@cache
+def _steps_with_key(circuit: Circuit, end: str) -> list[Step]:
+    given = [*circuit.key_variables, *(literal >> 1 for literal in circuit.wire(end))]
+    return Deduction(graph_of(circuit)).given(given).steps
+
+
 def key_bits(circuit: Circuit, equations: Iterable[int]) -> dict[int, int]:
     """The variables of the key's side that the equations give, with all that follows from them."""
     graph = graph_of(circuit)
@@ -201,8 +207,7 @@ class Layer:
         values = self._given(self.probe[:1])
         for variable, bit in key.items():
             values[variable] = bit
-        given = [*key, *(literal >> 1 for literal in self.circuit.wire(self.end))]
-        run_steps(Deduction(graph_of(self.circuit)).given(given).steps, values, 1)
+        run_steps(_steps_with_key(self.circuit, self.end), values, 1)
         labels, _ = self.data(self.probe[:1])
         actual = (bytes_of(read(values, target.sources, 1), 1)[0] for target in self.targets)
         return [int(value ^ label[0]) for value, label in zip(actual, labels, strict=True)]

@@ -17,6 +17,7 @@ from sidelock.attacks.power.damage import Damage, is_usable, is_valid, tally
 from sidelock.attacks.power.layouts import Layout
 from sidelock.attacks.power.spread import Origin, shares, spread
 from sidelock.attacks.power.statistics import TTest
+from sidelock.attacks.power.warping import Warper
 from sidelock.captures.traces.rows import file_rows, spooled
 from sidelock.captures.traces.traceset import (
     CHUNK_BYTES,
@@ -37,7 +38,7 @@ ROW = "row"
 """Beside a block's texts: the number of each of its traces."""
 _BLOCK_ROWS = 1 << 14
 _SAMPLE_RUNS = 32  # of neighbouring traces, each one read
-_SAMPLE_ROWS = 256  # their median is within a tenth of a standard deviation
+_SAMPLE_ROWS = (16, 256)  # the median of the most is within a tenth of a standard deviation
 _SAMPLE_VALUES = 1 << 22
 _WORKING_BYTES = 16  # for each sample that is computed with, and not only read
 
@@ -104,6 +105,7 @@ class Leakage:
     cleaning: Cleaning | None = None
     layout: Layout | None = None
     half: int | None = None
+    warper: Warper | None = None
 
     @classmethod
     def of(
@@ -147,6 +149,7 @@ class Leakage:
             skips_blanks=described["skips_blanks"],
             cleaning=cleaning and Cleaning.described_by(cleaning),
             half=described["half"],
+            warper=described["warper"] and Warper.described_by(described["warper"]),
         )
         return leakage.laid_out(Layout(*layout)) if layout else leakage
 
@@ -169,6 +172,7 @@ class Leakage:
             "cleaning": self.cleaning,
             "layout": self.layout,
             "half": self.half,
+            "warper": self.warper,
         }
         return spread(name, arguments | {"leakage": described}, ranges, perform)
 
@@ -196,13 +200,14 @@ class Leakage:
     def sample(self) -> Array:
         """Some traces from all over the set, the same in every run."""
         count = len(self.traces)
-        length = max(1, min(_SAMPLE_ROWS, _SAMPLE_VALUES // self.points) // _SAMPLE_RUNS)
+        wanted = int(np.clip(_SAMPLE_VALUES // self.points, *_SAMPLE_ROWS))
+        length = max(1, wanted // _SAMPLE_RUNS)
         runs = -(-count // length)
-        chosen = np.random.default_rng(0).choice(runs, min(runs, _SAMPLE_RUNS), replace=False)
+        chosen = np.random.default_rng(0).choice(runs, min(runs, wanted // length), replace=False)
         ranges = (range(at, min(at + length, count)) for at in (length * np.sort(chosen)).tolist())
         blocks = [block.copy() for rows in ranges for block, _ in self.blocks(rows=rows)]
         if 2 * sum(map(len, blocks)) < length * len(chosen):  # most traces are left out
-            blocks = [block[: length * _SAMPLE_RUNS] for block, _ in islice(self.blocks(), 1)]
+            blocks = [block[:wanted] for block, _ in islice(self.blocks(), 1)]
         if not blocks:
             raise InputError("every trace is blank, or mostly NaN or infinite")
         return np.concatenate(blocks)
@@ -316,10 +321,13 @@ class Leakage:
         chunk = {name: array[kept] for name, array in chunk.items()}
         is_narrow = self.order == 1 and not self.cleaning
         columns = self.window[points.start : points.stop] if is_narrow else self.window
+        read = range(whole.shape[1]) if self.warper else columns
         if self.shifts is None:
-            block = whole[kept, columns.start : columns.stop]
+            block = whole[kept, read.start : read.stop]
         else:
-            block = alignment.shifted(whole[kept], self.shifts[start:stop][kept], columns)
+            block = alignment.shifted(whole[kept], self.shifts[start:stop][kept], read)
+        if self.warper:
+            block = self.warper(block)[:, columns.start : columns.stop]
         if self.cleaning:
             block = self.cleaning(block)
             if self.order == 1:
@@ -336,12 +344,17 @@ class Leakage:
         return chunk | {TRACES: block}
 
     @cached_property
-    def _aligner(self) -> tuple[alignment.Aligner, bool]:
-        return alignment.Aligner.of(replace(self, window=range(self.traces.samples)).sample)
+    def _whole_sample(self) -> Array:
+        is_whole = len(self.window) == self.traces.samples
+        return (self if is_whole else replace(self, window=range(self.traces.samples))).sample
+
+    @cached_property
+    def _survey(self) -> alignment.Survey:
+        return alignment.Aligner.of(self._whole_sample)
 
     @property
     def is_jittered(self) -> bool:
-        return self._aligner[1]
+        return self._survey.is_jittered
 
     def shifts_by(self, aligner: alignment.Aligner, rows: range) -> Array:
         stored = self.traces.arrays[TRACES]
@@ -350,7 +363,7 @@ class Leakage:
         return np.concatenate([aligner.shifts(self.damage.mended(block)) for block in blocks])
 
     def aligned(self) -> "Leakage":
-        aligner, _ = self._aligner
+        aligner = self._survey.aligner.fitted(self._whole_sample)
         find = partial(self.shifts_by, aligner)
         parts = self.by_traces("shifts", {"aligner": aligner}, find, alignment.COST)
         if self.origin is None:
@@ -359,6 +372,14 @@ class Leakage:
         with replacing(path) as draft, draft.open("wb") as stream:
             stream.writelines(part.tobytes() for part in parts)
         return replace(self, shifts=file_rows(path, 0, (len(self.traces),), alignment.SHIFT))
+
+    def warped(self) -> "Leakage | None":
+        """Aligned within each trace too, if that lines the traces up better."""
+        survey = self._survey
+        if not survey.has_pattern or survey.aligner.by_slope:
+            return None
+        warper = Warper.of(self._whole_sample, survey.aligner.height)
+        return warper and replace(self, warper=warper)
 
     def shift_range(self) -> list[int] | None:
         if self.shifts is None:

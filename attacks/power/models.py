@@ -144,23 +144,24 @@ def weight_of_inputs(layer: Layer) -> Model | None:
     return _model(layer, "Hamming weight of the S-boxes' input", terms)
 
 
-def models_for(layer: Layer, choice: Choice) -> list[Model]:
+def models_for(layer: Layer, choice: Choice) -> Iterator[Model]:
     """The distinct models that fit the choice, the likeliest first."""
     bit = (choice.bit or 0) if choice.model == "bit" or choice.bit is not None else None
     if choice.wire:
         named = [wire_terms(layer.circuit, choice.wire, choice.against)]
     else:
         named = [(n, t) for kind, n, t in _usual(layer) if choice.model in (None, "bit", kind)]
-    models: dict[object, Model] = {}
+    seen = set()
     for name, terms in named:
         what = (
             "Hamming weight of " + name
             if " XOR " not in name
             else "Hamming distance of " + name.replace("XOR", "and")
         )
-        if model := _model(layer, what if bit is None else f"bit {bit} of {name}", terms, bit):
-            models.setdefault(_behaviour(layer, model), model)
-    return list(models.values())
+        model = _model(layer, what if bit is None else f"bit {bit} of {name}", terms, bit)
+        if model and (behaviour := _behaviour(layer, model)) not in seen:
+            seen.add(behaviour)
+            yield model
 
 
 def _behaviour(layer: Layer, model: Model) -> tuple[bytes, ...]:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -150,8 +151,7 @@ class Search:
         for layout in self._layouts:
             if len(lead.chain) > _SYMMETRIC_LAYERS and lead.is_sure and not layout.chained:
                 continue
-            openings = self._openings(layout, [scan.layer.end])
-            alike = [each for each in openings if each.model.name == scan.model.name]
+            alike = self._openings(layout, [scan.layer.end], scan.model.name)
             if found := self._attack_each(prepared.laid_out(layout), alike):
                 return found
         return None
@@ -218,14 +218,15 @@ class Search:
                 return found
         return None
 
-    def _openings(self, layout: Layout | None, ends: list[str]) -> list[Opening]:
-        """Each end's first layer with each of its models, the ends taking turns."""
+    def _openings(self, layout: Layout | None, ends: list[str], name: str = "") -> list[Opening]:
+        """Each end's first layer with each model, or the one named, the ends taking turns."""
         openings, laid_out = [], self.leakage.laid_out(layout) if layout else self.leakage
         for end in ends:
             leakage, probe = for_end(without_fixed_group(laid_out, end), end)
             if len(probe) and (layer := Layer(self.circuit, end, probe)).targets:
                 self._texts_vary, enumerator = True, Enumerator(layer)
-                models = enumerate(models_for(layer, self.plan.choice))
+                fitting = (m for m in models_for(layer, self.plan.choice) if name in ("", m.name))
+                models = enumerate(islice(fitting, 1 if name else None))
                 openings += [(at, Opening(leakage, layer, m, enumerator)) for at, m in models]
         return [opening for _, opening in sorted(openings, key=lambda entry: entry[0])]
 
@@ -281,7 +282,7 @@ class Search:
         attempts.sort(key=lambda attempt: attempt.merit, reverse=True)
         self.attempts += attempts
         self._on_progress()
-        for attempt in attempts:
+        for attempt in attempts[: 1 if leakage.layout else None]:
             if found := self._enumerate(attempt, min(_FIRST_KEYS, self.plan.max_keys)):
                 return found
         if not attempts or not (attempt := attempts[0]).scores.shows_a_leak:
@@ -333,6 +334,10 @@ class Search:
         if not attempt.scores.shows_a_leak and attempt.ranking.chance_within(keys) < _WORTH_TRYING:
             return None
         pairs = self.pairs_for(attempt)
+        if attempt.layout and not enumerator.free and attempt.scores.convincing.all():
+            key, attempt.tried = enumerator.likeliest(attempt.ranking), 1  # not worth compiling
+            count = confirming(self.circuit, key, pairs)
+            return Found(attempt, key, count) if count else None
         for rank, key in filter(None, self._slices(attempt, pairs, range(attempt.tried, keys))):
             if count := confirming(self.circuit, key, pairs):
                 return Found(attempt, key, count, rank + 1)
@@ -346,7 +351,7 @@ class Search:
         """The rank and the key that each slice holds, with one slice at a time for each slot."""
         leakage = self.leakage
         # The first keys meet a second pair too, in case the first was stored wrongly.
-        probes = 1 if ranks.start else 2
+        probes = 1 if ranks.start or attempt.layout else 2
         search = partial(attempt.enumerator.first_confirmed, attempt.ranking, pairs, probes)
         if len(ranks) <= _FIRST_KEYS:
             yield search(ranks, leakage.threads)

@@ -47,7 +47,7 @@ def assess(
         effect = verdict.detectable_effect
         result = facts(traces) | {
             "status": verdict.status,
-            "reason": verdict.reason,
+            "reason": "after --align, " * align + verdict.reason,
             "groups": {"fixed": test.counts[0], "random": test.counts[1]},
             "threshold": curves.number(assessor.limit),
             "orders": [_summary(leakage, at, t, assessor.limit) for at, t in enumerate(values, 1)],

@@ -1,5 +1,7 @@
 """Keys that no plaintext/ciphertext pair can check: the next round is all there is to ask."""
 
+from itertools import islice
+
 import numpy as np
 
 from sidelock.attacks.power import twins
@@ -34,7 +36,7 @@ def _next_round(attempt: Attempt, key: dict[int, int]) -> bool | None:
     scan, scores = attempt.scan, attempt.scores
     if not (layer := scan.layer.after(scores.best, False)).targets:
         return None
-    models = models_for(layer, Choice(model="hw"))[:1]
+    models = list(islice(models_for(layer, Choice(model="hw")), 1))
     if "distance" in scan.model.name:
         models += models_for(layer, Choice(model="hd"))
     if scores.was_tied and (linear := weight_of_inputs(layer)):

@@ -72,9 +72,12 @@ def dpa(
             if chosen["shifts"]
             else "not aligned"
         )
+        shifts += ", cleaned" * chosen["cleaned"]
+        shifts += f", texts {chosen['texts']}" if chosen["texts"] else ""
         lines.append(
             f"Chose: {chosen['round']} round, {chosen['model']}, order {chosen['order']}, {shifts}."
         )
+    lines += [f"Candidate, unconfirmed: {key}" for key in found.candidates]
     if found.rank and found.rank > 1:
         lines.append(f"The key was number {found.rank:,} in order of likelihood.")
     if probable := found.probable:
@@ -104,7 +107,10 @@ def tvla(
     header = ["Order", "Greatest |t|", "At sample", "Samples past the threshold"]
     fields = ("order", "max_t", "sample", "samples_over")
     rows = [[str(each[name]) for name in fields] for each in test.orders]
-    return test, lines + [table(header, rows)] * bool(rows)
+    if rows:
+        step = test.shown_by["step"] if test.shown_by else "raw"
+        lines += [f"Single samples of the {step} traces:", table(header, rows)]
+    return test, lines
 
 
 @reads_traces

@@ -11,6 +11,7 @@ from sidelock.captures.traces.traceset import GROUP, TRACES, Array
 
 _CLIPPED = 0.25  # of a sample's values; less takes under a tenth from a t
 _PILED_UP = 3.0  # times the values one step inside the rail; no smooth noise ends so steeply
+_BY_CHANCE = 12  # more values at a rail, which some sample of a long trace may have
 _WILD = 0.02  # of a sample's values may lie past a rail, if something else put them there
 _COARSE = 0.5  # if one value has so much of every sample, steps and not rails pile them up
 _LESS_GAIN = "capture again with less gain, or leave such samples out with --window"
@@ -70,8 +71,8 @@ def clipping(leakage: Leakage) -> str | None:
     for upward in (values, -values[::-1]):
         rail = upward[-1 - int(_WILD * len(values))].max()
         inside = upward.max(where=upward < rail, initial=-np.inf)
-        at_rail = (upward == rail).mean(axis=0)
-        shares += at_rail * (at_rail > _PILED_UP * (upward == inside).mean(axis=0))
+        at_rail, beside = ((upward == value).sum(axis=0) for value in (rail, inside))
+        shares += at_rail / len(values) * (at_rail > _PILED_UP * beside + _BY_CHANCE)
     if not len(clipped := window[shares >= _CLIPPED]):
         return None
     return (

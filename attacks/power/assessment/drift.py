@@ -30,7 +30,10 @@ from sidelock.captures.traces.traceset import GROUP, Array
 _PERIODS = (64, 4096)  # the fewest and the most that the recording is cut into
 _TRACES_A_PERIOD = 4  # at least, for a variance within it
 _PAST_THE_TREND = 3.5  # standard errors; one test, of a difference that has passed the threshold
-_FEWEST_SAMPLES = 8  # an offset and a gain would explain any leak in fewer
+_TREND = 2.6  # standard errors; a steady feature shows so much once in a hundred sets
+_PAST_A_CURVE = 4.0  # times what a straight trend explains, since a drift is seldom straight
+_FEWEST_SAMPLES = 8  # for a gain, which with an offset would explain many a leak in fewer
+_GAIN_CHANGE = 0.2  # at most; if it takes more, the traces' pattern is the leak itself
 _EXPLAINED = 0.8  # of the groups' difference, for it to be an offset or a gain
 
 
@@ -100,26 +103,31 @@ def _outlasts_time(course: Array, finding: Finding) -> bool:
     # What chance may have added to the wandering is not held against the leak.
     between = ((means - terms @ fit) ** 2).sum() / (freedom + 2 * np.sqrt(2 * freedom))
     variance = max(within, between)
-    if abs(fit[2]) <= _PAST_THE_TREND * np.sqrt(variance * (inverse[2] ** 2).sum()):
+    _, slope_error, step_error = np.sqrt(variance * (inverse**2).sum(axis=1))
+    sizes = np.bincount(cells % 2, counts)
+    by_trend = abs(fit[1] * np.diff(np.bincount(cells % 2, times) / sizes)[0])
+    is_curved = abs(fit[1]) > _TREND * slope_error and abs(fit[2]) < _PAST_A_CURVE * by_trend
+    if is_curved or abs(fit[2]) <= _PAST_THE_TREND * step_error:
         return False
     return bool(np.isinf(finding.t) or finding.t**2 * within >= finding.limit**2 * variance)
 
 
 def _is_offset_or_gain(step: Step, seen: Examination, family: Family, order: int) -> bool:
     samples, cleaning = step.cleaned.points, step.cleaned.cleaning
-    if samples < _FEWEST_SAMPLES or cleaning is None:
+    if samples == 1 or cleaning is None:
         return False
     values, variances = (each[:, :samples] for each in seen.test.moments(order))
     errors = np.sqrt((variances / np.array(seen.test.counts)[:, None]).sum(axis=0))
     centre, spread = (each.astype(float) for each in cleaning.bounds)
-    shapes = (
-        [1 / spread, (centre - centre.mean()) / spread] if order == 1 else [values.mean(axis=0)]
-    )
-    terms = np.stack([ratio(shape, errors) for shape in shapes], axis=1)
-    terms = ratio(terms, np.linalg.norm(terms, axis=0))
     t = family.t_values(seen.test, order)[:samples]
     if np.isinf(t).any():
         return False
+    shapes = [ratio(1 / spread if order == 1 else values.mean(axis=0), errors)]
+    pattern = ratio((centre - centre.mean()) / spread, errors)
+    is_tall = _GAIN_CHANGE * np.linalg.norm(pattern) > np.linalg.norm(t)
+    if order == 1 and samples >= _FEWEST_SAMPLES and is_tall:
+        shapes.append(pattern)
+    terms = ratio(np.transpose(shapes), np.linalg.norm(shapes, axis=1))
     fitted = terms @ np.linalg.lstsq(terms, t, rcond=None)[0]
     is_most = (fitted**2).sum() > _EXPLAINED * max((t**2).sum() - samples, family.limit(seen.test))
     return bool(is_most and np.abs(t - fitted).max() < family.limit(seen.test))

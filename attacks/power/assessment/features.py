@@ -6,7 +6,7 @@ taken out of the samples and tested on their own, in case the leak is one of the
 one number a trace, so its t-test holds whatever the noise's colour.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,9 @@ from sidelock.captures.traces.traceset import Array
 _MOST_COMPONENTS = 8  # an offset, a slope, a gain, and two tones of hum
 _ROWS_A_COMPONENT = 16  # in the sample; each component then adds little noise of its own
 _OVER_NOISE = 2.0  # times the largest eigenvalue that white noise gives
-_ROUNDING = 1e-4  # in standard deviations: all that is left of a sample that components explain
+_RESCALINGS = 2  # after which the samples' own noises are about equal
+_MOST_SCALE = 300.0  # float32's rounding, times this, stays under _ROUNDING
+_ROUNDING = 1e-3  # in standard deviations: all that is left of a sample that components explain
 
 
 def spans(samples: int) -> list[range]:
@@ -48,9 +50,18 @@ def _sums(block: Array) -> Iterator[Array]:
     yield halves.sum(axis=1, keepdims=True)
 
 
-def _unbounded(block: Array, components: Array) -> Array:
-    scores = block @ components.T
-    rest = block - scores @ components if len(components) else block
+def _apart(block: Array, scales: Array, components: Array) -> tuple[Array, Array]:
+    """What the components leave of each trace, and how much it has of each."""
+    if not len(components):
+        return block, block[:, :0]
+    rest: Array = block * scales
+    scores = rest @ components.T
+    rest -= scores @ components
+    return rest, scores
+
+
+def _unbounded(block: Array, scales: Array, components: Array) -> Array:
+    rest, scores = _apart(block, scales, components)
     return np.hstack([rest, *_sums(rest), scores])
 
 
@@ -71,30 +82,40 @@ def _components(sample: Array, offset: Array) -> Array:
 
 
 class Features(NamedTuple):
-    """From cleaned traces to their samples, sums and components, in that order, each trimmed."""
+    """From cleaned traces to their samples, sums and components, in that order, each trimmed.
 
+    `scales` give each sample the same noise of its own, whatever its share of the components.
+    """
+
+    scales: Array
     components: Array
     bounds: Bounds
 
     @classmethod
     def of(cls, cleaned: Leakage) -> "Features":
         sample, cleaning = cleaned.sample, cleaned.cleaning
+        scales = np.ones(cleaned.points, np.float32)
         components = np.empty((0, cleaned.points), np.float32)
         if cleaning and cleaning.usual is not None:
-            components = _components(sample, 1 / cleaning.bounds.spread.astype(float))
-        centre, spread = Bounds.of(_unbounded(sample, components))
-        return cls(components, Bounds(centre, spread * (spread > _ROUNDING)))
+            offset = 1 / cleaning.bounds.spread.astype(float)
+            components = _components(sample, offset)
+            for _ in range(_RESCALINGS if len(components) > 1 else 0):
+                left = Bounds.of(_apart(sample, scales, components)[0]).spread
+                scales = np.minimum(scales / left, np.float32(_MOST_SCALE))
+                components = _components(sample * scales, offset * scales)
+        centre, spread = Bounds.of(_unbounded(sample, scales, components))
+        return cls(scales, components, Bounds(centre, spread * (spread > _ROUNDING)))
 
     @classmethod
     def described_by(cls, described: list[Any]) -> "Features":
-        return cls(described[0], Bounds(*described[1]))
+        return cls(described[0], described[1], Bounds(*described[2]))
 
     @property
     def width(self) -> int:
         return len(self.bounds.centre)
 
     def __call__(self, block: Array) -> Array:
-        return self.bounds(_unbounded(block, self.components))
+        return self.bounds(_unbounded(block, self.scales, self.components))
 
 
 class Pooling(NamedTuple):
@@ -104,9 +125,9 @@ class Pooling(NamedTuple):
     bounds: Bounds
 
     @classmethod
-    def of(cls, weights: Array, sample: Array) -> "Pooling":
+    def of(cls, weights: Array, sample: Iterable[Array]) -> "Pooling":
         weights = weights.astype(np.float32)
-        return cls(weights, Bounds.of(_pooled(sample, weights)))
+        return cls(weights, Bounds.of(np.vstack([_pooled(rows, weights) for rows in sample])))
 
     @classmethod
     def described_by(cls, described: list[Any]) -> "Pooling":

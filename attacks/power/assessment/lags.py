@@ -1,7 +1,8 @@
 """Lags at which the traces might follow their groups, if a row was lost or doubled.
 
-Features are correlated with the groups of other rows: of near rows in all traces, and of far rows
-in one stretch of them, by FFT. That only proposes lags. Each must then pass the t-tests.
+Features and their squares are correlated with the groups of other rows: of near rows in all
+traces, and of far rows in one stretch of them, by FFT. That only proposes lags. Each must then pass
+the t-tests.
 """
 
 from typing import Any
@@ -57,20 +58,21 @@ class NearLags:
 
 def far_proposals(cleaned: Leakage, features: Features) -> list[int]:
     count = len(cleaned.traces)
-    length = min(count, _STRETCH_ROWS, _STRETCH_VALUES // features.width)
+    width = 2 * features.width
+    length = min(count, _STRETCH_ROWS, _STRETCH_VALUES // width)
     if length < _FEWEST_ROWS:
         return []
     start, reach = (count - length) // 2, length // 2
-    columns = np.zeros((features.width, length), np.float32)
+    columns = np.zeros((width, length), np.float32)
     for block, texts in cleaned.blocks(rows=range(start, start + length)):
-        values = features(block)
+        values = np.hstack([plain := features(block), plain * plain])
         columns[:, texts[ROW] - start] = (values - values.mean(axis=0)).T
     labels = around(cleaned.traces.arrays[GROUP], start - reach, start + length + reach)
     signs = _SIGNS[labels]
     signs -= (signs != 0) * signs[signs != 0].mean()
     size = 1 << (len(signs) - 1).bit_length()
     spectrum = np.fft.rfft(signs, size)
-    scores = np.empty((features.width, 2 * reach + 1), np.float32)
+    scores = np.empty((width, 2 * reach + 1), np.float32)
     for some in batches(columns):
         sums = np.fft.irfft(np.fft.rfft(columns[some], size).conj() * spectrum, size)
         noise = np.linalg.norm(columns[some], axis=1, keepdims=True) * signs[signs != 0].std()

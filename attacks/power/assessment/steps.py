@@ -4,7 +4,7 @@ Beside its features, a step tests all samples pooled, for a weak leak of any sha
 traces gives each sample a weight, and only the other half is tested, so chance cannot add up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, Literal
@@ -20,12 +20,13 @@ from sidelock.attacks.power.leakage import ROW, Leakage
 from sidelock.attacks.power.statistics import TTest
 from sidelock.captures.traces.traceset import GROUP, Array
 
-RAW, TRIMMED, LEVELLED, ALIGNED = "raw", "trimmed", "levelled", "aligned"
+RAW, TRIMMED, LEVELLED, ALIGNED, WARPED = "raw", "trimmed", "levelled", "aligned", "warped"
 COST = 8
 """Of a sample here, against one in a plain pass."""
-_CLEANED_STEPS = 3
+_CLEANED_STEPS = 4
 _POWERS = (1, 3)  # of a sample's t, as its weight: for a leak in most samples, and in a few
 _HEAVIEST = 10.0  # a t can be infinite
+_ROWS_A_SUM = 16  # at least, or long traces spend their time moving the sums
 _FEWEST_TRACES = 2  # in a group, for a variance
 
 Kind = Literal["sample", "sum", "component", "pooled"]
@@ -56,12 +57,12 @@ class Finding:
 
 @dataclass(frozen=True)
 class Examination:
-    """`test` is of the features, which start with the samples."""
+    """`test` is of the features, which start with the samples. `lags` are worth a look."""
 
     test: TTest
     findings: list[Finding]
     pooling: Pooling | None = None
-    lags: NearLags | None = None
+    lags: Sequence[int] = ()
 
     @property
     def leak(self) -> Finding | None:
@@ -118,7 +119,8 @@ class Step:
         findings = list(_findings(self.name, test, family, self.cleaned.window))
         if min(pooled.counts) >= _FEWEST_TRACES:
             findings += self._pooled_findings(pooled, family)
-        return Examination(test, sorted(findings, key=lambda each: each.order), pooling, lags)
+        findings.sort(key=lambda each: each.order)
+        return Examination(test, findings, pooling, lags.proposals() if lags else ())
 
     def _pooling(self, test: TTest, family: Family) -> Pooling:
         samples = self.cleaned.points
@@ -126,7 +128,9 @@ class Step:
         for at in range(family.order):
             t = family.t_values(test, at + 1)[:samples].clip(-_HEAVIEST, _HEAVIEST)
             weights[at, :, at] = t[:, None] ** np.array(_POWERS)
-        return Pooling.of(weights.reshape(2, samples, -1), self.features(self.cleaned.sample))
+        sample = self.cleaned.sample
+        features = (self.features(sample[some]) for some in batches(sample))
+        return Pooling.of(weights.reshape(2, samples, -1), features)
 
     def _pooled_findings(self, pooled: TTest, family: Family) -> Iterator[Finding]:
         limit, window = family.limit(pooled), self.cleaned.window
@@ -142,7 +146,10 @@ def cleaned_steps(leakage: Leakage) -> Iterator[Step]:
     if leakage.points > 1:
         yield Step(LEVELLED, leakage.cleaned(levelled=True))
     if leakage.shifts is None and leakage.is_jittered:
-        yield Step(ALIGNED, leakage.aligned().cleaned(levelled=leakage.points > 1))
+        leakage = leakage.aligned()
+        yield Step(ALIGNED, leakage.cleaned(levelled=leakage.points > 1))
+    if warped := leakage.warped():
+        yield Step(WARPED, warped.cleaned(levelled=leakage.points > 1))
 
 
 def feature_blocks(
@@ -150,7 +157,7 @@ def feature_blocks(
 ) -> Iterator[tuple[Array, Array]]:
     """The features of those traces, and their rows."""
     for block, texts in cleaned.blocks(rows=rows):
-        for some in batches(block):
+        for some in batches(block, _ROWS_A_SUM):
             yield features(block[some]), texts[ROW][some]
 
 

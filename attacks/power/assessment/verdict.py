@@ -14,6 +14,7 @@ from sidelock.attacks.power.assessment.steps import (
     LEVELLED,
     RAW,
     TRIMMED,
+    WARPED,
     Examination,
     Finding,
     Step,
@@ -31,6 +32,7 @@ _AFTER = {
     TRIMMED: "once wild values are trimmed",
     LEVELLED: "once each trace's offset and shared noise are removed",
     ALIGNED: "once the traces are aligned",
+    WARPED: "once the traces are warped to undo delays within them",
 }
 
 
@@ -95,11 +97,7 @@ class Assessor:
         tests = self.family.tests * len(self._leakage.traces)
         family = self.family._replace(tests=tests, chance=FALSE_DOUBTS)
         for step in self._steps:
-            near = self.examinations[step.name].lags
-            lags = [
-                *(near.proposals() if near else []),
-                *far_proposals(step.cleaned, step.features),
-            ]
+            lags = [*self.examinations[step.name].lags, *far_proposals(step.cleaned, step.features)]
             for lag in dict.fromkeys(lags):
                 if leak := step.examine(family, Split(lag)).leak:
                     return Verdict("undecided", self._lagging(lag, leak), lag=lag)
@@ -124,7 +122,7 @@ class Assessor:
             or doubts.lost_samples(leakage, self.limit)
             or doubts.clipping(leakage)
         )
-        if not reason and (last := self._steps[-1]).name == ALIGNED:
+        if not reason and (last := self._steps[-1]).name in (ALIGNED, WARPED):
             reason = doubts.clipping(replace(last.cleaned, cleaning=None))
         return Verdict("undecided", reason) if reason else None
 

@@ -161,7 +161,7 @@ def test_tvla_does_not_pass_a_leak_that_bad_data_hides(saved, fault, status, wor
     elif fault == "infinite":
         arrays["traces"][np.flatnonzero(is_random)[:100], 3] = np.inf
     else:
-        arrays["traces"][7] = 1e5 if fault == "glitch" else 9.9e37
+        arrays["traces"][7] += 1e5 if fault == "glitch" else 9.9e37
     result = run_tvla(saved(arrays))
     assert result["status"] == status
     assert words in result["reason"]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 
 import numpy as np
 import pytest
-from toy_traces import Device, nibbles, weight
+from toy_traces import Bench, Device, nibbles, weight
 
 from sidelock.attacks.power import dpa, parts, search, snr, tvla
 from sidelock.attacks.power.statistics import TTest
@@ -81,6 +81,28 @@ def test_tvla(compare):
     device.plaintexts[:300] = 0  # so that a part has only one group
     arrays = device.arrays(jittered(device, device.weights("Sout1")) + 1e6)
     assert compare(tvla.assess, arrays, None, 2, True)[0]["status"] == "leakage"
+
+
+@pytest.mark.parametrize("case", ["jitter", "delays", "lag", "blocks"])
+def test_the_later_steps_of_tvla(compare, case):
+    bench = Bench(groups=np.arange(1200) // 600 if case == "blocks" else None).leak(50, 1)
+    if case in ("jitter", "delays"):
+        getattr(bench, case)().offsets().blanks()
+    bench.traces = np.roll(bench.traces, case == "lag", axis=0)
+    result, names = compare(tvla.assess, bench.arrays(), None, 2, False)
+    assert result["status"] == ("undecided" if case == "lag" else "leakage")
+    assert names.count("features") >= 18
+    assert names.count("course") == 3 * (case == "blocks")
+
+
+def test_dpa_on_cleaned_traces_with_reversed_texts(compare):
+    device = Device("des", 300)
+    arrays = device.arrays(np.pad(device.weights("Sout1", "Sout2"), ((0, 0), (0, 30))))
+    arrays["traces"][7] *= 1e6
+    arrays |= {end: arrays[end][:, ::-1] for end in ("plaintext", "ciphertext")}
+    plan = {"order": 1, "align": False, "max_keys": 1 << 16}
+    result, _ = compare(dpa.attack, arrays, "des", None, None, {"model": "hw"}, plan)
+    assert result["key"] == device.key
 
 
 def test_snr_of_a_wire(compare):
