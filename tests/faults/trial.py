@@ -79,7 +79,7 @@ class Trial(ExitStack):
     def _ending(self, process):
         errors, answer = process.log.read_text(), process.log.with_suffix(".json").read_text()
         assert "Traceback" not in errors + answer, errors + answer
-        chatter = ("warning: ", "Compiling Yosys")
+        chatter = ("warning: ", "Compiling Yosys", "Enabling: ", "Adding ")
         lines = [line for line in errors.splitlines() if not line.startswith(chatter)]
         messages = [line for line in lines if " jobs, " not in line]
         assert len(messages) <= 1, errors
