@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from sidelock.harness.errors import InputError
 _KEY = "key"
 _KEY_BYTES = (8, 16, 24, 32)
 _SCHEDULE_BYTES = (96, 128, 176, 208, 240)
+_BIT_ORDERS: tuple[Literal["big", "little"], ...] = ("big", "little")
 _SECRET_WORD = re.compile(r".*key(?!sight|word|board).*|.*secret.*|seeds?|r?ks?|kek|[pm]sk|sk")
 _SIZE_WORD = re.compile(r"(key)?(bits|bytes|len|length|size)")
 _PUBLIC_WORD = re.compile(
@@ -29,16 +30,23 @@ _PUBLIC_WORD = re.compile(
     r"|hash|sha|md|digest|checksum|commit|serial|sn|id|uuid)s?"
 )
 _HEX_RUN = re.compile("[0-9a-f]{16,}", re.IGNORECASE)
-_HEX_GROUP = r"(?:0x|\\x)?(?:[0-9a-f]{2}){1,4}\b"
+_HEX_GROUP = r"(?:(?:0x|\\x)[0-9a-f]{1,8}u?l?|(?:[0-9a-f]{2}){1,4})(?![0-9a-z])"
 _HEX_GROUPS = re.compile(
-    rf"(?<![0-9a-z]){_HEX_GROUP}(?:[\s:,-]{{0,2}}{_HEX_GROUP})+", re.IGNORECASE
+    rf"""(?<![0-9a-z]){_HEX_GROUP}(?:['"]?\s*+[:,;|._-]?\s*+['"]?{_HEX_GROUP})+""", re.IGNORECASE
 )
-_LISTED_IN_TEXT = re.compile(r"\b[0-9]{1,3}(?:[\s,]+[0-9]{1,3}\b){7,}+")
+_LISTED_IN_TEXT = re.compile(r"-?\b[0-9]{1,3}(?:(?:\.0?)?[\s,;]+-?[0-9]{1,3}\b){7,}+")
+_ENCODED = re.compile(
+    r"\b[0-9]{7,10}(?:[\s,;]+-?[0-9]{7,10}\b){3,}+"  # 32-bit words in decimal
+    r"|(?<![\w+/-])(?:[\w+/-]{22}==|[\w+/-]{43}=)"  # Base64
+    r"""|\bb(['"])(?=.{0,128}?\\x)(?:\\.|(?!\1)[^\\]){8,256}+\1?"""  # as Python prints bytes
+)
 _REMOVED = "[removed]"
 _ROWS_COMPARED = 4096
 _COLUMNS_COMPARED = 256
-_TELLING_VALUES, _TELLING_REPEATS = 5, 16
-"""With so many values, and so many repeats of a byte, no column follows that byte by chance."""
+_TELLING_VALUES = 5
+"""A column with fewer values, such as a group, tells little of a byte."""
+_BY_CHANCE = 1e-3
+"""How often an array that is independent of the texts may be taken out all the same."""
 
 
 def _words(name: str) -> list[str]:
@@ -62,7 +70,11 @@ def _as_text(value: Any) -> str:
 
 
 def _digits(text: str) -> str:
-    return re.sub(r"(?i)0x|\\x|[^0-9a-f]", "", text)
+    return re.sub(r"(?i)0x|\\x|[^0-9a-f]", "", re.sub(r"(?i)0x(?=[0-9a-f]\b)", "0", text))
+
+
+def _are_bits(array: Array) -> bool:
+    return np.array_equal(np.unique(array), (0, 1))
 
 
 def _forms(value: Any) -> Iterator[bytes]:
@@ -71,11 +83,11 @@ def _forms(value: Any) -> Iterator[bytes]:
         yield value
         value = _as_text(value)
     if isinstance(value, str):
-        yield value.encode(errors="replace")
+        yield from (value.encode(encoding, "replace") for encoding in ("utf-8", "latin-1"))
         for found in _HEX_RUN.findall(value) + _HEX_GROUPS.findall(value):
             yield bytes.fromhex(_digits(found)[: len(_digits(found)) & ~1])
         for found in _LISTED_IN_TEXT.findall(value):
-            yield bytes(int(each) % 256 for each in re.findall("[0-9]+", found))
+            yield bytes(int(each) % 256 for each in re.findall("-?[0-9]+", found))
     elif isinstance(value, int):
         yield abs(value).to_bytes(-(-value.bit_length() // 64) * 8)
     elif isinstance(value, list | np.ndarray):
@@ -83,6 +95,8 @@ def _forms(value: Any) -> Iterator[bytes]:
             array = np.asarray(value)
             if array.dtype.kind in "SU":
                 yield from _forms(" ".join(map(_as_text, array.flat)))
+            if array.dtype.kind in "biu" and _are_bits(array):
+                yield from (np.packbits(array, None, order).tobytes() for order in _BIT_ORDERS)
             if array.dtype.kind in "iu":
                 for size in (1, 2, 4, 8):
                     yield from (array.astype(f"{order}u{size}").tobytes() for order in "<>")
@@ -138,17 +152,17 @@ class _Search:
             size = len(_digits(found[0])) // 2
             # A word such as "be" may have joined the groups, and a date is in groups too.
             is_long = size > _KEY_BYTES[-1] if found.re is _HEX_RUN else size >= _KEY_BYTES[0]
-            is_date = size < 16 and re.match(r"(19|20)[0-9]{2}[0-9\s:-]+$", found[0])
+            is_date = size < 16 and re.match(r"(19|20)[0-9]{2}[0-9\s:._-]+$", found[0])
             has_form = (size in _KEY_BYTES or is_long) and not is_public and not is_date
             return _REMOVED if has_form or self.holds_key(found[0]) else found[0]
 
+        text = text if is_public else _LISTED_IN_TEXT.sub(_REMOVED, _ENCODED.sub(_REMOVED, text))
         text = _HEX_GROUPS.sub(without, _HEX_RUN.sub(without, text))
-        text = text if is_public else _LISTED_IN_TEXT.sub(_REMOVED, text)
         return _REMOVED if self.holds_key(text) else text
 
     def cleaned(self, value: Any, name: str = "") -> Any:
         """Metadata, without its keys."""
-        if isinstance(value, dict):
+        if isinstance(value, dict) and not self._lists_key(value, name):
             kept = {}
             for field, each in value.items():
                 shown = self._text(field, False)
@@ -159,12 +173,22 @@ class _Search:
             return kept
         if isinstance(value, str):
             clean: Any = self._text(value, _is_public(name))
-        elif self.holds_key(value) or (_has_key_form(value) and not _is_public(name)):
+        elif self._lists_key(value, name):
             clean = _REMOVED
         else:
             return [self.cleaned(each, name) for each in value] if type(value) is list else value
         self.removed += [name] * (clean != value)
         return clean
+
+    def _lists_key(self, value: Any, name: str) -> bool:
+        """As a number, or in parts: in a list, or under their numbers."""
+        if isinstance(value, dict):
+            value = list(value.values()) if all(field[-1:].isdigit() for field in value) else []
+        if isinstance(value, list) and all(type(each) is str for each in value):
+            joined = " ".join(value)
+            if _HEX_GROUPS.fullmatch(joined) and self._text(joined, _is_public(name)) != joined:
+                return True
+        return self.holds_key(value) or (_has_key_form(value) and not _is_public(name))
 
     def keeps(self, name: str, rows: Rows) -> bool:
         """Whether an array of one row a trace may stay."""
@@ -197,24 +221,41 @@ class _Search:
         values = rows[0:_ROWS_COMPARED]
         columns = values.reshape(len(values), -1)
         columns = columns[:, [len(np.unique(c)) >= _TELLING_VALUES for c in columns.T]]
-        return any(_determines(byte, columns) for byte in np.hstack(inputs).T)
+        text_bytes = np.hstack(inputs).T
+        alike = np.array([_chance_alike(column) for column in columns.T])
+        needed = np.log(_BY_CHANCE / len(text_bytes) / max(1, len(alike))) / np.log(alike)
+        return any(_determines(byte, columns, needed) for byte in text_bytes)
 
 
-def _determines(byte: Array, columns: Array) -> bool:
-    """Whether some column is a function of the byte, and not just a copy or a count like it."""
+def _chance_alike(column: Array) -> float:
+    """That two traces have the same value there; no less than for a random byte."""
+    counts = np.unique(column, return_counts=True)[1]
+    return max(1 / 256, float((counts * (counts - 1)).sum() / (len(column) * (len(column) - 1))))
+
+
+def _determines(byte: Array, columns: Array, repeats_needed: Array) -> bool:
+    """Whether some column is a function of the byte, and not just a copy or a count like it.
+
+    That shows where the byte repeats, or in however few traces if it is the byte XOR a constant.
+    """
     pairs = np.unique(byte, return_index=True, return_inverse=True, return_counts=True)
     _, first, again, counts = pairs
-    if np.count_nonzero(counts > 1) < _TELLING_REPEATS:
-        return False
     follows = (columns[first][again] == columns).all(axis=0)
+    is_telling = np.count_nonzero(counts > 1) >= repeats_needed
+    if columns.dtype.kind != "f":
+        added = columns.astype(np.int64) ^ byte[:, None]
+        is_telling |= (added == added[0]).all(axis=0)
+    follows &= is_telling
     return bool((follows & (columns != byte[:, None]).any(axis=0)).any())
 
 
 def _has_key_form(value: Any) -> bool:
-    """A number of over 64 bits, or a list of as many bytes or words as a key or its schedule."""
+    """A number of over 64 bits, or as many bits, bytes or words as a key or its schedule."""
     if isinstance(value, list):
         with suppress(ValueError):
             array = np.asarray(value)
+            if array.dtype.kind in "biu" and array.size / 8 in _KEY_BYTES and _are_bits(array):
+                return True
             if array.dtype.kind in "iuf" and array.size and (array == np.round(array)).all():
                 low, high = array.min(), array.max()
                 are_bytes = -128 <= low < high - 4 < 252

@@ -1,3 +1,5 @@
+import base64
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,3 +38,25 @@ def test_a_key_goes_however_it_is_spelt(key, spell):
 )
 def test_other_text_stays(text):
     assert without_keys(text) == text
+
+
+KEY = bytes.fromhex("9e44c107d2b85a63f01b7c8de5a93026")
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        (KEY.hex("."), "(withheld)"),
+        (KEY.hex(";"), "(withheld)"),
+        (KEY.hex("|", 4).replace("|", " | "), "(withheld)"),
+        (KEY.hex(",", 4).replace(",", ",\n    "), "(withheld)"),
+        (str([hex(byte) for byte in KEY]), "['(withheld)']"),
+        (str([byte - 256 * (byte > 127) for byte in KEY]), "[-(withheld)]"),
+        (str(KEY), "(withheld)"),
+        (base64.b64encode(KEY).decode(), "(withheld)"),
+        (f"run1_unit2_try3_with_{KEY[:8].hex()}.npz", "run1_unit2_try3_with_(withheld).npz"),
+        (f"ourtestingkey{KEY[:8].hex()}", "ourtestingkey(withheld)"),
+    ],
+)
+def test_a_key_goes_from_lists_names_and_encodings(text, left):
+    assert without_keys(text) == left
