@@ -78,9 +78,9 @@ SOUND = {
     "as shipped": [],
     "tied off": wired("{key[15:0], key[31:16]}", extra="1'b0"),
     "reset": wired(extra="!rst_n"),
-    "direction": wired(extra="state == VERIFY"),
 }
 SOUND_AND_SLOW = {
+    "direction": wired(extra="state == VERIFY"),
     "held from reset": wired("held", held("!rst_n")),
     "late reset": wired(logic=held("1", "rst_n"), extra="held[0]"),
     "scrambled": wired("key ^ (key << 3) ^ 32'h5a"),
