@@ -43,6 +43,7 @@ _MOST_NAMES = 1000
 """Of a line, when looking for the header: enough to tell, however long the line is."""
 _NUMBER = re.compile(r"[-+\u2212]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)(e[-+]?[0-9]+)?", re.IGNORECASE)
 _PADDING = " \t\n\xa0\u2009\u202f\u3000\ufeff\u200b"
+_HEX_OR_NAME = re.compile(r"(0x)?([0-9a-f?]{2} ?){4,}+|[a-z][\w.]+|", re.IGNORECASE)
 _COMMENT = re.compile(r'\s*"?#(?!([a-z/0]+[!?]|n/a|#+)([",;\t|]|$))', re.IGNORECASE)
 """But for a spreadsheet's errors, such as #DIV/0!"""
 
@@ -235,14 +236,20 @@ def _parse(lines: Iterable[str], delimiter: str) -> list[str]:
         cells = next(csv.reader(ended, delimiter=delimiter, skipinitialspace=True))
     except csv.Error as error:
         raise InputError(f"not valid CSV: {error}") from None
-    return [cell.strip(_PADDING) for cell in cells] or [""]
+    return [_trimmed(cell) for cell in cells] or [""]
+
+
+def _trimmed(cell: str) -> str:
+    """U+FFFD may be Windows-1252's no-break space. By a number it may be a sign or a unit too."""
+    spaced = cell.replace("\ufffd", " ").strip(_PADDING)
+    return spaced if _HEX_OR_NAME.fullmatch(spaced) else cell.strip(_PADDING)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
     """A space stands for any run of white space, and there a # is no cell of its own."""
     if delimiter == " ":
         line = re.sub(r"^\s*#\s+", "#", line)
-    if '"' in line:
+    if '"' in line or "\ufffd" in line:
         return _parse([line], delimiter)
     cells = line.split(None if delimiter == " " else delimiter)
     return [cell.strip(_PADDING) for cell in cells] or [""]

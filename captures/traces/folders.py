@@ -35,6 +35,7 @@ from sidelock.captures.traces.traceset import (
 from sidelock.harness.errors import InputError, quoted
 
 _WHOLE_SETS = (".cwp", ".trs", ".ets")
+_FRACTION = re.compile(r"(?<=[0-9])\.([0-9]+)")
 _TEXT_IN_NAME = re.compile(r"([A-Za-z]+)=([0-9A-Fa-f]{16,64})")
 
 
@@ -83,8 +84,44 @@ def _counted_name(file: Path) -> str:
     return _TEXT_IN_NAME.sub("", file.stem if file.suffix.lower() in SUFFIXES else file.name)
 
 
-def _numbers(file: Path) -> tuple[int, ...]:
-    return tuple(map(int, re.findall("[0-9]+", _counted_name(file))))
+def _numbers(files: list[Path]) -> dict[Path, tuple[int, ...]]:
+    """Only all the names together show whether they count in hex, or have fractions as times do."""
+    names = list(map(_counted_name, files))
+    if counts := _counts_in_hex(names):
+        return {file: (count,) for file, count in zip(files, counts, strict=True)}
+    if places := _decimal_places(names):
+        names = [_FRACTION.sub(lambda found: found[1].ljust(places, "0"), name) for name in names]
+    numbers = (tuple(map(int, re.findall("[0-9]+", name))) for name in names)
+    return dict(zip(files, numbers, strict=True))
+
+
+def _are_counts(numbers: set[int]) -> bool:
+    return max(numbers) - min(numbers) < 2 * len(numbers)
+
+
+def _shared_start(names: list[str]) -> int:
+    places = map(set, zip(*names, strict=False))
+    return len(list(itertools.takewhile(lambda letters: len(letters) == 1, places)))
+
+
+def _counts_in_hex(names: list[str]) -> list[int]:
+    start = _shared_start(names)
+    end = _shared_start([name[start:][::-1] for name in names])
+    parts = [name[start : len(name) - end] for name in names]
+    is_mixed = {part.isdigit() for part in parts} == {False, True}
+    if not is_mixed or not all(re.fullmatch("[0-9a-fA-F]{1,8}", part) for part in parts):
+        return []
+    counts = [int(part, 16) for part in parts]
+    return counts if _are_counts(set(counts)) else []
+
+
+def _decimal_places(names: list[str]) -> int:
+    """0 if the digits after a point count, as in run1.9 and run1.10."""
+    parts = {part for name in names for part in _FRACTION.findall(name)}
+    if len(lengths := set(map(len, parts))) < 2:
+        return 0
+    is_padded = any(re.match("0.", part) for part in parts if len(part) > min(lengths))
+    return max(lengths) if is_padded or not _are_counts(set(map(int, parts))) else 0
 
 
 def _trace_files(entries: list[Path], source: Source) -> list[Path]:
@@ -93,18 +130,18 @@ def _trace_files(entries: list[Path], source: Source) -> list[Path]:
         file
         for file in entries
         if file.is_file() and (source.dtype or _is_data(file))
-        if not role_of(file.stem) or _numbers(file)
+        if not role_of(file.stem) or re.search("[0-9]", _counted_name(file))
     ]
     kinds = {file: re.sub("[0-9]+", "#", file.suffix.lower()) for file in files}
     usual = [kind for kind, _ in Counter(kinds.values()).most_common(1)]
     files = [file for file in files if kinds[file] in usual]
-    numbered = list(filter(_numbers, files))
+    numbered = [file for file, numbers in _numbers(files).items() if numbers]
     return numbered if 2 * len(numbered) > len(files) else files
 
 
 def _in_order(files: list[Path], stored: Stored) -> list[Path]:
     """By their numbers, so that trace2 comes before trace10. Notes any gap, or doubt."""
-    numbers = {file: _numbers(file) for file in files}
+    numbers = _numbers(files)
     series = {re.sub("[0-9]+", "#", _counted_name(file).lower()): file.name for file in files}
     if len(set(numbers.values())) < len(files):
         # Names of one length are in order as they are, also if they count in hex.

@@ -337,3 +337,28 @@ def test_a_damaged_first_sample_is_named(tmp_path):
 def test_a_first_row_that_is_cut_short_is_named(tmp_path):
     path = save_table(tmp_path / "s.csv", TRACES[0, :4], TRACES)
     check(opened(path), "line 1 was left out", traces=TRACES)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda at: f"t{at:x}",
+        lambda at: f"{at + 0x90:04X}_scope",
+        lambda at: f"t_{1700000000 + at / 4}",
+        lambda at: f"t_{(at + 1) / 100}",
+        lambda at: f"run{at // 15}.{at % 15}",
+    ],
+)
+def test_files_may_be_numbered_in_hex_or_by_their_times(name, tmp_path):
+    for at, trace in enumerate(TRACES):
+        np.save(tmp_path / f"{name(at)}.npy", trace)
+    check(opened(tmp_path), "series" if "run" in name(0) else None, traces=TRACES)
+
+
+def test_windows_1252_has_a_no_break_space_and_a_dash(tmp_path):
+    rows = "".join(f"{text}\xa0,{t[0]},{t[1]}\n" for text, t in zip(HEX, TRACES, strict=True))
+    (path := tmp_path / "set.csv").write_text(f"plaintext\xa0,s0,s1\n{rows}", "cp1252")
+    check(opened(path), traces=TRACES[:, :2], plaintext=PLAIN)
+    path.write_text(f"plaintext,s0,s1\n{rows}{HEX[0]},\u201312,3\n", "cp1252")
+    with pytest.raises(InputError, match=r"line 32.*not a number"):
+        opened(path)
