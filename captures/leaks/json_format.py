@@ -1,5 +1,6 @@
 """The syntax of JSON leak files."""
 
+import hashlib
 import json
 import re
 
@@ -14,6 +15,22 @@ FORMAT_VERSION = 1
 _SETTINGS = ("cipher", "mode", "iv", "observations", "format_version", "simulated", "$schema")
 _EXAMPLE = 'A leak file is {"cipher": "des", "observations": [{"L3": "ef4a6544"}]}.'
 _OBJECT_START = re.compile(r"^[ \t]*\{", re.MULTILINE)
+_SEAL = re.compile(r"unedited if the observations' digest is ([0-9a-f]+)")
+
+
+def seal(observations: str) -> str:
+    """A comment by which a simulated file shows, under any name, whether it was edited."""
+    return f"unedited if the observations' digest is {_digest(observations)}"
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256("".join(text.split()).encode()).hexdigest()[:10]
+
+
+def is_edited(text: str) -> bool:
+    """The seal is on the first line, and covers the others. A file without one cannot tell."""
+    header, _, observations = text.partition("\n")
+    return bool((found := _SEAL.search(header)) and found[1] != _digest(observations))
 
 
 def parse_json(text: str) -> tuple[dict[str, object], list[Row]]:
@@ -24,7 +41,7 @@ def parse_json(text: str) -> tuple[dict[str, object], list[Row]]:
             text = "\n" * title.count("\n") + text[start.start() :]
     try:
         document = json.loads(
-            text.replace("\xa0", " "),
+            re.sub("[\xa0\ufffd]", " ", text),  # a no-break space, also in Windows-1252
             object_pairs_hook=Fields,
             parse_int=Number,
             parse_float=Number,

@@ -12,7 +12,7 @@ from pathlib import Path
 from sidelock.captures.leaks.csv_format import format_cell
 from sidelock.captures.leaks.document import MAX_OBSERVATIONS
 from sidelock.captures.leaks.inexact import Noise
-from sidelock.captures.leaks.json_format import FORMAT_VERSION
+from sidelock.captures.leaks.json_format import FORMAT_VERSION, seal
 from sidelock.captures.leaks.modes import check_chainable, mode_name
 from sidelock.captures.leaks.simulated import random_key, simulate_message
 from sidelock.captures.leaks.values import MAX_OPTIONS, format_value
@@ -143,5 +143,5 @@ def _as_csv(rows: list[Json]) -> str:
 
 
 def _as_json(header: Json, rows: list[Json]) -> str:
-    lines = map(json.dumps, rows)
-    return json.dumps(header)[:-1] + ',\n "observations": [\n  ' + ",\n  ".join(lines) + "\n ]}\n"
+    observations = ' "observations": [\n  ' + ",\n  ".join(map(json.dumps, rows)) + "\n ]}\n"
+    return json.dumps(header | {"comment": seal(observations)})[:-1] + ",\n" + observations

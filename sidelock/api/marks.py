@@ -4,8 +4,10 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
+from sidelock.captures.leaks.json_format import is_edited
 from sidelock.cnf_gen.export import wire_map_of
 from sidelock.harness.outputs import opens_with
+from sidelock.harness.text import read_text
 
 JUNIT = opens_with(rb'<\?xml [^>]*>\s*<testsuites name="sidelock ')
 SARIF = opens_with(rb'[^[]*"runs": \[\s*\{\s*"tool": \{\s*"driver": \{\s*"name": "sidelock"')
@@ -26,7 +28,7 @@ def simulated_leaks(path: Path) -> bool:
     """A CSV file has no place to say so."""
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
         return b'"simulated": true, "format_version"' in archive.comment
-    return _JSON_LEAKS(path)
+    return _JSON_LEAKS(path) and not is_edited(read_text(path))
 
 
 def simulated_traces(path: Path) -> bool:

@@ -4,7 +4,9 @@ import json
 import pytest
 
 from sidelock import InputError
+from sidelock.api.marks import simulated_leaks
 from sidelock.captures.leaks.read import read_leaks
+from sidelock.captures.leaks.write import write_leaks
 from sidelock.cnf_gen.evidence import Bits, OneOf
 
 P, C, L3 = "0123456789abcdef", "85e813540f0ab405", "ef4a6544"
@@ -167,3 +169,12 @@ def test_a_stray_quote_swallows_no_observation(tmp_path):
 def test_reading_leaves_the_csv_module_usable(tmp_path):
     read(tmp_path, "a.csv", CSV)
     assert next(csv.reader(["x" * 1000])) == ["x" * 1000]
+
+
+def test_a_copy_of_a_simulation_is_the_users_once_it_is_edited(tmp_path):
+    made, copy = tmp_path / "made.json", tmp_path / "copy.json"
+    write_leaks("des", ["L3"], 2, str(made), None, "ecb", None, 0, [], seed=1)
+    copy.write_text(text := made.read_text(), newline="\r\n")
+    assert simulated_leaks(copy)
+    copy.write_text(text.replace(json.loads(text)["observations"][0]["L3"], "0badf00d"))
+    assert not simulated_leaks(copy)
