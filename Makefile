@@ -8,7 +8,7 @@ EXTRAS := audit,bitstream,board,cluster,dev,rtl,traces
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help all setup wheel audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test test-slow lint bench bench-power clean
+.PHONY: help all setup wheel audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test test-slow docs lint bench bench-power clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -65,6 +65,9 @@ test: setup ## Run the tests, but for the slowest
 
 test-slow: setup ## Run the slowest tests
 	$(PYTEST) -m slow $(ARGS)
+
+docs: setup ## Write the manual's tables of options, and the API's type stub, again
+	$(BIN)/python tests/docs/generated.py
 
 # Type checkers don't follow the package-dir mapping, so rebuild the installed layout from links.
 lint: setup ## Check style, types and RTL

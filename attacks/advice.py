@@ -9,7 +9,7 @@ from sidelock.attacks.situation import Situation
 from sidelock.attacks.strategy import EASY, EXHAUSTIVE, QUICK_BITS, enumeration, estimate
 from sidelock.cnf_gen.evidence import Batch
 from sidelock.cnf_gen.nodes import Lookup
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _MOST_KEYS_LOG2 = 64
 _GATES_A_SECOND = 2.5e11  # of one core, over all lanes

@@ -13,7 +13,8 @@ from pathlib import Path
 from sidelock.attacks.verdict import MORE_PAIRS, MORE_TIME, NO_SECOND
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import sha256
-from sidelock.harness.jobs import Job, Json, Outcome
+from sidelock.harness.jobs import Job, Outcome
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
 _TASKS = "sidelock.attacks.tasks"
@@ -153,4 +154,4 @@ def _check_unchanged(cipher_files: dict[str, str]) -> None:
     for file, digest in cipher_files.items():
         if sha256(Path(file)) != digest:
             cause = "has changed since this run's folder was started"
-            raise InputError(cause, file=file, fix="Give --out a new folder.")
+            raise InputError(cause, file=file, fix="Give `out` a new folder.")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from sidelock.attacks.check import Key
 from sidelock.attacks.verdict import Verdict
 from sidelock.cnf_gen.circuit import KEY, Circuit, to_hex
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 CHECKED = "it reproduces every observation in simulation"
 _SHOWN_KEYS = 8

@@ -13,7 +13,7 @@ from sidelock.attacks.search import Division, Search
 from sidelock.attacks.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
 from sidelock.attacks.verdict import MORE_OBSERVATIONS, MORE_PAIRS, NO_SECOND, Verdict
 from sidelock.cnf_gen.evidence import Evidence
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _COUNTING_SECONDS = 5.0
 _LISTED_KEYS = 1 << 16

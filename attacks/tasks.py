@@ -20,7 +20,8 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.layout import layout
 from sidelock.cnf_gen.solvers import solver_name
 from sidelock.harness.files import sha256
-from sidelock.harness.jobs import Json, publish
+from sidelock.harness.jobs import publish
+from sidelock.harness.records import Json
 
 _DRAWN_WIRES = 64
 _REPEATED_SECONDS = 2.0  # every cube goes through the earlier moves again

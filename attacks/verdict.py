@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 NO_SECOND = "a key fits, but no second was ruled out"
 

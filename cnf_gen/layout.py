@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sidelock.cnf_gen.circuit import Circuit
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 
 def layout(circuit: Circuit, names: Iterable[str]) -> Json:

@@ -26,7 +26,7 @@ from sidelock.costs.transfers import (
     synthetic_transfers,
 )
 from sidelock.harness.compiled import kernel
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.proofs.schemes.bus import GcmBus, SenssBus
 from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES
 from sidelock.proofs.schemes.gcm import IV_BITS

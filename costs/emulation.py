@@ -15,7 +15,7 @@ from sidelock.captures.firmware.machine import Machine
 from sidelock.captures.firmware.target import CALL, Target
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 UNNAMED = "(no symbol)"
 _CHUNK_ROWS = 1 << 18
@@ -28,7 +28,7 @@ class Calls(Target):
 
     def _check_calls(self) -> None:
         if CALL not in self.stages:
-            raise InputError("names no function", place="--call", fix="Write --call 'main()'.")
+            raise InputError("names no function", place="`call`", fix="Write `call` 'main()'.")
 
 
 def compile_sources(sources: list[str], compiler: Json, calls: Json, output: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 from sidelock.costs.published import PUBLISHED
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 Basis = Literal["measured", "modelled", "published"]
 

@@ -9,8 +9,8 @@ from pydantic import AfterValidator, Field, model_validator
 
 from sidelock.captures.firmware.cache_shape import CacheShape, parse_cache
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.jobs import Json
 from sidelock.harness.manifests import Table, read_manifest
+from sidelock.harness.records import Json
 from sidelock.proofs.schemes.chip import WORD_BYTES
 
 MAX_PROCESSORS = 64
@@ -18,7 +18,7 @@ MAX_LAST_LEVEL_BYTES = 256 << 20
 MAX_CHOICES = 16
 
 
-def cache_shape(text: str, place: str = "--cache") -> CacheShape:
+def cache_shape(text: str, place: str = "`caches`") -> CacheShape:
     shape = parse_cache(text, place)
     if shape.line < WORD_BYTES:
         cause = f"{quoted(text)} needs a line of at least one cipher block, {WORD_BYTES} bytes"
@@ -162,13 +162,13 @@ class Session(Table):
         }
         if len(parts := text.split(",")) != len(tables):
             cause = f"{quoted(text)} is not HANDSHAKE,CIPHER,HASH, such as rsa,aes128-cbc,sha1"
-            raise InputError(cause, place="--suite")
+            raise InputError(cause, place="`suites`")
         names = []
         for part, (kind, table) in zip(map(str.strip, parts), tables.items(), strict=True):
             known = {name.casefold(): name for name in table}
             if part.casefold() not in known:
                 fix = nearest(part, table) or f"Use {', '.join(table)}."
-                raise InputError(f"unknown {kind} {quoted(part)}", place="--suite", fix=fix)
+                raise InputError(f"unknown {kind} {quoted(part)}", place="`suites`", fix=fix)
             names.append(known[part.casefold()])
         return names
 

@@ -8,7 +8,7 @@ from sidelock.captures.firmware.cache import FLUSH, READ, WRITE, Cache
 from sidelock.captures.firmware.cache_shape import CacheShape
 from sidelock.costs.figures import Sheet, modelled, with_published
 from sidelock.costs.parameters import Parameters, Reencryption, last_level_shape
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _OLD, _PLAIN, _NEW, _SCRATCH = range(4)
 _CHUNK_LINES = 1 << 18

@@ -12,7 +12,7 @@ from sidelock.costs.parameters import Parameters, cache_shape, merged
 from sidelock.costs.software.custom import parse_customs
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import check_readable
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 TITLES = {
     "hardware": "Hardware",
@@ -25,10 +25,10 @@ TITLES = {
 }
 """The parts of the report, in order."""
 _OPTIONS = {
-    "caches": "--cache",
-    "bandwidths": "--bandwidth",
-    "suites": "--suite",
-    "sizes": "--size",
+    "caches": "`caches`",
+    "bandwidths": "`bandwidths`",
+    "suites": "`suites`",
+    "sizes": "`sizes`",
 }
 
 
@@ -75,16 +75,16 @@ def choose_parts(only: Sequence[str], served: dict[str, Sequence[str]]) -> list[
     names = {name.strip().casefold().replace("-", "") for name in only}
     for name in sorted(names - {*TITLES, "all"}):
         fix = nearest(name, TITLES) or f"Use {', '.join(TITLES)} or all."
-        raise InputError(f"unknown part {quoted(name)}", place="--only", fix=fix)
+        raise InputError(f"unknown part {quoted(name)}", place="`only`", fix=fix)
     used = {part for parts in served.values() for part in parts}
     if "trace" in names - used:
-        raise InputError("the trace part needs --power-trace", place="--only")
+        raise InputError("the trace part needs `power_trace`", place="`only`")
     if "all" in names or not (names or used):
         names = set(TITLES) - ({"trace"} - used)
     for option, parts in served.items() if names else ():
         if names.isdisjoint(parts):
-            fix = f"Add {parts[0]} to --only."
-            raise InputError(f"leaves out the part that uses {option}", place="--only", fix=fix)
+            fix = f"Add {parts[0]} to `only`."
+            raise InputError(f"leaves out the part that uses {option}", place="`only`", fix=fix)
     return [part for part in TITLES if part in (names or used)]
 
 

@@ -14,7 +14,7 @@ from sidelock.captures.traces.text_files import read_csv, read_waveform
 from sidelock.captures.traces.traceset import TRACES, Array
 from sidelock.costs.figures import Basis, Sheet, figure
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _LARGEST_SETTING = 1e15
 _MOST_COLUMNS, _LEAST_SAMPLES = 5, 16
@@ -82,12 +82,12 @@ def _check_is_a_current(sums: _Sums, supply: float, scale: float) -> None:
         )
     if sums.mean * scale >= supply:
         cause = f"puts {sums.mean * scale:.4g} V across the shunt, which is more than the supply"
-        raise InputError(cause, fix="Give the volts of a sample of 1 with --scale.")
+        raise InputError(cause, fix="Give the volts of a sample of 1 with `scale`.")
 
 
 def integrate(path: str, ohms: float, supply: float, rate: float, scale: float) -> list[Json]:
     """`scale` is the volts across the shunt for a sample of 1."""
-    for option, value in {"--shunt": ohms, "--supply": supply, "--sample-rate": rate}.items():
+    for option, value in {"`shunt`": ohms, "`supply`": supply, "`sample_rate`": rate}.items():
         if not 1 / _LARGEST_SETTING <= value <= _LARGEST_SETTING:
             cause = f"must be from {1 / _LARGEST_SETTING:g} to {_LARGEST_SETTING:g}"
             raise InputError(cause, place=option)

@@ -20,8 +20,9 @@ from sidelock.costs.software.custom import parse_customs
 from sidelock.costs.software.profile import Profile
 from sidelock.harness.errors import InputError, install_hint
 from sidelock.harness.files import sha256
-from sidelock.harness.jobs import Job, Json
+from sidelock.harness.jobs import Job
 from sidelock.harness.outputs import free_name
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
 PROGRAM, VERSUS = "program", "versus"
@@ -212,6 +213,6 @@ class Study:
             return Profile(found, self._request.call_bytes)
         if found["bytes"] >= found["buffer_bytes"]:
             cause = f"reads all {found['buffer_bytes']} bytes of its input, and may run past them"
-            fix = "Pass less; or pass longer buffers within ctx or --ram, and give --bytes."
-            raise InputError(cause, place="--call" if name == PROGRAM else "--versus", fix=fix)
+            fix = "Pass less; or pass longer buffers within ctx or `ram`, and give `call_bytes`."
+            raise InputError(cause, place="`call`" if name == PROGRAM else "`versus`", fix=fix)
         return Profile(found, found["bytes"] or None)

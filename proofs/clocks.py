@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 
 _LATCHES = ("$dlatch", "$adlatch", "$dlatchsr", "$sr")

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 Bit = int | str
 """A net's number, or a constant: 0, 1, x or z."""

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.proofs.flattening import OUTLINE, FlawError, flatten
 from sidelock.proofs.graph import Bit, Graph, ports_of, top_module

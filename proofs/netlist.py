@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
 from sidelock.harness.manifests import Table
+from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.clocks import check_one_clock, is_sequential

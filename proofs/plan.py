@@ -7,8 +7,8 @@ from functools import partial
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.jobs import Json
 from sidelock.harness.outputs import deliver, free_name
+from sidelock.harness.records import Json
 from sidelock.proofs import verdicts
 from sidelock.proofs.agreement import verdicts as scheme_verdicts
 from sidelock.proofs.checks import Check, Design
@@ -28,7 +28,7 @@ def select(designs: Sequence[Design], names: Sequence[str]) -> list[Design]:
     for name in names:
         if name not in known:
             cause = f"{quoted(name)} is not a property"
-            raise InputError(cause, place="--properties", fix=nearest(name, known))
+            raise InputError(cause, place="`properties`", fix=nearest(name, known))
     chosen = []
     for design in designs:
         wanted = [check.name for check in design.checks if check.name in names or not names]

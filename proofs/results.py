@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 Status = Literal["proved", "bounded", "undecided", "failed"]
 Layer = Literal["rtl", "forge", "model"]

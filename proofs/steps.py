@@ -4,8 +4,8 @@
 
 from typing import Literal
 
-from sidelock.harness.jobs import Json
 from sidelock.harness.manifests import Table
+from sidelock.harness.records import Json
 from sidelock.harness.sources import names_unknown_files
 from sidelock.proofs.model import Model
 from sidelock.proofs.netlist import Netlist

@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json, NoAnswerError
+from sidelock.harness.jobs import NoAnswerError
+from sidelock.harness.records import Json
 from sidelock.proofs import guards, netlist, plain_sby
 from sidelock.proofs.flattening import FlawError
 from sidelock.proofs.helpers import compile_with_helpers

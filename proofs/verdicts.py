@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.proofs.checks import Check, PlantedBug
 from sidelock.proofs.model import PROMPT, Model
 from sidelock.proofs.netlist import Netlist

@@ -1,8 +1,9 @@
 """What differs between two run records."""
 
 from collections.abc import Iterator
+from typing import TypedDict
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _COMPARED = ("result", "parameters", "inputs", "seed", "tools")
 _OWN_PATHS = ("run", "report", "sarif", "junit", "vcd")
@@ -10,7 +11,13 @@ _CIRCUMSTANCES = (*_OWN_PATHS, "seconds", "worst_seconds", "cached", "resumed")
 _IDENTITIES = (("fingerprint",), ("design", "name"), ("name",), ("path",), ("wires",))
 
 
-def differences(before: Json, after: Json) -> list[Json]:
+class Difference(TypedDict):
+    field: str
+    before: object
+    after: object
+
+
+def differences(before: Json, after: Json) -> list[Difference]:
     """Times and the run's own paths are left out. A field that one run lacks is None there."""
     old, new = (flattened({name: run[name] for name in _COMPARED}) for run in (before, after))
     return [

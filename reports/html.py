@@ -10,7 +10,7 @@ from pathlib import Path
 import jinja2
 
 from sidelock.harness.files import write_atomic
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.reports.comparison import flattened
 from sidelock.reports.filters import FILTERS, tone
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from sidelock.harness.files import write_atomic
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
+from sidelock.reports.checks import CheckRow, finding_of
 from sidelock.reports.redaction import without_keys
-from sidelock.reports.sarif import finding_of
 
 _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
@@ -43,12 +43,12 @@ def _of_property(each: Json) -> _Case:
     )
 
 
-def write_checks(checks: Sequence[Json] | None, path: Path) -> None:
+def write_checks(checks: Sequence[CheckRow] | None, path: Path) -> None:
     """One case for each check of a project. None stands for a run that has not finished."""
     _write("check", None if checks is None else list(map(_of_check, checks)), path)
 
 
-def _of_check(each: Json) -> _Case:
+def _of_check(each: CheckRow) -> _Case:
     mark = {"passed": None, "failed": "failure"}.get(each["outcome"], "error")
     suite, message = each["command"].split()[0], finding_of(each)
     # Not the command's arguments: a key may be among them, and so may the seed that gives one.

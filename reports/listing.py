@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.text import read_text
 
 _CONTEXT_LINES = 3

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 BLUE, RED, GREY = "#2456a6", "#b3261e", "#c5cbd4"
 _COLOURS = (BLUE, "#c2571a", "#6b4fa0", "#1c2430", "#2a8c9c", "#946200", "#b0447e", "#7a8594")

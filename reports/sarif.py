@@ -7,8 +7,9 @@ from pathlib import Path
 from urllib.parse import quote, unquote_to_bytes
 
 from sidelock.harness.files import write_atomic
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.version import VERSION
+from sidelock.reports.checks import CheckRow, finding_of
 from sidelock.reports.redaction import without_keys
 
 _RULES = {
@@ -89,12 +90,7 @@ def write_sarif(log: Json, path: Path) -> None:
     write_atomic(path, json.dumps(log, indent=1) + "\n")
 
 
-def finding_of(check: Json) -> str:
-    detail = f" ({check['detail']})" if check["detail"] else ""
-    return f"Expected {check['expect'] or 'exit status 0'}; found {check['status']}{detail}"
-
-
-def checks_log(project: Path, checks: Sequence[Json], audits: Mapping[str, Json]) -> Json:
+def checks_log(project: Path, checks: Sequence[CheckRow], audits: Mapping[str, Json]) -> Json:
     """Each check that did not pass, and the findings in the logs of its audits, by name.
 
     Code scanning takes one run of a tool at a time, so they are merged.

@@ -7,7 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.reports.plots import BLUE, GREY, RED, new_plot
 
 _LEGEND: Json = {"loc": "outside upper right", "ncols": 3}

@@ -20,7 +20,8 @@ from sidelock.cnf_gen.evidence import Batch, Evidence, Observation
 from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.lanes import untranspose
 from sidelock.cnf_gen.nodes import Xor
-from sidelock.harness.jobs import Json, publish
+from sidelock.harness.jobs import publish
+from sidelock.harness.records import Json
 
 Facts = Mapping[tuple[int, ...], int]
 

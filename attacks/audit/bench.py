@@ -38,7 +38,7 @@ class Bench:
                 f"input {given.hex()} it gives {output.hex()}, and {self.model.circuit.name} "
                 f"gives {wanted.hex()}"
             )
-            fix = next(self._explanations(), "Check --cipher and the order of the arguments.")
+            fix = next(self._explanations(), "Check `cipher` and the order of the arguments.")
             raise InputError(cause, place=f"in {target.stages[CALL][-1].function}()", fix=fix)
         return History(execution.traces)
 
@@ -63,10 +63,10 @@ class Bench:
                     if reordered(result.to_bytes(size), block_order) != output[:size]:
                         continue
                     changes = {
-                        f"--cipher {name}": name != own,
-                        "--decrypt" if decrypt else "no --decrypt": decrypt != target.decrypt,
-                        f"--key-order {key_order}": key_order != target.key_order,
-                        f"--block-order {block_order}": block_order != target.block_order,
+                        f"`cipher` {name}": name != own,
+                        "`decrypt`" if decrypt else "no `decrypt`": decrypt != target.decrypt,
+                        f"`key_order` {key_order}": key_order != target.key_order,
+                        f"`block_order` {block_order}": block_order != target.block_order,
                     }
                     if options := [option for option, differs in changes.items() if differs]:
                         yield f"Its result is right with {' and '.join(options)}."

@@ -10,7 +10,7 @@ from sidelock.attacks.audit.observe import ACCESS, BUS
 from sidelock.attacks.audit.wires import WireNames
 from sidelock.captures.firmware.debug import Frame
 from sidelock.captures.firmware.locate import Origin
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _STACK_DEPTH = 32
 _RESIDUE_FIXES = {

@@ -12,7 +12,7 @@ from sidelock.attacks.audit.verdicts import OBSERVERS, SECRET_DEPENDENT, UNDECID
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import write_atomic
 from sidelock.harness.formats import check_version
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.text import read_text
 
 _FORMAT, _FORMAT_VERSION = "sidelock-audit-baseline", 1
@@ -62,7 +62,7 @@ class Baseline:
             place = ".".join(map(str, first["loc"])) or None
             cause = f"is not an audit baseline of version {_FORMAT_VERSION} ({first['msg']})"
             raise InputError(
-                cause, file=path, place=place, fix="Write one with --write-baseline."
+                cause, file=path, place=place, fix="Write one with `write_baseline`."
             ) from None
         self._entries = {entry.fingerprint.strip().lower(): entry for entry in entries}
 
@@ -98,10 +98,10 @@ class Gate:
             if name not in known:
                 fix = " ".join(filter(None, [nearest(name, known), f"Use {', '.join(known)}."]))
                 raise InputError(
-                    f"{quoted(name)} is no observer or verdict", place="--fail-on", fix=fix
+                    f"{quoted(name)} is no observer or verdict", place="`fail_on`", fix=fix
                 )
         if _NEVER in names and len(names) > 1:
-            raise InputError("never cannot be combined with anything", place="--fail-on")
+            raise InputError("never cannot be combined with anything", place="`fail_on`")
         observers = tuple(name for name in names if name in OBSERVERS) or OBSERVERS
         level = max(set(names) & set(_LEVELS), key=_LEVELS.index, default=SECRET_DEPENDENT)
         return cls(() if _NEVER in names else observers, level)

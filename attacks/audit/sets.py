@@ -12,7 +12,8 @@ from sidelock.attacks.audit.attack import evidence_of, facts_of, situation_of
 from sidelock.attacks.enabling.protect import smallest_protection
 from sidelock.attacks.strategy import BORDERLINE, estimate
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.harness.jobs import Json, publish
+from sidelock.harness.jobs import publish
+from sidelock.harness.records import Json
 
 Enough = Callable[[Sequence[int]], bool]
 

@@ -24,7 +24,7 @@ from sidelock.cnf_gen.deduce import Deduction, run_steps
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, OneOf, Value
 from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.table import set_bits
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 Bytes = NDArray[np.uint8]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from sidelock.attacks.audit.campaign import Case, Step
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 OBSERVERS = ("bus", "residue", "access")
 RECOVERED, BOUNDED, SECRET_DEPENDENT = "recovered", "bounded", "secret_dependent"

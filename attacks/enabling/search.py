@@ -16,7 +16,8 @@ from heapq import heappop, heappush
 
 from sidelock.attacks.enabling.schedule import Work
 from sidelock.attacks.enabling.trials import Attacker, trial_result
-from sidelock.harness.jobs import Json, Outcome
+from sidelock.harness.jobs import Outcome
+from sidelock.harness.records import Json
 
 WireSet = tuple[str, ...]
 

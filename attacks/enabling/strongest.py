@@ -33,7 +33,7 @@ from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.nodes import Lookup
 from sidelock.cnf_gen.table import set_bits
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 # Each rung takes approximations further. The last is about all that a leak file holds.
 _LADDER = (SAMPLED_OBSERVATIONS, 1 << 13, 1 << 18, 1 << 20, 1 << 22, 1 << 24)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sidelock.attacks.enabling.search import Findings
 from sidelock.attacks.enabling.trials import Assault
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _UNTRIED = {
     "hopeless": "estimated to be out of reach",

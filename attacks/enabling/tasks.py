@@ -14,7 +14,8 @@ from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
 from sidelock.cnf_gen.layout import layout
 from sidelock.cnf_gen.solvers import solver_name
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json, off_the_clock
+from sidelock.harness.jobs import off_the_clock
+from sidelock.harness.records import Json
 
 
 def describe_wires(cipher: str, wires: list[str] | None, solver: str) -> Json:
@@ -25,7 +26,7 @@ def describe_wires(cipher: str, wires: list[str] | None, solver: str) -> Json:
         cause = "there is no wire to search" + " that the texts do not give away" * bool(
             found.public
         )
-        raise InputError(cause, place="--wires", fix="Name wires that depend on the key.")
+        raise InputError(cause, place="`wires`", fix="Name wires that depend on the key.")
     return {
         "cipher": circuit.name,
         **vars(found),

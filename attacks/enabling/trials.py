@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from sidelock.harness.jobs import Job, Json, Outcome
+from sidelock.harness.jobs import Job, Outcome
+from sidelock.harness.records import Json
 
 TASKS = "sidelock.attacks.enabling.tasks"
 

@@ -10,7 +10,7 @@ from sidelock.attacks.power.ranking import Ranking
 from sidelock.attacks.power.scores import Scan
 from sidelock.attacks.power.statistics import ratio
 from sidelock.captures.traces.traceset import Array
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _POINTS = 600
 _SHOWN_TRACES = 5

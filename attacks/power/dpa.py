@@ -18,7 +18,8 @@ from sidelock.cnf_gen.ciphers import built_in_name
 from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.cnf_gen.table import eliminate
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json, publish
+from sidelock.harness.jobs import publish
+from sidelock.harness.records import Json
 
 MAX_HANDED_BITS = 40
 _FEWEST_TRACES = 8
@@ -40,7 +41,7 @@ def attack(
             raise InputError("does not say which cipher it is of", fix=NAME_A_CIPHER)
         if len(traces) < _FEWEST_TRACES:
             cause = f"has {len(traces)} traces, and a correlation needs {_FEWEST_TRACES}"
-            raise InputError(cause, fix="Capture more; if it is transposed, give --transpose.")
+            raise InputError(cause, fix="Capture more; if it is transposed, give `transpose`.")
         origin = Origin.of(setting, source=source, cipher=cipher, counter=counter)
         leakage = Leakage.of(traces, window, threads, origin)
         search = Search(circuit, leakage, Plan(Choice(**choice), **plan))
@@ -53,7 +54,7 @@ def attack(
             cause = f"says that it is of {named}, not {circuit.name}"
             if not search.pairs:  # half of a longer key would pass for a whole one
                 raise InputError(
-                    cause, fix="Drop --cipher, or give both texts to check a key with."
+                    cause, fix="Drop `cipher`, or give both texts to check a key with."
                 )
             known["warnings"].append(f"the file {cause}")
         stored = StoredKeys.of(traces, circuit)

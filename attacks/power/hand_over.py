@@ -5,7 +5,7 @@ from sidelock.attacks.power.texts import confirming
 from sidelock.attacks.recover import recover_key
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _OBSERVATIONS = 4
 

@@ -21,7 +21,7 @@ from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.nodes import Lookup, Word
 from sidelock.cnf_gen.simulate import read
 from sidelock.cnf_gen.table import Table, eliminate, set_bits
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 MAX_BITS = 8
 CONSTANTS = ~1

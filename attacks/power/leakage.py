@@ -31,7 +31,7 @@ from sidelock.captures.traces.traceset import (
 from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import replacing
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 MAX_PAIRED_SAMPLES = 1000
 ROW = "row"
@@ -64,7 +64,7 @@ def parse_window(text: str | None, samples: int) -> range:
         window = range(0)
     if not colon or not 0 <= window.start < window.stop <= samples:
         cause = f"{quoted(text)} is no range of the {samples:,} samples"
-        raise InputError(cause, place="--window", fix="Give FIRST:LAST, as in Python.")
+        raise InputError(cause, place="`window`", fix="Give FIRST:LAST, as in Python.")
     return window
 
 
@@ -128,7 +128,7 @@ class Leakage:
         damage = Damage.of(len(traces), samples, *totals)
         if damage.traces == len(traces):
             cause = "every trace is mostly NaN or infinite"
-            raise InputError(cause, fix="Check the type of its samples, or give --window.")
+            raise InputError(cause, fix="Check the type of its samples, or give `window`.")
         return replace(leakage, damage=damage)
 
     @classmethod
@@ -234,7 +234,7 @@ class Leakage:
         """The centred product of every pair of samples, a sample with itself too."""
         if len(self.window) > MAX_PAIRED_SAMPLES:
             cause = f"the second order takes at most {MAX_PAIRED_SAMPLES:,} samples a trace"
-            raise InputError(cause, fix="Give --window FIRST:LAST around both shares.")
+            raise InputError(cause, fix="Give `window` FIRST:LAST around both shares.")
         return replace(self, order=2)
 
     def powers(self, order: int, grouped: bool, rows: range) -> list[Any]:

@@ -41,19 +41,19 @@ class Choice:
 
     def __post_init__(self) -> None:
         if self.model not in (None, *MODELS):
-            raise InputError("is no model", place="--model", fix=f"Use {', '.join(MODELS)}.")
+            raise InputError("is no model", place="`model`", fix=f"Use {', '.join(MODELS)}.")
         if self.against and not self.wire:
-            raise InputError("needs --wire", place="--against")
+            raise InputError("needs `wire`", place="`against`")
         if self.against and self.model == "hw":
-            raise InputError("is for a distance", place="--against", fix="Use --model hd.")
+            raise InputError("is for a distance", place="`against`", fix="Use `model` hd.")
         if self.wire and self.model == "hd" and not self.against:
             raise InputError(
                 "needs the value that the wire replaces",
-                place="--model hd",
-                fix="Name it with --against.",
+                place="`model` hd",
+                fix="Name it with `against`.",
             )
         if self.bit is not None and (self.model in ("hw", "hd") or not 0 <= self.bit < MAX_BITS):
-            raise InputError(f"is from 0 to {MAX_BITS - 1}, for --model bit", place="--bit")
+            raise InputError(f"is from 0 to {MAX_BITS - 1}, for `model` bit", place="`bit`")
 
 
 def wire_terms(circuit: Circuit, wire: str, against: str | None) -> tuple[str, Terms]:
@@ -63,7 +63,7 @@ def wire_terms(circuit: Circuit, wire: str, against: str | None) -> tuple[str, T
     other, before = circuit.find(against)
     if len(before) != len(word):
         raise InputError(
-            f"{name} has {len(word)} bits and {other} has {len(before)}", place="--against"
+            f"{name} has {len(word)} bits and {other} has {len(before)}", place="`against`"
         )
     return f"{name} XOR {other}", list(zip(word, before, strict=True))
 

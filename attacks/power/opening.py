@@ -10,11 +10,11 @@ from sidelock.captures.traces.traceset import GCM_IV_BYTES, IV, TraceSet
 from sidelock.cnf_gen.ciphers import BUILT_IN, built_in_name, load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 FIRST_COUNTER = 2
 """Of a GCM message's first block; 1 makes the tag's pad."""
-NAME_A_CIPHER = f"Give --cipher: {', '.join(BUILT_IN)}, or a .py definition."
+NAME_A_CIPHER = f"Give `cipher`: {', '.join(BUILT_IN)}, or a .py definition."
 
 
 @contextmanager

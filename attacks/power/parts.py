@@ -19,7 +19,7 @@ from sidelock.attacks.power.spread import packed, unpacked
 from sidelock.attacks.power.statistics import Hypothesis
 from sidelock.captures.traces.traceset import TraceSet
 from sidelock.cnf_gen.circuit import Circuit
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 
 @cache

@@ -16,7 +16,7 @@ from sidelock.attacks.power.spread import shares
 from sidelock.attacks.power.statistics import Correlation, ratio
 from sidelock.attacks.vectors import WIDTH
 from sidelock.captures.traces.traceset import Array
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 SIGNIFICANCE = 1e-3
 SUMS_BYTES = 192 << 20

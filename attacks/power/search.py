@@ -239,7 +239,7 @@ class Search:
             cause = (
                 f"no signal of this model depends on one subkey and the {' or '.join(self.ends)}"
             )
-            raise InputError(cause, fix="Name a wire of the first or last round, or drop --wire.")
+            raise InputError(cause, fix="Name a wire of the first or last round, or drop `wire`.")
         return openings
 
     def _preparations(self) -> Iterator[Leakage]:

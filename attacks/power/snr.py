@@ -23,7 +23,7 @@ from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.cnf_gen.simulate import read
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _CLASSES = 256
 _BYTES_A_SUM = 8 * _CLASSES
@@ -36,7 +36,7 @@ Labeller = Callable[[Chunk], Array]
 def _text_bytes(traces: TraceSet, wire: str | None) -> tuple[list[str], Labeller]:
     ends = [end for end in ENDS if end in traces.arrays and wire in (None, end)]
     if not ends:
-        fix = "Give --plaintexts FILE or --ciphertexts FILE."
+        fix = "Give `plaintexts` FILE or `ciphertexts` FILE."
         raise InputError(f"has no {wire or 'text'}s to sort the traces by", fix=fix)
     names = [
         f"{end}[{at}]" for end in ends for at in range(min(traces.arrays[end].shape[1], _MAX_BYTES))
@@ -49,8 +49,8 @@ def _wire_bytes(
 ) -> tuple[list[str], Labeller]:
     name, terms = wire_terms(circuit, wire, against)
     if key is None:
-        raise InputError("needs the key to compute the wire", place="--wire", fix="Give --key HEX.")
-    bits = circuit.key_bits(parse_exact(key, len(circuit.wire(KEY)), "--key"))
+        raise InputError("needs the key to compute the wire", place="`wire`", fix="Give `key` HEX.")
+    bits = circuit.key_bits(parse_exact(key, len(circuit.wire(KEY)), "`key`"))
     end = ends_of(traces, circuit)[0]
     steps = Deduction(graph_of(circuit)).given([*bits, *(x >> 1 for x in circuit.wire(end))]).steps
 
@@ -96,7 +96,7 @@ def ratios(leakage: Leakage, names: list[str], label: Labeller, points: range) -
 def _doubts_of(key: str, stored: StoredKeys) -> list[str]:
     if stored.variety:
         return [f"{stored.variety}, and the wire is computed with one"]
-    is_allowed = stored.allow(parse_exact(key, len(stored.circuit.wire(KEY)), "--key"))
+    is_allowed = stored.allow(parse_exact(key, len(stored.circuit.wire(KEY)), "`key`"))
     return [] if is_allowed else ["the file stores another key than --key"]
 
 

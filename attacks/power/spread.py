@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from sidelock.harness.jobs import Json, in_parts
+from sidelock.harness.jobs import Job, in_parts
+from sidelock.harness.records import Json
 
 _TASK = "sidelock.attacks.power.parts:perform"
 _VALUES_A_PART = 1 << 29
@@ -67,4 +68,7 @@ def spread(
     """`perform` on each range, or what parts.py's function of that name makes of it elsewhere."""
     common = {"name": name, "arguments": packed(arguments)}
     parts = [common | {"share": [each.start, each.stop]} for each in ranges]
-    return map(unpacked, in_parts(_TASK, parts, lambda at: packed(perform(ranges[at]))))
+    return map(
+        unpacked,
+        in_parts([Job(_TASK, part) for part in parts], lambda at: packed(perform(ranges[at]))),
+    )

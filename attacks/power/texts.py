@@ -31,7 +31,7 @@ def as_counter_blocks(traces: TraceSet, counter: int) -> TraceSet:
     arrays, ivs = dict(traces.arrays), traces.arrays[IV]
     if ivs.shape[1] != GCM_IV_BYTES:
         cause = f"its IVs have {ivs.shape[1]} bytes, and only one of 12 gives GCM's counter blocks"
-        raise InputError(cause, fix="If these are the counter blocks, give them as --plaintexts.")
+        raise InputError(cause, fix="If these are the counter blocks, give them as `plaintexts`.")
     if PLAINTEXT in arrays and np.array_equal(arrays[PLAINTEXT][0:64][:, :12], ivs[0:64]):
         return traces
     tail = np.frombuffer(counter.to_bytes(4), np.uint8)
@@ -50,13 +50,13 @@ def as_counter_blocks(traces: TraceSet, counter: int) -> TraceSet:
 
 def ends_of(traces: TraceSet, circuit: Circuit) -> list[str]:
     if not (ends := [end for end in ENDS if end in traces.arrays]):
-        fix = "Give --plaintexts FILE or --ciphertexts FILE."
+        fix = "Give `plaintexts` FILE or `ciphertexts` FILE."
         raise InputError("has neither plaintexts nor ciphertexts", fix=fix)
     for end in ends:
         size, needed = traces.arrays[end].shape[1], len(circuit.wire(end))
         if 8 * size != needed:
             cause = f"its {end}s have {size} bytes, and those of {circuit.name} have {needed // 8}"
-            raise InputError(cause, fix="Check --cipher.")
+            raise InputError(cause, fix="Check `cipher`.")
     return ends
 
 

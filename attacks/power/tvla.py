@@ -13,7 +13,7 @@ from sidelock.attacks.power.opening import facts, opened
 from sidelock.attacks.power.spread import Origin
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 
 def assess(
@@ -33,7 +33,7 @@ def assess(
         if min(test.counts) < 2:
             cause = f"has {test.counts[0]:,} fixed and {test.counts[1]:,} random traces"
             cause += " that are not blank or mostly NaN" * (sum(test.counts) < len(traces))
-            raise InputError(cause, fix="Capture both groups, interleaved, or give --groups FILE.")
+            raise InputError(cause, fix="Capture both groups, interleaved, or give `groups` FILE.")
         inputs = Inputs.of(traces)
         assessor = Assessor(leakage, test, order, inputs)
         verdict = assessor.verdict()

@@ -23,9 +23,9 @@ _LOCK_TRIES, _LOCK_SECONDS = 5, 0.5
 
 _FIXES = {
     "libusb": "Install libusb 1.0: apt install libusb-1.0-0, or brew install libusb.",
-    "Multiple": "Choose one with --serial-number.",
-    "serial number": "Check --serial-number.",
-    "Could not find": "Check the USB cable and --board; --board sim needs no hardware.",
+    "Multiple": "Choose one with `serial_number`.",
+    "serial number": "Check `serial_number`.",
+    "Could not find": "Check the USB cable and `board`; `board` sim needs no hardware.",
 }
 _ACCESS = "Close other programs that use it, and on Linux install NewAE's udev rules."
 
@@ -64,7 +64,7 @@ def open_bench(settings: Settings, plan: Plan) -> Link:
 
 
 def open_target(scope: Any, settings: Settings) -> Any:
-    """An FPGA keeps its design unless --program gives another."""
+    """An FPGA keeps its design unless `program` gives another."""
     with _connecting(f"the {settings.target} target"):
         if settings.target == CW305:
             return _open_cw305(scope, settings)
@@ -88,7 +88,7 @@ def _open_cw305(scope: Any, settings: Settings) -> Any:
     loading = {"bsfile": settings.program, "force": bool(settings.program)}
     target: Any = cw.target(scope, cw.targets.CW305, **loading)
     if not target.is_programmed():
-        fix = "Give --program a bitstream that was built for this size of Artix-7."
+        fix = "Give `program` a bitstream that was built for this size of Artix-7."
         raise InputError("the CW305's FPGA is not configured", file=settings.program, fix=fix)
     target.pll.pll_enable_set(True)
     for output in range(3):
@@ -101,11 +101,11 @@ def _open_cw305(scope: Any, settings: Settings) -> Any:
 
 def _drive_target_clock(scope: Any, hertz: float) -> None:
     scope.clock.clkgen_freq = hertz
-    _lock(scope, "Try another --clock.")
+    _lock(scope, "Try another `clock`.")
     # A Husky only logs a frequency that it cannot make.
     if not math.isclose(made := scope.clock.clkgen_freq, hertz, rel_tol=_CLOCK_TOLERANCE):
         cause = f"the scope makes {made:,.0f} Hz in place of {hertz:,.0f}"
-        raise InputError(cause, place="--clock", fix="Try another frequency.")
+        raise InputError(cause, place="`clock`", fix="Try another frequency.")
 
 
 def _follow_target_clock(scope: Any, settings: Settings) -> None:
@@ -125,7 +125,7 @@ def _lock(scope: Any, fix: str) -> None:
         time.sleep(_LOCK_SECONDS)
         if scope.clock.adc_locked:
             return
-    raise InputError("the scope's sampling clock does not lock", place="--clock", fix=fix)
+    raise InputError("the scope's sampling clock does not lock", place="`clock`", fix=fix)
 
 
 def _program_microcontroller(scope: Any, settings: Settings) -> None:
@@ -133,6 +133,6 @@ def _program_microcontroller(scope: Any, settings: Settings) -> None:
     try:
         cw.program_target(scope, programmer, settings.program or "")
     except Exception as error:  # each programmer raises kinds of its own
-        fix = "Check --programmer, the target's power, and that the file is built for this chip."
+        fix = "Check `programmer`, the target's power, and that the file is built for this chip."
         cause = f"could not be programmed ({error})"
         raise InputError(cause, file=settings.program, fix=fix) from None

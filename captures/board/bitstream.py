@@ -10,8 +10,8 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import write_atomic
-from sidelock.harness.jobs import Json
 from sidelock.harness.outputs import deliver, is_free
+from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.text import read_text
 from sidelock.harness.yosys import elaborate, yosys_version

@@ -32,12 +32,12 @@ NO_TRIGGER, NO_REPLY, BAD_CRC = "no trigger", "no valid reply", "bad CRC"
 STALE, WRONG, BAD_TRACE, USB_ERROR = "stale reply", "wrong ciphertext", "bad trace", "USB error"
 
 _ADVICE = {
-    NO_TRIGGER: "Check the target's power, clock, firmware and --target, and the trigger on TIO4.",
-    WRONG: "Check that the target computes --cipher, and that --clock is not too fast for it.",
-    BAD_TRACE: "Check --samples and --offset.",
+    NO_TRIGGER: "Check the target's power, clock, firmware and `target`, and the trigger on TIO4.",
+    WRONG: "Check that the target computes `cipher`, and that `clock` is not too fast for it.",
+    BAD_TRACE: "Check `samples` and `offset`.",
     USB_ERROR: "Reconnect the board.",
 }
-_OTHER_ADVICE = "Check the target's power, firmware and serial wiring, --target and --clock."
+_OTHER_ADVICE = "Check the target's power, firmware and serial wiring, `target` and `clock`."
 _SETTLE_SECONDS = 0.05
 _BOOT_SECONDS = 0.25
 _RESET_EVERY = 3

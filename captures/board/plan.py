@@ -41,9 +41,9 @@ class Plan:
         self.reply_bytes = self._result_bytes + _GCM_TAG * self.gcm
 
         rng = self._rng(_SECRETS)
-        key = _given_or("--key", settings.key, rng.bytes(key_bytes))
+        key = _given_or("`key`", settings.key, rng.bytes(key_bytes))
         self.key = bytes.fromhex(circuit.format_key(int.from_bytes(key)))
-        self.fixed = _given_or("--fixed", settings.fixed, rng.bytes(self._free_bytes))
+        self.fixed = _given_or("`fixed`", settings.fixed, rng.bytes(self._free_bytes))
 
     def _rng(self, purpose: int, index: int = 0) -> np.random.Generator:
         return np.random.default_rng([purpose, index, self._seed % (1 << 64)])

@@ -4,14 +4,14 @@ import hashlib
 import json
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from sidelock.cnf_gen.ciphers import built_in_name
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.jobs import Json
-from sidelock.harness.options import check_positive
+from sidelock.harness.options import Option, Options, check_range
+from sidelock.harness.records import Json
 
 
 class Scope(NamedTuple):
@@ -59,34 +59,72 @@ _SPELLINGS = {
     "ice40": ICE40,
     **{core.removesuffix("-core"): core for core in CORE_CIPHERS},
 }
+_TARGETS = (
+    "simpleserial2 (a bench's default), simpleserial1, simpleserial1.0, cw305 or cw312t-ice40. "
+    "Without it, the simulated board skips the USB layer."
+)
 _SIMULATED_ONLY = ("core", "parameters", "noise", "jitter", "faults")
 _PHYSICAL_ONLY = ("clock", "program", "programmer", "serial_number")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
-    """The arguments of `sidelock.capture`, which describes them."""
-
-    board: str
-    traces: int
-    target: str | None = None
-    cipher: str | None = None
-    key: str | None = None
-    plan: str = RANDOM
-    fixed: str | None = None
-    gain: float = DEFAULT_GAIN
-    samples: int | None = None
-    offset: int = 0
-    clock: float | None = None
-    program: str | None = None
-    programmer: str | None = None
-    serial_number: str | None = None
-    retries: int = 10
-    core: str | None = None
-    parameters: Mapping[str, int] | None = field(default=None, hash=False)
-    noise: float | None = None
-    jitter: int | None = None
-    faults: Mapping[str, float] | None = field(default=None, hash=False)
+@dataclass(frozen=True)
+class Settings(Options):
+    board: Annotated[str, Option("NAME", "lite, pro, husky, or sim.", flags=("--board",))]
+    _: KW_ONLY
+    traces: Annotated[int, Option("N", "Traces to store.", positive=True)]
+    target: Annotated[str | None, Option("NAME", _TARGETS)] = None
+    cipher: Annotated[
+        str | None, Option("NAME", "What replies must match (default: aes128, or the core's).")
+    ] = None
+    key: Annotated[str | None, Option("HEX", "The key to load (default: from the seed).")] = None
+    plan: Annotated[
+        str,
+        Option(
+            "NAME", "random; fixed-random for tvla, or fixed-fixed as its control.", choices=PLANS
+        ),
+    ] = RANDOM
+    fixed: Annotated[str | None, Option("HEX", "The fixed plaintext (default: from the seed).")] = (
+        None
+    )
+    gain: Annotated[float, Option("DB", "The amplifier's gain.")] = DEFAULT_GAIN
+    samples: Annotated[
+        int | None,
+        Option("N", "Samples a trace, at four a cycle (default: 5,000; simulated, all)."),
+    ] = None
+    offset: Annotated[int, Option("N", "Samples to skip first.", within=(0, (1 << 32) - 1))] = 0
+    clock: Annotated[
+        float | None,
+        Option("HZ", "The target's clock (default: 7.37e6; CW305, 10e6).", within=(1e6, 50e6)),
+    ] = None
+    program: Annotated[str | None, Option("FILE", "Firmware or a bitstream to load first.")] = None
+    programmer: Annotated[
+        str | None,
+        Option("NAME", "For firmware: stm32f, xmega, avr or sam4s.", choices=PROGRAMMERS),
+    ] = None
+    serial_number: Annotated[
+        str | None, Option("TEXT", "Which scope, if several are connected.")
+    ] = None
+    retries: Annotated[int, Option("N", "Further tries of one block.", within=(0, 1000))] = 10
+    core: Annotated[
+        str | None, Option("NAME", "Simulated: aes, des, 3des, gcm, or a core's manifest.")
+    ] = None
+    parameters: Annotated[
+        Mapping[str, int] | None,
+        Option("NAME=N,…", "Simulated: the core's Verilog parameters.", commas=True),
+    ] = field(default=None, hash=False)
+    noise: Annotated[
+        float | None,
+        Option("TOGGLES", "Simulated: the noise's deviation (default: 4).", within=(0, 1e6)),
+    ] = None
+    jitter: Annotated[
+        int | None, Option("N", "Simulated: shift traces by up to N samples.", within=(0, 10_000))
+    ] = None
+    faults: Annotated[
+        Mapping[str, float] | None,
+        Option(
+            "NAME=P,…", f"Simulated: chances of {', '.join(FAULTS)}.", within=(0, 1), commas=True
+        ),
+    ] = field(default=None, hash=False)
 
     @property
     def simulated(self) -> bool:
@@ -109,35 +147,24 @@ class Settings:
     def checked(self) -> "Settings":
         """The same settings, with proper spellings and the defaults that depend on the board."""
         if _spelling(self.board) in TARGETS:
-            fix = f"Name the scope too, as in --board husky --target {_spelling(self.board)}."
-            raise InputError(f"{quoted(self.board)} is a target", place="--board", fix=fix)
+            fix = f"Name the scope too, as in `board` husky `target` {_spelling(self.board)}."
+            raise InputError(f"{quoted(self.board)} is a target", place="`board`", fix=fix)
         named = replace(
             self,
-            board=_choose("--board", self.board, BOARDS),
-            plan=_choose("--plan", self.plan, PLANS),
-            target=self.target and _choose("--target", self.target, TARGETS),
-            programmer=self.programmer and _choose("--programmer", self.programmer, PROGRAMMERS),
+            board=_choose("`board`", self.board, BOARDS),
+            target=self.target and _choose("`target`", self.target, TARGETS),
             cipher=self.cipher and (built_in_name(self.cipher) or self.cipher),
         )
-        named._check_numbers()
+        check_range(self.samples, 1, named.scope.most_samples, "`samples`")
+        check_range(self.gain, *named.scope.gains, "`gain`")
         for name in _PHYSICAL_ONLY if named.simulated else _SIMULATED_ONLY:
             if getattr(self, name) is not None:
-                cause = f"has no meaning for --board {named.board}"
-                raise InputError(cause, place="--" + name.replace("_", "-"), fix="Leave it out.")
+                cause = f"has no meaning for `board` {named.board}"
+                raise InputError(cause, place=f"`{name}`", fix="Leave it out.")
         if self.fixed is not None and named.plan == RANDOM:
-            fix = f"Add --plan {FIXED_RANDOM}."
-            raise InputError("has no meaning for random plaintexts", place="--fixed", fix=fix)
+            fix = f"Add `plan` {FIXED_RANDOM}."
+            raise InputError("has no meaning for random plaintexts", place="`fixed`", fix=fix)
         return named._for_simulation() if named.simulated else named._for_bench()
-
-    def _check_numbers(self) -> None:
-        check_positive(traces=self.traces)
-        _check_range("--samples", self.samples, 1, self.scope.most_samples)
-        _check_range("--gain", self.gain, *self.scope.gains)
-        _check_range("--offset", self.offset, 0, (1 << 32) - 1)
-        _check_range("--clock", self.clock, 1e6, 50e6)
-        _check_range("--retries", self.retries, 0, 1000)
-        _check_range("--noise", self.noise, 0, 1e6)
-        _check_range("--jitter", self.jitter, 0, 10_000)
 
     def _for_simulation(self) -> "Settings":
         core = self.core or next(
@@ -147,11 +174,10 @@ class Settings:
         if Path(core).suffix.lower() != ".toml":
             if not self.core and core not in CORE_CIPHERS:
                 cause = f"no shipped core computes {quoted(core)}"
-                raise InputError(cause, place="--cipher", fix="Give --core your core's manifest.")
-            core = _choose("--core", core, CORE_CIPHERS, ", or a manifest (.toml)")
-        faults = {_choose("--faults", name, FAULTS): p for name, p in (self.faults or {}).items()}
-        for chance in (*faults.values(), math.fsum(faults.values())):
-            _check_range("--faults, each chance and their sum", chance, 0, 1)
+                raise InputError(cause, place="`cipher`", fix="Give `core` your core's manifest.")
+            core = _choose("`core`", core, CORE_CIPHERS, ", or a manifest (.toml)")
+        faults = {_choose("`faults`", name, FAULTS): p for name, p in (self.faults or {}).items()}
+        check_range(math.fsum(faults.values()), 0, 1, "the sum of `faults`")
         return replace(
             self,
             core=core,
@@ -165,8 +191,8 @@ class Settings:
         target = self.target or SERIAL_2
         if bool(self.programmer) != (bool(self.program) and target not in FPGA_TARGETS):
             cause = "is needed to program a microcontroller, and only then"
-            fix = f"Give --program firmware with --programmer {', '.join(PROGRAMMERS)}."
-            raise InputError(cause, place="--programmer", fix=fix)
+            fix = f"Give `program` firmware with `programmer` {', '.join(PROGRAMMERS)}."
+            raise InputError(cause, place="`programmer`", fix=fix)
         return replace(self, target=target, cipher=self.cipher or "aes128")
 
 
@@ -180,8 +206,3 @@ def _choose(option: str, name: str, known: Collection[str], other: str = "") -> 
         fix = " ".join(filter(None, [nearest(name, known), f"Use {', '.join(known)}{other}."]))
         raise InputError(f"unknown name {quoted(name)}", place=option, fix=fix)
     return proper
-
-
-def _check_range(option: str, value: float | None, least: float, most: float) -> None:
-    if value is not None and not least <= value <= most:
-        raise InputError(f"must be from {least:,.10g} to {most:,.10g}, not {value}", place=option)

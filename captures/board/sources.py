@@ -31,7 +31,7 @@ class Bulk:
         for row in np.flatnonzero((replies[:, : due.shape[1]] != due).any(axis=1)):
             given, got, wanted = (texts[row].tobytes().hex() for texts in (requests, replies, due))
             cause = f"the core encrypts {given} to {got}, where the cipher gives {wanted}"
-            raise InputError(cause, place="--cipher", fix="Check the core and its manifest.")
+            raise InputError(cause, place="`cipher`", fix="Check the core and its manifest.")
         return traces, Counter()
 
 
@@ -46,7 +46,7 @@ def _probe(settings: Settings, seed: int) -> Probe:
     wanted = tuple(8 * size for size in (len(plan.key), plan.request_bytes, plan.reply_bytes))
     if (widths := core_of(settings).widths) != wanted:
         cause = f"the core's key, input and output have {widths} bits, and the cipher's {wanted}"
-        raise InputError(cause, place="--cipher", fix="Name the cipher that the core computes.")
+        raise InputError(cause, place="`cipher`", fix="Name the cipher that the core computes.")
     return Probe(settings)
 
 

@@ -20,7 +20,7 @@ from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Chunk
 from sidelock.captures.traces.write import write_traces
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _CHUNK_SAMPLES = 1 << 21
 _BULK_ROWS = 8192

@@ -55,6 +55,6 @@ _ZIG_TARGETS = {
 def zig_target(name: str) -> list[str]:
     if name.lower() not in _ZIG_TARGETS:
         fix = f"Use {', '.join(_ZIG_TARGETS)}."
-        raise InputError(f"unsupported architecture {quoted(name)}", place="--arch", fix=fix)
+        raise InputError(f"unsupported architecture {quoted(name)}", place="`arch`", fix=fix)
     triple, cpu = _ZIG_TARGETS[name.lower()]
     return ["-target", triple, f"-mcpu={cpu}"]

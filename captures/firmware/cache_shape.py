@@ -20,7 +20,7 @@ class CacheShape:
         return self.size // (self.ways * self.line)
 
 
-def parse_cache(text: str, option: str = "--cache", limit: int = MAX_CACHE_BYTES) -> CacheShape:
+def parse_cache(text: str, option: str = "`cache`", limit: int = MAX_CACHE_BYTES) -> CacheShape:
     def refusal(cause: str) -> InputError:
         fix = "Write SIZE,WAYS,LINE, such as 4k,2way,32."
         return InputError(f"{quoted(text)} {cause}", place=option, fix=fix)

@@ -99,7 +99,7 @@ def parse_calls(text: str, option: str) -> tuple[Call, ...]:
 
 def parse_stub(text: str) -> Stub:
     forms = "Write NAME, NAME=7, NAME=random or 'NAME(_,out,len)=random'."
-    refusal = InputError(f"{quoted(text)} is not a stub", place="--stub", fix=forms)
+    refusal = InputError(f"{quoted(text)} is not a stub", place="`stubs`", fix=forms)
     if not (match := _STUB.fullmatch(text)):
         raise refusal
     items, is_random = _items(match[2]), match[3] == "random"
@@ -122,6 +122,6 @@ def parse_ram(texts: Sequence[str]) -> list[tuple[int, int]]:
         address, size = integer(start.strip()), size_in_bytes(length)
         if address is None or not size or size > MAX_RAM_BYTES or address + size > 1 << 32:
             fix = f"Write ADDRESS:SIZE, such as 0x40021000:4k, up to {MAX_RAM_BYTES >> 20} MiB."
-            raise InputError(f"{quoted(text)} is no region of memory", place="--ram", fix=fix)
+            raise InputError(f"{quoted(text)} is no region of memory", place="`ram`", fix=fix)
         regions.append((address, size))
     return regions

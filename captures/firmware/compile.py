@@ -9,12 +9,14 @@ import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 from sidelock.captures.firmware.architectures import zig_target
 from sidelock.captures.firmware.target import Target
 from sidelock.harness.errors import InputError, quoted, require
 from sidelock.harness.files import check_room, write_atomic
 from sidelock.harness.jobs import NoAnswerError
+from sidelock.harness.options import Option, Options
 from sidelock.harness.outputs import deliver
 from sidelock.harness.text import read_text
 
@@ -35,22 +37,26 @@ def _words(text: str, option: str) -> list[str]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Compiler:
-    """The fields are the options of `sidelock audit`, as typed."""
-
-    opt: str = "O2"
-    arch: str = "cortex-m4"
-    cc: str | None = None
-    cflags: str = ""
+class Compiler(Options):
+    opt: Annotated[str, Option("LEVEL", "For sources: O0, O1, O2, O3, Os or Oz.")] = "O2"
+    arch: Annotated[str, Option("CPU", "For sources: cortex-m0, -m3, -m4, -m7, -m33 or rv32.")] = (
+        "cortex-m4"
+    )
+    cc: Annotated[
+        str | None, Option("COMMAND", "Your cross-compiler with its target flags, in place of zig.")
+    ] = None
+    cflags: Annotated[
+        str, Option("FLAGS", "More flags to compile and link with: '-I include'.", joiner=" ")
+    ] = ""
 
     def command(self) -> list[str]:
         level = self.opt.removeprefix("-")
         if level not in LEVELS:
             fix = f"Use {', '.join(LEVELS)}."
-            raise InputError(f"unknown level {quoted(self.opt)}", place="--opt", fix=fix)
+            raise InputError(f"unknown level {quoted(self.opt)}", place="`opt`", fix=fix)
         flags = [f"-{level}", "-g", "-ffunction-sections", "-fdata-sections"]
         if self.cc:
-            return [*_words(self.cc, "--cc"), *flags]
+            return [*_words(self.cc, "`cc`"), *flags]
         require("ziglang", "audit")
         zig = str(importlib.resources.files("ziglang") / "zig")
         # As firmware is usually built: else memcpy is never inlined, nor a dead memset dropped.
@@ -71,7 +77,7 @@ def _run(command: Sequence[str], source: Path | None = None) -> None:
         )
     except OSError as error:
         cause = f"cannot run {quoted(command[0])} ({error.strerror})"
-        raise InputError(cause, place="--cc", fix="Check the compiler's name.") from None
+        raise InputError(cause, place="`cc`", fix="Check the compiler's name.") from None
     if not done.returncode:
         return
     if done.returncode < 0:
@@ -79,12 +85,12 @@ def _run(command: Sequence[str], source: Path | None = None) -> None:
         raise NoAnswerError(f"the compiler was killed by signal {-done.returncode}")
     if found := _DIAGNOSTIC.search(done.stderr):
         is_absent = "not found" in found[3] or "No such file" in found[3]
-        fix = "Give its folder with --cflags '-I DIR'." if is_absent else None
+        fix = "Give its folder with `cflags` '-I DIR'." if is_absent else None
         raise InputError(
             f"compile error: {found[3]}", file=found[1], place=f"line {found[2]}", fix=fix
         )
     if missing := list(dict.fromkeys(_UNDEFINED.findall(done.stderr))):
-        fix = f"Add the source that defines it, or replace it with --stub {missing[0]}."
+        fix = f"Add the source that defines it, or replace it with `stubs` {missing[0]}."
         raise InputError(f"link error: nothing defines {', '.join(missing[:8])}", fix=fix)
     lines = done.stderr.strip().splitlines() or [f"exit status {done.returncode}"]
     first = next((line for line in lines if "error" in line), lines[-1])
@@ -115,7 +121,7 @@ def build(sources: Sequence[Path], compiler: Compiler, target: Target, output: P
     """Link what the target's calls reach. A stub stands in for a function that no source has."""
     from sidelock.captures.firmware.image import defined_symbols, open_elf, unknown_symbol
 
-    base, flags = compiler.command(), _words(compiler.cflags, "--cflags")
+    base, flags = compiler.command(), _words(compiler.cflags, "`cflags`")
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         objects: list[str] = []
@@ -132,7 +138,7 @@ def build(sources: Sequence[Path], compiler: Compiler, target: Target, output: P
         exported = {symbol.name for symbol in symbols if symbol.is_global}
         for name in target.symbols:
             if name not in exported and any(symbol.name == name for symbol in symbols):
-                fix = "Call a function that is not, or build with --cflags=-Dstatic=."
+                fix = "Call a function that is not, or build with `cflags`=-Dstatic=."
                 raise InputError(f"{quoted(name)} is static", fix=fix)
             if name not in exported:
                 raise unknown_symbol(name, exported or [""])

@@ -32,7 +32,7 @@ def read_dump(path: Path) -> bytes:
     if not data:
         raise InputError("is empty", file=path)
     if len(data) >= 32 and re.fullmatch(rb"[\t\r\n -~]+|\xff\xfe([\t\r\n -~]\0)+", data):
-        raise InputError("is text, not raw memory", file=path, fix="Give hex words with --words.")
+        raise InputError("is text, not raw memory", file=path, fix="Give hex words with `words`.")
     return data
 
 
@@ -102,5 +102,5 @@ def read_words(path: Path) -> bytes:
     if not data:
         raise InputError("has no words", file=path, fix="Write 32-bit words as eight hex digits.")
     if len(listed) >= _LEAST_BYTES and all(len(item) <= len("0xff") for item in listed):
-        raise InputError("lists bytes, not 32-bit words", file=path, fix="Give a raw --dump.")
+        raise InputError("lists bytes, not 32-bit words", file=path, fix="Give a raw `dump`.")
     return bytes(data)

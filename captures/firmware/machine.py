@@ -167,7 +167,7 @@ class Machine:
         pc = self._recorder.pc
         symbol = self.image.symbol_at(pc)
         function = symbol.name if symbol else "the code"
-        stub = f"--stub {symbol.name if symbol else 'ADDRESS'}"
+        stub = f"`stubs` {symbol.name if symbol else 'ADDRESS'}"
         fix = f"If it serves hardware, replace it with {stub}."
         if self._fault:
             access, address = self._fault
@@ -175,13 +175,13 @@ class Machine:
             if 0 < self.memory.stack.start - address <= 15 * PAGE:
                 fix = f"It overflowed the stack of {STACK_BYTES >> 10} KiB."
             elif 0 <= address - self.memory.buffers["ctx"].stop < 16 * PAGE:
-                fix = f"ctx has {CONTEXT_BYTES >> 10} KiB: map more with --ram, and pass that."
+                fix = f"ctx has {CONTEXT_BYTES >> 10} KiB: map more with `ram`, and pass that."
             else:
-                fix = f"Check the arguments, replace it with {stub}, or map memory with --ram."
+                fix = f"Check the arguments, replace it with {stub}, or map memory with `ram`."
         elif self._recorder.is_exhausted:
             what = f"is still running at the limit of {self.target.max_instructions:,} instructions"
             fix = (
-                f"If it is an endless loop on hardware, give {stub}; else raise --max-instructions."
+                f"If it is an endless loop on hardware, give {stub}; else raise `max_instructions`."
             )
         else:
             what = "traps, sleeps or has an instruction that the emulator lacks"
@@ -205,7 +205,7 @@ class Machine:
             size = stub.size if stub.length is None else self._argument(stub.length)
             if not self.memory.is_writable(address, size):
                 cause = f"{stub.function} cannot fill {size:,} bytes at {address:#010x}"
-                raise InputError(cause, place="--stub", fix="Check the order of out and len.")
+                raise InputError(cause, place="`stubs`", fix="Check the order of out and len.")
             engine.mem_write(address, data := self._random.randbytes(size))
             self._recorder.add_stores(address, data)
         result = self._random.getrandbits(32) if stub.result is None else stub.result

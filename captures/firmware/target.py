@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Annotated
 
 from sidelock.captures.firmware.calls import Call, Stub, parse_calls, parse_ram, parse_stub
-from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.errors import InputError
+from sidelock.harness.options import Option, Options
 
 SETUP, CALL, CLEANUP = "setup", "call", "cleanup"
 BYTE_ORDERS = {"bytes": 1, "le32": 4, "le64": 8, "le128": 16}
@@ -19,28 +21,40 @@ def reordered(data: bytes, order: str) -> bytes:
     return b"".join(data[at : at + size][::-1] for at in range(0, len(data), size))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Target:
-    """The fields are the options of `sidelock audit`, as typed, so a job can carry them."""
+_ORDER = "bytes, or little-endian words: le32, le64 or le128."
 
-    call: str
-    setup: str = ""
-    cleanup: str = ""
-    decrypt: bool = False
-    key_order: str = "bytes"
-    block_order: str = "bytes"
-    stubs: Sequence[str] = ()
-    ram: Sequence[str] = ()
-    max_instructions: int = 1_000_000
+
+@dataclass(frozen=True, kw_only=True)
+class Emulation(Options):
+    """What `audit` and `cost` both need to run a program."""
+
+    setup: Annotated[str, Option("CALLS", "Key setup: 'init(ctx,key)'.", joiner=";")] = ""
+    stubs: Annotated[
+        Sequence[str],
+        Option(
+            "SPEC",
+            "Replace a function: NAME, NAME=7, NAME=random or 'NAME(out,len)=random'.",
+            flags=("--stub",),
+        ),
+    ] = ()
+    ram: Annotated[
+        Sequence[str], Option("ADDRESS:SIZE", "Map zeroed memory, as in 0x40021000:4k.")
+    ] = ()
+    max_instructions: Annotated[
+        int, Option("N", "The most instructions in one stage.", within=(1, MAX_INSTRUCTIONS))
+    ] = 1_000_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target(Emulation):
+    call: Annotated[str, Option("CALLS", "One block: 'encrypt(ctx,in,out)'.", joiner=";")]
+    cleanup: Annotated[str, Option("CALLS", "Wiping: 'wipe(ctx)'.", joiner=";")] = ""
+    decrypt: Annotated[bool, Option("", "The call takes a ciphertext.")] = False
+    key_order: Annotated[str, Option("ORDER", f"The key: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
+    block_order: Annotated[str, Option("ORDER", f"Blocks: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
 
     def __post_init__(self) -> None:
-        for option, order in (("--key-order", self.key_order), ("--block-order", self.block_order)):
-            if order not in BYTE_ORDERS:
-                fix = f"Use {', '.join(BYTE_ORDERS)}."
-                raise InputError(f"unknown byte order {quoted(order)}", place=option, fix=fix)
-        if not 0 < self.max_instructions <= MAX_INSTRUCTIONS:
-            cause = f"must be from 1 to {MAX_INSTRUCTIONS:,}"
-            raise InputError(cause, place="--max-instructions")
+        super().__post_init__()
         self._check_calls()
         parse_ram(self.ram)
         _ = self.replaced
@@ -49,15 +63,15 @@ class Target:
         in_call = self.bases(CALL)
         if not ("inout" in in_call or {"in", "out"} <= in_call):
             fix = "Pass in and out, or inout: 'encrypt(ctx,in,out)'."
-            raise InputError("the call needs a block and a result", place="--call", fix=fix)
+            raise InputError("the call needs a block and a result", place="`call`", fix=fix)
         if "key" not in in_call | self.bases(SETUP):
-            fix = "Pass key in --setup or --call: 'init(ctx,key)'."
+            fix = "Pass key in `setup` or `call`: 'init(ctx,key)'."
             raise InputError("no function is given the key", fix=fix)
 
     @cached_property
     def stages(self) -> dict[str, tuple[Call, ...]]:
         texts = {SETUP: self.setup, CALL: self.call, CLEANUP: self.cleanup}
-        parsed = {stage: parse_calls(text, f"--{stage}") for stage, text in texts.items()}
+        parsed = {stage: parse_calls(text, f"`{stage}`") for stage, text in texts.items()}
         return {stage: calls for stage, calls in parsed.items() if calls}
 
     @cached_property

@@ -13,7 +13,7 @@ from sidelock.captures.leaks.values import Fields, parse_value
 from sidelock.captures.tables import ABSENT, REMARKS, Cells, Kind, Table, is_aside
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _DATA = re.compile(r"(0x)?[0-9a-f?]{8,}", re.IGNORECASE)
 _WEIGHTS = re.compile(r"hw[\s:=]+(.*)", re.IGNORECASE | re.DOTALL)

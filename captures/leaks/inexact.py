@@ -9,7 +9,7 @@ from sidelock.captures.tables import parse_number
 from sidelock.cnf_gen.circuit import to_hex
 from sidelock.cnf_gen.evidence import Bits, Noisy, WeightRange, Weights
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _WHOLE = re.compile(r"[+-]?[0-9]{1,9}(\.0*)?")
 _UNKNOWN_WEIGHTS = ("", "?", "-")
@@ -77,13 +77,11 @@ class Noise:
 
     def __post_init__(self) -> None:
         if self.weights and self.flip:
-            raise InputError("cannot go with --weights", place="--flip", fix="Give one of them.")
+            raise InputError("cannot go with `weights`", place="`flip`", fix="Give one of them.")
         if self.tolerance and not self.weights:
-            raise InputError("is for weights", place="--tolerance", fix="Give --weights too.")
-        if not 0 <= self.tolerance <= 8:
-            raise InputError("must be from 0 to 8", place="--tolerance")
+            raise InputError("is for weights", place="`tolerance`", fix="Give `weights` too.")
         if len(self.flip) > 2 or not all(0 <= rate <= 1 for rate in self.flip):
-            raise InputError("is not one or two probabilities", place="--flip", fix=_RATES)
+            raise InputError("is not one or two probabilities", place="`flip`", fix=_RATES)
 
     def __bool__(self) -> bool:
         return self.weights or bool(self.flip)

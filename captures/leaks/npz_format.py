@@ -19,8 +19,8 @@ from sidelock.cnf_gen.simulate import read, run_forward
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import check_readable
 from sidelock.harness.formats import check_version
-from sidelock.harness.jobs import Json
 from sidelock.harness.outputs import delivering
+from sidelock.harness.records import Json
 
 FORMAT_VERSION = 1
 
@@ -118,7 +118,7 @@ def simulate_columns(
     """Random blocks with their ciphertexts and the wires' values."""
     sizes = {name: -(-len(circuit.wire(name)) // 8) for name in (PLAINTEXT, CIPHERTEXT, *wires)}
     if count > (most := (MAX_ARRAY_BYTES - (1 << 20)) // sum(sizes.values())):
-        raise InputError(f"a leak file holds at most {most:,} of these", place="--observations")
+        raise InputError(f"a leak file holds at most {most:,} of these", place="`observations`")
     columns = {name: np.empty((count, size), np.uint8) for name, size in sizes.items()}
     secret = circuit.key_bits(key)
     for start in range(0, count, CHUNK):

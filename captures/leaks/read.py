@@ -15,7 +15,7 @@ from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Evidence, Inexact, Observation, Value
 from sidelock.cnf_gen.hexadecimal import parse_hex
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.text import read_text
 
 
@@ -53,7 +53,7 @@ def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> L
         raise InputError("its mode or iv differs from the option's", fix="Leave the option out.")
     if ((mode := modes.pop()) == "ecb") == bool(ivs):
         cause = "an iv needs a mode" if ivs else f"mode {mode} needs an iv, with ? where unknown"
-        raise InputError(cause, fix="Give both in the file, or as --mode and --iv.")
+        raise InputError(cause, fix="Give both in the file, or as `mode` and `iv`.")
     if ivs:
         check_chainable(evidence.circuit)
         evidence = Evidence(evidence.circuit, unchain(evidence.observations, mode, min(ivs), width))
@@ -88,16 +88,16 @@ def _cipher(path: Path, named: object, option: str | None) -> str:
         raise InputError("is not a name", place="cipher")
     if option is not None:
         if named and built_in_name(option) and built_in_name(named) != built_in_name(option):
-            cause = f"the file is for {quoted(named)}, but --cipher says {option}"
-            raise InputError(cause, fix="Leave --cipher out.")
+            cause = f"the file is for {quoted(named)}, but `cipher` says {option}"
+            raise InputError(cause, fix="Leave `cipher` out.")
         return option
     if not named:
-        raise InputError("does not name its cipher", fix="Give --cipher, such as --cipher des.")
+        raise InputError("does not name its cipher", fix="Give `cipher`, such as `cipher` des.")
     suffix = Path(named).suffix.lower()
     if suffix == ".py":
         # Evidence comes from elsewhere, and must not choose what code runs here.
         cause = f"its cipher is the program {quoted(named)}, which only you can choose to run"
-        raise InputError(cause, fix="Give that file's path as --cipher.")
+        raise InputError(cause, fix="Give that file's path as `cipher`.")
     return str(path.parent / named) if suffix == ".toml" else named.strip()
 
 

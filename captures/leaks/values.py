@@ -7,7 +7,7 @@ from sidelock.cnf_gen.circuit import to_hex
 from sidelock.cnf_gen.evidence import Bits, Inexact, OneOf, Value
 from sidelock.cnf_gen.hexadecimal import parse_exact, parse_hex
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 MAX_OPTIONS = 1 << 16
 

@@ -7,6 +7,7 @@ import os
 import random
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sidelock.captures.leaks.csv_format import format_cell
@@ -14,15 +15,16 @@ from sidelock.captures.leaks.document import MAX_OBSERVATIONS
 from sidelock.captures.leaks.inexact import Noise
 from sidelock.captures.leaks.json_format import FORMAT_VERSION, seal
 from sidelock.captures.leaks.modes import check_chainable, mode_name
+from sidelock.captures.leaks.options import Simulation
 from sidelock.captures.leaks.simulated import random_key, simulate_message
-from sidelock.captures.leaks.values import MAX_OPTIONS, format_value
+from sidelock.captures.leaks.values import format_value
 from sidelock.cnf_gen.ciphers import built_in_name, cipher_files, load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, to_hex
 from sidelock.cnf_gen.evidence import Bits, Value
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.jobs import Json
 from sidelock.harness.outputs import deliver
+from sidelock.harness.records import Json
 from sidelock.harness.text import MAX_TEXT_BYTES
 
 
@@ -40,8 +42,6 @@ def _wire_names(circuit: Circuit, written: Sequence[str]) -> list[str]:
 def _check_size(
     circuit: Circuit, wires: list[str], observations: int, decoys: int, noise: Noise
 ) -> None:
-    if not 0 <= decoys < MAX_OPTIONS:
-        raise InputError(f"must be from 0 to {MAX_OPTIONS - 1:,}", place="--decoys")
     row = sum(
         len(name) + 20 + (len(circuit.wire(name)) // 4 + 5) * (1 + decoys * (name in wires))
         for name in (PLAINTEXT, CIPHERTEXT, *wires)
@@ -50,56 +50,54 @@ def _check_size(
         widths = (len(circuit.wire(name)) for name in wires)
         row += sum(len(json.dumps(noise.observe(0, width, random.Random(0)))) for width in widths)
     if observations > (most := min(MAX_OBSERVATIONS, MAX_TEXT_BYTES // row)):
-        raise InputError(f"a leak file holds at most {most:,} of these", place="--observations")
+        raise InputError(f"a leak file holds at most {most:,} of these", place="`observations`")
 
 
-def write_leaks(
-    cipher: str,
-    wires: list[str],
-    observations: int,
-    output: str,
-    key: str | None,
-    mode: str,
-    iv: str | None,
-    decoys: int,
-    without: list[str],
-    seed: int,
-    weights: bool = False,
-    tolerance: int = 0,
-    flip: Sequence[float] = (),
-    exact: Sequence[str] = (),
-) -> Json:
-    circuit, path, rng = load_cipher(cipher), Path(output), random.Random(seed)
+@dataclass(frozen=True, kw_only=True)
+class Simulated:
+    cipher: str | None = None
+    wires: list[str] = field(default_factory=list)
+    key: str | None = None
+    mode: str = "ecb"
+    iv: str | None = None
+
+
+def write_leaks(asked: Simulation, seed: int) -> Simulated:
+    cipher, observations, decoys, iv = asked.cipher, asked.observations, asked.decoys, asked.iv
+    circuit, path, rng = load_cipher(cipher), Path(asked.output), random.Random(seed)
     if path.suffix.lower() not in (".json", ".csv", ".npz"):
         raise InputError("is not .json, .csv or .npz", file=path, fix="Give -o such a name.")
-    noise, blurred = Noise(weights, tolerance, flip), _wire_names(circuit, wires)
-    exact = _wire_names(circuit, exact)
+    noise, blurred = (
+        Noise(asked.weights, asked.tolerance, asked.flip),
+        _wire_names(circuit, asked.wires),
+    )
+    exact = _wire_names(circuit, asked.exact)
     wires = blurred + exact
     if noise and not blurred:
-        raise InputError("is needed with --weights or --flip", place="--wires")
+        raise InputError("is needed with `weights` or `flip`", place="`wires`")
     if noise and decoys:
-        raise InputError("cannot go with --weights or --flip", place="--decoys")
+        raise InputError("cannot go with `weights` or `flip`", place="`decoys`")
     if both := set(blurred) & set(exact):
-        raise InputError(f"{min(both)} is in --wires too", place="--exact", fix="Keep one.")
-    hidden = {name.lower() for name in without}
+        raise InputError(f"{min(both)} is in `wires` too", place="`exact`", fix="Keep one.")
+    hidden = {name.lower() for name in asked.without}
     if stray := hidden - {PLAINTEXT, CIPHERTEXT}:
         cause = f"{quoted(stray.pop())} is neither plaintext nor ciphertext"
-        raise InputError(cause, place="--without")
-    mode, width = mode_name(mode), len(circuit.wires[PLAINTEXT])
+        raise InputError(cause, place="`without`")
+    mode, width = mode_name(asked.mode), len(circuit.wires[PLAINTEXT])
     if mode == "ecb" and iv is not None:
-        raise InputError("an iv needs a mode", place="--iv", fix="Give --mode too.")
+        raise InputError("an iv needs a mode", place="`iv`", fix="Give `mode` too.")
     if mode != "ecb":
         check_chainable(circuit)
         if any(name.startswith((f"{PLAINTEXT}[", f"{CIPHERTEXT}[")) for name in wires):
-            raise InputError("a message's texts are whole blocks", place="--wires")
+            raise InputError("a message's texts are whole blocks", place="`wires`")
         if noise and {PLAINTEXT, CIPHERTEXT} & set(blurred):
-            raise InputError("a message's texts are exact", place="--wires")
+            raise InputError("a message's texts are exact", place="`wires`")
     secret = random_key(circuit, rng)
-    if key is not None:
-        secret = parse_exact(key, len(circuit.wires[KEY]), "--key")
+    if asked.key is not None:
+        secret = parse_exact(asked.key, len(circuit.wires[KEY]), "`key`")
     name = os.path.relpath(cipher, path.parent) if cipher_files(cipher) else cipher
     settings = {"cipher": built_in_name(cipher) or name, "simulated": True}
-    made = {"cipher": circuit.name, "wires": wires, "key": circuit.format_key(secret)}
+    made = Simulated(cipher=circuit.name, wires=wires, key=circuit.format_key(secret))
     if path.suffix.lower() == ".npz":
         from sidelock.captures.leaks.npz_format import simulate_columns, write_columns
 
@@ -111,13 +109,13 @@ def write_leaks(
     _check_size(circuit, wires, observations, decoys, noise)
     start = rng.getrandbits(width)
     if iv is not None:
-        start = parse_exact(iv, width, "--iv")
+        start = parse_exact(iv, width, "`iv`")
     blocks = simulate_message(
         circuit, secret, wires, observations, rng, mode=mode, iv=start, decoys=decoys, exact=exact
     )
     widths = {name: len(circuit.wire(name)) for name in blocks[0].wires if name not in hidden}
     if not widths:
-        raise InputError("leaves nothing to write", place="--without")
+        raise InputError("leaves nothing to write", place="`without`")
 
     def written(name: str, value: Value) -> str | Json:
         if noise and name in blurred and isinstance(value, Bits):
@@ -130,7 +128,7 @@ def write_leaks(
         deliver(path, _as_csv(rows))
     else:
         deliver(path, _as_json({"format_version": FORMAT_VERSION} | settings | chaining, rows))
-    return made | chaining
+    return replace(made, mode=mode, iv=chaining.get("iv"))
 
 
 def _as_csv(rows: list[Json]) -> str:

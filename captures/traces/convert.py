@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +29,6 @@ from sidelock.captures.traces.write import write_traces
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
 
 _MOST_CONSTANTS = 1 << 18
 """Of an array that goes into the metadata: enough for the times of a long trace's samples."""
@@ -98,13 +97,22 @@ def _to_write(traces: TraceSet, suffix: str, warnings: list[str]) -> dict[str, R
     return arrays
 
 
-def convert(source: Json, output: str, cipher: str | None, keep_key: bool) -> Json:
+@dataclass(frozen=True)
+class Converted:
+    traces: int
+    samples: int
+    simulated: bool
+    arrays: list[str]
+    warnings: list[str]
+
+
+def convert_traces(source: Source, output: Path, cipher: str | None, keep_key: bool) -> Converted:
     circuit = None if cipher is None else load_cipher(cipher)
-    traces = open_traces(Source(**source), len(circuit.wire(PLAINTEXT)) // 8 if circuit else None)
-    warnings, suffix = list(traces.warnings), Path(output).suffix.lower()
+    traces = open_traces(source, len(circuit.wire(PLAINTEXT)) // 8 if circuit else None)
+    warnings, suffix = list(traces.warnings), output.suffix.lower()
     traces = replace(_with_constants(traces, warnings), extras=_readable(traces.extras, warnings))
     if not keep_key:
-        with reading(Path(source["path"])):
+        with reading(Path(source.path)):
             traces, removed = without_key(traces)
         if removed:
             warnings.append(f"taken out, as they may give the key: {listed(removed, len(removed))}")
@@ -112,16 +120,12 @@ def convert(source: Json, output: str, cipher: str | None, keep_key: bool) -> Js
     row_bytes = sum(_bytes_a_row(rows, ".npz") or 0 for rows in arrays.values())
     chunks = TraceSet(arrays).chunks(arrays, max(1, min(CHUNK_BYTES // row_bytes, CHUNK_ROWS)))
     metadata = traces.metadata | ({"cipher": circuit.name} if circuit else {})
-    count = write_traces(Path(output), chunks, metadata)
+    count = write_traces(output, chunks, metadata)
     dtype = traces.arrays[TRACES].dtype
     if suffix == ".trs" and dtype.kind == "f" and dtype.itemsize > 4:
         warnings.append(f".trs has no {dtype.name}: samples were rounded to float32")
-    if circuit is None and source["path"].lower().endswith(".trs") and PLAINTEXT in arrays:
+    if circuit is None and source.path.lower().endswith(".trs") and PLAINTEXT in arrays:
         size = traces.arrays[PLAINTEXT].shape[1]
-        if (
-            size
-            != open_traces(Source(**source), 8).arrays.get(PLAINTEXT, arrays[PLAINTEXT]).shape[1]
-        ):
+        if size != open_traces(source, 8).arrays.get(PLAINTEXT, arrays[PLAINTEXT]).shape[1]:
             warnings.append(f"its data was taken as texts of {size} bytes; for DES, give --cipher")
-    facts = {"traces": count, "samples": traces.samples, "simulated": traces.simulated}
-    return facts | {"arrays": list(arrays), "warnings": warnings}
+    return Converted(count, traces.samples, traces.simulated, list(arrays), warnings)

@@ -167,7 +167,7 @@ def _in_order(files: list[Path], stored: Stored) -> list[Path]:
 def read_folder(folder: Path, source: Source) -> Stored:
     entries, stored = _entries(folder, source), Stored()
     if not (files := _trace_files(entries, source)):
-        fix = "Name the file, or its own folder; for files of raw samples, give --dtype."
+        fix = "Name the file, or its own folder; for files of raw samples, give `dtype`."
         raise InputError("holds no files of traces", fix=fix)
     stored.warnings += _left_out(entries, files, folder / "traces.npy")
     files, uneven, doubts = _in_order(files, stored), set[str](), dict[str, list[str]]()
@@ -237,7 +237,7 @@ def _samples(arrays: dict[str, Array], dataset: str | None) -> str:
     )
     if len(names) > 1 or (dataset and dataset not in names):
         cause = f"has no one array that is plainly the trace ({', '.join(map(quoted, names[:12]))})"
-        raise InputError(cause, fix="Name the array with --dataset.")
+        raise InputError(cause, fix="Name the array with `dataset`.")
     if not names or (trace := arrays[names[0]]).size != max(trace.shape):
         raise InputError("does not hold exactly one trace", fix="Name the file, not its folder.")
     return names[0]

@@ -86,19 +86,19 @@ def raw_rows(path: Path, dtype: str, width: int | None, offset: int = 0) -> Rows
         kind = np.dtype(object)
     if kind.kind not in "iuf":
         fix = "Use one such as int8, int16, float32, or '>i2' for big-endian int16."
-        raise InputError(f"--dtype {quoted(dtype)} is no numeric type", fix=fix)
+        raise InputError(f"`dtype` {quoted(dtype)} is no numeric type", fix=fix)
     size = path.stat().st_size - offset
     width = width or max(1, size // kind.itemsize)
     count, spare = divmod(size, width * kind.itemsize)
     if spare or count < 1:
         cause = f"its {size:,} bytes are no whole number of rows of {width:,} {kind.name}"
-        raise InputError(cause, fix="It may be truncated; check --dtype, --samples and --offset.")
+        raise InputError(cause, fix="It may be truncated; check `dtype`, `samples` and `offset`.")
     return file_rows(path, offset, (count, width), kind)
 
 
 def unknown_format() -> InputError:
     known = (suffix for suffix, reader in _BY_SUFFIX.items() if reader is not _refuse_pickle)
-    fix = f"For raw binary give --dtype and --samples; else use one of {', '.join(known)}."
+    fix = f"For raw binary give `dtype` and `samples`; else use one of {', '.join(known)}."
     return InputError("is in no format that sidelock knows", fix=fix)
 
 

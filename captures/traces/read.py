@@ -33,7 +33,7 @@ from sidelock.captures.traces.traceset import (
 )
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.formats import check_version
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _KEY = "key"
 _MAX_KEY_BYTES = 64
@@ -233,10 +233,10 @@ def _unequal(
     may_be_transposed = texts == samples and not is_folder
     if source.traces and source.traces <= common and not (may_be_transposed and texts < count):
         return f"{cause}: the first {source.traces:,} of each were taken to belong together"
-    fix += f"; or --traces {common}, if the first {common:,} of each belong together."
+    fix += f"; or `traces` {common}, if the first {common:,} of each belong together."
     if may_be_transposed:
         cause += f" of {samples:,} samples: the traces look transposed"
-        fix = f"Store one trace a row, or give or drop --transpose. {fix * (texts > count)}".strip()
+        fix = f"Store one trace a row, or give or drop `transpose`. {fix * (texts > count)}".strip()
     raise InputError(cause, fix=fix)
 
 

@@ -62,7 +62,7 @@ def by_role(
     unnamed = [n for n in tables if role_of(n) in (None, DATA) and len(arrays[n].shape) > 1]
     if len(traces := traces or ([] if chosen and not within else unnamed)) != 1:
         cause = f"has no one array that is plainly the traces (its arrays: {everything})"
-        raise InputError(cause, fix="Name the array, or its group, with --dataset.")
+        raise InputError(cause, fix="Name the array, or its group, with `dataset`.")
     found = {TRACES: arrays.pop(traces[0])}
     for role in (*TEXTS, GROUP, DATA):
         if role == DATA and not found.keys().isdisjoint(_ENDS):

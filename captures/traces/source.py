@@ -1,9 +1,11 @@
 """Which files make up a trace set, and what they cannot say for themselves."""
 
 import hashlib
+import math
 import re
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
+from typing import Annotated
 
 from sidelock.captures.damage import reading
 from sidelock.captures.traces.chipwhisperer import files_of
@@ -11,29 +13,29 @@ from sidelock.captures.traces.names import is_vague, role_of
 from sidelock.captures.traces.traceset import GROUP, IV, TEXTS
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import check_readable
-from sidelock.harness.options import check_positive
+from sidelock.harness.options import Option, Options
 
 _BESIDE = (".npy", ".txt", ".csv", ".tsv", ".hex", ".bin", ".raw", ".dat")
 
 
 @dataclass(frozen=True)
-class Source:
-    """docs/power-analysis.md describes each field, as an option."""
-
-    path: str
-    plaintexts: str | None = None
-    ciphertexts: str | None = None
-    ivs: str | None = None
-    groups: str | None = None
-    traces: int | None = None
-    dataset: str | None = None
-    transpose: bool = False
-    dtype: str | None = None
-    samples: int | None = None
-    offset: int = 0
-
-    def __post_init__(self) -> None:
-        check_positive(traces=self.traces, samples=self.samples, offset=self.offset or None)
+class Source(Options):
+    path: Annotated[str, Option("TRACES", "A file or a folder of traces.")]
+    _: KW_ONLY
+    plaintexts: Annotated[str | None, Option("FILE", "One plaintext for each trace.")] = None
+    ciphertexts: Annotated[str | None, Option("FILE", "One ciphertext for each trace.")] = None
+    ivs: Annotated[str | None, Option("FILE", "GCM: one 96-bit IV for each trace.")] = None
+    groups: Annotated[str | None, Option("FILE", "0 (fixed) or 1 (random) for each trace.")] = None
+    traces: Annotated[int | None, Option("N", "Use only the first N traces.", positive=True)] = None
+    dataset: Annotated[str | None, Option("NAME", "The array or group with the traces.")] = None
+    transpose: Annotated[bool, Option("", "A trace is a column.")] = False
+    dtype: Annotated[str | None, Option("TYPE", "Raw binary: int16, float32, '>i2'…")] = None
+    samples: Annotated[int | None, Option("N", "Raw binary: samples a trace.", positive=True)] = (
+        None
+    )
+    offset: Annotated[
+        int, Option("BYTES", "Raw binary: the header to skip.", within=(0, math.inf))
+    ] = 0
 
     @property
     def named_files(self) -> dict[str, Path]:

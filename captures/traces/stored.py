@@ -11,7 +11,7 @@ import numpy as np
 from sidelock.captures.damage import COPY_AGAIN
 from sidelock.captures.traces.traceset import Rows
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _MOST_LISTED = 4
 

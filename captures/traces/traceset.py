@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 FORMAT_VERSION = 1
 TRACES, GROUP, IV, METADATA = "traces", "group", "iv", "metadata"

@@ -17,7 +17,7 @@ from sidelock.captures.traces.rows import check_length, file_rows, mapped, sprea
 from sidelock.captures.traces.stored import Stored, as_json
 from sidelock.captures.traces.traceset import GROUP, METADATA, TRACES, Array, Chunk, Rows
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 MAX_DATA_BYTES = 0xFFFF
 """Of all the parameters of one trace."""

@@ -6,10 +6,9 @@ from pathlib import Path
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.encode import Formula
 from sidelock.cnf_gen.evidence import Evidence, Noisy
-from sidelock.cnf_gen.export import models, wire_map_of
+from sidelock.cnf_gen.export import Exported, models, wire_map_of
 from sidelock.cnf_gen.solvers import smt_lines
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
 from sidelock.harness.outputs import deliver
 
 MAP_FORMAT_VERSION = 1
@@ -49,22 +48,21 @@ def _model(source: Circuit | Evidence, as_graph: bool) -> models.Model:
     most = max(1, _MAX_NODES // max(1, sum(len(node.outputs) for node in nodes)))
     if len(source.observations) > most:
         cause = f"{len(source.observations):,} observations would make too large a file"
-        raise InputError(cause, fix=f"Give --observations {most} or fewer.")
+        raise InputError(cause, fix=f"Give `observations` {most} or fewer.")
     return models.evidence_graph(source) if as_graph else models.evidence_formula(source)
 
 
-def write_model(source: Circuit | Evidence, path: Path) -> Json:
-    """Returns the map's path and the model's size."""
+def write_model(source: Circuit | Evidence, path: Path) -> Exported:
     check_suffix(path)
     suffix = path.suffix.lower()
-    model = _model(source, suffix == ".aig")
+    model, map_path = _model(source, suffix == ".aig"), wire_map_of(path)
     body = model.body
     if isinstance(body, Formula):
         deliver(path, _dimacs(body) if suffix == ".cnf" else _smt_lib(body))
-        size = {"variables": body.variables, "clauses": len(body.clauses), "gates": None}
+        made = Exported(map=str(map_path), variables=body.variables, clauses=len(body.clauses))
     else:
         deliver(path, body.to_bytes(model.outputs))
-        size = {"variables": len(body.inputs) + len(body), "clauses": None, "gates": len(body)}
+        made = Exported(map=str(map_path), variables=len(body.inputs) + len(body), gates=len(body))
     wire_map = {
         "format": "sidelock-wire-map",
         "format_version": MAP_FORMAT_VERSION,
@@ -72,6 +70,5 @@ def write_model(source: Circuit | Evidence, path: Path) -> Json:
         "wires": model.wires,
         "observations": model.observations,
     }
-    map_path = wire_map_of(path)
     deliver(map_path, json.dumps(wire_map) + "\n")
-    return {"map": str(map_path), **size}
+    return made

@@ -28,13 +28,13 @@ def read_design(names: Sequence[str], top: str | None) -> tuple[Manifest, Source
 def unroll_free(names: Sequence[str], top: str | None, cycles: int) -> Circuit:
     """Every input is free in every cycle, and so is each flip-flop without an initial value."""
     if cycles > MAX_CYCLES:
-        raise InputError(f"must be at most {MAX_CYCLES:,}", place="--cycles")
+        raise InputError(f"must be at most {MAX_CYCLES:,}", place="`cycles`")
     design, sources = read_design(names, top)
     try:
         netlist = synthesise(sources, design.top, design.parameters, design.defines)
     except InputError as error:
         if error.cause == f"Module `{design.top}' not found":
-            error.fix = "Name the top module with --top."
+            error.fix = "Name the top module with `top`."
         raise error.at(names[0]) from None
     unroller = Unroller(netlist, CircuitBuilder(netlist.top))
     unroller.free_initial_state()

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from sidelock.cnf_gen.nodes import FALSE, TRUE, Word
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 REGISTER_MARK = "sidelock_register"
 

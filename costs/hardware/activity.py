@@ -9,7 +9,7 @@ from sidelock.cnf_gen.netlist.gates import Netlist, read_module
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.costs.hardware.cores import CORES, LINE_BYTES, lanes_design
 from sidelock.costs.hardware.synthesis import top_module
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.yosys import elaborate
 
 _KEYS = 64

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from sidelock.costs.figures import Sheet, measured, modelled, published, with_published
 from sidelock.costs.hardware.cores import CORES, LANE, LINE_BYTES
 from sidelock.costs.parameters import Hardware
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _AREA = {"luts": "LUTs", "flip_flops": "flip-flops", "rams": "RAMs"}
 _SOFTWARE = {

@@ -9,8 +9,8 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 from sidelock.costs.hardware.cores import CORES, lanes_design
-from sidelock.costs.kept import kept
-from sidelock.harness.jobs import Json
+from sidelock.harness.cache import cached
+from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate, yosys_version
 
@@ -37,7 +37,7 @@ def top_module(sources: Sources, commands: Sequence[str]) -> Json:
         top = next(module for module in modules.values() if "top" in module["attributes"])
         return json.dumps(top).encode()
 
-    return dict(json.loads(kept([yosys_version(), script, sources.texts], run)))
+    return dict(json.loads(cached("costs", [yosys_version(), script, sources.texts], run)))
 
 
 def _bits(cell: Json, direction: str) -> list[int | str]:

@@ -8,7 +8,7 @@ from sidelock.costs.processor import scheme_sheets
 from sidelock.costs.processor.accesses import Count
 from sidelock.costs.processor.schemes import BASELINE, BEST_CODE, Schemes
 from sidelock.costs.processor.tasks import BUFFER_DEPTHS
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 Runs = Mapping[str, Json]
 

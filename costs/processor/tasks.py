@@ -10,7 +10,7 @@ from sidelock.costs.processor.accesses import Accesses
 from sidelock.costs.processor.schemes import Scheme, Schemes
 from sidelock.costs.processor.simulator import Simulator, nanojoules
 from sidelock.costs.processor.trace_files import read_accesses
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 BUFFER_DEPTHS = (2, 4, 8, 16, 32)
 

@@ -21,7 +21,7 @@ def parse_customs(texts: Sequence[str]) -> list[Custom]:
     customs = list(dict.fromkeys(map(_parse, texts)))
     for function, count in Counter(custom.function for custom in customs).items():
         if count > 1:
-            raise InputError(f"gives {quoted(function)} {count} estimates", place="--custom")
+            raise InputError(f"gives {quoted(function)} {count} estimates", place="`customs`")
     return customs
 
 
@@ -29,7 +29,7 @@ def _parse(text: str) -> Custom:
     match = _FORM.fullmatch(text)
     if not match or float(match[2]) < 0.001:
         fix = "Write FUNCTION=4x for a speed-up, or FUNCTION=40 for its new cycles a call."
-        raise InputError(f"{quoted(text)} is no estimate", place="--custom", fix=fix)
+        raise InputError(f"{quoted(text)} is no estimate", place="`customs`", fix=fix)
     return Custom(match[1], float(match[2]), bool(match[3]))
 
 
@@ -42,10 +42,10 @@ def new_cycles(
     for function, value, is_factor in customs:
         if function not in running:
             fix = nearest(function, running) or "If it was inlined, mark it noinline."
-            raise InputError(f"the call never runs {quoted(function)}", place="--custom", fix=fix)
+            raise InputError(f"the call never runs {quoted(function)}", place="`customs`", fix=fix)
         if not is_factor and not calls[function]:
             cause = f"{quoted(function)} runs, but is never entered at its start"
-            raise InputError(cause, place="--custom", fix=f"Give a speed-up: {function}=4x.")
+            raise InputError(cause, place="`customs`", fix=f"Give a speed-up: {function}=4x.")
         replaced[function] = cycles[function] / value if is_factor else calls[function] * value
     return replaced
 

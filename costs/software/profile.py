@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from sidelock.captures.firmware.target import CALL, SETUP
 from sidelock.costs.software.break_even import Line
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 
 class Profile(NamedTuple):

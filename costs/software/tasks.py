@@ -8,7 +8,7 @@ from sidelock.costs.parameters import Energy, Parameters, cache_shape
 from sidelock.costs.processor.accesses import Count, Integers
 from sidelock.costs.processor.schemes import Schemes
 from sidelock.costs.processor.simulator import Simulator, nanojoules
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 _MAX_REPEATS = 16
 _ENOUGH_INSTRUCTIONS = 200_000

@@ -5,7 +5,7 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from sidelock.costs.kept import kept
+from sidelock.harness.cache import cached
 from sidelock.harness.outputs import deliver
 
 PROGRAMS = {name: {"call": f"run_{name}()"} for name in ("gcm", "packets", "image", "sort")}
@@ -45,5 +45,5 @@ def build_shipped(output: str) -> bool:
     read = sorted([*folder.glob("*.[ch]"), *LIBC.glob("*.[ch]")])
     texts = [path.read_text("utf-8") for path in read]
     inputs = [version("ziglang"), compiler.command(), compiler.cflags, target.call, texts]
-    deliver(Path(output), kept(inputs, compile_all))
+    deliver(Path(output), cached("costs", inputs, compile_all))
     return True

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.proofs.forge.adversary import AdversaryChip
 from sidelock.proofs.forge.knowledge import Knowledge, Recipe
 from sidelock.proofs.schemes.contracts import Operation

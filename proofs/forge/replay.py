@@ -11,7 +11,7 @@ from functools import reduce
 from typing import Any
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.proofs.forge.attack import Attack
 from sidelock.proofs.forge.goals import PAD_REUSE, breaks
 from sidelock.proofs.forge.knowledge import Recipe

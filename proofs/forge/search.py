@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.proofs.forge.adversary import AdversaryChip, Halt, Progress
 from sidelock.proofs.forge.attack import Attack, plan_attack
 from sidelock.proofs.forge.goals import PAD_REUSE, breaks

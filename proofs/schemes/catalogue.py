@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.proofs.schemes.bus import GcmBus, SenssBus
 from sidelock.proofs.schemes.chip import ExtendedChip
 from sidelock.proofs.schemes.gcm_tree import GcmTree, Shape

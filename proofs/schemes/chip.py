@@ -107,4 +107,4 @@ def join(words: Iterable[int]) -> int:
 
 def check_setting(holds: bool, rule: str) -> None:
     if not holds:
-        raise InputError(rule, place="--set")
+        raise InputError(rule, place="`settings`")

@@ -8,16 +8,17 @@ then that description and the three program keys under AES key wrap (RFC 3394), 
 import os
 import struct
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import Annotated, cast
 
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
 
 from sidelock.cnf_gen.hexadecimal import parse_exact
-from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.errors import InputError
 from sidelock.harness.formats import check_version
-from sidelock.harness.jobs import Json
+from sidelock.harness.options import Option, Options
 from sidelock.harness.outputs import deliver
 from sidelock.harness.text import read_text
 from sidelock.proofs.schemes.chip import WORD_BYTES
@@ -122,23 +123,41 @@ def _read_cpu_key(path: Path) -> bytes:
         raise InputError(cause, file=path) from None
 
 
-def install_file(
-    image: str, cpu_key_file: str, output: str, mac: str, encrypted: bool, double: bool, base: int
-) -> Json:
-    """The task of `sidelock install`. It writes nothing that does not load back."""
-    if mac not in MACS:
-        raise InputError(f"must be {' or '.join(MACS)}, not {quoted(mac)}", place="--mac")
-    cpu_key, program = _read_cpu_key(Path(cpu_key_file)), Path(image).read_bytes()
+@dataclass(frozen=True)
+class Installation(Options):
+    image: Annotated[str, Option("IMAGE", "A raw binary, of up to 8 MiB.")]
+    output: Annotated[str, Option("FILE", "The signed image.", flags=("-o", "--output"))]
+    _: KW_ONLY
+    cpu_key_file: Annotated[str, Option("FILE", "The processor's key, as 32 hex digits.")]
+    mac: Annotated[str, Option("MAC", "pmac or cbc-mac.", choices=MACS)] = "pmac"
+    encrypt: Annotated[bool, Option("", "Whether to encrypt after signing.")] = True
+    double: Annotated[bool, Option("", "Sign 64 bytes at a time, not 32.")] = False
+    base: Annotated[
+        int, Option("ADDRESS", "Where the image starts, as in 0x8000.", parse=partial(int, base=0))
+    ] = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installed:
+    blocks: int | None = None
+    image_bytes: int | None = None
+    file_bytes: int | None = None
+
+
+def install_file(asked: Installation) -> Installed:
+    """It writes nothing that does not load back."""
+    image, base = Path(asked.image), asked.base
+    cpu_key, program = _read_cpu_key(Path(asked.cpu_key_file)), image.read_bytes()
     if not program:
         raise InputError("is empty", file=image)
-    layout = Layout(mac, encrypted, double, base, len(program))
+    layout = Layout(asked.mac, asked.encrypt, asked.double, base, len(program))
     if base % layout.block_bytes or not 0 <= base <= (1 << ADDRESS_BITS) - len(program):
         cause = f"must be a multiple of {layout.block_bytes}, and keep the image within 32 bits"
-        raise InputError(cause, place="--base")
+        raise InputError(cause, place="`base`")
     content = install_image(program, layout, cpu_key)
     _, scheme = load_image(content, cpu_key)
     fetched = b"".join(to_bytes(scheme.load(block)) for block in range(layout.blocks))
     if fetched[: len(program)] != program:
         raise RuntimeError("the installed image does not load back")
-    deliver(Path(output), content)
-    return {"blocks": layout.blocks, "image_bytes": len(program), "file_bytes": len(content)}
+    deliver(Path(asked.output), content)
+    return Installed(blocks=layout.blocks, image_bytes=len(program), file_bytes=len(content))

@@ -9,7 +9,7 @@ from typing import Any, cast
 
 import z3
 
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.proofs.schemes.chip import WORD_BITS, ExtendedChip
 from sidelock.proofs.schemes.keystream import Keystream
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.user_code import run_file
 from sidelock.proofs.schemes.catalogue import CATALOGUE, Entry
 
@@ -48,7 +48,9 @@ def configure(entry: Entry, given: Json) -> tuple[Callable[..., Any], Json]:
         if name not in settings:
             known = f"It has {', '.join(settings) or 'none'}."
             fix = " ".join(filter(None, [nearest(name, settings), known]))
-            raise InputError(f"the scheme has no setting {quoted(name)}", place="--set", fix=fix)
+            raise InputError(
+                f"the scheme has no setting {quoted(name)}", place="`settings`", fix=fix
+            )
         limit = sys.maxsize if entry.file else MAX_SHIPPED_SETTING
         settings[name] = _convert(name, str(value), settings[name], limit)
     return partial(entry.build, **{name: settings[name] for name in given}), settings
@@ -65,4 +67,4 @@ def _convert(name: str, text: str, default: int | str, limit: int) -> int | str:
         if text.isdecimal() and len(text) < 20 and int(text) <= limit:
             return int(text)
         expected = f"a whole number from 0 to {limit}"
-    raise InputError(f"{name} must be {expected}, not {quoted(text)}", place="--set")
+    raise InputError(f"{name} must be {expected}, not {quoted(text)}", place="`settings`")

@@ -8,7 +8,7 @@ from pathlib import Path
 import jinja2
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.graph import Graph
 from sidelock.proofs.helpers import compile_with_helpers

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.flattening import CHECK, FLATTEN, LIST_DRIVERS, run_checked

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Json
+from sidelock.harness.records import Json
 
 DUT, TWIN = "dut", "twin"
 

@@ -1,12 +1,13 @@
 """`audit`: the variables of a C implementation or firmware image that give away its key."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 from sidelock.api import marks
-from sidelock.api.inputs import Paths, Texts, check_range, listed
+from sidelock.api.command import Replacing, command
+from sidelock.api.inputs import Budget
 from sidelock.api.result import Result, conclude
 from sidelock.attacks.audit import verdicts
 from sidelock.attacks.audit.campaign import Campaign
@@ -17,22 +18,51 @@ from sidelock.captures.firmware.target import Target
 from sidelock.cnf_gen.ciphers import BUILT_IN, built_in_name, load_cipher
 from sidelock.harness.errors import InputError, nearest, quoted, require
 from sidelock.harness.files import sha256
-from sidelock.harness.jobs import Job, Json
-from sidelock.harness.options import PathLike, RunOptions, check_positive
+from sidelock.harness.jobs import Job
+from sidelock.harness.options import Option, Options, RunOptions
 from sidelock.harness.outputs import check_output, free_name, restored_if_refused
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 from sidelock.reports.listing import listings
 from sidelock.reports.sarif import sarif_log, unfinished_log, write_sarif
 
 DEFAULT_TIMEOUT = 900.0
-DEFAULT_BUDGET = 10.0
-MIN_RUNS, DEFAULT_RUNS, MAX_RUNS = 320, 576, 8192
-MAX_INTERRUPTS = 1024
-DEFAULT_OBSERVATIONS, MAX_OBSERVATIONS = 16, 4096
 
 _PACKAGES = ("unicorn", "pyelftools", "ziglang", "python-sat")
 _TASKS = "sidelock.attacks.audit.profile"
 _IMAGE, _SARIF = "image.elf", "audit.sarif"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Auditing(Options):
+    """What an audit of a program shares with that of a dump."""
+
+    cipher: Annotated[str, Option("NAME", "des, 3des, 3des2, aes128, aes192 or aes256.")]
+    budget: Budget = 10.0
+
+
+@dataclass(frozen=True)
+class AuditRequest(Auditing, Target, Compiler, Replacing):
+    files: Annotated[Sequence[str], Option("FILE", "One ELF file, or C sources.")]
+    _: KW_ONLY
+    cache: Annotated[
+        str | None, Option("SHAPE", "Put a write-back cache before the bus: 4k,2way,32.")
+    ] = None
+    interrupts: Annotated[
+        int | None,
+        Option("N", "Cache flushes in a stage (default: one a round).", within=(0, 1024)),
+    ] = None
+    runs: Annotated[int, Option("N", "Random keys to match on.", within=(320, 8192))] = 576
+    observations: Annotated[
+        int, Option("N", "Blocks that an attack sees under the fresh key.", within=(1, 4096))
+    ] = 16
+    fail_on: Annotated[
+        Sequence[str],
+        Option("LIST", "The observers and the mildest verdict that fail, or never.", commas=True),
+    ] = ()
+    baseline: Annotated[str | None, Option("FILE", "Known findings, which do not fail.")] = None
+    write_baseline: Annotated[str | None, Option("FILE", "Save the findings as one.")] = None
+    sarif: Annotated[str | None, Option("FILE", "Write SARIF here too.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,71 +84,49 @@ class Audit(Result):
     notes: list[str] = field(default_factory=list)
     sarif: str | None = None
 
+    @property
+    def summary(self) -> str:
+        found = (f"{name}: {each['verdict']}" for name, each in self.observers.items())
+        return ", ".join(found).replace("_", " ")
+
+    @property
+    def remarks(self) -> list[str]:
+        return self.notes
+
+    @property
+    def conclusions(self) -> set[str]:
+        return {self.status, self.verdict}
+
 
 def audited_cipher(cipher: str) -> str:
     if name := built_in_name(cipher):
         return name
     fix = " ".join(filter(None, [nearest(cipher, BUILT_IN), f"Use {', '.join(BUILT_IN)}."]))
-    raise InputError(f"unknown cipher {quoted(cipher)}", place="--cipher", fix=fix)
+    raise InputError(f"unknown cipher {quoted(cipher)}", place="`cipher`", fix=fix)
 
 
-def audit(
-    files: Paths,
-    *,
-    cipher: str,
-    call: Texts,
-    setup: Texts = (),
-    cleanup: Texts = (),
-    decrypt: bool = False,
-    key_order: str = Target.key_order,
-    block_order: str = Target.block_order,
-    stubs: Texts = (),
-    ram: Texts = (),
-    max_instructions: int = Target.max_instructions,
-    opt: str = Compiler.opt,
-    arch: str = Compiler.arch,
-    cc: str | None = None,
-    cflags: Texts = (),
-    cache: str | None = None,
-    interrupts: int | None = None,
-    runs: int = DEFAULT_RUNS,
-    observations: int = DEFAULT_OBSERVATIONS,
-    budget: float = DEFAULT_BUDGET,
-    fail_on: Texts = (),
-    baseline: PathLike | None = None,
-    write_baseline: PathLike | None = None,
-    sarif: PathLike | None = None,
-    force: bool = False,
-    options: RunOptions | None = None,
-) -> Audit:
-    """Run one ELF file, or C sources, in an emulator, and attack what each observer sees."""
-    target = Target(
-        call=";".join(listed(call)),
-        setup=";".join(listed(setup)),
-        cleanup=";".join(listed(cleanup)),
-        decrypt=decrypt,
-        key_order=key_order,
-        block_order=block_order,
-        stubs=listed(stubs),
-        ram=listed(ram),
-        max_instructions=max_instructions,
-    )
-    compiler = Compiler(opt=opt, arch=arch, cc=cc, cflags=" ".join(listed(cflags)))
+@command
+def audit(request: AuditRequest, options: RunOptions) -> Audit:
+    """Run one ELF file, or C sources, in an emulator, and attack what each observer sees.
+
+    The arguments of a call are key, in, out, inout, ctx, integers and &symbol.
+    It stops after 900 s unless `timeout` says otherwise.
+    """
+    target, compiler = request.part(Target), request.part(Compiler)
+    cache, interrupts, observations = request.cache, request.interrupts, request.observations
+    baseline, write_baseline, sarif = request.baseline, request.write_baseline, request.sarif
     for module in ("unicorn", "elftools"):
         require(module, "audit")
-    paths, cipher = list(map(Path, listed(files))), audited_cipher(cipher)
+    paths, cipher = list(map(Path, request.files)), audited_cipher(request.cipher)
     is_linked = _is_linked(paths)
     if is_linked and compiler != Compiler():
-        cause = "is compiled already, so --opt, --arch, --cc and --cflags cannot apply"
+        cause = "is compiled already, so `opt`, `arch`, `cc` and `cflags` cannot apply"
         raise InputError(cause, file=paths[0], fix="Leave them out, or give the C sources.")
     _check_cache(cache, interrupts)
-    check_positive(budget=budget)
-    check_range("--runs", runs, MIN_RUNS, MAX_RUNS)
-    check_range("--observations", observations, 1, MAX_OBSERVATIONS)
-    gate = Gate.parse(listed(fail_on))
+    gate = Gate.parse(request.fail_on)
     known = Baseline(None if baseline is None else Path(baseline))
-    check_output(write_baseline, marks.BASELINE, force=force, inputs=paths)
-    check_output(sarif, marks.SARIF, force=force, inputs=paths)
+    check_output(write_baseline, marks.BASELINE, force=request.force, inputs=paths)
+    check_output(sarif, marks.SARIF, force=request.force, inputs=paths)
     baselines = {Path(name).resolve() for name in (baseline, write_baseline) if name is not None}
     if sarif is not None and Path(sarif).resolve() in baselines:
         raise InputError("is the baseline too", file=Path(sarif), fix="Write to another name.")
@@ -127,11 +135,11 @@ def audit(
         "target": asdict(target),
         "cache": cache,
         "interrupts": interrupts if cache else 0,
-        "runs": -(-runs // 64) * 64,
+        "runs": -(-request.runs // 64) * 64,
         "observations": observations,
     }
     building = None if is_linked else asdict(compiler)
-    parameters = settings | {"compiler": building, "budget": budget}
+    parameters = settings | {"compiler": building, "budget": request.budget}
     with (
         restored_if_refused(sarif),
         Run(
@@ -189,8 +197,7 @@ def _check_cache(cache: str | None, interrupts: int | None) -> None:
     if cache is not None:
         parse_cache(cache)
     elif interrupts is not None:
-        raise InputError("needs a cache to flush", place="--interrupts", fix="Give --cache too.")
-    check_range("--interrupts", interrupts, 0, MAX_INTERRUPTS)
+        raise InputError("needs a cache to flush", place="`interrupts`", fix="Give `cache` too.")
 
 
 def _profile(run: Run, paths: list[Path], compiler: Json | None, settings: Json) -> Json:

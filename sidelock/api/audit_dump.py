@@ -1,25 +1,45 @@
 """`audit --dump`: the key in a raw memory dump, or in a list of words seen on a bus."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from sidelock.api.audit import DEFAULT_BUDGET, audited_cipher
-from sidelock.api.inputs import SOLVER_PACKAGES, Paths, Texts, listed
+from sidelock.api.audit import Auditing, audited_cipher
+from sidelock.api.command import command
+from sidelock.api.inputs import SOLVER_PACKAGES
 from sidelock.api.result import Result, conclude
 from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Job, Json
-from sidelock.harness.options import RunOptions, check_positive
+from sidelock.harness.jobs import Job
+from sidelock.harness.options import Option, Options, RunOptions
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
 DEFAULT_TIMEOUT = 120.0
 
 _SOLVER_SHARE = 0.2  # of the budget: most of the many suppositions are wrong, and slow to refute
 _TASKS = "sidelock.attacks.audit.unlabelled"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blocks(Options):
+    plaintexts: Annotated[
+        Sequence[str], Option("HEX", "The block behind each dump.", flags=("--plaintext",))
+    ] = ()
+    ciphertexts: Annotated[
+        Sequence[str], Option("HEX", "Its ciphertext.", flags=("--ciphertext",))
+    ] = ()
+
+
+@dataclass(frozen=True)
+class DumpRequest(Auditing, Blocks):
+    files: Annotated[Sequence[str], Option("FILE", "Raw memory dumps, or lists of words.")]
+    _: KW_ONLY
+    as_words: Annotated[bool, Option("", "The files list 32-bit words in hex.")] = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,31 +53,29 @@ class DumpAudit(Result):
     key: str | None = None
     wires: list[str] = field(default_factory=list)
 
+    @property
+    def summary(self) -> str:
+        return self.reason
 
-def audit_dump(
-    files: Paths,
-    *,
-    cipher: str,
-    plaintexts: Texts,
-    ciphertexts: Texts,
-    as_words: bool = False,
-    budget: float = DEFAULT_BUDGET,
-    options: RunOptions | None = None,
-) -> DumpAudit:
+    @property
+    def conclusions(self) -> set[str]:
+        return {self.status, self.verdict}
+
+
+@command
+def audit_dump(request: DumpRequest, options: RunOptions) -> DumpAudit:
     """File i was taken during or after block i, all under one key. Further blocks only check."""
-    paths, cipher = list(map(Path, listed(files))), audited_cipher(cipher)
-    plaintexts, ciphertexts = listed(plaintexts), listed(ciphertexts)
-    check_positive(budget=budget)
+    paths, cipher = list(map(Path, request.files)), audited_cipher(request.cipher)
+    plaintexts, ciphertexts = request.plaintexts, request.ciphertexts
+    as_words, budget = request.as_words, request.budget
     if not 0 < len(paths) <= len(plaintexts) == len(ciphertexts):
-        fix = (
-            "Give --plaintext and --ciphertext once for each --dump or --words, in the same order."
-        )
+        fix = "Give `plaintexts` and `ciphertexts` once for each file, in the same order."
         raise InputError("each file needs the block that was being processed", fix=fix)
     width = len(load_cipher(cipher).wires[PLAINTEXT])
     blocks = [
         [
-            parse_exact(plaintext, width, "--plaintext"),
-            parse_exact(ciphertext, width, "--ciphertext"),
+            parse_exact(plaintext, width, "`plaintexts`"),
+            parse_exact(ciphertext, width, "`ciphertexts`"),
         ]
         for plaintext, ciphertext in zip(plaintexts, ciphertexts, strict=True)
     ]

@@ -3,28 +3,37 @@
 import os
 import shutil
 from collections import Counter
-from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
 from pathlib import Path
+from typing import Annotated
 
 from sidelock.api import marks
-from sidelock.api.inputs import cipher_inputs, optional
+from sidelock.api.command import Output, Replacing, command
+from sidelock.api.inputs import cipher_inputs
 from sidelock.api.result import WrittenFile, claim, conclude
-from sidelock.captures.board.settings import DEFAULT_GAIN, RANDOM, Settings
+from sidelock.captures.board.settings import Settings
 from sidelock.captures.traces.source import fingerprint
 from sidelock.captures.traces.write import writer_for
 from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import unwritable
-from sidelock.harness.jobs import Job, Json, Outcome
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.jobs import Job, Outcome
+from sidelock.harness.options import Option, RunOptions
 from sidelock.harness.progress import warn
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
 _TASKS = "sidelock.captures.board.tasks"
 _CHUNKS = "chunks"
 _FROM_SETTINGS = ("board", "target", "cipher", "core", "plan", "simulated")
 _LEAST_RANGE = 0.05
+
+
+@dataclass(frozen=True)
+class CaptureRequest(Settings, Replacing):
+    output: Output
+    _: KW_ONLY
+    store_key: Annotated[bool, Option("", "Whether the file holds the key.")] = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,74 +55,30 @@ class Capture(WrittenFile):
     retries: dict[str, int] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def remarks(self) -> list[str]:
+        return self.warnings
 
-def capture(
-    board: str,
-    output: PathLike,
-    *,
-    traces: int,
-    target: str | None = None,
-    cipher: PathLike | None = None,
-    key: str | None = None,
-    store_key: bool = True,
-    plan: str = RANDOM,
-    fixed: str | None = None,
-    gain: float = DEFAULT_GAIN,
-    samples: int | None = None,
-    offset: int = 0,
-    clock: float | None = None,
-    program: PathLike | None = None,
-    programmer: str | None = None,
-    serial_number: str | None = None,
-    retries: int = Settings.retries,
-    core: PathLike | None = None,
-    parameters: Mapping[str, int] | None = None,
-    noise: float | None = None,
-    jitter: int | None = None,
-    faults: Mapping[str, float] | None = None,
-    force: bool = False,
-    options: RunOptions | None = None,
-) -> Capture:
+
+@command
+def capture(request: CaptureRequest, options: RunOptions) -> Capture:
     """Encrypt blocks under one key, and write their traces as .npz, .trs or HDF5.
 
-    `board` is lite, pro, husky or sim. Each reply is checked against `cipher`, and a block is
-    tried up to `retries` more times. `gain` is in dB and `clock` in Hz. The simulated board runs
-    `core` with its Verilog `parameters`, `noise` in toggles, `jitter` in samples, and the chance
-    of each of `faults`. docs/capture.md describes every setting.
+    A trace is stored only if the reply is the right ciphertext.
     """
-    settings = Settings(
-        board=board,
-        traces=traces,
-        target=target,
-        cipher=optional(cipher),
-        key=key,
-        plan=plan,
-        fixed=fixed,
-        gain=gain,
-        samples=samples,
-        offset=offset,
-        clock=clock,
-        program=optional(program),
-        programmer=programmer,
-        serial_number=serial_number,
-        retries=retries,
-        core=optional(core),
-        parameters=None if parameters is None else dict(parameters),
-        noise=noise,
-        jitter=jitter,
-        faults=None if faults is None else dict(faults),
-    ).checked()
-    _check_tools(settings, Path(output))
-    options = options or RunOptions()
+    settings, output = request.part(Settings).checked(), Path(request.output)
+    _check_tools(settings, output)
     inputs = [*cipher_inputs(settings.cipher), *cipher_inputs(settings.core)]
     with Run(
         "capture",
         settings.identity,
         options if settings.simulated else replace(options, jobs=1),
-        inputs=dict.fromkeys([*inputs, *([Path(program)] if program else [])]),
+        inputs=dict.fromkeys([*inputs, *([Path(request.program)] if request.program else [])]),
         packages=["numpy", *(["chipwhisperer"] if settings.target else [])],
     ) as run:
-        return _Session(run, settings, options.progress, force).capture(Path(output), store_key)
+        return _Session(run, settings, options.progress, request.force).capture(
+            output, request.store_key
+        )
 
 
 def _check_tools(settings: Settings, output: Path) -> None:

@@ -6,54 +6,67 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated
 
 from sidelock.api import marks
-from sidelock.api.inputs import Texts, listed
+from sidelock.api.command import Replacing, command
 from sidelock.api.result import Result, WrittenFile, conclude
+from sidelock.api.subcommand import run_command
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.exits import UNDECIDED
 from sidelock.harness.files import write_atomic
-from sidelock.harness.jobs import Job, Json
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.jobs import call
+from sidelock.harness.options import Option, PathLike, RunOptions
 from sidelock.harness.outputs import check_output, free_name, restored_if_refused
 from sidelock.harness.progress import warn
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 from sidelock.harness.text import read_text
 from sidelock.project.file import FILE_NAME, Check, read_checks
-from sidelock.project.outcomes import judge
+from sidelock.project.outcomes import WORST_FIRST, Ending, Judgement, judge
 from sidelock.project.starter import proofs_under, starter_text
+from sidelock.reports.checks import CheckRow
 from sidelock.reports.junit import write_checks
 from sidelock.reports.sarif import checks_log, unfinished_log, write_sarif
 
-_WORST_FIRST = ("error", "failed", "undecided", "passed")
 _JUNIT, _SARIF = "junit.xml", "check.sarif"
+
+
+@dataclass(frozen=True)
+class Project(Replacing):
+    project: Annotated[str, Option("PROJECT", "The project's file, or its folder.")] = FILE_NAME
+
+    @property
+    def path(self) -> Path:
+        path = Path(self.project)
+        return path / FILE_NAME if path.is_dir() else path
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckRequest(Project):
+    only: Annotated[Sequence[str], Option("NAME", "Run just this check.")] = ()
+    junit: Annotated[str | None, Option("FILE", "Write JUnit here too.")] = None
+    sarif: Annotated[str | None, Option("FILE", "Write SARIF here too.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Checks(Result):
     """docs/projects.md describes each field."""
 
-    status: Literal["passed", "failed", "undecided", "error"]
-    checks: list[Json]
+    status: Judgement
+    checks: list[CheckRow]
     junit: str
     sarif: str
 
 
-def check(
-    project: PathLike = FILE_NAME,
-    *,
-    only: Texts = (),
-    junit: PathLike | None = None,
-    sarif: PathLike | None = None,
-    force: bool = False,
-    options: RunOptions | None = None,
-) -> Checks:
-    """Run the checks of a project file, or of a folder's; `only` names some of them."""
-    path, only, options = _project_file(project), listed(only), options or RunOptions()
+@command
+def check(request: CheckRequest, options: RunOptions) -> Checks:
+    """Run the checks of a project file, and give one verdict and one report."""
+    path, only, force = request.path, request.only, request.force
+    junit, sarif = request.junit, request.sarif
     outputs = [Path(name) for name in (junit, sarif) if name is not None]
     if len({each.resolve() for each in (path, *outputs)}) <= len(outputs):
-        raise InputError("--junit, --sarif and the project file must be three files", file=path)
+        raise InputError("`junit`, `sarif` and the project file must be three files", file=path)
     check_output(junit, marks.JUNIT, force=force, inputs=[path])
     check_output(sarif, marks.SARIF, force=force, inputs=[path])
     if not path.exists():
@@ -75,7 +88,7 @@ def check(
         rows = [_run(run, each, path.parent, options, audits) for each in checks]
         own_junit = free_name(run.folder / _JUNIT, marks.JUNIT)
         own_sarif = free_name(run.folder / _SARIF, marks.SARIF)
-        worst = min((row["outcome"] for row in rows), key=_WORST_FIRST.index)
+        worst = min((row["outcome"] for row in rows), key=WORST_FIRST.index)
         result = Checks(
             run=str(run.folder),
             status=worst,
@@ -89,24 +102,20 @@ def check(
         return result
 
 
-def _project_file(project: PathLike) -> Path:
-    return Path(project) / FILE_NAME if Path(project).is_dir() else Path(project)
-
-
 def _select(checks: list[Check], only: Sequence[str]) -> list[Check]:
     names = [each.name for each in checks]
     for name in set(only).difference(names):
         fix = nearest(name, names)
-        raise InputError(f"no check is named {quoted(name)}", place="--only", fix=fix)
+        raise InputError(f"no check is named {quoted(name)}", place="`only`", fix=fix)
     return [each for each in checks if not only or each.name in only]
 
 
 def _run(
     run: Run, check: Check, directory: Path, options: RunOptions, audits: dict[str, Json]
-) -> Json:
+) -> CheckRow:
     """The check's row. If it is an audit, its SARIF log joins `audits`."""
     run.label = check.name
-    folder, (command, *rest) = run.folder.absolute(), check.arguments
+    folder, (name, *rest) = run.folder.absolute(), check.arguments
     common = {
         "--out": folder / "checks" / check.folder,
         "--seed": run.seed,
@@ -115,37 +124,34 @@ def _run(
         "--scheduler": options.scheduler,
     }
     # The check's own options come later, and so prevail.
-    arguments = [command, "--json", *(f"{k}={v}" for k, v in common.items() if v is not None)]
+    arguments = [name, "--json", *(f"{k}={v}" for k, v in common.items() if v is not None)]
     arguments += (each.replace("{run}", str(folder)) for each in rest)
-    task = "sidelock.project.outcomes:run_command"
     # The command resumes by itself, and knows which files it rests on.
-    job = Job(task, {"arguments": arguments, "directory": str(directory)}, reusable=False)
-    (outcome,) = run.map([job])
-    outcome.raise_if_bug()
-    unfinished: Json = {"exit_code": UNDECIDED, "status": "undecided", "detail": outcome.ending}
-    answer: Json = outcome.value if outcome.status == "done" else unfinished
-    report, warnings = answer.get("report"), answer.get("warnings", [])
-    for warning in warnings:
+    outcome = run.perform(call(run_command, arguments, str(directory)).repeated())
+    ending = outcome.result or Ending(
+        exit_code=UNDECIDED, status="undecided", detail=outcome.ending
+    )
+    for warning in ending.warnings:
         warn(f"{check.name}: {warning}")
-    if log := answer.get("sarif"):
-        audits[check.name] = json.loads(read_text(directory / log))
+    if ending.sarif:
+        audits[check.name] = json.loads(read_text(directory / ending.sarif))
     return {
         "name": check.name,
         "command": shlex.join(check.arguments),
         "line": check.line,
         "expect": check.expect,
-        "status": answer["status"],
-        "outcome": judge(answer, check.expect),
-        "detail": answer["detail"],
-        "warnings": warnings,
+        "status": ending.status,
+        "outcome": judge(ending, check.expect),
+        "detail": ending.detail,
+        "warnings": ending.warnings,
         "seconds": round(outcome.seconds, 1),
-        "report": report and os.path.relpath(report, folder),
+        "report": ending.report and os.path.relpath(ending.report, folder),
     }
 
 
 def _write_for_ci(
     project: Path,
-    rows: list[Json] | None,
+    rows: list[CheckRow] | None,
     audits: dict[str, Json],
     junit: PathLike | None,
     sarif: PathLike | None,
@@ -164,12 +170,11 @@ class ProjectFile(WrittenFile):
     """The proof manifests and .sby files that were found, and listed in it."""
 
 
-def init(
-    project: PathLike = FILE_NAME, *, force: bool = False, options: RunOptions | None = None
-) -> ProjectFile:
+@command
+def init(request: Project, options: RunOptions) -> ProjectFile:
     """Write a project file to start from. It replaces one only with `force`."""
-    if os.path.lexists(path := _project_file(project)) and not force:
-        raise InputError("exists already", file=path, fix="Edit it, or give --force to start anew.")
+    if os.path.lexists(path := request.path) and not request.force:
+        raise InputError("exists already", file=path, fix="Edit it, or give `force` to start anew.")
     with Run("init", {"project": str(path)}, options) as run:
         proofs = proofs_under(path.parent)
         write_atomic(path, starter_text(proofs))

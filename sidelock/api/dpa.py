@@ -1,17 +1,41 @@
 """`dpa`: the key behind a set of power traces."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Unpack
+from typing import Annotated, Literal
 
-from sidelock.api.inputs import check_range, optional
+from sidelock.api.command import command
 from sidelock.api.result import conclude
-from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start
-from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Job, Json
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.api.traces import Against, Cipher, TraceResult, Window, analyse, start
+from sidelock.captures.traces.source import Source
+from sidelock.harness.jobs import Job
+from sidelock.harness.options import Option, RunOptions
+from sidelock.harness.records import Json
 
 _SOLVER_SECONDS = 60.0
-_MAX_KEY_BITS = 48
+
+
+@dataclass(frozen=True, kw_only=True)
+class DpaRequest(Source):
+    cipher: Cipher = None
+    model: Annotated[str | None, Option("NAME", "hw, hd or bit (default: try each).")] = None
+    wire: Annotated[str | None, Option("NAME", "What leaks, such as r1.s_box or R2.")] = None
+    against: Against = None
+    bit: Annotated[int | None, Option("N", "Which bit of each S-box; 0 is the lowest.")] = None
+    method: Annotated[
+        str, Option("NAME", "cpa, or dom for the difference of means.", choices=("cpa", "dom"))
+    ] = "cpa"
+    order: Annotated[
+        int | None, Option("N", "2 multiplies pairs of samples (default: try both).", within=(1, 2))
+    ] = None
+    align: Annotated[bool | None, Option("", "Whether to shift traces (default: try both).")] = None
+    window: Window = None
+    enumerate_bits: Annotated[
+        int, Option("BITS", "Try up to 2^BITS keys.", flags=("--enumerate",), within=(0, 48))
+    ] = 26
+    counter: Annotated[
+        int | None,
+        Option("N", "GCM: the traced block's counter (default: 2).", within=(0, (1 << 32) - 1)),
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,38 +57,31 @@ class PowerAttack(TraceResult):
     candidates: list[str] = field(default_factory=list)
 
 
-def dpa(
-    path: PathLike,
-    *,
-    cipher: PathLike | None = None,
-    model: str | None = None,
-    wire: str | None = None,
-    against: str | None = None,
-    bit: int | None = None,
-    method: str = "cpa",
-    order: int | None = None,
-    align: bool | None = None,
-    window: str | None = None,
-    enumerate_bits: int = 26,
-    counter: int | None = None,
-    options: RunOptions | None = None,
-    **reading: Unpack[Reading],
-) -> PowerAttack:
-    """Recover a key from power traces. What is left as None, it finds by trying."""
-    if method not in ("cpa", "dom"):
-        raise InputError("must be cpa or dom", place="--method")
-    check_range("--order", order, 1, 2)
-    check_range("--enumerate", enumerate_bits, 0, _MAX_KEY_BITS)
-    check_range("--counter", counter, 0, (1 << 32) - 1)
-    cipher, means = optional(cipher), method == "dom"
+@command
+def dpa(request: DpaRequest, options: RunOptions) -> PowerAttack:
+    """Recover the key from power traces.
+
+    It tries the first and last round, each model and alignment, and says what it chose.
+    """
+    cipher, means = request.cipher, request.method == "dom"
     parameters = {
         "cipher": cipher,
-        "counter": counter,
-        "window": window,
-        "choice": {"model": model, "wire": wire, "against": against, "bit": bit},
-        "plan": {"align": align, "order": order, "means": means, "max_keys": 1 << enumerate_bits},
+        "counter": request.counter,
+        "window": request.window,
+        "choice": {
+            "model": request.model,
+            "wire": request.wire,
+            "against": request.against,
+            "bit": request.bit,
+        },
+        "plan": {
+            "align": request.align,
+            "order": request.order,
+            "means": means,
+            "max_keys": 1 << request.enumerate_bits,
+        },
     }
-    with start("dpa", source_of(path, reading), parameters, options) as run:
+    with start("dpa", request.part(Source), parameters, options) as run:
         answer = analyse(run, "dpa:attack")
         fields = answer["result"]
         if partial := answer.get("hand_over"):

@@ -3,17 +3,16 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
-from typing import Literal
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
+from typing import Annotated, Literal
 
+from sidelock.api.command import command
 from sidelock.api.inputs import (
     METHODS,
     SOLVER_PACKAGES,
-    Texts,
-    check_range,
+    Attacking,
+    Budget,
     cipher_inputs,
-    listed,
-    method_name,
 )
 from sidelock.api.result import Result, conclude
 from sidelock.attacks.enabling.growth import Protection, Standing
@@ -21,16 +20,54 @@ from sidelock.attacks.enabling.schedule import Work, keep_busy
 from sidelock.attacks.enabling.search import Findings, SetSearch
 from sidelock.attacks.enabling.summary import comparison, in_words, listed_sets
 from sidelock.attacks.enabling.trials import TASKS, Attacker
+from sidelock.captures.leaks.options import Cipher
 from sidelock.harness.errors import InputError
 from sidelock.harness.exits import UNDECIDED
-from sidelock.harness.jobs import Job, Json
-from sidelock.harness.options import PathLike, RunOptions, check_positive
+from sidelock.harness.jobs import Job
+from sidelock.harness.options import Option, RunOptions
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
 MAX_SETS = 200_000
 MAX_OBSERVATIONS = 1 << 22
 _DEFAULT_SIZE, _DEFAULT_SETS = 4, 20_000
 _HEAD_START_SECONDS = 60.0  # the more sets are known by then, the fewer wires need protecting
+
+
+def _count(text: str) -> int:
+    if text.startswith("0") and len(text) > 1:
+        cause = "a comma separates numbers here, not thousands"
+        raise InputError(cause, place="`observations`", fix="Write them as in 4,256,1024.")
+    return int(text)
+
+
+@dataclass(frozen=True)
+class SetsRequest(Attacking):
+    cipher: Cipher
+    _: KW_ONLY
+    wires: Annotated[
+        Sequence[str] | None,
+        Option("A,B,…", "The wires to search (default: the cipher's state words).", commas=True),
+    ] = None
+    max_size: Annotated[
+        int | None,
+        Option("K", "The most wires in a set (default: 4, or less of many wires).", positive=True),
+    ] = None
+    observations: Annotated[
+        Sequence[int],
+        Option(
+            "N,…",
+            "Blocks that an attack sees; or several numbers, to compare.",
+            within=(1, MAX_OBSERVATIONS),
+            commas=True,
+            parse=_count,
+        ),
+    ] = (4,)
+    budget: Budget = 10.0
+    keys: Annotated[int, Option("N", "Random keys that must all fall.", positive=True)] = 3
+    probes: Annotated[
+        int, Option("N", "Shapes of set to try that look just out of reach.", within=(0, math.inf))
+    ] = 4
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +96,14 @@ class EnablingSets(Result):
     def exit_code(self) -> int:
         return super().exit_code if self.complete else UNDECIDED
 
+    @property
+    def is_decided(self) -> bool:
+        return super().is_decided and self.complete
+
+    @property
+    def summary(self) -> str:
+        return f"{len(self.enabling)} minimal enabling sets"
+
 
 def _size(wires: int, wanted: int | None) -> int:
     def sets(size: int) -> int:
@@ -69,7 +114,7 @@ def _size(wires: int, wanted: int | None) -> int:
         size -= 1
     if sets(min(size, 20)) > MAX_SETS:
         cause = f"{wires} wires make more than the limit of {MAX_SETS:,} sets of up to {size}"
-        raise InputError(cause, fix="Lower --max-size, or name fewer --wires.")
+        raise InputError(cause, fix="Lower `max_size`, or name fewer `wires`.")
     return size
 
 
@@ -101,19 +146,8 @@ def _advice(wires: list[str], protection: Protection) -> Json:
     }
 
 
-def enabling_sets(
-    cipher: PathLike,
-    *,
-    wires: Texts | None = None,
-    max_size: int | None = None,
-    observations: int | Sequence[int] = 4,
-    budget: float = 10.0,
-    keys: int = 3,
-    probes: int = 4,
-    solver: str = "cadical",
-    method: str = "auto",
-    options: RunOptions | None = None,
-) -> EnablingSets:
+@command
+def enabling_sets(request: SetsRequest, options: RunOptions) -> EnablingSets:
     """Search subsets of the wires, by default the state words, for minimal enabling sets.
 
     A set counts when real attacks recover `keys` random keys, each from `observations`
@@ -124,13 +158,11 @@ def enabling_sets(
     `protect` meets every set, and is then grown until the strongest attack on all the other
     wires together, with as many observations as it can use, gets no bit of the key.
     """
-    counts = [observations] if isinstance(observations, int) else sorted(set(observations))
-    fewest, method = min(counts, default=0), method_name(method)
-    check_positive(max_size=max_size, observations=fewest, budget=budget, keys=keys)
-    if probes < 0:
-        raise InputError("must not be negative", place="--probes")
-    check_range("--observations", counts[-1], 1, MAX_OBSERVATIONS)
-    cipher, wanted = str(cipher), None if wires is None else listed(wires)
+    if not (counts := sorted(set(request.observations))):
+        raise InputError("needs a number", place="`observations`")
+    cipher, wanted, max_size = request.cipher, request.wires, request.max_size
+    budget, keys, probes = request.budget, request.keys, request.probes
+    solver, method = request.solver, request.method
     scope: Json = {
         "wires": wanted,
         "max_size": max_size,

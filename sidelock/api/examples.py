@@ -5,11 +5,13 @@ import shutil
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
+from typing import Annotated
 
+from sidelock.api.command import command
 from sidelock.api.result import WrittenFile, conclude
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import unwritable
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.options import Option, Options, RunOptions
 from sidelock.harness.run import Run
 
 
@@ -18,12 +20,18 @@ class Examples(WrittenFile):
     """`file` is the folder."""
 
 
-def examples(folder: PathLike = "examples", *, options: RunOptions | None = None) -> Examples:
+@dataclass(frozen=True)
+class ExamplesRequest(Options):
+    folder: Annotated[str, Option("DIR", "A new folder.")] = "examples"
+
+
+@command
+def examples(request: ExamplesRequest, options: RunOptions) -> Examples:
     """Copy the shipped examples into a new folder. It never replaces one."""
-    if os.path.lexists(folder):
+    if os.path.lexists(folder := request.folder):
         raise InputError("exists already", file=folder, fix="Use it, or name another folder.")
     shipped = Path(str(resources.files("sidelock.example_files")))
-    with Run("examples", {"folder": str(folder)}, options) as run:
+    with Run("examples", request, options) as run:
         try:
             for source in shipped.rglob("*.*"):
                 inside = source.relative_to(shipped)

@@ -3,20 +3,29 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Annotated, Literal
 
-from sidelock.api.inputs import SOLVER_PACKAGES, check_range
+from sidelock.api.command import command
+from sidelock.api.inputs import SOLVER_PACKAGES, Budget, Solving
 from sidelock.api.result import Result, conclude
 from sidelock.attacks.enabling.published import DES_POSITIONS, DES_RULES, des_wires
 from sidelock.attacks.enabling.trials import Attacker, trial_result
-from sidelock.harness.jobs import Job, Json
-from sidelock.harness.options import RunOptions, check_positive
+from sidelock.harness.jobs import Job
+from sidelock.harness.options import Option, RunOptions
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
 MAX_CASES = 100_000
 _CURVES = (("L16",), ("L5", "R5"))
 _OBSERVATIONS = (1, 2, 4, 8, 16, 32)
 _RULE_OBSERVATIONS = 4
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExperimentsRequest(Solving):
+    cases: Annotated[int, Option("N", "Random cases for each rule.", within=(1, MAX_CASES))] = 1000
+    keys: Annotated[int, Option("N", "Keys for each point of a curve.", within=(1, MAX_CASES))] = 5
+    budget: Budget = 20.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,21 +53,11 @@ def _measure(run: Run, jobs: Sequence[Job]) -> Json:
     }
 
 
-def experiments(
-    *,
-    cases: int = 1000,
-    keys: int = 5,
-    budget: float = 20.0,
-    solver: str = "cadical",
-    options: RunOptions | None = None,
-) -> Experiments:
-    """Time DES attacks against the number of observations, on `keys` keys a point, and try each
-    published rule on `cases` random positions and keys, with `budget` CPU seconds an attack."""
-    check_positive(budget=budget)
-    check_range("--cases", cases, 1, MAX_CASES)
-    check_range("--keys", keys, 1, MAX_CASES)
-    parameters = {"cases": cases, "keys": keys, "budget": budget, "solver": solver}
-    with Run("experiments", parameters, options, packages=SOLVER_PACKAGES) as run:
+@command
+def experiments(request: ExperimentsRequest, options: RunOptions) -> Experiments:
+    """Time DES attacks against the number of observations, and test each published rule."""
+    cases, keys, budget, solver = request.cases, request.keys, request.budget, request.solver
+    with Run("experiments", request, options, packages=SOLVER_PACKAGES) as run:
         attacker = Attacker("des", _RULE_OBSERVATIONS, solver, budget, run.seed)
         curves, rules = [], []
         for wires in _CURVES:

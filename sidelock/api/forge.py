@@ -1,20 +1,42 @@
 """`forge`: the shortest attack on a protection scheme, or the bound within which there is none."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Annotated, Literal
 
-from sidelock.api.inputs import check_range
+from sidelock.api.command import command
 from sidelock.api.result import Result, conclude, prepare_report
-from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.jobs import Job, Json
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.jobs import Job
+from sidelock.harness.options import Option, Options, RunOptions
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 from sidelock.proofs.forge.goals import CHOICES
 from sidelock.proofs.schemes.loading import scheme_files
 
 DEFAULT_TIMEOUT = 300.0
 MAX_DEPTH = 32
+_SCHEMES = (
+    "gcm-tree, merkle, store-hash, toeplitz-repaired, signed-code, signed-data-repaired, bus-gcm; "
+    "the broken toeplitz, signed-data, bus-senss, keystream; a variant from docs/schemes.md; "
+    "or a .py file with a class Scheme."
+)
+
+
+@dataclass(frozen=True)
+class ForgeRequest(Options):
+    scheme: Annotated[str, Option("SCHEME", _SCHEMES)]
+    _: KW_ONLY
+    depth: Annotated[
+        int | None,
+        Option("N", "The most operations in an attack (default: 4 to 6).", within=(1, MAX_DEPTH)),
+    ] = None
+    goal: Annotated[
+        str, Option("GOAL", "forgery, fabrication, pad-reuse or any.", choices=CHOICES)
+    ] = "any"
+    settings: Annotated[
+        Mapping[str, str | int] | None,
+        Option("NAME=VALUE", "Change a setting of the scheme.", flags=("--set",)),
+    ] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,24 +61,25 @@ class Forgery(Result):
     """What Z3 decided of the scheme besides."""
     runs: int = 0
 
+    @property
+    def summary(self) -> str:
+        return self.reason
 
-def forge(
-    scheme: PathLike,
-    *,
-    depth: int | None = None,
-    goal: str = "any",
-    settings: Mapping[str, int | str] | None = None,
-    options: RunOptions | None = None,
-) -> Forgery:
-    """Search a shipped scheme, or the class Scheme in a .py file, for an attack.
 
-    `depth` is the most operations in an attack. `goal` is forgery, fabrication, pad-reuse or any.
+@command
+def forge(request: ForgeRequest, options: RunOptions) -> Forgery:
+    """Search a protection scheme for a forgery or a reused pad.
+
+    It stops after 300 s unless `timeout` says otherwise.
     """
-    if goal not in CHOICES:
-        raise InputError(f"must be one of {', '.join(CHOICES)}, not {quoted(goal)}", place="--goal")
-    check_range("--depth", depth, 1, MAX_DEPTH)
-    name = str(scheme)
-    parameters = {"scheme": name, "settings": dict(settings or {}), "goal": goal, "depth": depth}
+    name = request.scheme
+    settings = {each.replace("-", "_"): value for each, value in (request.settings or {}).items()}
+    parameters = {
+        "scheme": name,
+        "settings": settings,
+        "goal": request.goal,
+        "depth": request.depth,
+    }
     with Run(
         "forge",
         parameters,

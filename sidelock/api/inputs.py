@@ -1,14 +1,10 @@
-"""Arguments that several commands take: checking them, and finding the files behind them."""
+"""Options that several commands take, and the files behind them."""
 
-import os
-from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.options import PathLike
-
-Texts = str | Iterable[str]
-Paths = PathLike | Iterable[PathLike]
+from sidelock.harness.options import Option, Options
 
 SOLVER_PACKAGES = ("python-sat", "z3-solver")
 METHODS = {
@@ -16,28 +12,20 @@ METHODS = {
     "sat": ["deduction", "sat"],
 }
 
-
-def listed(items: Paths) -> list[str]:
-    """One text or path stands for a list of one, never for its letters."""
-    return [
-        os.fspath(each) for each in ([items] if isinstance(items, str | os.PathLike) else items)
-    ]
+Budget = Annotated[float, Option("S", "CPU seconds for one attack.", positive=True)]
 
 
-def optional(path: PathLike | None) -> str | None:
-    return None if path is None else os.fspath(path)
+@dataclass(frozen=True, kw_only=True)
+class Solving(Options):
+    solver: Annotated[str, Option("NAME", "The SAT solver: cadical, minisat or z3.")] = "cadical"
 
 
-def check_range(option: str, value: int | None, least: int, most: int) -> None:
-    if value is not None and not least <= value <= most:
-        raise InputError(f"must be from {least:,} to {most:,}, not {value:,}", place=option)
-
-
-def method_name(method: str) -> str:
-    if (name := method.strip().lower()) not in METHODS:
-        cause = f"unknown method {quoted(method)}"
-        raise InputError(cause, place="--method", fix=f"Use {' or '.join(METHODS)}.")
-    return name
+@dataclass(frozen=True, kw_only=True)
+class Attacking(Solving):
+    method: Annotated[
+        str,
+        Option("NAME", "auto chooses by the evidence; sat keeps to the solver.", choices=METHODS),
+    ] = "auto"
 
 
 def cipher_inputs(cipher: str | None) -> list[Path]:

@@ -4,46 +4,45 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sidelock.api import marks
+from sidelock.api.command import Replacing, command
 from sidelock.api.result import WrittenFile, claim, write_file
 from sidelock.harness.files import check_readable
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.jobs import call
+from sidelock.harness.options import RunOptions
 from sidelock.harness.run import Run
-from sidelock.proofs.schemes.image import MAX_IMAGE_BYTES
+from sidelock.proofs.schemes.image import MAX_IMAGE_BYTES, Installation, Installed, install_file
+
+
+@dataclass(frozen=True)
+class InstallRequest(Installation, Replacing):
+    pass
 
 
 @dataclass(frozen=True, kw_only=True)
-class InstalledImage(WrittenFile):
+class InstalledImage(Installed, WrittenFile):
     mac: str
     encrypted: bool
     double: bool
     base: int
-    blocks: int | None = None
-    image_bytes: int | None = None
-    file_bytes: int | None = None
 
 
-def install(
-    image: PathLike,
-    output: PathLike,
-    *,
-    cpu_key_file: PathLike,
-    mac: str = "pmac",
-    encrypt: bool = True,
-    double: bool = False,
-    base: int = 0,
-    force: bool = False,
-    options: RunOptions | None = None,
-) -> InstalledImage:
+@command
+def install(request: InstallRequest, options: RunOptions) -> InstalledImage:
     """Sign each block of a raw binary under fresh keys, and wrap those under the processor's key.
 
-    `base` is the address of the image's first byte. No key enters the result or the run's record.
+    No key enters the result or the run's record.
     """
-    inputs = [Path(image), Path(cpu_key_file)]
+    asked, output = request.part(Installation), Path(request.output)
+    inputs = [Path(asked.image), Path(asked.cpu_key_file)]
     for path in inputs:
         check_readable(path, MAX_IMAGE_BYTES)
-    mode = {"mac": mac, "encrypted": encrypt, "double": double, "base": base}
-    files = {"image": str(image), "cpu_key_file": str(cpu_key_file), "output": str(output)}
-    with Run("install", files | mode, options, inputs=inputs, packages=["cryptography"]) as run:
-        claim(run, Path(output), marks.SIGNED_IMAGE, force)
-        task = "sidelock.proofs.schemes.image:install_file"
-        return write_file(run, task, files | mode, InstalledImage, **mode)
+    with Run("install", asked, options, inputs=inputs, packages=["cryptography"]) as run:
+        claim(run, output, marks.SIGNED_IMAGE, request.force)
+        result = InstalledImage(
+            run=str(run.folder),
+            mac=asked.mac,
+            encrypted=asked.encrypt,
+            double=asked.double,
+            base=asked.base,
+        )
+        return write_file(run, call(install_file, asked), output, result)

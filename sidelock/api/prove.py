@@ -1,21 +1,48 @@
 """`prove`: the properties of RTL designs, with checks that those proofs can fail."""
 
-from dataclasses import asdict, dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, asdict, dataclass
 from pathlib import Path
+from typing import Annotated
 
 from sidelock.api import marks
-from sidelock.api.inputs import Paths, Texts, listed
+from sidelock.api.command import Replacing, command
 from sidelock.api.result import Result, conclude
 from sidelock.harness.errors import require
 from sidelock.harness.exits import ACHIEVED, REFUTED, UNDECIDED
 from sidelock.harness.files import cache_folder
-from sidelock.harness.options import PathLike, RunOptions, check_positive
+from sidelock.harness.options import Option, RunOptions
 from sidelock.harness.outputs import check_output, restored_if_refused
 from sidelock.harness.run import Run
 from sidelock.harness.yosys import require_yosys, start_yosys
 from sidelock.proofs.results import MutantResult, Status
 from sidelock.proofs.results import PropertyResult as PropertyResult
 from sidelock.reports.junit import write_junit
+
+
+@dataclass(frozen=True)
+class ProveRequest(Replacing):
+    targets: Annotated[
+        Sequence[str],
+        Option("TARGET", "Manifests, .sby files, or shipped designs by name (default: all those)."),
+    ] = ()
+    _: KW_ONLY
+    properties: Annotated[
+        Sequence[str], Option("A,B,…", "Only these properties, and what they rest on.", commas=True)
+    ] = ()
+    accept_bounded: Annotated[bool, Option("", "Exit with 0 on a bounded result.")] = False
+    expect: Annotated[
+        bool, Option("", "Exit with 0 if each status is what its manifest expects.")
+    ] = False
+    budget: Annotated[
+        float, Option("S", "Wall-clock seconds for one solver job.", positive=True)
+    ] = 600.0
+    cache: Annotated[
+        str | bool,
+        Option("DIR", "Where findings are kept (default: ~/.cache/sidelock).", off="--no-cache"),
+    ] = True
+    junit: Annotated[str | None, Option("FILE", "Write JUnit: one test case a property.")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +61,16 @@ class Proofs(Result):
             return REFUTED
         return UNDECIDED if faults else ACHIEVED
 
+    @property
+    def summary(self) -> str:
+        counts = Counter(each.status for each in self.properties)
+        return "properties: " + ", ".join(f"{count} {name}" for name, count in counts.items())
+
+    @property
+    def conclusions(self) -> set[str]:
+        """The status alone would hide a property that its manifest expects otherwise."""
+        return set() if self.expect and self.exit_code else {self.status}
+
 
 def passes(proofs: Proofs, each: PropertyResult) -> bool:
     """Whether this property alone would let the command exit with 0."""
@@ -42,28 +79,10 @@ def passes(proofs: Proofs, each: PropertyResult) -> bool:
     return each.status == "proved" or (each.status == "bounded" and proofs.accept_bounded)
 
 
-def prove(
-    targets: Paths = (),
-    *,
-    properties: Texts = (),
-    accept_bounded: bool = False,
-    expect: bool = False,
-    budget: float = 600.0,
-    cache: PathLike | bool = True,
-    junit: PathLike | None = None,
-    force: bool = False,
-    options: RunOptions | None = None,
-) -> Proofs:
-    """Prove shipped designs by name, manifests or .sby files; by default every shipped design.
-
-    properties: only these, and those that they rest on.
-    expect: pass a property only if it has the status that its manifest expects.
-    budget: wall-clock seconds for one solver job.
-    cache: a folder for findings by content hash; True for the user's own, False for none.
-    junit: a file for the results as JUnit XML.
-    force: replace that file even if sidelock did not write it.
-    """
-    check_positive(budget=budget)
+@command
+def prove(request: ProveRequest, options: RunOptions) -> Proofs:
+    """Prove the properties of RTL with SymbiYosys, reach their covers and kill their mutants."""
+    properties, cache, junit = list(request.properties), request.cache, request.junit
     for module in ("pydantic", "vcd"):
         require(module, "rtl")
     from sidelock.proofs.cache import Cache
@@ -72,15 +91,14 @@ def prove(
     from sidelock.proofs.scheduler import Scheduler
     from sidelock.proofs.verdicts import worst
 
-    properties = listed(properties)
-    paths = list(map(find, listed(targets))) or list(shipped().values())
+    paths = list(map(find, request.targets)) or list(shipped().values())
     designs = select([load(path) for path in dict.fromkeys(paths)], properties)
     store = cache_folder("proofs") if cache is True else Path(cache) if cache else None
     require_yosys()
 
     parameters = {"designs": [design.name for design in designs], "properties": properties}
     inputs = dict.fromkeys(path for design in designs for path in design.files())
-    check_output(junit, marks.JUNIT, force=force, inputs=inputs)
+    check_output(junit, marks.JUNIT, force=request.force, inputs=inputs)
     with (
         restored_if_refused(junit),
         Run(
@@ -101,7 +119,7 @@ def prove(
         # The proofs first: they are the longest jobs.
         tasks = [task for plan in plans for task in plan.proofs]
         tasks += [task for plan in plans for task in plan.conditions]
-        Scheduler(run, budget, Cache(store if yosys else None, yosys)).complete(tasks)
+        Scheduler(run, request.budget, Cache(store if yosys else None, yosys)).complete(tasks)
 
         reports = [plan.report(run.folder) for plan in plans]
         results = [each for results, _, _ in reports for each in results]
@@ -114,8 +132,8 @@ def prove(
             else None,
             properties=results,
             mutants=[each for _, mutants, _ in reports for each in mutants],
-            accept_bounded=accept_bounded,
-            expect=expect,
+            accept_bounded=request.accept_bounded,
+            expect=request.expect,
         )
         conclude(run, result, {"designs": [details for _, _, details in reports]})
     if junit is not None:

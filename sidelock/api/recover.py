@@ -2,19 +2,27 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
 
-from sidelock.api.inputs import SOLVER_PACKAGES, cipher_inputs, method_name, optional
+from sidelock.api.command import command
+from sidelock.api.inputs import SOLVER_PACKAGES, Attacking, cipher_inputs
 from sidelock.api.result import Result, conclude, prepare_report
 from sidelock.attacks.cubes import Attack
 from sidelock.attacks.verdict import Verdict
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES
+from sidelock.captures.leaks.options import LeakReading
 from sidelock.harness.files import check_readable
-from sidelock.harness.jobs import Json
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.options import Option, RunOptions
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 from sidelock.harness.text import MAX_TEXT_BYTES
 
 DEFAULT_TIMEOUT = 120.0
+
+
+@dataclass(frozen=True)
+class RecoverRequest(LeakReading, Attacking):
+    leaks: Annotated[str, Option("LEAKS", "A JSON, CSV or .npz leak file.")]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,27 +33,22 @@ class Recovery(Verdict, Result):
     wires: list[str] = field(default_factory=list)
     simulated: bool = False
 
+    @property
+    def summary(self) -> str:
+        return self.reason
 
-def recover(
-    leaks: PathLike,
-    *,
-    cipher: PathLike | None = None,
-    mode: str | None = None,
-    iv: str | None = None,
-    solver: str = "cadical",
-    method: str = "auto",
-    options: RunOptions | None = None,
-) -> Recovery:
-    """Find the key that a JSON, CSV or .npz leak file's observations share.
 
-    `cipher`, `mode` and `iv` supply what the file does not say. The method "sat" keeps to the
-    solver; "auto" chooses among all methods.
+@command
+def recover(request: RecoverRequest, options: RunOptions) -> Recovery:
+    """Find the key that the observations in a leak file share.
+
+    It stops after 120 s unless `timeout` says otherwise.
     """
-    path = Path(leaks)
+    path = Path(request.leaks)
     check_readable(path, MAX_ARRAY_BYTES if path.suffix.lower() == ".npz" else MAX_TEXT_BYTES)
-    cipher = optional(cipher)
-    source = {"cipher": cipher, "mode": mode, "iv": iv}
-    choices = {"solver": solver, "method": method_name(method)}
+    cipher = request.cipher
+    source = {"cipher": cipher, "mode": request.mode, "iv": request.iv}
+    choices = {"solver": request.solver, "method": request.method}
     with Run(
         "recover",
         source | choices,
@@ -56,7 +59,7 @@ def recover(
     ) as run:
         digest = "".join(entry["sha256"] for entry in run.record["inputs"])
         source |= {"path": str(path), "digest": digest}
-        threads = 1 if options and options.scheduler else run.workers
+        threads = 1 if options.scheduler else run.workers
         attack = Attack(run, {"source": source, "seed": run.seed, **choices}, threads)
         prepare_report(run)
         outcome = attack.outcome()

@@ -1,21 +1,35 @@
 """`report`: the reports of finished runs, made again from their records."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, TypedDict
 
 import jinja2
 
-from sidelock.api.inputs import Paths, listed
+from sidelock.api.command import command
 from sidelock.api.result import Result, conclude
 from sidelock.harness.errors import InputError
 from sidelock.harness.folder import RECORD, REPORT, read_record
-from sidelock.harness.jobs import Json
-from sidelock.harness.options import RunOptions
+from sidelock.harness.options import Option, Options, RunOptions
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
-from sidelock.reports.comparison import differences
+from sidelock.reports.comparison import Difference, differences
 from sidelock.reports.html import write_report
+
+
+@dataclass(frozen=True)
+class ReportRequest(Options):
+    runs: Annotated[Sequence[str], Option("RUN", "The folders of finished runs.")]
+
+
+class Rebuilt(TypedDict):
+    run: str
+    report: str
+    command: str
+    status: str
+    started: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,19 +37,20 @@ class Reports(Result):
     """docs/projects.md describes each field."""
 
     status: Literal["written"] = "written"
-    runs: list[Json]
-    differences: list[Json] | None
+    runs: list[Rebuilt]
+    differences: list[Difference] | None
 
 
-def report(runs: Paths, *, options: RunOptions | None = None) -> Reports:
+@command
+def report(request: ReportRequest, options: RunOptions) -> Reports:
     """Rebuild each run's report. Two runs of one command are compared as well."""
-    folders = [p.parent if p.name in (RECORD, REPORT) else p for p in map(Path, listed(runs))]
+    folders = [p.parent if p.name in (RECORD, REPORT) else p for p in map(Path, request.runs)]
     if not folders:
         raise InputError("no run was named", fix="Give a folder under sidelock-runs/.")
     records = list(map(_rebuild, folders))
     is_pair = len(records) == 2 and records[0]["command"] == records[1]["command"]
     with Run("report", {}, options, inputs=[folder / RECORD for folder in folders]) as run:
-        rows = [
+        rows: list[Rebuilt] = [
             {
                 "run": str(folder),
                 "report": str(folder / REPORT),
@@ -57,7 +72,7 @@ def _rebuild(folder: Path) -> Json:
         raise InputError(cause, file=folder, fix="Give the folder of one run.")
     record = read_record(folder)
     if record.get("state") != "finished":
-        fix = f"Repeat its command with --out {folder} to finish it."
+        fix = f"Repeat its command with `out` {folder} to finish it."
         raise InputError("holds a run that has not finished", file=folder, fix=fix)
     try:
         if not isinstance(record["result"]["status"], str):

@@ -1,14 +1,15 @@
 """What every command's result has in common."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Literal, TypeVar
 
 from sidelock.harness.exits import exit_for
 from sidelock.harness.folder import REPORT
-from sidelock.harness.jobs import Job, Json
+from sidelock.harness.jobs import Job
 from sidelock.harness.journal import stamp
 from sidelock.harness.outputs import Mark, check_output
+from sidelock.harness.records import Json, to_json
 from sidelock.harness.run import Run
 
 
@@ -27,8 +28,27 @@ class Result:
     def exit_code(self) -> int:
         return exit_for(self.status)
 
+    @property
+    def summary(self) -> str:
+        """What it found, in a line for a project's index."""
+        return ""
+
+    @property
+    def remarks(self) -> list[str]:
+        """What whoever reads its status should also be told."""
+        return []
+
+    @property
+    def is_decided(self) -> bool:
+        return self.status != "undecided"
+
+    @property
+    def conclusions(self) -> set[str]:
+        """The words that a project's check may expect of it."""
+        return {self.status}
+
     def to_json(self) -> Json:
-        fields = asdict(self)
+        fields: Json = to_json(self)
         run = fields.pop("run")
         return fields | {"run": run, "report": str(self.report)}
 
@@ -37,12 +57,17 @@ class Result:
 class WrittenFile(Result):
     """The result of a command whose work is one file. Unless it is written, `file` is None."""
 
-    status: Literal["written", "undecided"]
+    status: Literal["written", "undecided"] = "undecided"
     file: str | None = None
     reason: str | None = None
 
+    @property
+    def summary(self) -> str:
+        return self.reason or ""
+
 
 R = TypeVar("R", bound=Result)
+T = TypeVar("T")
 W = TypeVar("W", bound=WrittenFile)
 
 
@@ -53,17 +78,13 @@ def claim(run: Run, output: Path, mark: Mark, force: bool) -> None:
     check_output(output, mark, force=force or is_repeat, inputs=run.files)
 
 
-def write_file(run: Run, task: str, arguments: Json, kind: type[W], **fields: Any) -> W:
-    """Run a task that writes the claimed file arguments["output"], and returns result fields."""
-    output = Path(arguments["output"])
-    (outcome,) = run.map([Job(task, arguments, reusable=False)])
-    outcome.raise_if_bug()
-    if outcome.status == "done":
-        fields |= {"status": "written", "file": str(output), **outcome.value}
-    else:
-        fields |= {"status": "undecided", "reason": outcome.ending}
-    details = {"stamp": stamp(output)} if outcome.status == "done" else None
-    return conclude(run, kind(run=str(run.folder), **fields), details)
+def write_file(run: Run, job: Job[T], output: Path, result: W) -> W:
+    """Run the job that writes a claimed file. What it returns fills in those fields of `result`."""
+    outcome = run.perform(job.repeated())
+    if outcome.result is None:
+        return conclude(run, replace(result, reason=outcome.ending))
+    written = replace(result, status="written", file=str(output), **vars(outcome.result))
+    return conclude(run, written, {"stamp": stamp(output)})
 
 
 def prepare_report(run: Run) -> None:
@@ -73,7 +94,7 @@ def prepare_report(run: Run) -> None:
     template_for(run.record["command"])
 
 
-def conclude(run: Run, result: R, details: Json | None = None) -> R:
+def conclude(run: Run, result: R, details: object = None) -> R:
     """Record the result, and render the report from the template named for the command."""
     from sidelock.reports.html import write_report
 

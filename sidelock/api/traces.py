@@ -1,48 +1,47 @@
 """What the commands that read power traces have in common."""
 
-import os
 from dataclasses import asdict, dataclass, field
-from typing import TypedDict
+from typing import Annotated
 
 from sidelock.api.inputs import cipher_inputs
 from sidelock.api.result import Result
 from sidelock.captures.traces.source import Source, fingerprint
-from sidelock.harness.jobs import Job, Json
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.harness.jobs import Job
+from sidelock.harness.options import Option, RunOptions
+from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
 _HASHED_FILES = 16
 _HASHED_BYTES = 256 << 20
 
 
-class Reading(TypedDict, total=False):
-    """What a file of traces may not say for itself. docs/power-analysis.md describes each."""
-
-    plaintexts: PathLike | None
-    ciphertexts: PathLike | None
-    ivs: PathLike | None
-    groups: PathLike | None
-    traces: int | None
-    dataset: str | None
-    transpose: bool
-    dtype: str | None
-    samples: int | None
-    offset: int
+Cipher = Annotated[
+    str | None,
+    Option(
+        "CIPHER",
+        "des, 3des, 3des2, aes128, aes192, aes256 or a .py definition (default: the file's).",
+    ),
+]
+Window = Annotated[str | None, Option("FIRST:LAST", "Use only these samples.")]
+Align = Annotated[bool, Option("", "Shift the traces to match each other.")]
+Against = Annotated[str | None, Option("NAME", "The wire that it replaces in a register.")]
 
 
 @dataclass(frozen=True, kw_only=True)
 class TraceResult(Result):
+    reason: str | None = None
     traces: int | None = None
     samples: int | None = None
     simulated: bool = False
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def summary(self) -> str:
+        return self.reason or ""
 
-def source_of(path: PathLike, reading: Reading) -> Source:
-    fields: Json = {
-        k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in reading.items()
-    }
-    return Source(os.fspath(path), **fields)
+    @property
+    def remarks(self) -> list[str]:
+        return self.warnings
 
 
 def start(command: str, source: Source, parameters: Json, options: RunOptions | None) -> Run:

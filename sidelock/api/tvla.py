@@ -1,13 +1,21 @@
 """`tvla`: a fixed-against-random leakage assessment."""
 
 from dataclasses import dataclass, field
-from typing import Literal, Unpack
+from typing import Annotated, Literal
 
-from sidelock.api.inputs import check_range
+from sidelock.api.command import command
 from sidelock.api.result import conclude
-from sidelock.api.traces import Reading, TraceResult, analyse, source_of, start
-from sidelock.harness.jobs import Json
-from sidelock.harness.options import PathLike, RunOptions
+from sidelock.api.traces import Align, TraceResult, Window, analyse, start
+from sidelock.captures.traces.source import Source
+from sidelock.harness.options import Option, RunOptions
+from sidelock.harness.records import Json
+
+
+@dataclass(frozen=True, kw_only=True)
+class TvlaRequest(Source):
+    order: Annotated[int, Option("N", "The highest order.", within=(1, 2))] = 2
+    align: Align = False
+    window: Window = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,19 +33,11 @@ class Assessment(TraceResult):
     lag: int | None = None
 
 
-def tvla(
-    path: PathLike,
-    *,
-    order: int = 2,
-    align: bool = False,
-    window: str | None = None,
-    options: RunOptions | None = None,
-    **reading: Unpack[Reading],
-) -> Assessment:
+@command
+def tvla(request: TvlaRequest, options: RunOptions) -> Assessment:
     """Welch's t-tests of every order up to `order`, on the raw traces and then on cleaned ones."""
-    check_range("--order", order, 1, 2)
-    parameters = {"order": order, "align": align, "window": window}
-    with start("tvla", source_of(path, reading), parameters, options) as run:
+    parameters = {"order": request.order, "align": request.align, "window": request.window}
+    with start("tvla", request.part(Source), parameters, options) as run:
         answer = analyse(run, "tvla:assess")
         result = Assessment(run=str(run.folder), **answer["result"])
         return conclude(run, result, answer.get("details"))

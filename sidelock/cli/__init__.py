@@ -1,82 +1,72 @@
 """The command line. It only parses and prints; each command calls the public API.
 
-A command reaches the API as `sidelock.name` when it runs, so that --help stays quick.
+A command's options come from its function in the API, which is imported only when that command
+is named, so that --help stays quick.
 """
 
 import io
 import sys
-from collections.abc import Callable
-from typing import Annotated, Any
 
-import typer
+import click
 
 from sidelock.cli import (
     audit,
     capture,
     cost,
-    doctor,
     enabling_sets,
-    experiments,
-    export,
+    files,
     forge,
-    install,
-    leak,
     power,
     project,
     prove,
     recover,
 )
-from sidelock.cli.command import command
+from sidelock.cli.command import Command
+from sidelock.harness.errors import nearest, quoted
 from sidelock.harness.version import VERSION
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-
-_COMMANDS: list[Callable[..., Any]] = [
-    recover.recover,
-    enabling_sets.enabling_sets,
-    leak.leak,
-    export.export,
-    experiments.experiments,
-    prove.prove,
-    forge.forge,
-    install.install,
-    capture.capture,
-    power.dpa,
-    power.tvla,
-    power.snr,
-    power.convert,
-    audit.audit,
-    cost.cost,
-    project.check,
-    project.init,
-    project.report,
-    project.examples,
-    doctor.doctor,
+_COMMANDS = [
+    Command(recover.recover),
+    Command(enabling_sets.enabling_sets),
+    Command(files.leak),
+    Command(files.export),
+    Command(enabling_sets.experiments),
+    Command(prove.prove),
+    Command(forge.forge),
+    Command(files.install),
+    Command(capture.capture),
+    Command(power.dpa),
+    Command(power.tvla),
+    Command(power.snr),
+    Command(power.convert),
+    audit.AuditCommand(audit.audit),
+    Command(cost.cost),
+    Command(project.check),
+    Command(project.init),
+    Command(project.report),
+    Command(project.examples),
+    Command(project.doctor),
 ]
-for _function in _COMMANDS:
-    _summary = (_function.__doc__ or "").partition("\n")[0]  # else the list cuts it short
-    app.command(short_help=_summary)(command(_function))
+COMMANDS = {command.name: command for command in _COMMANDS}
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"sidelock {VERSION}")
-        raise typer.Exit
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            ctx.fail(f"No such command {quoted(cmd_name)}. {nearest(cmd_name, COMMANDS) or ''}")
+        return COMMANDS[cmd_name].parser()
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, command.summary) for name, command in COMMANDS.items()])
 
 
-@app.callback()
-def _root(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, message="sidelock %(version)s", help="Show the version.")
+def app() -> None:
     """Formal verification and side-channel analysis of cryptographic implementations.
 
     Exit status: 0 achieved, 1 a definite no, 2 bad input, 3 undecided.

@@ -1,86 +1,109 @@
-"""What every command shares: the common options, --json, and exit codes."""
+"""What every command shares: calling its function, --json, errors and exit codes."""
 
-import functools
 import inspect
 import json
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
+import click
 
+import sidelock
+from sidelock.cli.parameters import given, parameters, spelling
 from sidelock.harness.errors import InputError
 from sidelock.harness.exits import BAD_INPUT, INTERRUPTED, UNDECIDED
 from sidelock.harness.files import lack_of_room
 from sidelock.harness.interrupts import was_interrupted
-from sidelock.harness.jobs import NoAnswerError
-from sidelock.harness.options import RunOptions
-from sidelock.harness.progress import answer, note
+from sidelock.harness.options import Declaration, RunOptions, declarations, spelt_as_flags
+from sidelock.harness.progress import answer, note, warn
 
 if TYPE_CHECKING:
     from sidelock.api.result import Result
 
-
-def _common(
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="The run's folder; an interrupted run there resumes."),
-    ] = None,
-    timeout: Annotated[
-        float | None, typer.Option(metavar="S", help="Wall-clock seconds for the whole command.")
-    ] = None,
-    jobs: Annotated[
-        int | None, typer.Option(metavar="N", help="Worker processes (default: one a core).")
-    ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="Random seed.")] = None,
-    memory: Annotated[
-        int, typer.Option(metavar="MIB", help="Memory limit of one job.")
-    ] = RunOptions.memory,
-    scheduler: Annotated[
-        str | None,
-        typer.Option(metavar="ADDRESS", help="Run the jobs on this Dask scheduler's workers."),
-    ] = None,
-) -> None:
-    """Never called: its signature declares the common options."""
+COMMON = [each for each in declarations(RunOptions) if each.name != "progress"]
 
 
-def command(function: Callable[..., tuple["Result", str]]) -> Callable[..., None]:
-    """Make a command of a function that takes `options` and returns a result and its text."""
+def _options_of(function: Callable[..., "Result"]) -> list[Declaration]:
+    from sidelock.api.command import request_of
 
-    @functools.wraps(function)
-    def run(*, as_json: bool, **arguments: Any) -> None:
-        settings = {name: arguments.pop(name) for name in common if name != "as_json"}
+    return declarations(request_of(function))
+
+
+def checked_call(
+    function: Callable[..., "Result"], values: dict[str, object], options: RunOptions
+) -> "Result":
+    for each in _options_of(function):
+        if each.is_required and each.name not in values:
+            raise InputError("is missing", place=f"`{each.name}`", fix=each.option.help)
+    return function(**values, options=options)
+
+
+class Command:
+    """`show` has the name of a function of the API, and turns its result into lines of text.
+
+    Its docstring is the command's line in --help.
+    """
+
+    def __init__(self, show: Callable[[Any], list[str]]) -> None:
+        self._show = show
+        self.name, self.summary = show.__name__.replace("_", "-"), show.__doc__ or ""
+
+    @property
+    def function(self) -> Callable[..., "Result"]:
+        function: Callable[..., Result] = getattr(sidelock, self._show.__name__)
+        return function
+
+    def declared(self) -> list[Declaration]:
+        return _options_of(self.function)
+
+    def perform(self, values: dict[str, object], options: RunOptions) -> "Result":
+        return checked_call(self.function, values, options)
+
+    def parser(self) -> click.Command:
+        declared = self.declared()
+        own = [parameter for each in declared for parameter in parameters(each)]
+        common = [parameter for each in COMMON for parameter in parameters(each)]
+        as_json = click.Option(["--json", "as_json"], is_flag=True, help="Print one JSON object.")
+        described = (f"{e.option.metavar}: {e.option.help}" for e in declared if e.is_argument)
+        text = "\n\n".join([inspect.getdoc(inspect.unwrap(self.function)) or "", *described])
+        help_text = spelt_as_flags(text, self._flags())
+        return click.Command(
+            self.name, params=[*own, as_json, *common], callback=self._run, help=help_text
+        )
+
+    def _flags(self) -> dict[str, str]:
+        return {each.name: spelling(each) for each in (*self.declared(), *COMMON)}
+
+    def _run(self, as_json: bool, **_: object) -> None:
+        context = click.get_current_context()
         try:
-            result, text = function(options=RunOptions(progress=True, **settings), **arguments)
-            answer(json.dumps(result.to_json()) if as_json else f"{text}\nReport: {result.report}")
+            common: dict[str, Any] = given(COMMON, context)
+            options = RunOptions(progress=True, **common)
+            result = self.perform(given(self.declared(), context), options)
+            for remark in result.remarks:
+                warn(remark)
+            if as_json:
+                answer(json.dumps(result.to_json()))
+            else:
+                answer("\n".join([*self._show(result), f"Report: {result.report}"]))
         except (KeyboardInterrupt, Exception) as error:
-            raise typer.Exit(_fail(error, as_json)) from None
-        raise typer.Exit(result.exit_code)
-
-    common = inspect.signature(_common).parameters
-    replace_parameter(run, "options", _common)
-    return run
+            context.exit(_fail(error, as_json, self._flags()))
+        context.exit(result.exit_code)
 
 
-def replace_parameter(function: Callable[..., Any], name: str, by: Callable[..., None]) -> None:
-    """Show typer the parameters of `by` in place of one of the function's own."""
-    own = [p for p in inspect.signature(function).parameters.values() if p.name != name]
-    added = inspect.signature(by).parameters.values()
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own, *added)]
-    function.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    function.__annotations__ = {p.name: p.annotation for p in parameters}
-
-
-def _fail(error: BaseException, as_json: bool) -> int:
+def _fail(error: BaseException, as_json: bool, flags: dict[str, str]) -> int:
     """Say what went wrong, and give the exit status. Python's own, 1, would read as a verdict."""
+    from sidelock.harness.jobs import NoAnswerError
+
     fields: dict[str, str | None] = {}
     error = lack_of_room(error) or error
     if isinstance(error, KeyboardInterrupt) or was_interrupted():
-        code, message = INTERRUPTED, " ".join(["Interrupted.", *getattr(error, "__notes__", [])])
+        notes = (spelt_as_flags(each, flags) for each in getattr(error, "__notes__", []))
+        code, message = INTERRUPTED, " ".join(["Interrupted.", *notes])
     elif isinstance(error, InputError):
+        error.cause = spelt_as_flags(error.cause, flags)
+        error.place, error.fix = (t and spelt_as_flags(t, flags) for t in (error.place, error.fix))
         code, message, fields = BAD_INPUT, f"error: {error}", error.fields()
     elif isinstance(error, NoAnswerError):
         code, message = UNDECIDED, f"undecided: {error}"

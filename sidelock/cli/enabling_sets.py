@@ -1,54 +1,18 @@
 import statistics
 import textwrap
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-import sidelock
-from sidelock.cli.shared import Budget, Cipher, Method, Solver
-from sidelock.cli.text import names, table, whole_numbers
-from sidelock.harness.jobs import Json
-from sidelock.harness.options import RunOptions
+from sidelock.cli.text import table
+from sidelock.harness.records import Json
 
 if TYPE_CHECKING:
-    from sidelock import EnablingSets
+    from sidelock import EnablingSets, Experiments
 
 _SETS_WIDTH = 48
 
 
-def enabling_sets(
-    options: RunOptions,
-    cipher: Cipher,
-    wires: Annotated[
-        str | None, typer.Option(metavar="A,B,…", help="Default: the cipher's state words.")
-    ] = None,
-    max_size: Annotated[
-        int | None, typer.Option(metavar="K", help="Default: 4, or less if there are many wires.")
-    ] = None,
-    observations: Annotated[
-        str, typer.Option(metavar="N,…", help="Blocks an attack sees; or several to compare.")
-    ] = "4",
-    budget: Budget = 10.0,
-    keys: Annotated[int, typer.Option(metavar="N", help="Random keys that must all fall.")] = 3,
-    probes: Annotated[
-        int, typer.Option(metavar="N", help="Shapes of set to try that look just out of reach.")
-    ] = 4,
-    solver: Solver = "cadical",
-    method: Method = "auto",
-) -> tuple["EnablingSets", str]:
+def enabling_sets(found: "EnablingSets") -> list[str]:
     """Find the least sets of wires whose leak gives away the key."""
-    found = sidelock.enabling_sets(
-        cipher,
-        wires=None if wires is None else names(wires),
-        max_size=max_size,
-        observations=whole_numbers(observations, "--observations"),
-        budget=budget,
-        keys=keys,
-        probes=probes,
-        solver=solver,
-        method=method,
-        options=options,
-    )
     lines = [
         f"{found.cipher}: {len(found.enabling)} minimal enabling sets; "
         f"{len(found.undecided)} undecided; {len(found.untried):,} untried"
@@ -69,10 +33,11 @@ def enabling_sets(
         lines.append(f"The search was cut short. To go on, repeat it with --out {found.run}")
     scope = (
         f"Simulated leaks with known texts; observations: {found.scope['observations']}; "
-        f"{keys} keys a set, {budget:g} CPU s a key, with {solver}. "
+        f"{found.scope['keys']} keys a set, {found.scope['budget']:g} CPU s a key, "
+        f"with {found.scope['solver']}. "
         "Undecided and untried sets may still be enabling. Other wires were not attacked."
     )
-    return found, "\n".join([*lines, textwrap.fill(scope, 96)])
+    return [*lines, textwrap.fill(scope, 96)]
 
 
 def _protection(found: "EnablingSets") -> list[str]:
@@ -118,3 +83,16 @@ def _rows(found: "EnablingSets") -> list[list[str]]:
             [str(size), str(rounds or "-"), str(len(sets)), f"{seconds:.2f}", origin, examples]
         )
     return rows
+
+
+def experiments(done: "Experiments") -> list[str]:
+    """Time DES attacks against observations, and test each published rule."""
+    rows = [_timing(" ".join(row["wires"]), row) for row in done.curves]
+    rows += [_timing(f"rule {row['rule']}", row) for row in done.rules]
+    header = ["Simulated leak", "Observations", "Recovered", "Median CPU s", "Worst"]
+    return [table(header, rows), *([] if done.complete else ["The run was cut short."])]
+
+
+def _timing(label: str, row: Json) -> list[str]:
+    times = (f"{row[name]:.2f}" if row[name] else "-" for name in ("seconds", "worst_seconds"))
+    return [label, str(row["observations"]), f"{row['recovered']} of {row['cases']}", *times]

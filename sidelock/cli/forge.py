@@ -1,44 +1,13 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-import sidelock
-from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.jobs import Json
-from sidelock.harness.options import RunOptions
+from sidelock.harness.records import Json
 
 if TYPE_CHECKING:
     from sidelock import Forgery
 
-_SCHEMES = (
-    "gcm-tree, merkle, store-hash, toeplitz-repaired, signed-code, signed-data-repaired, bus-gcm; "
-    "the broken toeplitz, signed-data, bus-senss, keystream; a variant from docs/schemes.md; "
-    "or your own .py file."
-)
 
-
-def forge(
-    options: RunOptions,
-    scheme: Annotated[str, typer.Argument(metavar="SCHEME", help=_SCHEMES)],
-    depth: Annotated[
-        int | None,
-        typer.Option(metavar="N", help="The most operations in an attack (default: 4 to 6)."),
-    ] = None,
-    goal: Annotated[
-        str,
-        typer.Option("--goal", metavar="GOAL", help="forgery, fabrication, pad-reuse or any."),
-    ] = "any",
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="NAME=VALUE", help="Change a setting of the scheme."),
-    ] = None,
-) -> tuple["Forgery", str]:
-    """Search a protection scheme for a forgery or a reused pad.
-
-    It stops after 300 s unless --timeout says otherwise.
-    """
-    changes = dict(map(_setting, settings or []))
-    found = sidelock.forge(scheme, depth=depth, goal=goal, settings=changes, options=options)
+def forge(found: "Forgery") -> list[str]:
+    """Search a protection scheme for a forgery or a reused pad."""
     lines = [f"{found.status}: {found.reason}"]
     if found.about:
         lines.append(f"Scheme: {found.about}")
@@ -58,14 +27,7 @@ def forge(
     lines += (f"Z3, {claim['status']}: {claim['name']}" for claim in found.claims)
     if found.status == "undecided":
         lines.append("This does not show that the scheme is sound.")
-    return found, "\n".join(lines)
-
-
-def _setting(text: str) -> tuple[str, str]:
-    name, equals, value = text.partition("=")
-    if not equals:
-        raise InputError(f"takes NAME=VALUE, not {quoted(text)}", place="--set")
-    return name.strip().replace("-", "_"), value.strip()
+    return lines
 
 
 def attack_lines(attack: list[Json]) -> list[str]:

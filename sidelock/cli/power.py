@@ -1,68 +1,19 @@
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING
 
-import typer
-
-import sidelock
-from sidelock.cli.shared import Force, Output
+from sidelock.cli.files import unwritten
 from sidelock.cli.text import table
-from sidelock.cli.traces import Against, Align, Cipher, Traces, Window, reads_traces
-from sidelock.harness.options import RunOptions
 
 if TYPE_CHECKING:
     from sidelock import Assessment, Conversion, PowerAttack, SignalToNoise
+    from sidelock.api.traces import TraceResult
 
 
-@reads_traces
-def dpa(
-    options: RunOptions,
-    path: Traces,
-    cipher: Cipher = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="hw, hd or bit.")] = None,
-    wire: Annotated[
-        str | None, typer.Option(metavar="NAME", help="What leaks, such as r1.s_box or R2.")
-    ] = None,
-    against: Against = None,
-    bit: Annotated[
-        int | None, typer.Option(metavar="N", help="Which bit of each S-box; 0 is the lowest.")
-    ] = None,
-    method: Annotated[
-        str, typer.Option(metavar="NAME", help="cpa, or dom for the difference of means.")
-    ] = "cpa",
-    order: Annotated[
-        int | None, typer.Option(metavar="N", help="1, or 2 for products of two samples.")
-    ] = None,
-    align: Annotated[
-        bool | None, typer.Option("--align/--no-align", help="Default: try both.")
-    ] = None,
-    window: Window = None,
-    enumerate_bits: Annotated[
-        int, typer.Option("--enumerate", metavar="BITS", help="Try up to 2^BITS keys.")
-    ] = 26,
-    counter: Annotated[
-        int | None, typer.Option(metavar="N", help="GCM: the traced block's counter (default: 2).")
-    ] = None,
-    **reading: Any,
-) -> tuple["PowerAttack", list[str]]:
-    """Recover the key from power traces.
+def _noting_simulation(result: "TraceResult", lines: list[str]) -> list[str]:
+    return [*lines, "The traces were simulated."] if result.simulated else lines
 
-    It tries the first and last round, each model and alignment, and says what it chose.
-    """
-    found = sidelock.dpa(
-        path,
-        cipher=cipher,
-        model=model,
-        wire=wire,
-        against=against,
-        bit=bit,
-        method=method,
-        order=order,
-        align=align,
-        window=window,
-        enumerate_bits=enumerate_bits,
-        counter=counter,
-        options=options,
-        **reading,
-    )
+
+def dpa(found: "PowerAttack") -> list[str]:
+    """Recover the key from power traces."""
     lines = [f"{found.status}: {found.key or found.reason}"]
     if found.key:
         lines.append(f"Evidence: {found.reason}.")
@@ -89,20 +40,11 @@ def dpa(
         )
     if not found.key:
         lines.append("This does not show that the key is out of an attacker's reach.")
-    return found, lines
+    return _noting_simulation(found, lines)
 
 
-@reads_traces
-def tvla(
-    options: RunOptions,
-    path: Traces,
-    order: Annotated[int, typer.Option(metavar="N", help="The highest order: 1 or 2.")] = 2,
-    align: Align = False,
-    window: Window = None,
-    **reading: Any,
-) -> tuple["Assessment", list[str]]:
+def tvla(test: "Assessment") -> list[str]:
     """Test whether traces of a fixed input differ from those of random ones."""
-    test = sidelock.tvla(path, order=order, align=align, window=window, options=options, **reading)
     lines = [f"{test.status}: {test.reason}."]
     header = ["Order", "Greatest |t|", "At sample", "Samples past the threshold"]
     fields = ("order", "max_t", "sample", "samples_over")
@@ -110,59 +52,27 @@ def tvla(
     if rows:
         step = test.shown_by["step"] if test.shown_by else "raw"
         lines += [f"Single samples of the {step} traces:", table(header, rows)]
-    return test, lines
+    return _noting_simulation(test, lines)
 
 
-@reads_traces
-def snr(
-    options: RunOptions,
-    path: Traces,
-    cipher: Cipher = None,
-    wire: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Default: plaintext and ciphertext.")
-    ] = None,
-    against: Against = None,
-    key: Annotated[str | None, typer.Option(metavar="HEX", help="To compute --wire.")] = None,
-    align: Align = False,
-    window: Window = None,
-    **reading: Any,
-) -> tuple["SignalToNoise", list[str]]:
+def snr(measured: "SignalToNoise") -> list[str]:
     """Measure the signal-to-noise ratio of each byte of a value, at each sample."""
-    measured = sidelock.snr(
-        path,
-        cipher=cipher,
-        wire=wire,
-        against=against,
-        key=key,
-        align=align,
-        window=window,
-        options=options,
-        **reading,
-    )
     if not measured.bytes:
-        return measured, [f"{measured.status}: {measured.reason}."]
+        return _noting_simulation(measured, [f"{measured.status}: {measured.reason}."])
     rows = [
         [r["name"], f"{r['snr']:.3g}", str(r["sample"]), f"{r['noise_floor']:.3g}"]
         for r in measured.bytes
     ]
-    return measured, [table(["Byte", "Greatest SNR", "At sample", "Noise alone"], rows)]
-
-
-@reads_traces
-def convert(
-    options: RunOptions,
-    path: Traces,
-    output: Output,
-    cipher: Cipher = None,
-    store_key: Annotated[bool, typer.Option(help="Whether to copy a stored key.")] = True,
-    force: Force = False,
-    **reading: Any,
-) -> tuple["Conversion", list[str]]:
-    """Write a set of traces as .npz, Inspector .trs, or HDF5 (.h5, .ets)."""
-    made = sidelock.convert(
-        path, output, cipher=cipher, store_key=store_key, force=force, options=options, **reading
+    return _noting_simulation(
+        measured, [table(["Byte", "Greatest SNR", "At sample", "Noise alone"], rows)]
     )
+
+
+def convert(made: "Conversion") -> list[str]:
+    """Write a set of traces as .npz, Inspector .trs, or HDF5 (.h5, .ets)."""
     if made.file is None:
-        return made, [f"Nothing was written: {made.reason}."]
+        return unwritten(made)
     size = f"{made.traces:,} traces of {made.samples:,} samples"
-    return made, [f"Wrote {made.file}: {size}; arrays: {', '.join(made.arrays)}"]
+    return _noting_simulation(
+        made, [f"Wrote {made.file}: {size}; arrays: {', '.join(made.arrays)}"]
+    )

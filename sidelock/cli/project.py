@@ -1,75 +1,45 @@
+"""The commands on a project, its runs and the installation."""
+
 import json
 import textwrap
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-import sidelock
-from sidelock.cli.shared import Force
 from sidelock.cli.text import table
-from sidelock.harness.options import RunOptions
 
 if TYPE_CHECKING:
-    from sidelock import Checks, Examples, ProjectFile, Reports
+    from sidelock import Checks, Diagnosis, Examples, ProjectFile, Reports
 
-Project = Annotated[Path, typer.Argument(metavar="PROJECT", help="The file, or its folder.")]
 _SHOWN_DIFFERENCES = 20
 
 
-def check(
-    options: RunOptions,
-    project: Project = Path("sidelock.toml"),
-    only: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Just this check; may be repeated.")
-    ] = None,
-    junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write JUnit here too.")
-    ] = None,
-    sarif: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write SARIF here too.")
-    ] = None,
-    force: Force = False,
-) -> tuple["Checks", str]:
+def check(found: "Checks") -> list[str]:
     """Run the checks in sidelock.toml, and give one verdict and one report."""
-    found = sidelock.check(
-        project, only=only or [], junit=junit, sarif=sarif, force=force, options=options
-    )
     rows = [
         [row["name"], row["expect"] or "exit 0", row["status"], row["outcome"], str(row["seconds"])]
         for row in found.checks
     ]
     faults = [row for row in found.checks if row["outcome"] != "passed"]
-    lines = [table(["Check", "Expected", "Found", "Outcome", "Seconds"], rows), ""]
-    lines += (f"{row['name']}: {row['detail'] or row['status']}" for row in faults)
-    lines.append(f"{found.status}: {len(rows) - len(faults)} of {len(rows)} ended as expected.")
-    return found, "\n".join(lines)
+    return [
+        table(["Check", "Expected", "Found", "Outcome", "Seconds"], rows),
+        "",
+        *(f"{row['name']}: {row['detail'] or row['status']}" for row in faults),
+        f"{found.status}: {len(rows) - len(faults)} of {len(rows)} ended as expected.",
+    ]
 
 
-def init(
-    options: RunOptions, project: Project = Path("sidelock.toml"), force: Force = False
-) -> tuple["ProjectFile", str]:
+def init(made: "ProjectFile") -> list[str]:
     """Write a sidelock.toml to start from."""
-    made = sidelock.init(project, force=force, options=options)
     what = f"the proofs found here ({len(made.proofs)})" if made.proofs else "one example check"
-    return made, f"Wrote {made.file}, with {what}. Add your own, then run: sidelock check"
+    return [f"Wrote {made.file}, with {what}. Add your own, then run: sidelock check"]
 
 
-def examples(
-    options: RunOptions,
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")] = Path("examples"),
-) -> tuple["Examples", str]:
+def examples(made: "Examples") -> list[str]:
     """Copy the example inputs that the manual uses."""
-    made = sidelock.examples(folder, options=options)
-    return made, f"Wrote the examples to {made.file}"
+    return [f"Wrote the examples to {made.file}"]
 
 
-def report(
-    options: RunOptions,
-    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")],
-) -> tuple["Reports", str]:
+def report(made: "Reports") -> list[str]:
     """Rebuild the reports of runs, and compare two runs of one command."""
-    made = sidelock.report(runs, options=options)
     lines = [f"Rebuilt {row['report']}" for row in made.runs]
     if changes := made.differences:
         rows = [
@@ -81,11 +51,17 @@ def report(
             lines.append(f"and {len(changes) - len(rows):,} more in the report")
     elif changes is not None:
         lines.append("The two runs agree, times aside.")
-    elif len(runs) == 2:
+    elif len(made.runs) == 2:
         lines.append("They are runs of different commands, so they were not compared.")
-    return made, "\n".join(lines)
+    return lines
 
 
 def _short(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value)
     return "-" if value is None else textwrap.shorten(text[:200], 66, placeholder=" …")
+
+
+def doctor(found: "Diagnosis") -> list[str]:
+    """Check that the solvers work, and list the extras."""
+    rows = [[check["name"], check["status"], check["detail"]] for check in found.checks]
+    return [table(["Check", "Status", "Detail"], rows)]

@@ -1,14 +1,8 @@
 from collections import Counter
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
-
-import sidelock
 from sidelock.cli.forge import attack_lines
-from sidelock.cli.shared import Force
-from sidelock.cli.text import names, table
-from sidelock.harness.options import RunOptions
+from sidelock.cli.text import table
 
 if TYPE_CHECKING:
     from sidelock import Proofs
@@ -27,48 +21,8 @@ _LAYERS = {
 }
 
 
-def prove(
-    options: RunOptions,
-    targets: Annotated[
-        list[str] | None,
-        typer.Argument(
-            metavar="[DESIGN or MANIFEST]...",
-            help="Shipped designs by name, manifests or .sby files (default: all shipped).",
-        ),
-    ] = None,
-    properties: Annotated[
-        str, typer.Option(metavar="A,B", help="Only these properties, and what they rest on.")
-    ] = "",
-    accept_bounded: Annotated[
-        bool, typer.Option("--accept-bounded", help="Exit with 0 on a bounded result.")
-    ] = False,
-    expect: Annotated[
-        bool,
-        typer.Option("--expect", help="Exit with 0 if each status is what its manifest expects."),
-    ] = False,
-    budget: Annotated[float, typer.Option(metavar="S", help="Seconds for one solver job.")] = 600.0,
-    cache: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", help="Findings by content hash (default: ~/.cache/sidelock)."),
-    ] = None,
-    no_cache: Annotated[bool, typer.Option("--no-cache", help="Solve everything again.")] = False,
-    junit: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write one JUnit test case a property.")
-    ] = None,
-    force: Force = False,
-) -> tuple["Proofs", str]:
+def prove(result: "Proofs") -> list[str]:
     """Prove RTL with SymbiYosys, reach its covers and kill its mutants."""
-    result = sidelock.prove(
-        targets or (),
-        properties=names(properties),
-        accept_bounded=accept_bounded,
-        expect=expect,
-        budget=budget,
-        cache=not no_cache and (cache or True),
-        junit=junit,
-        force=force,
-        options=options,
-    )
     header = [
         "design",
         "property",
@@ -88,7 +42,7 @@ def prove(
             lines.append(f"  counterexample: {each.vcd}")
     layers = dict.fromkeys(_LAYERS[each.layer] for each in result.properties)
     lines.append(f"Layers: {'; '.join(layers)}.")
-    return result, "\n".join([*lines, *_conclusion(result)])
+    return [*lines, *_conclusion(result)]
 
 
 def _conclusion(result: "Proofs") -> list[str]:

@@ -1,32 +1,11 @@
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-import typer
-
-import sidelock
-from sidelock.cli.shared import CipherOption, Iv, Method, Mode, Solver
-from sidelock.harness.options import RunOptions
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sidelock import Recovery
 
 
-def recover(
-    options: RunOptions,
-    leaks: Annotated[Path, typer.Argument(metavar="LEAKS", help="A JSON, CSV or .npz leak file.")],
-    cipher: CipherOption = None,
-    mode: Mode = None,
-    iv: Iv = None,
-    solver: Solver = "cadical",
-    method: Method = "auto",
-) -> tuple["Recovery", str]:
-    """Recover the key from leaked intermediate values.
-
-    It stops after 120 s unless --timeout says otherwise.
-    """
-    found = sidelock.recover(
-        leaks, cipher=cipher, mode=mode, iv=iv, solver=solver, method=method, options=options
-    )
+def recover(found: "Recovery") -> list[str]:
+    """Recover the key from leaked intermediate values."""
     lines = [f"{found.status}: {found.key}" if found.key else f"{found.status}: {found.reason}"]
     if found.key:
         lines.append(f"Evidence: {found.reason}.")
@@ -44,7 +23,7 @@ def recover(
         lines += ["What may decide it:", *(f"  {each['text']}" for each in found.advice)]
     if found.simulated:
         lines.append("The leaks were simulated.")
-    return found, "\n".join(lines)
+    return lines
 
 
 def _observations(numbers: list[int]) -> str:

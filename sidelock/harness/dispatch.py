@@ -27,25 +27,25 @@ class Dispatcher:
     ) -> None:
         self._journal, self._cluster = journal, cluster
         self._pool = Pool(size, memory_bytes, self._on_parts)
-        self._ended: list[tuple[Job, Outcome]] = []
+        self._ended: list[tuple[Job[Any], Outcome[Any]]] = []
         self._refusals: dict[str, InputError] = {}
         self._repeated: set[str] = set()
         self._has_warned = False
         self.counts = Counter(submitted=0, reused=0)
 
-    def recall(self, job: Job) -> Outcome | None:
+    def recall(self, job: Job[Any]) -> Outcome[Any] | None:
         """Count the job, and give its outcome if an earlier start of this run has one."""
         outcome = self._journal.recall(job)
         self.counts.update(submitted=1, reused=int(outcome is not None))
         return outcome
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job[Any]) -> None:
         if self._cluster and job.may_travel:
             self._cluster.submit(job, partial(self._came_back, job))
         else:
             self._pool.submit(job)
 
-    def poll(self, deadline: float) -> list[tuple[Job, Outcome]]:
+    def poll(self, deadline: float) -> list[tuple[Job[Any], Outcome[Any]]]:
         """Wait briefly, and return the jobs that ended. At `deadline`, all of them end."""
         if time.monotonic() >= deadline:
             return self.stop()
@@ -65,7 +65,7 @@ class Dispatcher:
         ended, self._ended = self._ended, []
         return ended
 
-    def stop(self) -> list[tuple[Job, Outcome]]:
+    def stop(self) -> list[tuple[Job[Any], Outcome[Any]]]:
         """End every job, wherever it is. More may be submitted afterwards."""
         self._ended += self._pool.stop()
         if self._cluster:
@@ -74,11 +74,11 @@ class Dispatcher:
         ended, self._ended = self._ended, []
         return ended
 
-    def _end(self, job: Job, outcome: Outcome) -> None:
+    def _end(self, job: Job[Any], outcome: Outcome[Any]) -> None:
         self._journal.keep(job, outcome)
         self._ended.append((job, outcome))
 
-    def _came_back(self, job: Job, ending: Outcome | InputError) -> None:
+    def _came_back(self, job: Job[Any], ending: Outcome[Any] | InputError) -> None:
         if isinstance(ending, InputError):
             self._refusals[job.id] = ending
             self._pool.submit(job)
@@ -91,11 +91,11 @@ class Dispatcher:
             task, arguments, value, seconds = message
             self._journal.keep(Job(task, arguments), Outcome("done", value, seconds))
             return
-        whole, parts = process.job, [Job(*fields) for fields in message]
+        whole, parts = process.job, list[Job[Any]](Job(*each) for each in message)
         replies = [[kept.value] if (kept := self.recall(part)) else None for part in parts]
         awaited = {at for at, reply in enumerate(replies) if reply is None and self._cluster}
 
-        def came_back(at: int, ending: Outcome | InputError) -> None:
+        def came_back(at: int, ending: Outcome[Any] | InputError) -> None:
             if isinstance(ending, InputError):
                 self._refusals[whole.id] = ending
             elif ending.status == "done":

@@ -11,9 +11,9 @@ from pathlib import Path
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import unwritable, write_atomic
 from sidelock.harness.formats import check_version
-from sidelock.harness.jobs import Json
 from sidelock.harness.outputs import is_free, opens_with
 from sidelock.harness.progress import warn
+from sidelock.harness.records import Json
 from sidelock.harness.text import read_text
 
 FORMAT = "sidelock-run"
@@ -23,7 +23,7 @@ REPORT = "report.html"
 _JOURNAL = "jobs.jsonl"
 _SCRATCH = ".sidelock-scratch"
 _REPORT_MARK = opens_with(".*? · sidelock [a-z-]+</title>".encode())
-_ELSEWHERE = "Give --out a new folder."
+_ELSEWHERE = "Give `out` a new folder."
 
 
 def read_record(folder: Path) -> Json:
@@ -62,7 +62,7 @@ class RunFolder:
             fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             os.close(self._lock)
-            fix = "Wait for it, or give --out another folder."
+            fix = "Wait for it, or give `out` another folder."
             raise InputError("is in use by another run", file=self.path, fix=fix) from None
         except OSError as error:  # some clusters' file systems have no locks
             warn(f"{self.path} cannot be locked ({error.strerror}): start no second run there")

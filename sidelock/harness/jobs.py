@@ -1,16 +1,25 @@
-"""A job is data: a task's name and JSON arguments. It is safe to repeat and to kill."""
+"""A job is one call of a typed function, its task, in a worker. It is safe to repeat and to kill.
+
+Its arguments and its result are records, which travel as JSON. The command imports the task's
+module to name the task, so such a module must put off its heavy imports until it is called.
+"""
 
 import hashlib
+import inspect
 import json
 import signal
 import time
+import typing
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any, Literal
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+from typing import Any, Generic, Literal, ParamSpec, Self, TypeVar
 
-Json = dict[str, Any]
+from sidelock.harness.records import Json, from_json, to_json
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 _WORTH_KEEPING_SECONDS = 0.2
 _TRACEBACK = "Traceback"
@@ -32,17 +41,12 @@ def death(status: int) -> str:
 
 
 @dataclass(frozen=True)
-class Job:
-    """A call of `task` ("package.module:function") with keyword `arguments`, in a worker.
+class Job(Generic[T]):
+    """Make one with `call`. These fields are how it travels.
 
-    The task returns a JSON value. It is killed, with every process that it started, after
-    `seconds` on the wall clock, or after `cpu_seconds` of its own process's time. Put the hash
-    of any file that it reads among its arguments, unless the run lists that file as an input.
-    A job that writes outside the run's folder is not `reusable`: a resumed run repeats it.
-
-    On a cluster, a job sees the run's inputs and the files in the run's folder that its arguments
-    name; one that it makes there under such a name is brought back. A `local` job stays on the
-    command's machine, and so by default does one that is not reusable.
+    Put the hash of any file that it reads among its arguments, unless the run lists that file as
+    an input. On a cluster, a job sees the run's inputs and the files in the run's folder that its
+    arguments name; one that it makes there under such a name is brought back.
     """
 
     task: str
@@ -51,6 +55,25 @@ class Job:
     cpu_seconds: float | None = None
     reusable: bool = True
     local: bool | None = None
+    returns: Any = field(default=Any, compare=False)
+
+    def within(self, *, seconds: float | None = None, cpu_seconds: float | None = None) -> Self:
+        """Kill it, and all that it started, after this time on the clock or in its own process."""
+        return replace(self, seconds=seconds, cpu_seconds=cpu_seconds)
+
+    def repeated(self) -> Self:
+        """A resumed run does it again, as it must if it writes a file. It stays on this machine."""
+        return replace(self, reusable=False)
+
+    def here(self) -> Self:
+        """It stays on the command's machine."""
+        return replace(self, local=True)
+
+    def read(self, outcome: "Outcome[Any]") -> "Outcome[T]":
+        """The outcome as it came from a worker or the journal, with its value typed."""
+        if outcome.value is None:
+            return outcome
+        return replace(outcome, value=from_json(outcome.value, self.returns))
 
     @property
     def may_travel(self) -> bool:
@@ -64,15 +87,29 @@ class Job:
         return hashlib.sha256(text.encode()).hexdigest()[:24]
 
 
+def task_name(task: Callable[..., object]) -> str:
+    return f"{task.__module__}:{task.__qualname__}"
+
+
+@cache
+def types_of(task: Callable[..., object]) -> dict[str, Any]:
+    return typing.get_type_hints(task)
+
+
+def call(task: Callable[P, T], /, *arguments: P.args, **keywords: P.kwargs) -> Job[T]:
+    named = to_json(inspect.signature(task).bind(*arguments, **keywords).arguments)
+    return Job(task_name(task), named, returns=types_of(task).get("return", Any))
+
+
 @dataclass(frozen=True)
-class Outcome:
+class Outcome(Generic[T]):
     """How a job ended. Unless it is done, `value` is the last thing it published, or None.
 
     "timeout" is the job's own limit; "stopped" is the whole command's.
     """
 
     status: Literal["done", "timeout", "stopped", "out_of_memory", "crashed"]
-    value: Any
+    value: T | None
     seconds: float
     detail: str = ""
 
@@ -84,6 +121,12 @@ class Outcome:
         if self.status == "crashed":
             return self.detail
         return "it ran out of memory" if self.status == "out_of_memory" else "it ran out of time"
+
+    @property
+    def result(self) -> T | None:
+        """Its value if it is done. A task that raised is raised here."""
+        self.raise_if_bug()
+        return self.value if self.status == "done" else None
 
     @property
     def was_killed(self) -> bool:
@@ -118,9 +161,9 @@ def connect(channel: Channel) -> None:
     _channel = channel
 
 
-def publish(value: Any) -> None:
-    """From inside a task: the result to keep if the task is killed from here on."""
-    _channel.tell("partial", value)
+def publish(value: object) -> None:
+    """From inside a task: a result of its own type, to keep if it is killed from here on."""
+    _channel.tell("partial", to_json(value))
 
 
 @contextmanager
@@ -133,16 +176,16 @@ def off_the_clock() -> Iterator[None]:
         signal.setitimer(signal.ITIMER_PROF, left)
 
 
-def in_parts(task: str, parts: Sequence[Json], perform: Callable[[int], Any]) -> Iterator[Any]:
-    """From inside a task: the value of another `task` on each of these arguments, in order.
+def in_parts(parts: Sequence[Job[T]], perform: Callable[[int], T]) -> Iterator[T]:
+    """From inside a task: the value of each of these jobs, in order.
 
     It comes from the journal or from a cluster, if the calling job is a local one. Failing that
     it is `perform(index)`, which must give the same, and is kept for a resumed run if it was slow.
     """
-    replies = _channel.ask_for_parts([[task, arguments] for arguments in parts])
-    for index, reply in enumerate(replies):
+    replies = _channel.ask_for_parts([[part.task, part.arguments] for part in parts])
+    for index, (part, reply) in enumerate(zip(parts, replies, strict=True)):
         started = time.monotonic()
-        value = perform(index) if reply is None else reply[0]
+        value = perform(index) if reply is None else from_json(reply[0], part.returns)
         if reply is None and (seconds := time.monotonic() - started) >= _WORTH_KEEPING_SECONDS:
-            _channel.tell("part_done", [task, parts[index], value, seconds])
+            _channel.tell("part_done", [part.task, part.arguments, to_json(value), seconds])
         yield value

@@ -6,9 +6,11 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from sidelock.harness.files import unwritable
-from sidelock.harness.jobs import Job, Json, Outcome
+from sidelock.harness.jobs import Job, Outcome
+from sidelock.harness.records import Json
 
 _EDITION = 2  # raise it when a task's old answers must not be used, though the release is the same
 
@@ -42,7 +44,7 @@ class Journal:
         self._path, self._inputs = path, inputs
         versions = json.dumps(tools | {"python": None, "journal": _EDITION}, sort_keys=True)
         self._tools = hashlib.sha256(versions.encode()).hexdigest()[:12]
-        self._earlier: dict[str, Outcome] = {}
+        self._earlier: dict[str, Outcome[Any]] = {}
         with suppress(FileNotFoundError), path.open("rb") as lines:
             for line in lines:
                 # A kill or a full disk can tear a line; that job simply runs again.
@@ -50,14 +52,14 @@ class Journal:
                     if (entry := json.loads(line))["tools"] == self._tools:
                         self._earlier[entry["id"]] = Outcome(**entry["outcome"])
 
-    def recall(self, job: Job) -> Outcome | None:
+    def recall(self, job: Job[Any]) -> Outcome[Any] | None:
         """Its outcome in an earlier start of this run."""
         return self._earlier.get(job.id)
 
     def forget(self) -> None:
         self._earlier.clear()
 
-    def keep(self, job: Job, outcome: Outcome) -> None:
+    def keep(self, job: Job[Any], outcome: Outcome[Any]) -> None:
         # Other endings depend on the circumstances, so a resumed run tries again.
         if not job.reusable or outcome.status not in ("done", "timeout") or self._inputs.changed():
             return

@@ -95,7 +95,7 @@ def check_output(
         raise InputError("is an input too", file=path, fix="Write to another name.")
     if not (force or is_free(path, mark)):
         cause = "exists, and is not a report or simulated data as sidelock wrote it"
-        raise InputError(cause, file=path, fix="Write to another name, or give --force.")
+        raise InputError(cause, file=path, fix="Write to another name, or give `force`.")
 
 
 @contextmanager

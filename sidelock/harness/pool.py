@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from sidelock.harness.jobs import Job, Outcome
 from sidelock.harness.warm import PartsHandler, WarmProcess, local_process, readable
@@ -14,11 +15,11 @@ class Pool:
         self._size = size
         self._memory_bytes = memory_bytes
         self._on_parts = on_parts
-        self._queue: deque[Job] = deque()
+        self._queue: deque[Job[Any]] = deque()
         self._idle: list[WarmProcess] = []
         self._busy: list[WarmProcess] = []
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job[Any]) -> None:
         self._queue.append(job)
         self._dispatch()
 
@@ -27,7 +28,9 @@ class Pool:
             self._busy.append(self._idle.pop() if self._idle else local_process(self._on_parts))
             self._busy[-1].start(self._queue.popleft())
 
-    def poll(self, deadline: float, alarms: Iterable[int]) -> Iterator[tuple[Job, Outcome]]:
+    def poll(
+        self, deadline: float, alarms: Iterable[int]
+    ) -> Iterator[tuple[Job[Any], Outcome[Any]]]:
         """Wait briefly, or until one of `alarms` can be read, and yield the jobs that ended."""
         wake = min([deadline, *(worker.deadline for worker in self._busy)])
         ready = readable([*alarms, *(worker.fileno() for worker in self._busy)], wake)
@@ -39,7 +42,7 @@ class Pool:
                 yield worker.job, outcome
         self._dispatch()
 
-    def stop(self) -> list[tuple[Job, Outcome]]:
+    def stop(self) -> list[tuple[Job[Any], Outcome[Any]]]:
         """Kill every worker, and return the jobs that this cut short."""
         stopped = [(worker.job, worker.abort("stopped")) for worker in self._busy]
         stopped += [(job, Outcome("stopped", None, 0.0)) for job in self._queue]

@@ -5,24 +5,27 @@ import math
 import os
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from sidelock.harness.dispatch import Dispatcher
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import MAKE_ROOM, changed_while_read, lack_of_room, sha256, unwritable
 from sidelock.harness.folder import RunFolder
 from sidelock.harness.interrupts import was_interrupted
-from sidelock.harness.jobs import Job, Json, Outcome
+from sidelock.harness.jobs import Job, Outcome, task_name
 from sidelock.harness.journal import Journal, Watch
 from sidelock.harness.options import RunOptions
 from sidelock.harness.progress import Progress, warn
+from sidelock.harness.records import Json, to_json
 from sidelock.harness.version import tool_versions
 
 if TYPE_CHECKING:
     from sidelock.harness.cluster.connection import Cluster
+
+T = TypeVar("T")
 
 
 class Run:
@@ -40,7 +43,7 @@ class Run:
     def __init__(
         self,
         command: str,
-        parameters: Json,
+        parameters: object,
         options: RunOptions | None = None,
         *,
         inputs: Iterable[Path] = (),
@@ -60,7 +63,7 @@ class Run:
         self.label = command
         self.record: Json = {
             "command": command,
-            "parameters": json.loads(json.dumps(parameters)),
+            "parameters": json.loads(json.dumps(to_json(parameters))),
             "inputs": [{"path": str(path), "sha256": sha256(path)} for path in inputs],
             "seed": options.seed,
             "budgets": {"timeout": timeout, "jobs": self.workers, "memory_mib": options.memory},
@@ -90,7 +93,7 @@ class Run:
             raise
         self.seed: int = self.record["seed"]
         self._progress = Progress(options.progress)
-        self._ready: deque[tuple[Job, Outcome]] = deque()
+        self._ready: deque[tuple[Job[Any], Outcome[Any]]] = deque()
         self._unfinished = 0
 
     def _join(self, address: str, options: RunOptions, inputs: list[Path]) -> None:
@@ -103,7 +106,7 @@ class Run:
         self.record["budgets"] |= {"jobs": self.workers, "scheduler": self._cluster.address}
 
     def _close(self, error: BaseException | None) -> None:
-        resume = f"To resume, repeat the command with --out {self.folder}"
+        resume = f"To resume, repeat the command with `out` {self.folder}"
         try:
             if self._cluster:
                 self._cluster.close()
@@ -128,7 +131,7 @@ class Run:
             raise InputError(
                 f"holds another run (not the same {' or '.join(differing)})",
                 file=self.folder,
-                fix="Give --out a new folder, or repeat the earlier command to resume it.",
+                fix="Give `out` a new folder, or repeat the earlier command to resume it.",
             )
 
     def __enter__(self) -> Self:
@@ -178,7 +181,7 @@ class Run:
         if self._cluster:
             self._cluster.cargo.add(files)
 
-    def submit(self, job: Job) -> None:
+    def submit(self, job: Job[Any]) -> None:
         if outcome := self._jobs.recall(job):
             self._ready.append((job, outcome))
         elif self.seconds_left <= 0:
@@ -193,16 +196,22 @@ class Run:
         self._ready.clear()
         self._unfinished = 0
 
-    def outcomes(self) -> Iterator[tuple[Job, Outcome]]:
-        """Each submitted job as it ends. More may be submitted meanwhile.
+    def outcomes(self, *tasks: Callable[..., T]) -> Iterator[tuple[Job[T], Outcome[T]]]:
+        """Each submitted job as it ends, which is of one of these tasks. More may be submitted.
 
         A task's InputError is raised here.
         """
+        for job, outcome in self._endings():
+            assert not tasks or job.task in map(task_name, tasks), job.task
+            yield job, outcome
+
+    def _endings(self) -> Iterator[tuple[Job[Any], Outcome[Any]]]:
         while self.pending:
             if was_interrupted():
                 raise KeyboardInterrupt
             if self._ready:
-                yield self._ready.popleft()
+                job, outcome = self._ready.popleft()
+                yield job, job.read(outcome)
                 continue
             submitted = self._jobs.counts["submitted"]
             self._progress.update(self.label, submitted - self.pending, submitted)
@@ -211,20 +220,24 @@ class Run:
             if any(job.reusable for job, _ in self._ready) and (path := self._watch.changed()):
                 raise changed_while_read(path)
 
-    def map(self, jobs: Sequence[Job]) -> list[Outcome]:
+    def map(self, jobs: Sequence[Job[T]]) -> list[Outcome[T]]:
         """Run the jobs in parallel, and return their outcomes in the same order."""
         for job in jobs:
             self.submit(job)
-        by_id = {job.id: outcome for job, outcome in self.outcomes()}
+        by_id = {job.id: outcome for job, outcome in self._endings()}
         return [by_id[job.id] for job in jobs]
 
-    def value(self, job: Job) -> Any:
-        """What one job returns; None if it could not finish."""
+    def perform(self, job: Job[T]) -> Outcome[T]:
+        """How one job ends, unless its task raises."""
         (outcome,) = self.map([job])
         outcome.raise_if_bug()
-        return outcome.value if outcome.status == "done" else None
+        return outcome
 
-    def finish(self, result: Json, details: Json | None = None) -> Json:
+    def value(self, job: Job[T]) -> T | None:
+        """What one job returns; None if it could not finish."""
+        return self.perform(job).result
+
+    def finish(self, result: Json, details: object = None) -> Json:
         """Store the command's result, and any details that only its report needs."""
         self._progress.close()
         spread: Json = {"by_worker": dict(self._cluster.jobs_by_worker)} if self._cluster else {}
@@ -233,7 +246,7 @@ class Run:
             "seconds": round(time.monotonic() - self._started, 3),
             "jobs": dict(self._jobs.counts) | spread,
             "result": result,
-            "details": details or {},
+            "details": to_json(details or {}),
         }
         self._folder.write_record(self.record)
         self._is_new = False

@@ -70,7 +70,7 @@ class WarmProcess:
     def fileno(self) -> int:
         return self._answers.fileno()
 
-    def start(self, job: Job) -> None:
+    def start(self, job: Job[Any]) -> None:
         self.job = job
         self._started = self._measured = time.monotonic()
         self.deadline = math.inf if job.seconds is None else self._started + job.seconds
@@ -83,12 +83,12 @@ class WarmProcess:
                 self._requests.write(json.dumps(message).encode() + b"\n")
                 self._requests.flush()
 
-    def step(self, ready: set[int], memory_bytes: int) -> Outcome | None:
+    def step(self, ready: set[int], memory_bytes: int) -> Outcome[Any] | None:
         """The job's outcome, once it has ended. A task's InputError is raised here."""
         outcome = self._read() if self.fileno() in ready else None
         return outcome or self._enforce(memory_bytes)
 
-    def _read(self) -> Outcome | None:
+    def _read(self) -> Outcome[Any] | None:
         chunk = os.read(self.fileno(), 1 << 20)
         if not chunk:
             try:
@@ -116,7 +116,7 @@ class WarmProcess:
                 return self.abort(kind, value)
         return None
 
-    def _enforce(self, memory_bytes: int) -> Outcome | None:
+    def _enforce(self, memory_bytes: int) -> Outcome[Any] | None:
         from sidelock.harness.processes import resident_bytes
 
         now = time.monotonic()
@@ -128,7 +128,7 @@ class WarmProcess:
                 return self.abort("out_of_memory")
         return None
 
-    def abort(self, status: Any, detail: str = "") -> Outcome:
+    def abort(self, status: Any, detail: str = "") -> Outcome[Any]:
         self.kill()
         return Outcome(status, self._partial, time.monotonic() - self._started, detail)
 

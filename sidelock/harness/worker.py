@@ -16,6 +16,7 @@ from sidelock.harness import jobs
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import lack_of_room
 from sidelock.harness.litter import clear_scratch, use_scratch
+from sidelock.harness.records import Json, from_json, to_json
 
 _LONGEST_TIMER = 1e8
 
@@ -68,12 +69,15 @@ class _Pipes(jobs.Channel):
         return list(self.hear())
 
 
-def _perform(task: str, arguments: jobs.Json, cpu_seconds: float | None) -> tuple[str, Any]:
+def _perform(task: str, arguments: Json, cpu_seconds: float | None) -> tuple[str, Any]:
     module, _, function = task.partition(":")
     try:
         # SIGPROF has no handler, so it kills even a solver that never returns.
         signal.setitimer(signal.ITIMER_PROF, min(cpu_seconds or 0, _LONGEST_TIMER))
-        return "done", getattr(importlib.import_module(module), function)(**arguments)
+        perform = getattr(importlib.import_module(module), function)
+        types = jobs.types_of(perform)
+        typed = {name: from_json(value, types.get(name, Any)) for name, value in arguments.items()}
+        return "done", to_json(perform(**typed))
     except InputError as error:
         return "refused", error.fields()
     except MemoryError:

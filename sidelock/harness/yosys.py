@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 
 from sidelock.harness.errors import InputError, install_hint, quoted
 from sidelock.harness.files import check_room, write_atomic
-from sidelock.harness.jobs import Job, NoAnswerError
+from sidelock.harness.jobs import NoAnswerError, call
 from sidelock.harness.progress import note
 
 if TYPE_CHECKING:
@@ -95,8 +95,7 @@ def start_yosys(run: "Run") -> str | None:
 
     Call it before other jobs, or each would compile it. None if it did not get that far.
     """
-    version: str | None = run.value(Job(f"{__name__}:yosys_version", reusable=False))
-    return version
+    return run.value(call(yosys_version).repeated())
 
 
 def identifier(name: str) -> str:

@@ -1,88 +1,35 @@
-"""Running one check as the command that a user would type, and judging what it found."""
+"""How a check's command ended, and whether the project expected that."""
 
-import json
-import os
-import subprocess
-import sys
+from dataclasses import dataclass, field
+from typing import Literal
 
-from sidelock.harness.exits import BAD_INPUT, UNDECIDED
-from sidelock.harness.jobs import Json
-from sidelock.harness.progress import WARNING
+from sidelock.harness.exits import ACHIEVED, BAD_INPUT, UNDECIDED
 
-
-def run_command(arguments: list[str], directory: str) -> Json:
-    """A process of its own, so that paths start at the project and a kill ends all of it."""
-    done = subprocess.run(
-        [sys.executable, "-P", "-m", "sidelock", *map(_as_bytes, arguments)],
-        cwd=directory,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-    try:
-        result = json.loads(done.stdout)
-    except ValueError:
-        last = "".join(done.stderr.strip().splitlines()[-1:]) or f"it ended with {done.returncode}"
-        result = {"status": "error", "error": {"message": last}}
-    fields = ("status", "verdict", "reason", "error", "complete", "expect", "report", "sarif")
-    return {name: result[name] for name in fields if name in result} | {
-        "exit_code": done.returncode,
-        "detail": _with_basis(_detail(result), result),
-        "warnings": _warnings(result, done.stderr),
-    }
+Judgement = Literal["error", "failed", "undecided", "passed"]
+WORST_FIRST: tuple[Judgement, ...] = ("error", "failed", "undecided", "passed")
 
 
-def _warnings(result: Json, log: str) -> list[str]:
-    """Those about the result, and those that the run gave on its way."""
-    logged = (line for line in log.splitlines() if line.startswith(WARNING))
-    stated = [*result.get("warnings", []), *result.get("notes", [])]
-    return list(dict.fromkeys([*stated, *(line.removeprefix(WARNING) for line in logged)]))
+@dataclass(frozen=True, kw_only=True)
+class Ending:
+    exit_code: int
+    status: str
+    detail: str
+    is_decided: bool = False
+    conclusions: set[str] = field(default_factory=set)
+    """The words that it bears out, if a check expects one."""
+    warnings: list[str] = field(default_factory=list)
+    report: str | None = None
+    sarif: str | None = None
 
 
-def _as_bytes(argument: str) -> bytes:
-    try:
-        return os.fsencode(argument)
-    except UnicodeEncodeError:  # the project file is UTF-8 in any locale
-        return argument.encode(errors="surrogateescape")
-
-
-def _with_basis(detail: str, result: Json) -> str:
-    """A check's one line must not pass for a measurement when it is none."""
-    if not result.get("simulated") and result.get("basis") != "emulated":
-        return detail
-    basis = "simulated" if result.get("simulated") else "emulated"
-    return f"{detail} ({basis})" if detail else basis
-
-
-def _detail(result: Json) -> str:
-    if result.get("error", {}).get("place") == "--key":
-        return "--key is not a key of this cipher, in hex"  # the command's own message quotes it
-    if "error" in result:
-        return str(result["error"]["message"]).removeprefix("error: ").removeprefix("Error: ")
-    if "observers" in result:
-        verdicts = (f"{name}: {each['verdict']}" for name, each in result["observers"].items())
-        return ", ".join(verdicts).replace("_", " ")
-    if "properties" in result:
-        statuses = [each["status"] for each in result["properties"]]
-        return "properties: " + ", ".join(
-            f"{statuses.count(s)} {s}" for s in dict.fromkeys(statuses)
-        )
-    if "enabling" in result:
-        return f"{len(result['enabling'])} minimal enabling sets"
-    return str(result.get("reason") or "")
-
-
-def judge(answer: Json, expect: str | None) -> str:
-    """passed, failed, undecided or error. With nothing expected, only exit status 0 passes."""
-    code, words = answer["exit_code"], {answer.get("status"), answer.get("verdict")}
-    if "error" in answer:
-        return "error" if code == BAD_INPUT else "undecided"
-    if expect is None and code == 0:
+def judge(ending: Ending, expect: str | None) -> Judgement:
+    """With nothing expected, only exit status 0 passes."""
+    if ending.status == "error":
+        return "error" if ending.exit_code == BAD_INPUT else "undecided"
+    if expect is None and ending.exit_code == ACHIEVED:
         return "passed"
-    if answer["status"] == "undecided" or answer.get("complete") is False:
+    if not ending.is_decided:
         return "undecided"
-    # The status of `prove --expect` hides a property that its manifest expects otherwise.
-    if expect in words - {None} and not (answer.get("expect") and code):
+    if expect in ending.conclusions:
         return "passed"
-    return "undecided" if code == UNDECIDED else "failed"
+    return "undecided" if ending.exit_code == UNDECIDED else "failed"

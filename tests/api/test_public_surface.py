@@ -6,15 +6,15 @@ import typing
 from pathlib import Path
 
 import pytest
-import typer.main
 
 import sidelock
-from sidelock.api.inputs import listed
+from sidelock import cli
+from sidelock.api.command import request_of
 from sidelock.api.result import Result
-from sidelock.cli import app
 from sidelock.harness.exits import exit_for
+from support import sidelock_json
 
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = {name: command.parser() for name, command in cli.COMMANDS.items()}
 PUBLIC = {name: getattr(sidelock, name) for name in sidelock.__all__}
 RESULTS = [each for each in PUBLIC.values() if inspect.isclass(each) and issubclass(each, Result)]
 COMMON = {"--json", "--out", "--timeout", "--jobs", "--seed", "--memory", "--scheduler"}
@@ -27,11 +27,7 @@ def flags_of(command):
 
 def parameters_of(function):
     for each in inspect.signature(function).parameters.values():
-        if each.kind == each.VAR_KEYWORD:
-            (keywords,) = typing.get_args(each.annotation)
-            yield from (f"{name}=" for name in keywords.__annotations__)
-        else:
-            yield each.name + "=" * (each.kind == each.KEYWORD_ONLY)
+        yield each.name + "=" * (each.kind == each.KEYWORD_ONLY)
 
 
 def fields_of(kind):
@@ -70,12 +66,8 @@ def test_the_public_surface_is_the_promised_one():
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_a_command_and_its_function_have_the_same_defaults(name):
+def test_a_command_takes_the_common_options(name):
     assert set(flags_of(COMMANDS[name])) >= COMMON
-    keywords = inspect.signature(PUBLIC[name.replace("-", "_")]).parameters
-    for option in COMMANDS[name].params:
-        if option.name in keywords and option.default and not option.required:
-            assert str(option.default) == str(keywords[option.name].default), option.name
 
 
 def test_only_a_word_that_is_listed_passes():
@@ -90,5 +82,12 @@ def test_only_a_word_that_is_listed_passes():
     assert exit_for("") == exit_for("none") == exit_for("safe") == 3
 
 
-def test_one_text_is_a_list_of_one():
-    assert listed("L3") == listed(["L3"]) == listed(Path("L3")) == ["L3"]
+@pytest.mark.parametrize("given", ["a.c", Path("a.c"), ["a.c"], iter([Path("a.c")])])
+def test_one_text_is_a_list_of_one(given):
+    assert request_of(sidelock.cost)(given).files == ["a.c"]
+
+
+def test_an_error_names_an_option_as_its_reader_would_write_it(workdir):
+    with pytest.raises(sidelock.InputError, match="`call_bytes`: must be a number above 0"):
+        sidelock.cost(call_bytes=0)
+    assert sidelock_json("cost", "--bytes", 0)[1]["error"]["place"] == "--bytes"

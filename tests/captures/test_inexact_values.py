@@ -9,6 +9,7 @@ import pytest
 from toy_evidence import CIRCUIT
 from toy_noise import flipped, likelihoods, toy_leaks, weighed
 
+from sidelock.captures.leaks.options import Simulation
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.captures.leaks.write import write_leaks
 from sidelock.cnf_gen.evidence import Bits, Noisy, Weights
@@ -94,7 +95,7 @@ def test_refusals(tmp_path, value, message):
 
 
 def made(path, wires, count, **noise):
-    key = write_leaks("des", wires, count, str(path), None, "ecb", None, 0, [], 1, **noise)["key"]
+    key = write_leaks(Simulation("des", path, wires=wires, observations=count, **noise), 1).key
     evidence = read_leaks(path, "des").evidence
     texts = [o.wires["plaintext"].value for o in evidence.observations]
     truth = simulate(evidence.circuit, {"key": [int(key, 16)], "plaintext": texts}, ["L3"])["L3"]

@@ -156,7 +156,7 @@ def test_a_row_of_empty_cells_in_a_message_is_ambiguous(tmp_path):
 
 
 def test_an_option_may_not_contradict_the_file(tmp_path):
-    with pytest.raises(InputError, match="--cipher says 3des"):
+    with pytest.raises(InputError, match="`cipher` says 3des"):
         read(tmp_path, "a.json", JSON, cipher="3des")
 
 

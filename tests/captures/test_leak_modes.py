@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
+from sidelock.captures.leaks.options import Simulation
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.captures.leaks.write import write_leaks
 from support import attack
@@ -13,8 +14,10 @@ CHAINED = ["cbc", "cfb", "ofb", "ctr"]
 
 def message(tmp_path, cipher, wires, mode, count, iv=None):
     path = tmp_path / "m.json"
-    made = write_leaks(cipher, wires, count, str(path), None, mode, iv, 0, [], seed=5)
-    return json.loads(path.read_text()), made["key"]
+    made = write_leaks(
+        Simulation(cipher, path, wires=wires, observations=count, mode=mode, iv=iv), 5
+    )
+    return json.loads(path.read_text()), made.key
 
 
 def verdict_on(tmp_path, document):

@@ -3,13 +3,14 @@
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 import pytest
 
 import sidelock
 from sidelock.project.file import read_checks
-from sidelock.project.outcomes import judge
+from sidelock.project.outcomes import Ending, judge
 from support import ROOT, sidelock_cli, sidelock_json
 
 pytestmark = pytest.mark.usefixtures("workdir")
@@ -70,25 +71,42 @@ def test_checks_that_time_does_not_reach_are_undecided(project):
     assert (found.exit_code, {row["outcome"] for row in found.checks}) == (3, {"undecided"})
 
 
+def proofs(status, *, expected="proved", expect=False, accept_bounded=False):
+    each = SimpleNamespace(status=status, expected=expected, as_expected=status == expected)
+    settings = {"expect": expect, "accept_bounded": accept_bounded, "depth": None, "mutants": []}
+    return sidelock.Proofs(run="", status=status, properties=[each], **settings)
+
+
+def audited(status, verdict):
+    return sidelock.Audit(run="", status=status, verdict=verdict, cipher="des", observers={})
+
+
+CUT_SHORT = sidelock.EnablingSets(run="", status="found", cipher="des", complete=False, scope={})
+
+
 @pytest.mark.parametrize(
-    ("answer", "expect", "outcome"),
+    ("result", "expect", "outcome"),
     [
-        ({"exit_code": 3, "status": "bounded"}, None, "undecided"),
-        ({"exit_code": 3, "status": "bounded"}, "bounded", "passed"),
-        ({"exit_code": 0, "status": "bounded"}, "proved", "failed"),
-        ({"exit_code": 1, "status": "proved", "expect": True}, "proved", "failed"),
-        ({"exit_code": 1, "status": "failed", "expect": True}, "failed", "failed"),
-        ({"exit_code": 0, "status": "failed", "expect": True}, "failed", "passed"),
-        ({"exit_code": 0, "status": "none_found"}, "forged", "failed"),
-        ({"exit_code": 1, "status": "failed", "verdict": "recovered"}, "recovered", "passed"),
-        ({"exit_code": 3, "status": "undecided", "verdict": "bounded"}, "bounded", "undecided"),
-        ({"exit_code": 3, "status": "found", "complete": False}, "found", "undecided"),
-        ({"exit_code": 0, "status": "error", "error": {}}, None, "undecided"),
-        ({"exit_code": -9, "status": "error", "error": {}}, "failed", "undecided"),
+        (proofs("bounded"), None, "undecided"),
+        (proofs("bounded"), "bounded", "passed"),
+        (proofs("bounded", accept_bounded=True), "proved", "failed"),
+        (proofs("proved", expected="failed", expect=True), "proved", "failed"),
+        (proofs("failed", expect=True), "failed", "failed"),
+        (proofs("failed", expected="failed", expect=True), "failed", "passed"),
+        (sidelock.Forgery(run="", status="none_found", reason="", scheme=""), "forged", "failed"),
+        (audited("failed", "recovered"), "recovered", "passed"),
+        (audited("undecided", "bounded"), "bounded", "undecided"),
+        (CUT_SHORT, "found", "undecided"),
     ],
 )
-def test_judging(answer, expect, outcome):
-    assert judge(answer, expect) == outcome
+def test_judging(result, expect, outcome):
+    facts = {name: getattr(result, name) for name in ("exit_code", "is_decided", "conclusions")}
+    assert judge(Ending(status=result.status, detail="", **facts), expect) == outcome
+
+
+@pytest.mark.parametrize(("code", "expect"), [(0, None), (-9, "failed")])
+def test_a_command_that_gave_no_result_is_undecided(code, expect):
+    assert judge(Ending(exit_code=code, status="error", detail=""), expect) == "undecided"
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,7 @@ def snapshot():
     return {path: state(path) for path in Path().rglob("*")}
 
 
-def assert_refused(command, cause="--force"):
+def assert_refused(command, cause="`force`"):
     before = snapshot()
     with pytest.raises(InputError, match=cause):
         command()

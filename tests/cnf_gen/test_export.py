@@ -62,7 +62,7 @@ def test_whole_cipher_dimacs_is_right_and_small(tmp_path, cipher, published):
     circuit, rng = load_cipher(cipher), random.Random(1)
     size, wire_map = exported(circuit, tmp_path / "c.cnf")
     clauses, wires = CNF(from_file=str(tmp_path / "c.cnf")).clauses, wire_map["wires"]
-    assert len(clauses) == size["clauses"] < published
+    assert len(clauses) == size.clauses < published
     inputs = {name: [rng.getrandbits(len(word))] for name, word in circuit.inputs.items()}
     given = [x for name, (value,) in inputs.items() for x in assumptions(wires[name], value)]
     expected = simulate(circuit, inputs, circuit.wires)
@@ -86,7 +86,7 @@ def test_a_leaks_formula_has_exactly_the_fitting_keys(tmp_path):
 def test_only_the_rounds_that_matter_are_encoded(tmp_path):
     evidence, _ = leaked("des", "L7 R7 L10", 1, without=("plaintext", "ciphertext"))
     size, wire_map = exported(evidence, tmp_path / "e.cnf")
-    assert size["clauses"] < exported(evidence.circuit, tmp_path / "c.cnf")[0]["clauses"] / 7
+    assert size.clauses < exported(evidence.circuit, tmp_path / "c.cnf")[0].clauses / 7
     assert {name for name in wire_map["observations"][0] if name[:4] == "Sout"} == {
         "Sout7",
         "Sout8",
@@ -135,5 +135,5 @@ def test_abc_agrees_on_whether_any_key_fits(tmp_path):
 
 
 def test_a_huge_export_is_refused(tmp_path):
-    with pytest.raises(InputError, match="--observations"):
+    with pytest.raises(InputError, match="`observations`"):
         write_model(leaked("des", "L3", 1000)[0], tmp_path / "e.cnf")

@@ -97,7 +97,7 @@ def test_a_loop_at_a_functions_start_is_no_call_and_bytes_serve_both_ciphers(wor
 
 def test_a_program_without_main_needs_a_call(workdir):
     Path("two.c").write_text(TWO_CIPHERS)
-    with pytest.raises(sidelock.InputError, match=r"two\.c: has no main.*--call"):
+    with pytest.raises(sidelock.InputError, match=r"two\.c: has no main.*`call`"):
         sidelock.cost("two.c", only=["processor"])
 
 
@@ -132,7 +132,7 @@ def test_without_yosys_no_area_is_made_up(workdir, monkeypatch):
     monkeypatch.setattr(yosys, "_programs", yosys._programs.__wrapped__)
     monkeypatch.setattr(yosys, "_search_path", lambda: str(workdir))
     yosys.yosys_version.cache_clear()
-    with pytest.raises(sidelock.InputError, match=r"rtl extra.*--only processor,bus"):
+    with pytest.raises(sidelock.InputError, match=r"rtl extra.*`only` processor,bus"):
         sidelock.cost()
 
 

@@ -1,12 +1,10 @@
 from dataclasses import asdict
 
-from sidelock.costs import kept as kept_module
 from sidelock.costs.figures import figures_in
 from sidelock.costs.hardware import sheets
 from sidelock.costs.hardware.activity import simulate_core, simulate_lanes
 from sidelock.costs.hardware.cores import CORES
 from sidelock.costs.hardware.synthesis import area, top_module
-from sidelock.costs.kept import kept
 from sidelock.costs.parameters import read_parameters
 from sidelock.harness.sources import Sources
 
@@ -51,13 +49,3 @@ def test_the_tables_derive_from_the_measurements():
     assert found["lanes.4.luts"] == (4047, "modelled")  # a sum, never synthesised whole
     # A lane moves 0.4 GB/s.
     assert (found["lanes.needed.12.8"][0], found["lanes.needed.5.3"][0]) == (32, 14)
-
-
-def test_a_kept_result_is_used_only_while_it_is_whole_and_current(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    assert [kept("a", lambda: b"1"), kept("a", lambda: b"2")] == [b"1", b"1"]
-    (path,) = tmp_path.rglob("*.z")
-    path.write_bytes(path.read_bytes()[:-1])
-    assert [kept("a", lambda: b"3"), kept("b", lambda: b"4")] == [b"3", b"4"]
-    monkeypatch.setattr(kept_module, "VERSION", "99")
-    assert kept("a", lambda: b"5") == b"5"

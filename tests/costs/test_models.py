@@ -124,7 +124,7 @@ def test_a_trace_that_is_no_current_is_refused(tmp_path, traces, message):
 
 
 def test_a_shunt_that_would_overflow_the_energy_is_refused():
-    with pytest.raises(InputError, match="--shunt: must be from"):
+    with pytest.raises(InputError, match="`shunt`: must be from"):
         shunt.integrate("set.npy", 1e-320, 3.3, 1e6, 1)
 
 

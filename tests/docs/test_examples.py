@@ -11,15 +11,15 @@ import tomllib
 from dataclasses import replace
 
 import pytest
-import typer
 
+from docs.generated import generated
 from docs.manual import PAGES, Block, blocks, inline
 from docs.reader import Reader
-from sidelock.cli import app
+from sidelock import cli
 from support import ROOT
 
 BLOCKS = [block for page in PAGES for block in blocks(page)]
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = {name: command.parser() for name, command in cli.COMMANDS.items()}
 TARGETS = re.findall(r"^([a-z][\w-]*):", (ROOT / "Makefile").read_text(), re.MULTILINE)
 
 
@@ -67,6 +67,11 @@ def test_a_block_is_well_formed(block):
     assert re.fullmatch(r"|in a checkout|not run: .+", block.mark)
     if block.language != "diagram" and not block.saved_as:
         CHECKS[block.language](block.text)
+
+
+def test_what_is_made_from_the_options_is_up_to_date():
+    stale = [path.name for path, text in generated().items() if path.read_text() != text]
+    assert not stale, "run make docs"
 
 
 def test_few_blocks_are_not_run():

@@ -21,9 +21,10 @@ from sidelock.captures.firmware.debug import DebugInfo
 from sidelock.captures.firmware.dumps import read_words
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import Target
+from sidelock.captures.leaks.options import Simulation
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.captures.leaks.write import write_leaks
-from sidelock.captures.traces.convert import convert
+from sidelock.captures.traces.convert import convert_traces
 from sidelock.captures.traces.read import open_traces
 from sidelock.captures.traces.source import Source
 from sidelock.captures.traces.write import write_traces
@@ -107,7 +108,7 @@ _TRACE_CSV = "Run 14\nid,plaintext,group,s0,s1,s2\n" + "".join(
 
 
 def _leak_arrays():
-    write_leaks("des", ["L3"], 4, "leaks.npz", None, "ecb", None, 0, [], 0)
+    write_leaks(Simulation("des", "leaks.npz", wires="L3"), 0)
     return ["leaks.npz"]
 
 
@@ -160,13 +161,13 @@ def _exported_project():
 def _set_with_more():
     more = {"masks": _SET["plaintext"][::-1], "key": np.arange(8), "note": ["a", "bc", "", "d"]}
     np.savez("more.npz", **_SET | more, metadata='{"cipher": "des", "bench": {"key": "0a1b"}}')
-    convert({"path": "more.npz"}, "more.trs", None, keep_key=True)
+    convert_traces(Source("more.npz"), Path("more.trs"), None, keep_key=True)
     return ["more.npz", "more.trs"]
 
 
 def _convert(path):
     for name in ("out.npz", "out.trs"):
-        convert({"path": str(path)}, name, None, keep_key=False)
+        convert_traces(Source(path), Path(name), None, keep_key=False)
         Path(name).unlink()
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import replacing
-from sidelock.harness.jobs import NoAnswerError, in_parts, publish
+from sidelock.harness.jobs import NoAnswerError, call, in_parts, publish
 
 
 def note(log, value):
@@ -71,7 +71,7 @@ def square(log, value, seconds=0.0):
 
 def sum_of_squares(log, count, seconds, stall=None):
     parts = [{"log": log, "value": value, "seconds": seconds} for value in range(count)]
-    total = sum(in_parts("harness_tasks:square", parts, lambda at: square(**parts[at])))
+    total = sum(in_parts([call(square, **part) for part in parts], lambda at: square(**parts[at])))
     return spin() if stall and Path(stall).exists() else total
 
 

@@ -141,7 +141,7 @@ def test_another_release_repeats_the_jobs(monkeypatch):
 
 
 def test_a_full_disk_is_one_message_wherever_it_is_met():
-    message = "No space left.* repeat the command with --out out"
+    message = "No space left.* repeat the command with `out` out"
     with pytest.raises(InputError, match=message), demo() as run:
         run.value(NOTE)
         run.map([fail("no room")])

@@ -8,7 +8,13 @@ from cryptography.hazmat.primitives.keywrap import aes_key_unwrap
 from rtl_props.benches import simulate
 
 from sidelock.proofs.schemes.chip import AlarmError
-from sidelock.proofs.schemes.image import Layout, install_file, install_image, load_image
+from sidelock.proofs.schemes.image import (
+    Installation,
+    Layout,
+    install_file,
+    install_image,
+    load_image,
+)
 from sidelock.proofs.schemes.real import to_bytes
 
 CPU_KEY, BASE = bytes(range(16)), 0x8000_0FC0
@@ -59,10 +65,11 @@ def test_installed_images_run_and_tampered_ones_commit_nothing(tmp_path):
     program = rng.randbytes(6001)  # two page ends, and a last block that is not full
     (tmp_path / "app.bin").write_bytes(program)
     (tmp_path / "cpu.key").write_text(CPU_KEY.hex())
-    files = [str(tmp_path / name) for name in ("app.bin", "cpu.key", "app.slk")]
+    files = [str(tmp_path / name) for name in ("app.bin", "app.slk")]
     kinds = ("spoof code", "spoof signature", "splice", "swap words", "other installation")
     for mode in MODES:
-        install_file(*files, *mode, BASE)
+        settings = dict(zip(("mac", "encrypt", "double"), mode, strict=True))
+        install_file(Installation(*files, cpu_key_file=tmp_path / "cpu.key", base=BASE, **settings))
         image = (tmp_path / "app.slk").read_bytes()
         layout, _ = load_image(image, CPU_KEY)
         size = layout.block_bytes

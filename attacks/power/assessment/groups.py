@@ -36,7 +36,7 @@ def with_groups(traces: TraceSet) -> TraceSet:
     traces = _without_spare_rows(traces)
     if GROUP in traces.arrays:
         return traces
-    fix = "Capture fixed against random plaintexts, or give --groups FILE."
+    fix = "Capture fixed against random plaintexts, or give `groups` FILE."
     if (end := next((end for end in ENDS if end in traces.arrays), None)) is None:
         raise InputError("has no groups, and no texts to tell them from", fix=fix)
     if (fixed := fixed_text(traces, end)) is None:

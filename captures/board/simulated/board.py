@@ -75,7 +75,7 @@ def _serial_firmware(chip: Chip, target: str | None) -> firmware.Serial:
 def open_simulated(settings: Settings, plan: Plan, probe: Probe, rng: np.random.Generator) -> Link:
     if max(probe.core.widths) > 8 * _LONGEST_TEXT:
         cause = f"carries keys and texts of at most {_LONGEST_TEXT} bytes"
-        raise InputError(cause, place="--target", fix="Leave it out.")
+        raise InputError(cause, place="`target`", fix="Leave it out.")
     chip = Chip(probe, settings.faults or {}, rng)
     cw305 = Cw305Device(firmware.ChipRegisters(chip, chip.on_the_wire))
     with plugged_in(ScopeDevice(_serial_firmware(chip, settings.target)), cw305):

@@ -15,7 +15,7 @@ def checked_address(text: str) -> str:
     except ValueError:
         pass
     fix = "Give tcp://HOST:PORT or tls://HOST:PORT, as the scheduler prints it."
-    raise InputError(f"{quoted(text)} is no scheduler's address", place="--scheduler", fix=fix)
+    raise InputError(f"{quoted(text)} is no scheduler's address", place="`scheduler`", fix=fix)
 
 
 def is_exposed(address: str) -> bool:

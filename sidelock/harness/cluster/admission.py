@@ -82,4 +82,4 @@ class Admission:
 
 
 def _unfit(worker: str, cause: str) -> InputError:
-    return InputError(f"the worker {worker} {cause}", place="--scheduler", fix=SAME_EVERYWHERE)
+    return InputError(f"the worker {worker} {cause}", place="`scheduler`", fix=SAME_EVERYWHERE)

@@ -20,23 +20,26 @@ from sidelock.harness.cluster.admission import SAME_EVERYWHERE, Admission
 from sidelock.harness.cluster.cargo import Cargo
 from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import write_atomic
-from sidelock.harness.jobs import Job, Json, Outcome
+from sidelock.harness.jobs import Job, Outcome
 from sidelock.harness.progress import warn
+from sidelock.harness.records import Json
 
 _CONNECT_SECONDS = 10.0
 _STOP_SECONDS = 5.0
 _CENSUS_SECONDS = 1.0
 _TRIES = 3
-_ABANDONED = Outcome("crashed", None, 0.0, "it was killed on each worker that took it")
+_ABANDONED: Outcome[Any] = Outcome(
+    "crashed", None, 0.0, "it was killed on each worker that took it"
+)
 _TLS = "For TLS, see the settings in docs/cluster.md."
 
-Ending = Outcome | InputError
+Ending = Outcome[Any] | InputError
 """An InputError is the task's own refusal."""
 
 
 @dataclass(eq=False)
 class _Errand:
-    job: Job
+    job: Job[Any]
     on_end: Callable[[Ending], None]
     ticket: str = ""
     ending: Ending | None = None
@@ -46,7 +49,7 @@ class _Errand:
     is_over: threading.Event = field(default_factory=threading.Event)
 
 
-def _was_evicted(outcome: Outcome) -> bool:
+def _was_evicted(outcome: Outcome[Any]) -> bool:
     """A worker that is told to close, as by a batch system, may still report its job's end."""
     return outcome.status == "stopped" or outcome.was_killed
 
@@ -63,7 +66,7 @@ def _connect(address: str, seconds: float) -> Any:
         detail = " ".join(str(error.__cause__ or error).split())[-160:].rpartition(">: ")[2]
         cause = f"cannot connect to {address} ({detail or type(error).__name__})"
         fix = f"Check that a Dask scheduler listens there. {_TLS}"
-        raise InputError(cause, place="--scheduler", fix=fix) from None
+        raise InputError(cause, place="`scheduler`", fix=fix) from None
 
 
 class Cluster:
@@ -105,7 +108,7 @@ class Cluster:
         while not self._is_closed.wait(_CENSUS_SECONDS):
             self._count_slots()
 
-    def submit(self, job: Job, on_end: Callable[[Ending], None]) -> None:
+    def submit(self, job: Job[Any], on_end: Callable[[Ending], None]) -> None:
         """`on_end` is called exactly once, from `collect` or `stop`."""
         self._waiting.append(_Errand(job, on_end))
         self._dispatch()
@@ -172,7 +175,7 @@ class Cluster:
                 if (failures := failures + 1) >= _TRIES:
                     cause = f"the worker {reply['worker']} could not take the input files ({error})"
                     fix = "Give it room in its --local-directory, or a shared file system."
-                    raise InputError(cause, place="--scheduler", fix=fix) from None
+                    raise InputError(cause, place="`scheduler`", fix=fix) from None
         return None, {}
 
     def collect(self) -> None:
@@ -204,11 +207,11 @@ class Cluster:
             return error
         if self._client.status != "running" or isinstance(error, CancelledError):
             cause = f"the connection to {self.address} was lost"
-            fix = "Finished jobs are kept: repeat the command with --out naming this run's folder."
+            fix = "Finished jobs are kept: repeat the command with `out` naming this run's folder."
         else:
             cause = f"the cluster cannot run a job ({' '.join(repr(error).split())[:200]})"
             fix = SAME_EVERYWHERE
-        return InputError(cause, place="--scheduler", fix=fix)
+        return InputError(cause, place="`scheduler`", fix=fix)
 
     def stop(self) -> None:
         """End every job with what it published, and leave no process or file on any worker."""

@@ -17,7 +17,8 @@ from typing import Any
 from sidelock.harness.cluster.cargo import identity
 from sidelock.harness.cluster.software import installed
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Job, Json, Outcome
+from sidelock.harness.jobs import Job, Outcome
+from sidelock.harness.records import Json
 from sidelock.harness.warm import WarmProcess, readable
 
 _WATCH_SECONDS = 2.0
@@ -62,7 +63,7 @@ class _Visit:
             lacking.append(path)
         return lacking
 
-    def perform(self, job: Job, memory_bytes: int) -> Outcome:
+    def perform(self, job: Job[Any], memory_bytes: int) -> Outcome[Any]:
         with self._changed:
             if self._is_over:
                 return Outcome("stopped", None, 0.0)

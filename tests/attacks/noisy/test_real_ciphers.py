@@ -6,6 +6,7 @@ import math
 import pytest
 
 from sidelock.attacks.noisy.fit import binomial_tail
+from sidelock.captures.leaks.options import Simulation
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.captures.leaks.write import write_leaks
 from support import attack, sidelock_json
@@ -18,8 +19,8 @@ ROUGH = {"weights": True, "tolerance": 1}
 def leaks(tmp_path):
     def make(cipher, wires, count, without=(), edit=None, mode="ecb", **noise):
         path = tmp_path / "leaks.json"
-        arguments = (wires.split(), count, str(path), None, mode, None, 0, without, 2)
-        key = write_leaks(cipher, *arguments, **noise)["key"]
+        asked = {"wires": wires.split(), "observations": count, "mode": mode, "without": without}
+        key = write_leaks(Simulation(cipher, path, **asked, **noise), 2).key
         document = json.loads(path.read_text())
         for number, observation in enumerate(document["observations"], 1) if edit else ():
             edit(number, observation)

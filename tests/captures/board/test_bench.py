@@ -113,7 +113,7 @@ def test_no_board():
 
 def test_two_boards():
     two = [usb.ScopeDevice(bytes) for _ in range(2)]
-    with usb.plugged_in(*two), pytest.raises(InputError, match="Choose one with --serial-number"):
+    with usb.plugged_in(*two), pytest.raises(InputError, match="Choose one with `serial_number`"):
         connect("husky")
 
 

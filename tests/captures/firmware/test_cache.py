@@ -50,5 +50,5 @@ def test_spellings_of_a_shape(text):
     "text", ["4k", "3k,2way,32", "4k,0way,32", "4k,2way,24", "8m,2,32", "32,2,32"]
 )
 def test_impossible_shapes(text):
-    with pytest.raises(InputError, match="--cache"):
+    with pytest.raises(InputError, match="`cache`"):
         parse_cache(text)

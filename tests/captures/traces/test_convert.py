@@ -2,6 +2,7 @@
 
 import base64
 import json
+from pathlib import Path
 
 import h5py
 import numpy as np
@@ -10,8 +11,9 @@ import trsfile
 from trsfile.parametermap import TraceParameterMap, TraceSetParameterMap
 from trsfile.traceparameter import ByteArrayParameter
 
-from sidelock.captures.traces.convert import convert
+from sidelock.captures.traces.convert import convert_traces
 from sidelock.captures.traces.read import open_traces
+from sidelock.captures.traces.source import Source
 from sidelock.harness.errors import InputError
 
 _RANDOM = np.random.default_rng(5)
@@ -38,8 +40,8 @@ SUFFIXES = [".npz", ".trs", ".h5"]
 
 def converted(source, suffix, keep_key=False):
     output = source.with_name(f"out{suffix}")
-    result = convert({"path": str(source)}, str(output), None, keep_key)
-    return output, open_traces(output), result["warnings"]
+    result = convert_traces(Source(source), Path(output), None, keep_key)
+    return output, open_traces(output), result.warnings
 
 
 def saved(folder, metadata=METADATA, **arrays):

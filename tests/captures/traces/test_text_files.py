@@ -86,6 +86,6 @@ def test_a_waveform_with_decimal_commas_is_not_taken_for_two_columns(tmp_path):
 def test_a_time_axis_is_not_taken_for_the_trace(tmp_path):
     for number, samples in enumerate(TRACES):
         scipy.io.savemat(tmp_path / f"{number}.mat", {"T": [0, 1, 2], "Y": samples})
-    with pytest.raises(InputError, match=r"'T', 'Y'.*--dataset"):
+    with pytest.raises(InputError, match=r"'T', 'Y'.*`dataset`"):
         read(tmp_path)
     assert read(tmp_path, dataset="Y") == TRACES

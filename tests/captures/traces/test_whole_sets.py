@@ -263,7 +263,7 @@ def test_more_texts_than_traces(texts, tmp_path):
     texts.write_bytes(
         PLAIN[:12].tobytes() if ".bin" in texts.name else "\n".join(HEX[:12]).encode()
     )
-    with pytest.raises(InputError, match=r"12 plaintexts for 5 traces\. .*--traces 5"):
+    with pytest.raises(InputError, match=r"12 plaintexts for 5 traces\. .*`traces` 5"):
         opened(folder, dtype="int16", plaintexts=texts)
     found = opened(folder, dtype="int16", plaintexts=texts, traces=5)
     check(found, "12 plaintexts for 5 traces", traces=TRACES[:5], plaintext=PLAIN[:5])

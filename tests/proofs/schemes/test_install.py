@@ -9,7 +9,13 @@ from cryptography.hazmat.primitives.keywrap import aes_key_unwrap
 
 import sidelock
 from sidelock.proofs.schemes.chip import AlarmError
-from sidelock.proofs.schemes.image import Layout, install_file, install_image, load_image
+from sidelock.proofs.schemes.image import (
+    Installation,
+    Layout,
+    install_file,
+    install_image,
+    load_image,
+)
 from sidelock.proofs.schemes.real import to_bytes
 from support import sidelock_json
 
@@ -80,7 +86,7 @@ def test_a_newer_image_is_refused_as_such():
 @pytest.mark.parametrize("text", ["0X" + CPU_KEY.hex().upper(), CPU_KEY.hex(":") + "\n"])
 def test_the_key_reads_alike_however_it_is_typed(files, text):
     (files / "cpu.key").write_text(text)
-    install_file("app.bin", "cpu.key", "app.slk", "pmac", True, False, 0)
+    install_file(Installation("app.bin", "app.slk", cpu_key_file="cpu.key"))
     assert load_image((files / "app.slk").read_bytes(), CPU_KEY)[0].length == len(PROGRAM)
 
 
@@ -89,7 +95,7 @@ def test_the_key_reads_alike_however_it_is_typed(files, text):
     [
         ({"base": 8}, "multiple of 32"),
         ({"base": 2**32 - 32}, "within 32 bits"),
-        ({"mac": "gcm"}, "cbc-mac or pmac"),
+        ({"mac": "gcm"}, "Use cbc-mac, pmac"),
         ({"cpu_key_file": "short.key"}, "short.key: must hold"),
         ({"image": "empty.bin"}, "is empty"),
     ],
@@ -99,5 +105,5 @@ def test_bad_input_writes_nothing(files, change, message):
     (files / "empty.bin").touch()
     usual = {"image": "app.bin", "cpu_key_file": "cpu.key", "mac": "pmac", "base": 0}
     with pytest.raises(sidelock.InputError, match=message):
-        install_file(**usual | change, output="app.slk", encrypted=True, double=False)
+        install_file(Installation(**usual | change, output="app.slk"))
     assert not (files / "app.slk").exists()

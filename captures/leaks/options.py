@@ -1,0 +1,53 @@
+"""The options for reading a leak file, and for simulating one."""
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
+
+from sidelock.captures.leaks.values import MAX_OPTIONS
+from sidelock.harness.options import Option, Options
+
+CIPHERS = "des, 3des, 3des2, aes128, aes192, aes256, a .py definition or a netlist's manifest"
+
+_MODE = Option("MODE", "cbc, cfb, ofb or ctr, if the blocks are one message.")
+Cipher = Annotated[str, Option("CIPHER", f"{CIPHERS}.")]
+Iv = Annotated[str | None, Option("HEX", "The mode's IV, or its first counter.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeakReading(Options):
+    """What a leak file may not say for itself."""
+
+    cipher: Annotated[str | None, Option("CIPHER", f"For a CSV or .npz file: {CIPHERS}.")] = None
+    mode: Annotated[str | None, _MODE] = None
+    iv: Iv = None
+
+
+@dataclass(frozen=True)
+class Simulation(Options):
+    cipher: Cipher
+    output: Annotated[str, Option("FILE", "A .json, .csv or .npz file.", flags=("-o", "--output"))]
+    _: KW_ONLY
+    wires: Annotated[
+        Sequence[str], Option("A,B,…", "The wires that leak; * is every round.", commas=True)
+    ] = ()
+    observations: Annotated[int, Option("N", "Blocks to encrypt.", positive=True)] = 4
+    key: Annotated[str | None, Option("HEX", "The key (default: random).")] = None
+    mode: Annotated[str, _MODE] = "ecb"
+    iv: Iv = None
+    decoys: Annotated[
+        int,
+        Option("N", "Hide each value among N random words.", within=(0, MAX_OPTIONS - 1)),
+    ] = 0
+    without: Annotated[
+        Sequence[str], Option("TEXTS", "Leave out plaintext, ciphertext or both.", commas=True)
+    ] = ()
+    weights: Annotated[bool, Option("", "Give only the Hamming weight of each byte.")] = False
+    tolerance: Annotated[int, Option("N", "Let each weight be off by up to N.", within=(0, 8))] = 0
+    flip: Annotated[
+        Sequence[float],
+        Option("P[,Q]", "Flip each bit with chance P; or 0s with P and 1s with Q.", commas=True),
+    ] = ()
+    exact: Annotated[
+        Sequence[str], Option("A,B,…", "More wires, which leak without blurring.", commas=True)
+    ] = ()

@@ -1,0 +1,88 @@
+"""What is made from the declarations of options: the manual's tables, and the API's stub.
+
+Run this file to write them again, as `make docs` does. A page asks for a command's table with
+<!-- options: COMMAND -->, or for those of every command with <!-- options: common -->.
+"""
+
+import inspect
+import re
+from pathlib import Path
+
+import sidelock
+from sidelock.api.command import request_of, result_of
+from sidelock.cli import COMMANDS
+from sidelock.cli.command import COMMON
+from sidelock.cli.parameters import shown_default, switch
+from sidelock.harness.options import declarations
+
+ROOT = Path(__file__).parents[2]
+_TABLE = re.compile(r"(<!-- options: ([\w-]+) -->\n)(?:\|.*\n)*")
+_PATHS = {"CIPHER", "DIR", "FILE", "IMAGE", "LEAKS", "NAME", "PROJECT", "RUN", "SCHEME", "SOURCE"}
+_PATHS |= {"TARGET", "TRACES"}
+
+
+def _row(each):
+    option = each.option
+    if each.is_argument:
+        usage = option.metavar + ("…" if each.shape else "")
+    elif each.kind is bool:
+        usage = "`, `".join(switch(each))
+    else:
+        usage = "`, `".join(filter(None, [f"{each.flags[0]} {option.metavar}", option.off]))
+    default = "required" if each.is_required else shown_default(each) or ""
+    meaning = option.help
+    if option.within and option.within[1] < 1 << 31:
+        meaning += " From {:,.10g} to {:,.10g}.".format(*option.within)
+    if not each.is_argument and f"--{each.name.replace('_', '-')}" not in each.flags:
+        meaning += f" In Python, `{each.name}`." * (each.name not in ("dump", "words"))
+    return f"| `{usage}` | {default} | {meaning.replace('*', chr(92) + '*')} |\n"
+
+
+def _table(marker):
+    declared = COMMON if marker[2] == "common" else COMMANDS[marker[2]].declared()
+    return (
+        marker[1] + "| Option | Default | Meaning |\n|---|---|---|\n" + "".join(map(_row, declared))
+    )
+
+
+def _parameter(each):
+    kind = each.kind.__name__
+    if each.kind is str and each.option.metavar in _PATHS:
+        kind = "PathLike"
+    if each.name in ("sizes", "settings"):
+        kind = "str | int"
+    if each.shape is dict:
+        kind = f"Mapping[str, {kind}]"
+    elif each.shape or each.option.joiner:
+        kind = f"{kind} | Iterable[{kind}]"
+    kind += " | bool" * bool(each.option.off) + " | None" * (each.default is None)
+    return f"{each.name}: {kind}" + " = ..." * (not each.is_required)
+
+
+def _stub():
+    imports, functions = [], []
+    for name in sidelock.__all__:
+        if inspect.isclass(thing := getattr(sidelock, name)):
+            imports.append(f"from {thing.__module__} import {name} as {name}\n")
+            continue
+        declared = declarations(request_of(thing))
+        parameters = [_parameter(each) for each in declared if each.is_positional]
+        parameters += ["*", *(_parameter(each) for each in declared if not each.is_positional)]
+        parameters.append("options: RunOptions | None = ...")
+        functions.append(
+            f"def {name}({', '.join(parameters)}) -> {result_of(thing).__name__}: ...\n"
+        )
+    head = "# Made by `make docs`, for type checkers and editors. Do not edit it.\n"
+    head += "from collections.abc import Iterable, Mapping\n\n"
+    imports.append("from sidelock.harness.options import PathLike\n")
+    return "".join([head, *sorted(imports), "\n__version__: str\n\n", *functions])
+
+
+def generated():
+    pages = {page: _TABLE.sub(_table, page.read_text()) for page in ROOT.glob("docs/*.md")}
+    return pages | {ROOT / "sidelock" / "__init__.pyi": _stub()}
+
+
+if __name__ == "__main__":
+    for path, text in generated().items():
+        path.write_text(text)
