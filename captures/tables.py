@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.text import MAX_TEXT_BYTES, whole_lines
+from sidelock.harness.files.text import MAX_TEXT_BYTES, whole_lines
 
 MAX_LINE_CHARACTERS = 32 << 20
 HEADER_WITHIN = 100

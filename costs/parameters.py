@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from sidelock.captures.firmware.cache_shape import CacheShape, parse_cache
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.manifests import Table, read_manifest
+from sidelock.harness.files.manifests import Table, read_manifest
 from sidelock.harness.records import Json
 from sidelock.proofs.schemes.chip import WORD_BYTES
 

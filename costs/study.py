@@ -20,8 +20,8 @@ from sidelock.costs.software.custom import parse_customs
 from sidelock.costs.software.profile import Profile
 from sidelock.harness.errors import InputError, install_hint
 from sidelock.harness.files import sha256
+from sidelock.harness.files.outputs import free_name
 from sidelock.harness.jobs import Job
-from sidelock.harness.outputs import free_name
 from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 

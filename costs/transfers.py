@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sidelock.captures.tables import Cells, Kind, Table
 from sidelock.costs.parameters import MAX_PROCESSORS, Synthetic
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.text import read_text
+from sidelock.harness.files.text import read_text
 
 Transfers = NDArray[np.int64]
 CYCLE, SENDER, RECEIVER = range(3)

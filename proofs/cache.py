@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
-from sidelock.harness.text import read_text
+from sidelock.harness.files.text import read_text
 from sidelock.harness.version import package_version
 from sidelock.proofs.steps import Finding, Step
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.manifests import read_manifest
+from sidelock.harness.files.manifests import read_manifest
 from sidelock.harness.sources import Sources
 from sidelock.proofs.agreement import layers
 from sidelock.proofs.checks import Check, Design

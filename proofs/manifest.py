@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field, StringConstraints
 
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.manifests import Table
+from sidelock.harness.files.manifests import Table
 from sidelock.proofs.results import Layer
 
 MANIFEST = "proof.toml"

@@ -4,7 +4,7 @@
 
 from pathlib import Path
 
-from sidelock.harness.manifests import Table
+from sidelock.harness.files.manifests import Table
 from sidelock.harness.sources import Sources
 from sidelock.proofs.manifest import Engine, Parameters, Tactic, TagCheck, Transaction
 from sidelock.proofs.results import Layer

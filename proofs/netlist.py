@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.manifests import Table
+from sidelock.harness.files.manifests import Table
 from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate

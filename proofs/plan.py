@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.outputs import deliver, free_name
+from sidelock.harness.files.outputs import deliver, free_name
 from sidelock.harness.records import Json
 from sidelock.proofs import verdicts
 from sidelock.proofs.agreement import verdicts as scheme_verdicts

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import write_atomic
-from sidelock.harness.text import read_text
+from sidelock.harness.files.text import read_text
 from sidelock.harness.yosys import run_sby
 from sidelock.proofs.checks import Check, Design
 from sidelock.proofs.model import Files, Model

@@ -4,7 +4,7 @@
 
 from typing import Literal
 
-from sidelock.harness.manifests import Table
+from sidelock.harness.files.manifests import Table
 from sidelock.harness.records import Json
 from sidelock.harness.sources import names_unknown_files
 from sidelock.proofs.model import Model

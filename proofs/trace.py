@@ -7,7 +7,7 @@ from vcd.reader import TokenKind, tokenize
 from vcd.writer import VCDWriter
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.manifests import Table
+from sidelock.harness.files.manifests import Table
 from sidelock.proofs.manifest import Transaction
 
 _CYCLE = 10  # time units, in every VCD that sby writes

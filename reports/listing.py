@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from sidelock.harness.errors import InputError
+from sidelock.harness.files.text import read_text
 from sidelock.harness.records import Json
-from sidelock.harness.text import read_text
 
 _CONTEXT_LINES = 3
 _LINE_LENGTH = 240

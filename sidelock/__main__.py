@@ -9,7 +9,7 @@ def main() -> None:
     with catch_interrupts():
         # Most recoveries take less time than the imports, so their worker loads beside the parser.
         if sys.argv[1:2] == ["recover"] and not {"-h", "--help"} & set(sys.argv):
-            from sidelock.harness.warm import start_early
+            from sidelock.harness.workers.handle import start_early
 
             start_early("sidelock.attacks.tasks")
         from sidelock import cli

@@ -11,9 +11,9 @@ import pydantic
 from sidelock.attacks.audit.verdicts import OBSERVERS, SECRET_DEPENDENT, UNDECIDED, VERDICTS
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import write_atomic
-from sidelock.harness.formats import check_version
+from sidelock.harness.files.text import read_text
+from sidelock.harness.files.versions import check_version
 from sidelock.harness.records import Json
-from sidelock.harness.text import read_text
 
 _FORMAT, _FORMAT_VERSION = "sidelock-audit-baseline", 1
 _KEPT = ("fingerprint", "observer", "stage", "function", "variable", "depends_on", "wires")

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import write_atomic
-from sidelock.harness.outputs import deliver, is_free
+from sidelock.harness.files.outputs import deliver, is_free
+from sidelock.harness.files.text import read_text
 from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
-from sidelock.harness.text import read_text
 from sidelock.harness.yosys import elaborate, yosys_version
 
 TOP = "cw312t_ice40_top"

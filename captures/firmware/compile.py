@@ -15,10 +15,10 @@ from sidelock.captures.firmware.architectures import zig_target
 from sidelock.captures.firmware.target import Target
 from sidelock.harness.errors import InputError, quoted, require
 from sidelock.harness.files import check_room, write_atomic
+from sidelock.harness.files.outputs import deliver
+from sidelock.harness.files.text import read_text
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.options import Option, Options
-from sidelock.harness.outputs import deliver
-from sidelock.harness.text import read_text
 
 LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
 SOURCE_SUFFIXES = (".c", ".s", ".S")

@@ -8,7 +8,7 @@ from sidelock.captures.damage import reading
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import check_readable
-from sidelock.harness.text import read_text
+from sidelock.harness.files.text import read_text
 
 MAX_DUMP_BYTES = 1 << 20
 _MAX_LIST_BYTES = 4 << 20

@@ -8,7 +8,7 @@ from sidelock.captures.leaks.document import Row
 from sidelock.captures.leaks.values import Fields, Number
 from sidelock.captures.tables import REMARKS
 from sidelock.harness.errors import InputError
-from sidelock.harness.formats import check_version
+from sidelock.harness.files.versions import check_version
 
 FORMAT_VERSION = 1
 

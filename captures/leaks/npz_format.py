@@ -18,8 +18,8 @@ from sidelock.cnf_gen.evidence import Evidence
 from sidelock.cnf_gen.simulate import read, run_forward
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import check_readable
-from sidelock.harness.formats import check_version
-from sidelock.harness.outputs import delivering
+from sidelock.harness.files.outputs import delivering
+from sidelock.harness.files.versions import check_version
 from sidelock.harness.records import Json
 
 FORMAT_VERSION = 1

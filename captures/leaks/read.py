@@ -15,8 +15,8 @@ from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Evidence, Inexact, Observation, Value
 from sidelock.cnf_gen.hexadecimal import parse_hex
 from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.files.text import read_text
 from sidelock.harness.records import Json
-from sidelock.harness.text import read_text
 
 
 @dataclass(frozen=True)

@@ -23,9 +23,9 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, to_hex
 from sidelock.cnf_gen.evidence import Bits, Value
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.outputs import deliver
+from sidelock.harness.files.outputs import deliver
+from sidelock.harness.files.text import MAX_TEXT_BYTES
 from sidelock.harness.records import Json
-from sidelock.harness.text import MAX_TEXT_BYTES
 
 
 def _wire_names(circuit: Circuit, written: Sequence[str]) -> list[str]:

@@ -16,7 +16,7 @@ from sidelock.captures.traces.rows import first_rows, joined
 from sidelock.captures.traces.stored import Stored, listed
 from sidelock.captures.traces.traceset import TRACES, Rows
 from sidelock.harness.errors import InputError
-from sidelock.harness.text import read_text, whole_lines
+from sidelock.harness.files.text import read_text, whole_lines
 
 # knownkey.npy is left alone: it can be a pickle.
 _FILES = {TRACES: "traces", "plaintext": "textin", "ciphertext": "textout", "key": "keylist"}

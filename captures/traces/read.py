@@ -32,7 +32,7 @@ from sidelock.captures.traces.traceset import (
     TraceSet,
 )
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.formats import check_version
+from sidelock.harness.files.versions import check_version
 from sidelock.harness.records import Json
 
 _KEY = "key"

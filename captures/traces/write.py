@@ -18,7 +18,7 @@ from sidelock.captures.traces.traceset import FORMAT_VERSION, METADATA, TRACES, 
 from sidelock.captures.traces.trs import write_trs
 from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import check_replaceable, replacing
-from sidelock.harness.outputs import delivering
+from sidelock.harness.files.outputs import delivering
 from sidelock.harness.records import Json
 
 _HDF5_CHUNK_BYTES = 1 << 20

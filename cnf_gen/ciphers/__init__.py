@@ -22,7 +22,7 @@ BUILT_IN: dict[str, Callable[[], Circuit]] = {
 
 
 def _run_definition(path: Path) -> Circuit:
-    from sidelock.harness.user_code import blaming, run_file
+    from sidelock.harness.files.user_code import blaming, run_file
 
     define = getattr(run_file(path), "cipher", None)
     with blaming(path):

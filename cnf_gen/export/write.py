@@ -9,7 +9,7 @@ from sidelock.cnf_gen.evidence import Evidence, Noisy
 from sidelock.cnf_gen.export import Exported, models, wire_map_of
 from sidelock.cnf_gen.solvers import smt_lines
 from sidelock.harness.errors import InputError
-from sidelock.harness.outputs import deliver
+from sidelock.harness.files.outputs import deliver
 
 MAP_FORMAT_VERSION = 1
 _MAX_NODES = 400_000

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.manifests import Table, read_manifest
+from sidelock.harness.files.manifests import Table, read_manifest
 from sidelock.harness.sources import Sources
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from sidelock.cnf_gen.netlist.gates import REGISTER_MARK, Netlist, read_module
-from sidelock.harness.cache import cached
+from sidelock.harness.files.cache import cached
 from sidelock.harness.sources import Sources, names_unknown_files
 from sidelock.harness.version import package_version
 from sidelock.harness.yosys import elaborate, yosys_version

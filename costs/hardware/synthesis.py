@@ -9,7 +9,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 from sidelock.costs.hardware.cores import CORES, lanes_design
-from sidelock.harness.cache import cached
+from sidelock.harness.files.cache import cached
 from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate, yosys_version

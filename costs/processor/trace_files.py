@@ -14,7 +14,7 @@ import numpy as np
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses
 from sidelock.harness.compiled import kernel
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.text import whole_lines
+from sidelock.harness.files.text import whole_lines
 
 CHUNK_BYTES = 1 << 20
 MAX_ACCESS_BYTES = 4096

@@ -5,8 +5,8 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
-from sidelock.harness.cache import cached
-from sidelock.harness.outputs import deliver
+from sidelock.harness.files.cache import cached
+from sidelock.harness.files.outputs import deliver
 
 PROGRAMS = {name: {"call": f"run_{name}()"} for name in ("gcm", "packets", "image", "sort")}
 CIPHERS = {

@@ -1,8 +1,8 @@
 """The search as a job. Its value holds the fields of the command's result."""
 
+from sidelock.harness.files.user_code import blaming
 from sidelock.harness.jobs import publish
 from sidelock.harness.records import Json
-from sidelock.harness.user_code import blaming
 from sidelock.proofs.forge import goals
 from sidelock.proofs.forge.attack import Attack
 from sidelock.proofs.forge.replay import check_it_works

@@ -17,10 +17,10 @@ from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap
 
 from sidelock.cnf_gen.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
-from sidelock.harness.formats import check_version
+from sidelock.harness.files.outputs import deliver
+from sidelock.harness.files.text import read_text
+from sidelock.harness.files.versions import check_version
 from sidelock.harness.options import Option, Options
-from sidelock.harness.outputs import deliver
-from sidelock.harness.text import read_text
 from sidelock.proofs.schemes.chip import WORD_BYTES
 from sidelock.proofs.schemes.real import RealChip, to_bytes, to_words
 from sidelock.proofs.schemes.signed_code import MACS, SignedCode

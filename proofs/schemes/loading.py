@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.files.user_code import run_file
 from sidelock.harness.records import Json
-from sidelock.harness.user_code import run_file
 from sidelock.proofs.schemes.catalogue import CATALOGUE, Entry
 
 MAX_SHIPPED_SETTING = 128

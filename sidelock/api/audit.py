@@ -18,9 +18,9 @@ from sidelock.captures.firmware.target import Target
 from sidelock.cnf_gen.ciphers import BUILT_IN, built_in_name, load_cipher
 from sidelock.harness.errors import InputError, nearest, quoted, require
 from sidelock.harness.files import sha256
+from sidelock.harness.files.outputs import check_output, free_name, restored_if_refused
 from sidelock.harness.jobs import Job
 from sidelock.harness.options import Option, Options, RunOptions
-from sidelock.harness.outputs import check_output, free_name, restored_if_refused
 from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 from sidelock.reports.listing import listings

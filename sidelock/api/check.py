@@ -15,13 +15,13 @@ from sidelock.api.subcommand import run_command
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.exits import UNDECIDED
 from sidelock.harness.files import write_atomic
+from sidelock.harness.files.outputs import check_output, free_name, restored_if_refused
+from sidelock.harness.files.text import read_text
 from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, PathLike, RunOptions
-from sidelock.harness.outputs import check_output, free_name, restored_if_refused
 from sidelock.harness.progress import warn
 from sidelock.harness.records import Json
 from sidelock.harness.run import Run
-from sidelock.harness.text import read_text
 from sidelock.project.file import FILE_NAME, Check, read_checks
 from sidelock.project.outcomes import WORST_FIRST, Ending, Judgement, judge
 from sidelock.project.starter import proofs_under, starter_text

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sidelock.captures.leaks.json_format import is_edited
 from sidelock.cnf_gen.export import wire_map_of
-from sidelock.harness.outputs import opens_with
-from sidelock.harness.text import read_text
+from sidelock.harness.files.outputs import opens_with
+from sidelock.harness.files.text import read_text
 
 JUNIT = opens_with(rb'<\?xml [^>]*>\s*<testsuites name="sidelock ')
 SARIF = opens_with(rb'[^[]*"runs": \[\s*\{\s*"tool": \{\s*"driver": \{\s*"name": "sidelock"')

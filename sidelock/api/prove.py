@@ -12,8 +12,8 @@ from sidelock.api.result import Result, conclude
 from sidelock.harness.errors import require
 from sidelock.harness.exits import ACHIEVED, REFUTED, UNDECIDED
 from sidelock.harness.files import cache_folder
+from sidelock.harness.files.outputs import check_output, restored_if_refused
 from sidelock.harness.options import Option, RunOptions
-from sidelock.harness.outputs import check_output, restored_if_refused
 from sidelock.harness.run import Run
 from sidelock.harness.yosys import require_yosys, start_yosys
 from sidelock.proofs.results import MutantResult, Status

@@ -12,10 +12,10 @@ from sidelock.attacks.verdict import Verdict
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES
 from sidelock.captures.leaks.options import LeakReading
 from sidelock.harness.files import check_readable
+from sidelock.harness.files.text import MAX_TEXT_BYTES
 from sidelock.harness.options import Option, RunOptions
 from sidelock.harness.records import Json
 from sidelock.harness.run import Run
-from sidelock.harness.text import MAX_TEXT_BYTES
 
 DEFAULT_TIMEOUT = 120.0
 

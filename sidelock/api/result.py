@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Literal, TypeVar
 
 from sidelock.harness.exits import exit_for
+from sidelock.harness.files.outputs import Mark, check_output
 from sidelock.harness.folder import REPORT
 from sidelock.harness.jobs import Job
-from sidelock.harness.journal import stamp
-from sidelock.harness.outputs import Mark, check_output
 from sidelock.harness.records import Json, to_json
 from sidelock.harness.run import Run
+from sidelock.harness.workers.journal import stamp
 
 
 @dataclass(frozen=True, kw_only=True)

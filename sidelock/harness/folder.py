@@ -10,11 +10,11 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import unwritable, write_atomic
-from sidelock.harness.formats import check_version
-from sidelock.harness.outputs import is_free, opens_with
+from sidelock.harness.files.outputs import is_free, opens_with
+from sidelock.harness.files.text import read_text
+from sidelock.harness.files.versions import check_version
 from sidelock.harness.progress import warn
 from sidelock.harness.records import Json
-from sidelock.harness.text import read_text
 
 FORMAT = "sidelock-run"
 FORMAT_VERSION = 1

@@ -10,17 +10,17 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
-from sidelock.harness.dispatch import Dispatcher
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import MAKE_ROOM, changed_while_read, lack_of_room, sha256, unwritable
 from sidelock.harness.folder import RunFolder
 from sidelock.harness.interrupts import was_interrupted
 from sidelock.harness.jobs import Job, Outcome, task_name
-from sidelock.harness.journal import Journal, Watch
 from sidelock.harness.options import RunOptions
 from sidelock.harness.progress import Progress, warn
 from sidelock.harness.records import Json, to_json
 from sidelock.harness.version import tool_versions
+from sidelock.harness.workers.dispatch import Dispatcher
+from sidelock.harness.workers.journal import Journal, Watch
 
 if TYPE_CHECKING:
     from sidelock.harness.cluster.connection import Cluster
@@ -254,7 +254,7 @@ class Run:
 
 
 def _open_ended_code(inputs: list[Path]) -> Path | None:
-    from sidelock.harness.user_code import is_self_contained
+    from sidelock.harness.files.user_code import is_self_contained
 
     code = (path for path in inputs if path.suffix.lower() == ".py")
     return next((path for path in code if not is_self_contained(path)), None)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import check_readable, write_atomic
-from sidelock.harness.text import read_text
+from sidelock.harness.files.text import read_text
 from sidelock.harness.yosys import identifier, run_yosys
 
 # Comments come first, so that a file named inside one is passed over.

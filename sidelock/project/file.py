@@ -9,8 +9,8 @@ from typing import Literal
 from pydantic import Field
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.manifests import Table, read_manifest
-from sidelock.harness.text import read_text
+from sidelock.harness.files.manifests import Table, read_manifest
+from sidelock.harness.files.text import read_text
 
 FILE_NAME = "sidelock.toml"
 MAX_CHECKS = 1000

@@ -10,7 +10,7 @@ from sidelock import InputError
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.costs.processor.trace_files import read_accesses
 from sidelock.costs.transfers import read_transfers
-from sidelock.harness.text import read_text, whole_lines
+from sidelock.harness.files.text import read_text, whole_lines
 
 A, B = "ef4a6544", "0badf00d"
 MESSAGE = {"mode": "ctr", "iv": "0" * 16}

@@ -1,5 +1,5 @@
-from sidelock.harness import cache
-from sidelock.harness.cache import Cache, cached
+from sidelock.harness.files import cache
+from sidelock.harness.files.cache import Cache, cached
 
 
 def test_a_result_is_used_only_while_it_is_whole_and_current(tmp_path, monkeypatch):

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from sidelock import InputError
-from sidelock.harness.manifests import Table, read_manifest
+from sidelock.harness.files.manifests import Table, read_manifest
 from sidelock.harness.sources import Sources, names_unknown_files
 
 pytestmark = pytest.mark.usefixtures("workdir")

@@ -19,7 +19,7 @@ from sidelock.harness.cluster.software import installed
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, Outcome
 from sidelock.harness.records import Json
-from sidelock.harness.warm import WarmProcess, readable
+from sidelock.harness.workers.handle import WarmProcess, readable
 
 _WATCH_SECONDS = 2.0
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.litter import draft_beside
+from sidelock.harness.files.temporary import draft_beside
 
 MAKE_ROOM = "Make room on its disk."
 

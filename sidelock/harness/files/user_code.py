@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.text import read_text
+from sidelock.harness.files.text import read_text
 
 _MAX_FILE_BYTES = 1 << 20
 # Modules that offer no way to a file, and the built-in names that do.

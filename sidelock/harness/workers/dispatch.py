@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, Outcome
-from sidelock.harness.journal import Journal
-from sidelock.harness.pool import Pool
 from sidelock.harness.progress import warn
-from sidelock.harness.warm import WarmProcess
+from sidelock.harness.workers.handle import WarmProcess
+from sidelock.harness.workers.journal import Journal
+from sidelock.harness.workers.pool import Pool
 
 if TYPE_CHECKING:
     from sidelock.harness.cluster.connection import Cluster

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from sidelock.harness.errors import InputError, nearest
-from sidelock.harness.formats import check_version
-from sidelock.harness.text import read_text
+from sidelock.harness.files.text import read_text
+from sidelock.harness.files.versions import check_version
 
 MAX_MANIFEST_BYTES = 1 << 20
 

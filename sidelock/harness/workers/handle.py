@@ -15,8 +15,8 @@ from typing import Any
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import check_room
+from sidelock.harness.files.temporary import clear_scratch, drafts_of, name_scratch
 from sidelock.harness.jobs import Job, Outcome, death
-from sidelock.harness.litter import clear_scratch, drafts_of, name_scratch
 
 POLL_SECONDS = 0.2
 
@@ -42,7 +42,7 @@ class WarmProcess:
         self._scratch = name_scratch()
         lifeline, self._lifeline = os.pipe()
         # -P: a file in the user's folder must not shadow a module.
-        command = [sys.executable, "-P", "-m", "sidelock.harness.worker", str(lifeline)]
+        command = [sys.executable, "-P", "-m", "sidelock.harness.workers.main", str(lifeline)]
         # It inherits the mask. Solvers catch SIGINT themselves, and would answer "unknown".
         mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
         try:
@@ -117,7 +117,7 @@ class WarmProcess:
         return None
 
     def _enforce(self, memory_bytes: int) -> Outcome[Any] | None:
-        from sidelock.harness.processes import resident_bytes
+        from sidelock.harness.workers.processes import resident_bytes
 
         now = time.monotonic()
         if now >= self.deadline:
@@ -133,7 +133,7 @@ class WarmProcess:
         return Outcome(status, self._partial, time.monotonic() - self._started, detail)
 
     def kill(self) -> None:
-        from sidelock.harness.processes import kill_session
+        from sidelock.harness.workers.processes import kill_session
 
         if self.alive:
             self.alive = False

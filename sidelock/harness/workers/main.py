@@ -15,7 +15,7 @@ from typing import Any
 from sidelock.harness import jobs
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import lack_of_room
-from sidelock.harness.litter import clear_scratch, use_scratch
+from sidelock.harness.files.temporary import clear_scratch, use_scratch
 from sidelock.harness.records import Json, from_json, to_json
 
 _LONGEST_TIMER = 1e8
@@ -36,7 +36,7 @@ def _watch(lifeline: int, scratch: list[Path]) -> None:
         os.read(lifeline, 1)
         with suppress(OSError):  # at once, since the run's folder is no longer locked
             os.kill(os.getsid(0), signal.SIGKILL)
-        from sidelock.harness.processes import kill_session
+        from sidelock.harness.workers.processes import kill_session
 
         kill_session(os.getsid(0))
         for folder in scratch:

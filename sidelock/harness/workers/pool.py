@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from sidelock.harness.jobs import Job, Outcome
-from sidelock.harness.warm import PartsHandler, WarmProcess, local_process, readable
+from sidelock.harness.workers.handle import PartsHandler, WarmProcess, local_process, readable
 
 
 class Pool:

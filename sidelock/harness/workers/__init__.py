@@ -1,0 +1,1 @@
+"""Where jobs are answered: the worker processes of this machine, and the journal."""
