@@ -11,7 +11,7 @@ import jinja2
 from sidelock.api.command import command
 from sidelock.api.result import Result, conclude
 from sidelock.harness.errors import InputError
-from sidelock.harness.folder import RECORD, REPORT, read_record
+from sidelock.harness.folder import RECORD, REPORT, check_report_is_ours, read_record
 from sidelock.harness.options import Option, Options, RunOptions
 from sidelock.harness.records import Json
 from sidelock.harness.run import Run
@@ -47,6 +47,9 @@ def report(request: ReportRequest, options: RunOptions) -> Reports:
     folders = [p.parent if p.name in (RECORD, REPORT) else p for p in map(Path, request.runs)]
     if not folders:
         raise InputError("no run was named", fix="Give a folder under sidelock-runs/.")
+    for folder in folders:
+        for record in (*folder.glob(RECORD), *folder.glob(f"checks/*/{RECORD}")):
+            check_report_is_ours(record.parent)
     records = list(map(_rebuild, folders))
     is_pair = len(records) == 2 and records[0]["command"] == records[1]["command"]
     with Run("report", {}, options, inputs=[folder / RECORD for folder in folders]) as run:

@@ -41,6 +41,11 @@ def read_record(folder: Path) -> Json:
     return record
 
 
+def check_report_is_ours(folder: Path) -> None:
+    if not is_free(folder / REPORT, _REPORT_MARK):
+        raise InputError("is not a report of sidelock's", file=folder / REPORT, fix="Move it away.")
+
+
 class RunFolder:
     """Holds a lock on the folder until closed; the system drops it if the process dies."""
 
@@ -70,13 +75,12 @@ class RunFolder:
     def earlier_record(self) -> Json | None:
         if os.path.lexists(self.path / RECORD):
             record = read_record(self.path)
-            foreign = [] if is_free(self.path / REPORT, _REPORT_MARK) else [REPORT]
-        else:
-            record = None
-            foreign = [name for name in (REPORT, _JOURNAL) if os.path.lexists(self.path / name)]
-        if foreign:
-            raise InputError("would be overwritten", file=self.path / foreign[0], fix=_ELSEWHERE)
-        return record
+            check_report_is_ours(self.path)
+            return record
+        for name in (REPORT, _JOURNAL):
+            if os.path.lexists(self.path / name):
+                raise InputError("would be overwritten", file=self.path / name, fix=_ELSEWHERE)
+        return None
 
     def write_record(self, record: Json) -> None:
         header = {"format": FORMAT, "format_version": FORMAT_VERSION}

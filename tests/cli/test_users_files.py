@@ -170,6 +170,13 @@ def test_what_is_under_out_stays():
     assert results["prove"].properties[-1].vcd == "prove/wrapping.wrong-2.vcd"
 
 
+def test_a_report_of_the_users_is_not_rebuilt():
+    leak("leaks.json", options=RunOptions(out="build"))
+    Path("build/report.html").write_text(MINE)
+    assert_refused(lambda: sidelock.report("build"), "not a report")
+    assert_refused(lambda: leak("leaks.json", options=RunOptions(out="build")), "not a report")
+
+
 def test_no_key_reaches_junit_or_sarif():
     slips = [
         KEY,
