@@ -7,8 +7,8 @@ from dataclasses import replace
 from sidelock.attacks.known import exact
 from sidelock.attacks.situation import Situation
 from sidelock.attacks.strategy import EASY, EXHAUSTIVE, QUICK_BITS, enumeration, estimate
+from sidelock.cnf_gen.circuit.nodes import Lookup
 from sidelock.cnf_gen.evidence import Batch
-from sidelock.cnf_gen.nodes import Lookup
 from sidelock.harness.records import Json
 
 _MOST_KEYS_LOG2 = 64

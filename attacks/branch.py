@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sidelock.attacks.situation import Situation
-from sidelock.cnf_gen.deduce import run_steps
-from sidelock.cnf_gen.lanes import lowest_lane
+from sidelock.cnf_gen.circuit.deduce import run_steps
+from sidelock.cnf_gen.circuit.lanes import lowest_lane
 
 
 @dataclass(frozen=True)

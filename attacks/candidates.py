@@ -13,8 +13,8 @@ from sidelock.attacks.population import Population
 from sidelock.attacks.sieve import Factor, Sieve, product_slices
 from sidelock.attacks.situation import Cluster
 from sidelock.attacks.strategy import SMALL_BITS, SOLVER_HARDNESS, Move
+from sidelock.cnf_gen.circuit.lanes import lowest_lane
 from sidelock.cnf_gen.evidence import Batch
-from sidelock.cnf_gen.lanes import lowest_lane
 
 if TYPE_CHECKING:
     from sidelock.attacks.enumeration.space import Enumerator, Rows

@@ -9,12 +9,12 @@ from functools import cached_property
 
 from sidelock.attacks.effort import Effort
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
-from sidelock.cnf_gen.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.lanes import lane_value, transpose, untranspose
+from sidelock.cnf_gen.circuit.simulate import read, run_forward
+from sidelock.cnf_gen.encoding.query import encode_observations
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, by_pattern
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.lanes import lane_value, transpose, untranspose
-from sidelock.cnf_gen.query import encode_observations
-from sidelock.cnf_gen.simulate import read, run_forward
 
 Key = Mapping[int, int]
 """The bit of each key variable."""

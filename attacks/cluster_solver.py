@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from sidelock.attacks.branch import Branch
 from sidelock.attacks.effort import Effort
 from sidelock.attacks.situation import Cluster
-from sidelock.cnf_gen.encode import Formula, Instance
+from sidelock.cnf_gen.encoding.clauses import Formula, Instance
 
 _REDUNDANCY = 4  # bits of constraint for each free key bit: fewer or more both solve slower
 _MAX_NODES = 20_000

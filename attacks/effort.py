@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from sidelock.cnf_gen.encode import Formula
+from sidelock.cnf_gen.encoding.clauses import Formula
 from sidelock.cnf_gen.solvers import Solver, open_solver
 
 _CONFLICTS_BETWEEN_LOOKS = 3000

@@ -11,9 +11,9 @@ from functools import cached_property, reduce
 from operator import xor
 
 from sidelock.attacks.pieces import Piece
-from sidelock.cnf_gen.deduce import AND_TABLE, Deduction
-from sidelock.cnf_gen.nodes import Affine, And, Lookup, Node, Xor
-from sidelock.cnf_gen.table import Table, eliminate, set_bits
+from sidelock.cnf_gen.circuit.deduce import AND_TABLE, Deduction
+from sidelock.cnf_gen.circuit.nodes import Affine, And, Lookup, Node, Xor
+from sidelock.cnf_gen.circuit.table import Table, eliminate, set_bits
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-from sidelock.cnf_gen.graph import Graph, components
-from sidelock.cnf_gen.nodes import Lookup, Xor
+from sidelock.cnf_gen.circuit.graph import Graph, components
+from sidelock.cnf_gen.circuit.nodes import Lookup, Xor
 
 
 class OpenChoice(NamedTuple):

@@ -5,11 +5,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from sidelock.attacks.branch import Branch
-from sidelock.cnf_gen.deduce import run_steps
+from sidelock.cnf_gen.circuit.deduce import run_steps
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, by_pattern, masked
 
 if TYPE_CHECKING:
-    from sidelock.cnf_gen.bulk import Bulk
+    from sidelock.cnf_gen.evidence.bulk import Bulk
 
 _LANES = 1 << 13
 

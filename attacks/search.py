@@ -18,8 +18,8 @@ from sidelock.attacks.sample import Sample
 from sidelock.attacks.sieve import Factor, Sieve
 from sidelock.attacks.situation import Situation
 from sidelock.attacks.strategy import Move, moves
+from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.evidence import Evidence
-from sidelock.cnf_gen.graph import graph_of
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
-from sidelock.cnf_gen.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import Graph
+from sidelock.cnf_gen.circuit.nodes import Word
+from sidelock.cnf_gen.circuit.simulate import read
 from sidelock.cnf_gen.evidence import Batch, Observation, OneOf, masked
-from sidelock.cnf_gen.graph import Graph
-from sidelock.cnf_gen.nodes import Word
-from sidelock.cnf_gen.simulate import read
 
 Factor = tuple[Sequence[int], Sequence[Sequence[int]]]
 """Some variables, and the assignments of them to try."""

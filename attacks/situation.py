@@ -6,9 +6,9 @@ from functools import cached_property, lru_cache
 
 from sidelock.attacks.pieces import Piece, novelty
 from sidelock.attacks.windows import Windows
-from sidelock.cnf_gen.deduce import Deduction
+from sidelock.cnf_gen.circuit.deduce import Deduction
+from sidelock.cnf_gen.circuit.graph import Graph, components
 from sidelock.cnf_gen.evidence import Batch
-from sidelock.cnf_gen.graph import Graph, components
 
 WORD_BITS = 64
 """Filtering and linear attacks keep a partial key in one machine word."""

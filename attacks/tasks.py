@@ -17,7 +17,7 @@ from sidelock.attacks.verdict import Verdict
 from sidelock.captures.leaks.read import Leaks, read_leaks
 from sidelock.cnf_gen.ciphers import cipher_files
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
-from sidelock.cnf_gen.layout import layout
+from sidelock.cnf_gen.circuit.layout import layout
 from sidelock.cnf_gen.solvers import solver_name
 from sidelock.harness.files import sha256
 from sidelock.harness.jobs import publish

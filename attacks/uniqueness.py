@@ -6,8 +6,8 @@ import math
 from sidelock.attacks.check import Key
 from sidelock.attacks.sieve import Sieve
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
+from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, Value
-from sidelock.cnf_gen.graph import graph_of
 
 CHANCE_LIMIT_LOG2 = -20
 _COUNTED_PAIRS = 64

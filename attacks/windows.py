@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cached_property
 
 from sidelock.attacks.pieces import OpenChoice, Piece, novelty, window_pieces
-from sidelock.cnf_gen.deduce import Deduction
+from sidelock.cnf_gen.circuit.deduce import Deduction
 from sidelock.cnf_gen.evidence import Batch, masked
 
 

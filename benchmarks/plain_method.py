@@ -10,9 +10,9 @@ import sys
 from pathlib import Path
 
 from sidelock.captures.leaks.read import read_leaks
-from sidelock.cnf_gen.encode import Formula, Instance
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.encoding.clauses import Formula, Instance
 from sidelock.cnf_gen.evidence import Evidence
-from sidelock.cnf_gen.graph import graph_of
 from sidelock.cnf_gen.solvers import open_solver
 
 

@@ -6,9 +6,9 @@ from sidelock.captures.leaks.document import MAX_OBSERVATIONS
 from sidelock.captures.leaks.options import LeakReading
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.cnf_gen.ciphers import load_cipher
+from sidelock.cnf_gen.encoding.export import Exported
+from sidelock.cnf_gen.encoding.export.write import check_suffix, write_model
 from sidelock.cnf_gen.evidence import Evidence
-from sidelock.cnf_gen.export import Exported
-from sidelock.cnf_gen.export.write import check_suffix, write_model
 from sidelock.harness.errors import InputError
 
 

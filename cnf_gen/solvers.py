@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from sidelock.cnf_gen.encode import Formula
+from sidelock.cnf_gen.encoding.clauses import Formula
 from sidelock.harness.errors import InputError, quoted
 
 _PYSAT_NAMES = {"cadical": "cadical195", "minisat": "minisat22"}

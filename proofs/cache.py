@@ -18,7 +18,7 @@ _VERSION = 1
 _CODE = {
     "proofs": ["**/*.py"],
     "harness": ["sources.py", "yosys.py"],
-    "cnf_gen": ["netlist/*.py", "table.py"],
+    "cnf_gen": ["netlist/*.py", "circuit/table.py"],
     "rtl_props": ["tag_check/*.j2"],
 }
 """The files of each of our packages that a finding depends on."""

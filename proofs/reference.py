@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
-from sidelock.cnf_gen.nodes import And, Lookup, Node, Word, Xor
+from sidelock.cnf_gen.circuit.nodes import And, Lookup, Node, Word, Xor
 
 Window = Mapping[str, str]
 """For each port of a module, the circuit's wires that it stands for, separated by spaces.

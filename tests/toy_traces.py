@@ -4,7 +4,7 @@ import numpy as np
 
 from sidelock.captures.traces.traceset import TraceSet
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.simulate import simulate
+from sidelock.cnf_gen.circuit.simulate import simulate
 
 
 def weight(values):

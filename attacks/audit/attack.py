@@ -16,10 +16,10 @@ from sidelock.attacks.strategy import estimate
 from sidelock.attacks.verdict import Verdict
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.lanes import untranspose
+from sidelock.cnf_gen.circuit.nodes import Xor
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.lanes import untranspose
-from sidelock.cnf_gen.nodes import Xor
 from sidelock.harness.jobs import publish
 from sidelock.harness.records import Json
 

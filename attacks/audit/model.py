@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
-from sidelock.cnf_gen.deduce import Deduction, run_steps
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.lanes import transpose, untranspose
-from sidelock.cnf_gen.simulate import read
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.lanes import transpose, untranspose
+from sidelock.cnf_gen.circuit.simulate import read
 
 CHAINS, CHAIN_LENGTH = 12, 8
 

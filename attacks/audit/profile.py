@@ -28,7 +28,7 @@ from sidelock.captures.firmware.machine import Machine
 from sidelock.captures.firmware.target import CALL, Target
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
-from sidelock.cnf_gen.graph import graph_of
+from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.harness.records import Json
 
 _PLOTTED_CACHE = "4k,2way,32"

@@ -20,10 +20,10 @@ from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.captures.leaks.values import MAX_OPTIONS
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
-from sidelock.cnf_gen.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.table import set_bits
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, OneOf, Value
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.table import set_bits
 from sidelock.harness.records import Json
 
 Bytes = NDArray[np.uint8]

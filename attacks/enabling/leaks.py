@@ -8,8 +8,8 @@ from sidelock.attacks.situation import Situation
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS
 from sidelock.captures.leaks.simulated import simulate_message
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation
-from sidelock.cnf_gen.graph import graph_of
 
 SAMPLED_OBSERVATIONS = 256
 """The most that an attack plans and solves with. Only approximations use more."""
@@ -36,6 +36,6 @@ def leaked(
     if count <= SAMPLED_OBSERVATIONS or not circuit.takes_only_plaintext:
         return Evidence(circuit, simulate_message(circuit, key, wires, count, rng))
     from sidelock.captures.leaks.npz_format import simulate_columns
-    from sidelock.cnf_gen.bulk import Bulk
+    from sidelock.cnf_gen.evidence.bulk import Bulk
 
     return Bulk(circuit, simulate_columns(circuit, key, wires, count, rng)).evidence()

@@ -11,7 +11,7 @@ from sidelock.attacks.recover import recover_key
 from sidelock.attacks.strategy import BORDERLINE, EASY, estimate
 from sidelock.captures.leaks.simulated import random_key
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
-from sidelock.cnf_gen.layout import layout
+from sidelock.cnf_gen.circuit.layout import layout
 from sidelock.cnf_gen.solvers import solver_name
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import off_the_clock

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
-from sidelock.cnf_gen.deduce import Deduction
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.nodes import Word
+from sidelock.cnf_gen.circuit.deduce import Deduction
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.nodes import Word
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ lanes still alive, and then the key variables.
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from sidelock.cnf_gen.deduce import Deduction, Step
+from sidelock.cnf_gen.circuit.deduce import Deduction, Step
+from sidelock.cnf_gen.circuit.graph import Graph
+from sidelock.cnf_gen.circuit.table import set_bits
 from sidelock.cnf_gen.evidence import Batch
-from sidelock.cnf_gen.graph import Graph
-from sidelock.cnf_gen.table import set_bits
 
 ZEROS, ONES, ALIVE, FIRST_INPUT = range(4)
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sidelock.attacks.linearised import Linearised, OpenTable
 from sidelock.attacks.pieces import Piece
 from sidelock.attacks.situation import Cluster, Situation
-from sidelock.cnf_gen.table import Table
+from sidelock.cnf_gen.circuit.table import Table
 
 MAX_PINS = 12
 OBSERVATIONS = 4

@@ -19,7 +19,7 @@ from sidelock.attacks.filtering.checks import (
 from sidelock.attacks.filtering.plan import Plan
 from sidelock.attacks.key_words import Words, spanned, sums_of
 from sidelock.attacks.linearised import OpenTable, summed
-from sidelock.cnf_gen.table import set_bits
+from sidelock.cnf_gen.circuit.table import set_bits
 
 _CHILDREN = 1 << 16  # at a time, so that they stay in the cache
 _EACH_OBSERVATION = sum(1 << 16 * lane for lane in range(OBSERVATIONS))

@@ -15,7 +15,7 @@ from sidelock.attacks.linear.kernels import Array
 from sidelock.attacks.linear.plan import Plan, Step
 from sidelock.attacks.linear.scores import Measurements, Scorer, scorers_for
 from sidelock.attacks.linearised import Linearised
-from sidelock.cnf_gen.table import eliminate, set_bits
+from sidelock.cnf_gen.circuit.table import eliminate, set_bits
 
 _ATTEMPTS = (23, 23, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32)
 """log2 of the look-ups that a step may take."""

@@ -17,7 +17,7 @@ from sidelock.attacks.linear.trails import MAX_TABLE_BITS, Approximation, TrailS
 from sidelock.attacks.linearised import Linearised, OpenTable
 from sidelock.attacks.pieces import Piece
 from sidelock.attacks.situation import Situation
-from sidelock.cnf_gen.deduce import Deduction
+from sidelock.cnf_gen.circuit.deduce import Deduction
 
 TABULATED_BITS = 12
 """Approximations whose outer tables have more input bits are counted for each key anew."""

@@ -17,7 +17,7 @@ from sidelock.attacks.linear.kernels import (
 from sidelock.attacks.linear.plan import COUNTED_OBSERVATIONS, Step, is_tabulated
 from sidelock.attacks.linear.trails import MAX_TABLE_BITS, Approximation
 from sidelock.attacks.linearised import Linearised, OpenTable
-from sidelock.cnf_gen.table import Table, set_bits
+from sidelock.cnf_gen.circuit.table import Table, set_bits
 
 
 @cache

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sidelock.attacks.key_words import spanned
 from sidelock.attacks.linear.kernels import Array, search_trails
 from sidelock.attacks.linearised import Linearised, OpenTable, summed
-from sidelock.cnf_gen.table import Table
+from sidelock.cnf_gen.circuit.table import Table
 
 MAX_TABLE_BITS = 8
 _MOST_ACTIVE = 2

@@ -12,10 +12,10 @@ from sidelock.attacks.noisy.fit import Meter, Raised, Rates, binomial_tail, nois
 from sidelock.attacks.noisy.shortlist import Shortlist, ranked
 from sidelock.attacks.search import Stage
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
-from sidelock.cnf_gen.encode import ONE, ZERO, Formula
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.encoding.clauses import ONE, ZERO, Formula
+from sidelock.cnf_gen.encoding.query import encode_observations, needed_nodes
 from sidelock.cnf_gen.evidence import Evidence, Noisy, Observation, masked
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.query import encode_observations, needed_nodes
 
 _WHOLE_OBSERVATIONS = 2
 _MOST_OBSERVATIONS = 64

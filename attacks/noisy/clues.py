@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.noisy.fit import Raised, Rates
+from sidelock.cnf_gen.circuit.graph import Graph, graph_of
+from sidelock.cnf_gen.circuit.nodes import Word
 from sidelock.cnf_gen.evidence import Bits, Evidence, Noisy, Observation, OneOf, Weights, masked
-from sidelock.cnf_gen.graph import Graph, graph_of
-from sidelock.cnf_gen.nodes import Word
 
 Array = NDArray[Any]
 

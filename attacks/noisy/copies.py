@@ -10,8 +10,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from sidelock.attacks.noisy.fit import noisy_values
+from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.evidence import Evidence, Noisy
-from sidelock.cnf_gen.graph import graph_of
 
 _COPIED = 2.0**-10
 

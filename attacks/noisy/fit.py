@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 from sidelock.attacks.check import Key
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
-from sidelock.cnf_gen.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.lanes import transpose
+from sidelock.cnf_gen.circuit.simulate import read
 from sidelock.cnf_gen.evidence import Batch, Evidence, Noisy, Observation, by_pattern
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.lanes import transpose
-from sidelock.cnf_gen.simulate import read
 
 Rates = tuple[float, float]
 Raised = Mapping[Rates, Rates]

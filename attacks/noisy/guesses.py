@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 
 from sidelock.attacks.noisy.clues import Group
 from sidelock.attacks.noisy.routes import Routes, support_of
-from sidelock.cnf_gen.deduce import Deduction
-from sidelock.cnf_gen.graph import Graph
-from sidelock.cnf_gen.table import set_bits
+from sidelock.cnf_gen.circuit.deduce import Deduction
+from sidelock.cnf_gen.circuit.graph import Graph
+from sidelock.cnf_gen.circuit.table import set_bits
 
 Guess = tuple[int, ...]
 """Key-side variables whose values are tried together."""

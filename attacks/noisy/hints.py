@@ -13,9 +13,9 @@ from functools import cache
 import numpy as np
 
 from sidelock.attacks.noisy.clues import Array, Clue, Group, chances, weights_of
-from sidelock.cnf_gen.deduce import Deduction, run_steps
-from sidelock.cnf_gen.graph import Graph
-from sidelock.cnf_gen.nodes import Lookup, Word, Xor
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import Graph
+from sidelock.cnf_gen.circuit.nodes import Lookup, Word, Xor
 
 _SUREST = 1 - 1e-6
 _FAINTEST_BITS = 0.05

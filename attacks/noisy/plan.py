@@ -9,8 +9,8 @@ import numpy as np
 from sidelock.attacks.noisy.clues import Clue, Clues, Group, joined
 from sidelock.attacks.noisy.guesses import choose_guesses, open_bits
 from sidelock.attacks.noisy.routes import Routes, spread_supports, support_of
-from sidelock.cnf_gen.deduce import Deduction, Step
-from sidelock.cnf_gen.graph import Graph
+from sidelock.cnf_gen.circuit.deduce import Deduction, Step
+from sidelock.cnf_gen.circuit.graph import Graph
 
 _IS_ZERO = np.array([[0.0, -np.inf]])
 

@@ -20,10 +20,10 @@ from sidelock.attacks.noisy.plan import Plan
 from sidelock.attacks.noisy.shortlist import Shortlist, ranked
 from sidelock.attacks.search import Search, Stage
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
-from sidelock.cnf_gen.deduce import Deduction
+from sidelock.cnf_gen.circuit.deduce import Deduction
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.nodes import Lookup
 from sidelock.cnf_gen.evidence import Evidence, Observation
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.nodes import Lookup
 
 Turns = Iterator[Shortlist | None]
 

@@ -4,9 +4,9 @@ import heapq
 import itertools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from sidelock.cnf_gen.deduce import Deduction, Step
-from sidelock.cnf_gen.graph import Graph
-from sidelock.cnf_gen.nodes import Affine
+from sidelock.cnf_gen.circuit.deduce import Deduction, Step
+from sidelock.cnf_gen.circuit.graph import Graph
+from sidelock.cnf_gen.circuit.nodes import Affine
 
 
 def support_of(signals: Iterable[int], supports: Mapping[int, int]) -> int:

@@ -11,9 +11,9 @@ import numpy as np
 
 from sidelock.attacks.noisy.clues import Array, Clue, weights_of
 from sidelock.attacks.noisy.plan import Comparison, Plan
-from sidelock.cnf_gen.deduce import Step
-from sidelock.cnf_gen.nodes import Word
-from sidelock.cnf_gen.table import Table
+from sidelock.cnf_gen.circuit.deduce import Step
+from sidelock.cnf_gen.circuit.nodes import Word
+from sidelock.cnf_gen.circuit.table import Table
 
 LANES = 1 << 15
 _BYTES = 1 << 26

@@ -16,7 +16,7 @@ from sidelock.attacks.power.spread import Origin
 from sidelock.attacks.power.stored_keys import StoredKeys
 from sidelock.cnf_gen.ciphers import built_in_name
 from sidelock.cnf_gen.circuit import PLAINTEXT
-from sidelock.cnf_gen.table import eliminate
+from sidelock.cnf_gen.circuit.table import eliminate
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import publish
 from sidelock.harness.records import Json

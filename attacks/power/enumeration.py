@@ -13,10 +13,10 @@ from sidelock.attacks.power.statistics import in_parallel
 from sidelock.attacks.power.texts import Pair, confirming
 from sidelock.attacks.vectors import WIDTH
 from sidelock.captures.traces.traceset import Array
-from sidelock.cnf_gen.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.table import eliminate, set_bits
 from sidelock.cnf_gen.evidence import Batch, Observation
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.table import eliminate, set_bits
 
 _BATCH = 64 * LANES
 

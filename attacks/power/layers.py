@@ -16,11 +16,11 @@ import numpy as np
 
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import Circuit
-from sidelock.cnf_gen.deduce import Deduction, Step, run_steps
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.nodes import Lookup, Word
-from sidelock.cnf_gen.simulate import read
-from sidelock.cnf_gen.table import Table, eliminate, set_bits
+from sidelock.cnf_gen.circuit.deduce import Deduction, Step, run_steps
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.nodes import Lookup, Word
+from sidelock.cnf_gen.circuit.simulate import read
+from sidelock.cnf_gen.circuit.table import Table, eliminate, set_bits
 from sidelock.harness.records import Json
 
 MAX_BITS = 8

@@ -12,7 +12,7 @@ from sidelock.attacks.power.layers import MAX_BITS, Layer, Target
 from sidelock.attacks.power.statistics import Hypothesis, weights
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import CIPHERTEXT, Circuit
-from sidelock.cnf_gen.nodes import Word
+from sidelock.cnf_gen.circuit.nodes import Word
 from sidelock.harness.errors import InputError
 
 MODELS = ("hw", "hd", "bit")

@@ -18,10 +18,10 @@ from sidelock.attacks.power.stored_keys import StoredKeys
 from sidelock.attacks.power.texts import ENDS, ends_of, without_fixed_group
 from sidelock.captures.traces.traceset import Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import KEY, Circuit
-from sidelock.cnf_gen.deduce import Deduction, run_steps
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.hexadecimal import parse_exact
-from sidelock.cnf_gen.simulate import read
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.simulate import read
+from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 from sidelock.harness.records import Json
 

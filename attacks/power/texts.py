@@ -11,7 +11,7 @@ from sidelock.attacks.power.leakage import Filter, Leakage
 from sidelock.captures.traces.rows import LazyRows
 from sidelock.captures.traces.traceset import GCM_IV_BYTES, IV, TRACES, Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
-from sidelock.cnf_gen.simulate import simulate
+from sidelock.cnf_gen.circuit.simulate import simulate
 from sidelock.harness.errors import InputError
 
 ENDS = (PLAINTEXT, CIPHERTEXT)

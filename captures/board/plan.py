@@ -7,8 +7,8 @@ from sidelock.captures.board.settings import FIXED_RANDOM, GCM_CORE, RANDOM, Set
 from sidelock.captures.traces.traceset import GCM_IV_BYTES, GROUP
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT
-from sidelock.cnf_gen.hexadecimal import parse_exact
-from sidelock.cnf_gen.simulate import simulate
+from sidelock.cnf_gen.circuit.simulate import simulate
+from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 
 Bytes = NDArray[np.uint8]

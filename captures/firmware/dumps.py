@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from sidelock.captures.damage import reading
-from sidelock.cnf_gen.hexadecimal import parse_exact
+from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import check_readable
 from sidelock.harness.files.text import read_text

@@ -13,7 +13,7 @@ from sidelock.captures.tables import REMARKS
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Evidence, Inexact, Observation, Value
-from sidelock.cnf_gen.hexadecimal import parse_hex
+from sidelock.cnf_gen.evidence.hexadecimal import parse_hex
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files.text import read_text
 from sidelock.harness.records import Json

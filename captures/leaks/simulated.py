@@ -4,8 +4,8 @@ import random
 from collections.abc import Sequence
 
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit.simulate import simulate
 from sidelock.cnf_gen.evidence import Bits, Observation, OneOf, Value
-from sidelock.cnf_gen.simulate import simulate
 
 _LANES = 1 << 13
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sidelock.captures.leaks.inexact import parse_rates, parse_weights, with_flips
 from sidelock.cnf_gen.circuit import to_hex
 from sidelock.cnf_gen.evidence import Bits, Inexact, OneOf, Value
-from sidelock.cnf_gen.hexadecimal import parse_exact, parse_hex
+from sidelock.cnf_gen.evidence.hexadecimal import parse_exact, parse_hex
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.records import Json
 

@@ -21,7 +21,7 @@ from sidelock.captures.leaks.values import format_value
 from sidelock.cnf_gen.ciphers import built_in_name, cipher_files, load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, to_hex
 from sidelock.cnf_gen.evidence import Bits, Value
-from sidelock.cnf_gen.hexadecimal import parse_exact
+from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files.outputs import deliver
 from sidelock.harness.files.text import MAX_TEXT_BYTES

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from sidelock.captures.traces.traceset import GROUP, IV, METADATA, TRACES, Array
-from sidelock.cnf_gen.hexadecimal import parse_exact
+from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
 
 DATA = "data"

@@ -1,9 +1,9 @@
 """AES-128, -192 and -256, with the wire names of FIPS 197's worked examples."""
 
-from sidelock.cnf_gen.builder import CircuitBuilder
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
-from sidelock.cnf_gen.nodes import Word
-from sidelock.cnf_gen.table import Table
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder
+from sidelock.cnf_gen.circuit.nodes import Word
+from sidelock.cnf_gen.circuit.table import Table
 
 
 def _double(byte: int) -> int:

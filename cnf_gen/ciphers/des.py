@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from sidelock.cnf_gen.builder import CircuitBuilder
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
-from sidelock.cnf_gen.nodes import Word
-from sidelock.cnf_gen.table import Table
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder
+from sidelock.cnf_gen.circuit.nodes import Word
+from sidelock.cnf_gen.circuit.table import Table
 
 # Permutations count bits from 1, as the standard does.
 IP = [start - 8 * step for start in (58, 60, 62, 64, 57, 59, 61, 63) for step in range(8)]

@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from sidelock.cnf_gen.builder import CircuitBuilder
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder
+from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, Word
 from sidelock.cnf_gen.netlist.gates import Netlist
 from sidelock.cnf_gen.netlist.manifest import Inputs, Manifest, Step, read_core
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.cnf_gen.netlist.unroll import Unroller
-from sidelock.cnf_gen.nodes import FALSE, TRUE, Word
 from sidelock.harness.errors import InputError, nearest, quoted
 
 _SELECTION = re.compile(r"(.+)\[\s*(\d{1,6})\s*(?::\s*(\d{1,6})\s*)?\]")

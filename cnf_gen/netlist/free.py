@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from sidelock.cnf_gen.builder import CircuitBuilder
 from sidelock.cnf_gen.circuit import Circuit
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder
 from sidelock.cnf_gen.netlist import RTL_SUFFIXES, shipped_manifest
 from sidelock.cnf_gen.netlist.manifest import Manifest, read_core
 from sidelock.cnf_gen.netlist.synthesise import synthesise

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal, NamedTuple
 
-from sidelock.cnf_gen.nodes import FALSE, TRUE, Word
+from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, Word
 from sidelock.harness.errors import InputError
 from sidelock.harness.records import Json
 

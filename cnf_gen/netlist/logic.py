@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import NamedTuple
 
-from sidelock.cnf_gen.builder import CircuitBuilder
-from sidelock.cnf_gen.nodes import FALSE, TRUE, Word
-from sidelock.cnf_gen.table import Table
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder
+from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, Word
+from sidelock.cnf_gen.circuit.table import Table
 
 UNDEFINED = -2
 """A signal that depends on an uninitialised register or an undriven wire. So is its inverse, -1."""

@@ -8,10 +8,10 @@ the same, so a table that is missed costs only time.
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sidelock.cnf_gen.lanes import transpose, untranspose
+from sidelock.cnf_gen.circuit.lanes import transpose, untranspose
+from sidelock.cnf_gen.circuit.nodes import Word
+from sidelock.cnf_gen.circuit.table import Table
 from sidelock.cnf_gen.netlist.gates import Gate, Netlist
-from sidelock.cnf_gen.nodes import Word
-from sidelock.cnf_gen.table import Table
 
 _MAX_INPUTS = 8
 _MIN_GATES = 10

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Mapping
 from itertools import groupby
 
-from sidelock.cnf_gen.builder import CircuitBuilder
 from sidelock.cnf_gen.circuit import Circuit
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder
+from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, Word
 from sidelock.cnf_gen.netlist.gates import Gate, Netlist
 from sidelock.cnf_gen.netlist.logic import UNDEFINED, Logic
 from sidelock.cnf_gen.netlist.tables import with_tables
-from sidelock.cnf_gen.nodes import FALSE, TRUE, Word
 from sidelock.harness.errors import InputError
 
 MAX_CYCLES = 10_000

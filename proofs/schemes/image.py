@@ -15,7 +15,7 @@ from typing import Annotated, cast
 
 from cryptography.hazmat.primitives.keywrap import InvalidUnwrap, aes_key_unwrap, aes_key_wrap
 
-from sidelock.cnf_gen.hexadecimal import parse_exact
+from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 from sidelock.harness.files.outputs import deliver
 from sidelock.harness.files.text import read_text

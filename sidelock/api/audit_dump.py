@@ -12,7 +12,7 @@ from sidelock.api.result import Result, conclude
 from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
-from sidelock.cnf_gen.hexadecimal import parse_exact
+from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job
 from sidelock.harness.options import Option, Options, RunOptions

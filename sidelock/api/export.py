@@ -11,7 +11,7 @@ from sidelock.api.inputs import cipher_inputs
 from sidelock.api.result import WrittenFile, claim, write_file
 from sidelock.captures.export import export_cipher, export_leaks, export_rtl
 from sidelock.captures.leaks.options import LeakReading
-from sidelock.cnf_gen.export import Exported, wire_map_of
+from sidelock.cnf_gen.encoding.export import Exported, wire_map_of
 from sidelock.cnf_gen.netlist import RTL_SUFFIXES
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, call

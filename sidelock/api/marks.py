@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sidelock.captures.leaks.json_format import is_edited
-from sidelock.cnf_gen.export import wire_map_of
+from sidelock.cnf_gen.encoding.export import wire_map_of
 from sidelock.harness.files.outputs import opens_with
 from sidelock.harness.files.text import read_text
 

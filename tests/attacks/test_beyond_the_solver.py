@@ -22,11 +22,11 @@ from sidelock.attacks.recover import recover_key
 from sidelock.attacks.search import Search
 from sidelock.attacks.strategy import promising_move
 from sidelock.captures.leaks.npz_format import simulate_columns
-from sidelock.cnf_gen.bulk import Bulk
 from sidelock.cnf_gen.ciphers.des import SBOXES
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.simulate import apply_table, simulate
 from sidelock.cnf_gen.evidence import Batch, Bits
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.simulate import apply_table, simulate
+from sidelock.cnf_gen.evidence.bulk import Bulk
 from support import attack, leaked
 
 EFFORT = Effort("cadical")

@@ -17,7 +17,7 @@ ATTACKER = Attacker("des", 4, "cadical", 10.0, 0)
 
 # With its last key bit ignored, no attack on it ever ends as "recovered".
 WASTEFUL = """
-from sidelock.cnf_gen.builder import CircuitBuilder
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder
 from sidelock.cnf_gen.ciphers.aes import SBOX
 
 def cipher():

@@ -3,8 +3,8 @@ from dataclasses import replace
 
 import pytest
 
+from sidelock.cnf_gen.circuit.simulate import simulate
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, OneOf
-from sidelock.cnf_gen.simulate import simulate
 from support import attack, leaked
 
 TEXTS = ("plaintext", "ciphertext")

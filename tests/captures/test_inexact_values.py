@@ -12,11 +12,11 @@ from toy_noise import flipped, likelihoods, toy_leaks, weighed
 from sidelock.captures.leaks.options import Simulation
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.captures.leaks.write import write_leaks
+from sidelock.cnf_gen.circuit.simulate import simulate
+from sidelock.cnf_gen.encoding.export.aiger import Aig
+from sidelock.cnf_gen.encoding.export.write import write_model
+from sidelock.cnf_gen.encoding.query import encode_observations
 from sidelock.cnf_gen.evidence import Bits, Noisy, Weights
-from sidelock.cnf_gen.export.aiger import Aig
-from sidelock.cnf_gen.export.write import write_model
-from sidelock.cnf_gen.query import encode_observations
-from sidelock.cnf_gen.simulate import simulate
 from sidelock.cnf_gen.solvers import open_solver
 from sidelock.harness.errors import InputError
 

@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 import sidelock
 from sidelock.captures.leaks.read import read_leaks
-from sidelock.cnf_gen import bulk
+from sidelock.cnf_gen.evidence import bulk
 from support import attack
 
 pytestmark = pytest.mark.usefixtures("workdir")

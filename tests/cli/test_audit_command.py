@@ -12,7 +12,7 @@ from sidelock.attacks.audit.unlabelled import try_stretches
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import Target
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.simulate import simulate
+from sidelock.cnf_gen.circuit.simulate import simulate
 from support import sidelock_json
 
 QUICK = ["--runs", 320, "--seed", 1, "--jobs", 1, "--budget", 3]

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from sidelock import InputError
 from sidelock.cnf_gen.ciphers import BUILT_IN, load_cipher
-from sidelock.cnf_gen.simulate import simulate
+from sidelock.cnf_gen.circuit.simulate import simulate
 from support import ROOT
 
 AES_FILES = ["GFSbox", "KeySbox", "VarKey", "VarTxt", "MMT"]

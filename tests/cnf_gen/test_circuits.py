@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 
 from sidelock import CircuitBuilder, Table
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.deduce import Deduction, run_steps
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.lanes import transpose, untranspose
-from sidelock.cnf_gen.minimise import table_clauses
-from sidelock.cnf_gen.simulate import apply_table, run_forward, simulate
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.lanes import transpose, untranspose
+from sidelock.cnf_gen.circuit.simulate import apply_table, run_forward, simulate
+from sidelock.cnf_gen.encoding.minimise import table_clauses
 
 
 @st.composite

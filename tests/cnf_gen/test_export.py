@@ -13,8 +13,8 @@ from toy_evidence import KEYS, fitting_keys, random_evidence
 
 from sidelock import InputError
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.export.write import write_model
-from sidelock.cnf_gen.simulate import simulate
+from sidelock.cnf_gen.circuit.simulate import simulate
+from sidelock.cnf_gen.encoding.export.write import write_model
 from support import leaked
 
 

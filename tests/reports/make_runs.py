@@ -17,7 +17,7 @@ from pathlib import Path
 
 from sidelock import __version__
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.simulate import simulate
+from sidelock.cnf_gen.circuit.simulate import simulate
 
 ROOT = Path(__file__).resolve().parents[2]
 KEPT = Path(__file__).parent / "runs" / __version__

@@ -16,15 +16,15 @@ from sidelock.captures.board.simulated.toggles import (
     from_slices,
     to_slices,
 )
-from sidelock.cnf_gen.builder import CircuitBuilder
 from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder
+from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, Word
 from sidelock.cnf_gen.netlist import shipped_manifest
 from sidelock.cnf_gen.netlist.drive import Driver
 from sidelock.cnf_gen.netlist.gates import Netlist
 from sidelock.cnf_gen.netlist.manifest import Manifest, read_core
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.cnf_gen.netlist.unroll import Unroller
-from sidelock.cnf_gen.nodes import FALSE, TRUE, Word
 from sidelock.harness.errors import InputError
 
 _LANES = 2048

@@ -11,8 +11,8 @@ from collections.abc import Mapping
 import numpy as np
 from numpy.typing import NDArray
 
+from sidelock.cnf_gen.circuit.nodes import Word
 from sidelock.cnf_gen.netlist.gates import Netlist
-from sidelock.cnf_gen.nodes import Word
 
 PHASES = 4
 """Counts in a cycle: the flip-flops, then the gates of each third of the logic's depth."""

@@ -12,7 +12,7 @@ from sidelock.attacks.audit.observe import table_offsets
 from sidelock.attacks.audit.sets import find_sets
 from sidelock.attacks.audit.slots import ABSENT, Slots
 from sidelock.attacks.audit.span import Span, as_integer
-from sidelock.cnf_gen.table import set_bits
+from sidelock.cnf_gen.circuit.table import set_bits
 
 
 def subsets(items):

@@ -16,7 +16,7 @@ from sidelock.attacks.noisy.beam import Beam
 from sidelock.attacks.noisy.clues import gather_clues
 from sidelock.attacks.noisy.plan import Plan
 from sidelock.attacks.recover import recover_key
-from sidelock.cnf_gen.graph import graph_of
+from sidelock.cnf_gen.circuit.graph import graph_of
 
 TEXTS = [["plaintext"], ["ciphertext"], ["plaintext", "ciphertext"]]
 RATES = [(0.02, 0.02), (0.1, 0.1), (0.25, 0.25), (0.0, 0.5), (0.01, 0.4)]

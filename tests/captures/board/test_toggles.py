@@ -9,8 +9,8 @@ from sidelock.captures.board.simulated.core import simulated_core
 from sidelock.captures.board.simulated.probe import Probe
 from sidelock.captures.board.simulated.toggles import Schedule, Simulation, count_ones
 from sidelock.cnf_gen.ciphers import load_cipher
+from sidelock.cnf_gen.circuit.simulate import simulate
 from sidelock.cnf_gen.netlist.gates import FlipFlop, Gate, Netlist
-from sidelock.cnf_gen.simulate import simulate
 
 SEEDS = st.integers(0, 2**32)
 OPERATIONS = {"and": lambda a, b: a & b, "xor": lambda a, b: a ^ b, "mux": lambda *x: x[x[2]]}

@@ -3,10 +3,10 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidelock.cnf_gen.builder import CircuitBuilder
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder
+from sidelock.cnf_gen.circuit.simulate import simulate
+from sidelock.cnf_gen.circuit.table import Table
 from sidelock.cnf_gen.netlist.logic import UNDEFINED, Logic
-from sidelock.cnf_gen.simulate import simulate
-from sidelock.cnf_gen.table import Table
 
 # Literals 2 to 7 are three inputs and their inverses.
 SIGNALS = st.sampled_from([UNDEFINED, UNDEFINED ^ 1, *range(8)])

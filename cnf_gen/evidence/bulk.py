@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit.lanes import lowest_lane
+from sidelock.cnf_gen.circuit.simulate import read, run_forward
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
-from sidelock.cnf_gen.lanes import lowest_lane
-from sidelock.cnf_gen.simulate import read, run_forward
 
 Column = NDArray[np.uint8]
 """Observations by bytes, most significant first. A wire's value is in the lowest bits."""

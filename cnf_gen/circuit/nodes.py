@@ -7,7 +7,7 @@ is the cipher's round or the netlist's cycle.
 
 from typing import NamedTuple
 
-from sidelock.cnf_gen.table import Table
+from sidelock.cnf_gen.circuit.table import Table
 
 FALSE, TRUE = 0, 1
 

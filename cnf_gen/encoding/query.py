@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
-from sidelock.cnf_gen.encode import Formula, Instance
+from sidelock.cnf_gen.circuit.graph import Graph, graph_of
+from sidelock.cnf_gen.circuit.nodes import Word
+from sidelock.cnf_gen.encoding.clauses import Formula, Instance
 from sidelock.cnf_gen.evidence import Observation, masked
-from sidelock.cnf_gen.graph import Graph, graph_of
-from sidelock.cnf_gen.nodes import Word
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from sidelock.cnf_gen.circuit import Circuit
-from sidelock.cnf_gen.lanes import transpose
-from sidelock.cnf_gen.nodes import Word
+from sidelock.cnf_gen.circuit.lanes import transpose
+from sidelock.cnf_gen.circuit.nodes import Word
 
 if TYPE_CHECKING:
-    from sidelock.cnf_gen.bulk import Bulk
+    from sidelock.cnf_gen.evidence.bulk import Bulk
 
 
 class Bits(NamedTuple):

@@ -4,12 +4,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
-from sidelock.cnf_gen.encode import Formula, Instance
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.nodes import FALSE
+from sidelock.cnf_gen.encoding.clauses import Formula, Instance
+from sidelock.cnf_gen.encoding.export.aiger import Aig, translate
+from sidelock.cnf_gen.encoding.query import encode_observations
 from sidelock.cnf_gen.evidence import Bits, Evidence, masked
-from sidelock.cnf_gen.export.aiger import Aig, translate
-from sidelock.cnf_gen.graph import graph_of
-from sidelock.cnf_gen.nodes import FALSE
-from sidelock.cnf_gen.query import encode_observations
 
 WireMap = dict[str, list[int]]
 """The literals of each wire, most significant bit first."""

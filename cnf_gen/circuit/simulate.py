@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from sidelock.cnf_gen.circuit import Circuit
-from sidelock.cnf_gen.lanes import transpose, untranspose
-from sidelock.cnf_gen.nodes import And, Lookup, Node, Word, Xor
-from sidelock.cnf_gen.table import Table
+from sidelock.cnf_gen.circuit.lanes import transpose, untranspose
+from sidelock.cnf_gen.circuit.nodes import And, Lookup, Node, Word, Xor
+from sidelock.cnf_gen.circuit.table import Table
 
 
 def read(values: Sequence[int], word: Word, ones: int) -> list[int]:

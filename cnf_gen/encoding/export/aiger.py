@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 
+from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, And, Lookup, Node, Word, Xor
 from sidelock.cnf_gen.evidence import OneOf, Value, Weights, masked
-from sidelock.cnf_gen.nodes import FALSE, TRUE, And, Lookup, Node, Word, Xor
 
 
 class Aig:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from sidelock.cnf_gen.nodes import Node, Word
+from sidelock.cnf_gen.circuit.nodes import Node, Word
 from sidelock.harness.errors import InputError, nearest, quoted
 
 KEY, PLAINTEXT, CIPHERTEXT = "key", "plaintext", "ciphertext"

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from sidelock.cnf_gen.circuit import Circuit
-from sidelock.cnf_gen.encode import Formula
+from sidelock.cnf_gen.encoding.clauses import Formula
+from sidelock.cnf_gen.encoding.export import Exported, models, wire_map_of
 from sidelock.cnf_gen.evidence import Evidence, Noisy
-from sidelock.cnf_gen.export import Exported, models, wire_map_of
 from sidelock.cnf_gen.solvers import smt_lines
 from sidelock.harness.errors import InputError
 from sidelock.harness.files.outputs import deliver

@@ -11,10 +11,10 @@ from copy import copy
 from functools import lru_cache
 from typing import NamedTuple
 
-from sidelock.cnf_gen.graph import Graph
-from sidelock.cnf_gen.nodes import FALSE, Affine, Lookup, Word, Xor
-from sidelock.cnf_gen.simulate import apply_table, read
-from sidelock.cnf_gen.table import Table, eliminate, equations_of, set_bits
+from sidelock.cnf_gen.circuit.graph import Graph
+from sidelock.cnf_gen.circuit.nodes import FALSE, Affine, Lookup, Word, Xor
+from sidelock.cnf_gen.circuit.simulate import apply_table, read
+from sidelock.cnf_gen.circuit.table import Table, eliminate, equations_of, set_bits
 
 AND_TABLE = Table(2, 1, (0, 0, 0, 1))
 

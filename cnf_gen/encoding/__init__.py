@@ -1,0 +1,1 @@
+"""Circuits and evidence as clauses, and as files for other solvers."""
