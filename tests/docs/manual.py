@@ -1,4 +1,4 @@
-"""The manual's pages, read as blocks, links and code spans. docs/architecture.md has the marks."""
+"""The manual's pages, read as blocks, links and code spans. CONTRIBUTING.md has the marks."""
 
 import re
 from dataclasses import dataclass
@@ -8,7 +8,8 @@ from markdown_it import MarkdownIt
 
 from support import ROOT
 
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))]
+PAGES = ["README.md", "CONTRIBUTING.md"]
+PAGES += sorted(f"docs/{path.name}" for path in ROOT.glob("docs/*.md"))
 
 
 @dataclass(frozen=True)
