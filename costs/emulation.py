@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.captures.firmware import events
 from sidelock.captures.firmware.compile import Compiler, build
+from sidelock.captures.firmware.emulation import events
+from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.image import Image
-from sidelock.captures.firmware.machine import Machine
 from sidelock.captures.firmware.target import CALL, Target
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses
 from sidelock.harness.errors import InputError

@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 import numpy as np
 
-from sidelock.captures.firmware.cache import FLUSH, READ, WRITE, Cache
 from sidelock.captures.firmware.cache_shape import CacheShape
+from sidelock.captures.firmware.emulation.cache import FLUSH, READ, WRITE, Cache
 from sidelock.costs.figures import Sheet, modelled, with_published
 from sidelock.costs.parameters import Parameters, Reencryption, last_level_shape
 from sidelock.harness.records import Json

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sidelock.captures.damage import reading
-from sidelock.captures.traces.formats import TEXT_SUFFIXES
+from sidelock.captures.traces.formats.text_files import read_csv, read_waveform
 from sidelock.captures.traces.read import open_traces
-from sidelock.captures.traces.text_files import read_csv, read_waveform
+from sidelock.captures.traces.registry import TEXT_SUFFIXES
 from sidelock.captures.traces.traceset import TRACES, Array
 from sidelock.costs.figures import Basis, Sheet, figure
 from sidelock.harness.errors import InputError

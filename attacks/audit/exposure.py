@@ -3,9 +3,9 @@
 import numpy as np
 
 from sidelock.captures.firmware.cache_shape import CacheShape
-from sidelock.captures.firmware.events import ADDRESS, Indices
+from sidelock.captures.firmware.emulation.events import ADDRESS, Indices
+from sidelock.captures.firmware.emulation.views import REGISTER_SPACE, History, stores, write_backs
 from sidelock.captures.firmware.target import CALL
-from sidelock.captures.firmware.views import REGISTER_SPACE, History, stores, write_backs
 from sidelock.harness.records import Json
 
 _LARGEST_CACHE = 32 << 10

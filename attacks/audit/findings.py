@@ -5,11 +5,11 @@ import json
 from collections import Counter
 from pathlib import PurePath
 
-from sidelock.attacks.audit.analyse import Group
-from sidelock.attacks.audit.observe import ACCESS, BUS
-from sidelock.attacks.audit.wires import WireNames
+from sidelock.attacks.audit.matching.analyse import Group
+from sidelock.attacks.audit.matching.wires import WireNames
+from sidelock.attacks.audit.observers import ACCESS, BUS
 from sidelock.captures.firmware.debug import Frame
-from sidelock.captures.firmware.locate import Origin
+from sidelock.captures.firmware.emulation.locate import Origin
 from sidelock.harness.records import Json
 
 _STACK_DEPTH = 32

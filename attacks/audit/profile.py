@@ -11,20 +11,20 @@ from pathlib import Path
 
 import numpy as np
 
-from sidelock.attacks.audit.analyse import HELD_OUT_RUNS, Analysis
-from sidelock.attacks.audit.bench import Bench
 from sidelock.attacks.audit.exposure import exposure
 from sidelock.attacks.audit.findings import finding
-from sidelock.attacks.audit.match import Matcher
-from sidelock.attacks.audit.model import Case, Model
-from sidelock.attacks.audit.observe import BUS, STORES, Observers
-from sidelock.attacks.audit.slots import CHAINED_RUNS
-from sidelock.attacks.audit.wires import WireNames
+from sidelock.attacks.audit.matching.analyse import HELD_OUT_RUNS, Analysis
+from sidelock.attacks.audit.matching.bench import Bench
+from sidelock.attacks.audit.matching.match import Matcher
+from sidelock.attacks.audit.matching.reference import Case, Model
+from sidelock.attacks.audit.matching.slots import CHAINED_RUNS
+from sidelock.attacks.audit.matching.wires import WireNames
+from sidelock.attacks.audit.observers import BUS, STORES, Observers
 from sidelock.captures.firmware.cache_shape import parse_cache
 from sidelock.captures.firmware.compile import Compiler, build
+from sidelock.captures.firmware.emulation.locate import Locator
+from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.image import Image
-from sidelock.captures.firmware.locate import Locator
-from sidelock.captures.firmware.machine import Machine
 from sidelock.captures.firmware.target import CALL, Target
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT

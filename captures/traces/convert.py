@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.damage import reading
+from sidelock.captures.traces.formats.trs import MAX_DATA_BYTES, parameter_type
 from sidelock.captures.traces.keyless import without_key
 from sidelock.captures.traces.names import role_of
 from sidelock.captures.traces.read import open_traces
@@ -24,7 +25,6 @@ from sidelock.captures.traces.traceset import (
     Rows,
     TraceSet,
 )
-from sidelock.captures.traces.trs import MAX_DATA_BYTES, parameter_type
 from sidelock.captures.traces.write import write_traces
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT

@@ -10,19 +10,19 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.damage import reading
-from sidelock.captures.traces.formats import (
+from sidelock.captures.traces.formats.text_files import read_csv, read_waveform
+from sidelock.captures.traces.names import as_bytes, as_groups, hex_bytes, role_of
+from sidelock.captures.traces.registry import (
     SUFFIXES,
     is_zarr_folder,
     raw_rows,
     reader_for,
     unknown_format,
 )
-from sidelock.captures.traces.names import as_bytes, as_groups, hex_bytes, role_of
 from sidelock.captures.traces.roles import pick, settle_unread
 from sidelock.captures.traces.rows import spooled
 from sidelock.captures.traces.source import Source, companions
 from sidelock.captures.traces.stored import Stored, listed
-from sidelock.captures.traces.text_files import read_csv, read_waveform
 from sidelock.captures.traces.traceset import (
     GROUP,
     MAX_ROW_BYTES,

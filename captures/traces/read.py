@@ -10,13 +10,13 @@ import numpy as np
 
 from sidelock.captures.damage import reading
 from sidelock.captures.traces.folders import holds_files, read_folder, set_within
-from sidelock.captures.traces.formats import raw_rows, read_arrays, reader_for
+from sidelock.captures.traces.formats.text_files import is_list, read_csv, read_list
 from sidelock.captures.traces.names import DATA, as_bytes, as_groups, role_of
+from sidelock.captures.traces.registry import raw_rows, read_arrays, reader_for
 from sidelock.captures.traces.roles import by_role, pick, settle_unread, split_data
 from sidelock.captures.traces.rows import LazyRows, first_rows, guarded, mapped, transposed
 from sidelock.captures.traces.source import Source, companions
 from sidelock.captures.traces.stored import Stored, as_json, listed
-from sidelock.captures.traces.text_files import is_list, read_csv, read_list
 from sidelock.captures.traces.traceset import (
     FORMAT_VERSION,
     GCM_IV_BYTES,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Annotated
 
 from sidelock.captures.damage import reading
-from sidelock.captures.traces.chipwhisperer import files_of
+from sidelock.captures.traces.formats.chipwhisperer import files_of
 from sidelock.captures.traces.names import is_vague, role_of
 from sidelock.captures.traces.traceset import GROUP, IV, TEXTS
 from sidelock.harness.errors import InputError

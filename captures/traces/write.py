@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.npy import NPY
+from sidelock.captures.traces.formats.trs import write_trs
 from sidelock.captures.traces.traceset import FORMAT_VERSION, METADATA, TRACES, Chunk
-from sidelock.captures.traces.trs import write_trs
 from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import check_replaceable, replacing
 from sidelock.harness.files.outputs import delivering

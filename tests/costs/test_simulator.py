@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidelock.captures.firmware.cache import Cache
+from sidelock.captures.firmware.emulation.cache import Cache
 from sidelock.costs.parameters import Parameters, cache_shape
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses, Count
 from sidelock.costs.processor.schedule import Step, finish_times

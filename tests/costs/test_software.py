@@ -7,8 +7,8 @@ from cryptography.hazmat.decrepit.ciphers.algorithms import ARC4
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.image import Image
-from sidelock.captures.firmware.machine import Machine
 from sidelock.costs import workloads
 from sidelock.costs.emulation import Calls, Program
 from sidelock.costs.processor.accesses import FETCH

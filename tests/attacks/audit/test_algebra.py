@@ -8,10 +8,10 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidelock.attacks.audit.observe import table_offsets
-from sidelock.attacks.audit.sets import find_sets
-from sidelock.attacks.audit.slots import ABSENT, Slots
-from sidelock.attacks.audit.span import Span, as_integer
+from sidelock.attacks.audit.matching.slots import ABSENT, Slots
+from sidelock.attacks.audit.matching.span import Span, as_integer
+from sidelock.attacks.audit.observers import table_offsets
+from sidelock.attacks.audit.protection import find_sets
 from sidelock.cnf_gen.circuit.table import set_bits
 
 

@@ -1,6 +1,6 @@
 import numpy as np
 
-from sidelock.attacks.audit.slots import ABSENT, CHAINED_RUNS, false_copies
+from sidelock.attacks.audit.matching.slots import ABSENT, CHAINED_RUNS, false_copies
 
 
 def test_a_secret_that_seldom_replaces_public_data_is_found():

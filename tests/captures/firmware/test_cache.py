@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidelock.captures.firmware.cache import FLUSH, READ, WRITE, Cache
 from sidelock.captures.firmware.cache_shape import CacheShape, parse_cache
+from sidelock.captures.firmware.emulation.cache import FLUSH, READ, WRITE, Cache
 from sidelock.harness.errors import InputError
 
 

@@ -7,10 +7,10 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from audit_support import AES, EXAMPLES, built
-from sidelock.attacks.audit.bench import Bench
-from sidelock.attacks.audit.model import Model
+from sidelock.attacks.audit.matching.bench import Bench
+from sidelock.attacks.audit.matching.reference import Model
+from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.image import Image
-from sidelock.captures.firmware.machine import Machine
 from sidelock.captures.firmware.target import Target
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.harness.errors import InputError

@@ -7,16 +7,16 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from sidelock.captures.damage import COPY_AGAIN
-from sidelock.captures.traces.chipwhisperer import read_cwp, read_exported
-from sidelock.captures.traces.containers import ZARR_MARKERS, read_hdf5, read_zarr
-from sidelock.captures.traces.matlab import read_mat
-from sidelock.captures.traces.numpy_files import PickleError, read_npy, read_npz
+from sidelock.captures.traces.formats.chipwhisperer import read_cwp, read_exported
+from sidelock.captures.traces.formats.containers import ZARR_MARKERS, read_hdf5, read_zarr
+from sidelock.captures.traces.formats.matlab import read_mat
+from sidelock.captures.traces.formats.numpy_files import PickleError, read_npy, read_npz
+from sidelock.captures.traces.formats.text_files import read_csv
+from sidelock.captures.traces.formats.trs import read_trs
 from sidelock.captures.traces.rows import file_rows
 from sidelock.captures.traces.source import Source
 from sidelock.captures.traces.stored import Stored
-from sidelock.captures.traces.text_files import read_csv
 from sidelock.captures.traces.traceset import TRACES, Rows
-from sidelock.captures.traces.trs import read_trs
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import check_readable
 

@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterator, Mapping
 
-from sidelock.attacks.audit.model import Case, Model
-from sidelock.captures.firmware.machine import Machine
+from sidelock.attacks.audit.matching.reference import Case, Model
+from sidelock.captures.firmware.emulation.machine import Machine
+from sidelock.captures.firmware.emulation.views import History
 from sidelock.captures.firmware.target import BYTE_ORDERS, CALL, reordered
-from sidelock.captures.firmware.views import History
 from sidelock.cnf_gen.ciphers import BUILT_IN, load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.harness.errors import InputError

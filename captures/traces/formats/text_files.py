@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.tables import REMARKS, ROW_NUMBERS, Cells, parse_number
+from sidelock.captures.traces.formats.text_table import TextTable, column_role, rises_evenly
 from sidelock.captures.traces.names import as_bytes, as_groups, hex_bytes, hex_size
 from sidelock.captures.traces.rows import spooled
 from sidelock.captures.traces.stored import Stored
-from sidelock.captures.traces.text_table import TextTable, column_role, rises_evenly
 from sidelock.captures.traces.traceset import GROUP, TEXTS, TRACES, Array, Chunk
 from sidelock.harness.errors import InputError, quoted
 

@@ -14,7 +14,15 @@ from numba import types
 from numba.np.numpy_support import carray
 from unicorn.unicorn_py3.unicorn import uclib
 
-from sidelock.captures.firmware.events import FETCH, JUMP, LOAD, PUSH, REGISTERS, STORE, Words
+from sidelock.captures.firmware.emulation.events import (
+    FETCH,
+    JUMP,
+    LOAD,
+    PUSH,
+    REGISTERS,
+    STORE,
+    Words,
+)
 from sidelock.harness.compiled import callback, kernel
 
 # The clock counts bytes of code passed. A count of instructions would drift with the data,

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.attacks.audit.model import CHAIN_LENGTH, CHAINS
-from sidelock.captures.firmware.events import Indices, Words
+from sidelock.attacks.audit.matching.reference import CHAIN_LENGTH, CHAINS
+from sidelock.captures.firmware.emulation.events import Indices, Words
 
 ABSENT = 0xA5C396E1
 """Stands for the value of a slot in a run that did not have it."""

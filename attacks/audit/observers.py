@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.attacks.audit.slots import Slots
-from sidelock.captures.firmware import views
+from sidelock.attacks.audit.matching.slots import Slots
 from sidelock.captures.firmware.cache_shape import CacheShape
-from sidelock.captures.firmware.events import JUMP, KIND, LOAD, PC, Indices
-from sidelock.captures.firmware.locate import Locator, Origin
-from sidelock.captures.firmware.machine import Machine
+from sidelock.captures.firmware.emulation import views
+from sidelock.captures.firmware.emulation.events import JUMP, KIND, LOAD, PC, Indices
+from sidelock.captures.firmware.emulation.locate import Locator, Origin
+from sidelock.captures.firmware.emulation.machine import Machine
+from sidelock.captures.firmware.emulation.views import REGISTER_SPACE, UNWRITTEN, History, View
 from sidelock.captures.firmware.target import CALL, CLEANUP, SETUP
-from sidelock.captures.firmware.views import REGISTER_SPACE, UNWRITTEN, History, View
 
 BUS, RESIDUE, ACCESS = "bus", "residue", "access"
 STORES = "stores"

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.audit.span import Rows, Span, as_integer
-from sidelock.captures.firmware.events import Indices, Words
+from sidelock.attacks.audit.matching.span import Rows, Span, as_integer
+from sidelock.captures.firmware.emulation.events import Indices, Words
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.table import set_bits
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sidelock.captures.traces.containers import read_hdf5, stacked
-from sidelock.captures.traces.numpy_files import MAX_WHOLE_BYTES
+from sidelock.captures.traces.formats.containers import read_hdf5, stacked
+from sidelock.captures.traces.formats.numpy_files import MAX_WHOLE_BYTES
 from sidelock.captures.traces.rows import LazyRows, mapped
 from sidelock.captures.traces.stored import Stored
 from sidelock.captures.traces.traceset import Array, Rows

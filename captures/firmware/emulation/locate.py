@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sidelock.captures.firmware.debug import DebugInfo, Frame, Function
-from sidelock.captures.firmware.events import ADDRESS, JUMP, KIND, PC, REGISTERS, VALUE
-from sidelock.captures.firmware.machine import Machine
-from sidelock.captures.firmware.views import REGISTER_SPACE, History
+from sidelock.captures.firmware.emulation.events import ADDRESS, JUMP, KIND, PC, REGISTERS, VALUE
+from sidelock.captures.firmware.emulation.machine import Machine
+from sidelock.captures.firmware.emulation.views import REGISTER_SPACE, History
 
 SPILLS, BRANCH, IN_REGISTERS, UNNAMED = "(spills)", "(branch)", "(registers)", "(unnamed memory)"
 

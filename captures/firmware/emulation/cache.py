@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.captures.firmware.cache_shape import CacheShape
-from sidelock.captures.firmware.events import Indices
+from sidelock.captures.firmware.emulation.events import Indices
 from sidelock.harness.compiled import kernel
 
 READ, WRITE, FLUSH = range(3)

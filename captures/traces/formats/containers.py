@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from sidelock.captures.damage import COPY_AGAIN
+from sidelock.captures.traces.formats.numpy_files import PickleError, with_fields
 from sidelock.captures.traces.names import role_of
-from sidelock.captures.traces.numpy_files import PickleError, with_fields
 from sidelock.captures.traces.rows import LazyRows, first_rows, mapped
 from sidelock.captures.traces.stored import Stored, as_json
 from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Rows

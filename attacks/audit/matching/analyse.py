@@ -10,11 +10,24 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.attacks.audit.match import Matcher, Relation, Window, digests, distinct, signatures
-from sidelock.attacks.audit.observe import ACCESS, STORES, Channel, Observers, table_offsets
-from sidelock.attacks.audit.slots import ABSENT, CHAINED_RUNS, dependence, false_copies, presence
-from sidelock.captures.firmware.events import Indices, Words
-from sidelock.captures.firmware.locate import Locator, Origin, Variable
+from sidelock.attacks.audit.matching.match import (
+    Matcher,
+    Relation,
+    Window,
+    digests,
+    distinct,
+    signatures,
+)
+from sidelock.attacks.audit.matching.slots import (
+    ABSENT,
+    CHAINED_RUNS,
+    dependence,
+    false_copies,
+    presence,
+)
+from sidelock.attacks.audit.observers import ACCESS, STORES, Channel, Observers, table_offsets
+from sidelock.captures.firmware.emulation.events import Indices, Words
+from sidelock.captures.firmware.emulation.locate import Locator, Origin, Variable
 
 HELD_OUT_RUNS = 128
 """After the runs that are matched come some that only test the relations found, and last the

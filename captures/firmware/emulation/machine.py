@@ -12,10 +12,10 @@ from unicorn import arm_const, riscv_const
 
 from sidelock.captures.firmware.architectures import CORTEX_M
 from sidelock.captures.firmware.calls import MAX_ARGUMENTS, Argument, Call, Stub, parse_ram
-from sidelock.captures.firmware.events import Words
+from sidelock.captures.firmware.emulation.events import Words
+from sidelock.captures.firmware.emulation.memory import CONTEXT_BYTES, PAGE, STACK_BYTES, Memory
+from sidelock.captures.firmware.emulation.recorder import Recorder
 from sidelock.captures.firmware.image import Image
-from sidelock.captures.firmware.memory import CONTEXT_BYTES, PAGE, STACK_BYTES, Memory
-from sidelock.captures.firmware.recorder import Recorder
 from sidelock.captures.firmware.target import CALL, Target
 from sidelock.harness.errors import InputError
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.captures.firmware import cache
 from sidelock.captures.firmware.cache_shape import CacheShape
-from sidelock.captures.firmware.events import (
+from sidelock.captures.firmware.emulation import cache
+from sidelock.captures.firmware.emulation.events import (
     ADDRESS,
     CONTEXT,
     KIND,
@@ -23,7 +23,7 @@ from sidelock.captures.firmware.events import (
     Indices,
     Words,
 )
-from sidelock.captures.firmware.machine import Trace
+from sidelock.captures.firmware.emulation.machine import Trace
 
 UNWRITTEN = -1
 REGISTER_SPACE = 1 << 32

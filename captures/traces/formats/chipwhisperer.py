@@ -11,7 +11,7 @@ from pathlib import Path, PurePath, PurePosixPath, PureWindowsPath
 from typing import NamedTuple, cast
 
 from sidelock.captures.damage import reading
-from sidelock.captures.traces.numpy_files import PickleError, member_rows, npy_rows
+from sidelock.captures.traces.formats.numpy_files import PickleError, member_rows, npy_rows
 from sidelock.captures.traces.rows import first_rows, joined
 from sidelock.captures.traces.stored import Stored, listed
 from sidelock.captures.traces.traceset import TRACES, Rows
