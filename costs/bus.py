@@ -27,9 +27,9 @@ from sidelock.costs.transfers import (
 )
 from sidelock.harness.compiled import kernel
 from sidelock.harness.records import Json
-from sidelock.proofs.schemes.bus import GcmBus, SenssBus
 from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES
-from sidelock.proofs.schemes.gcm import IV_BITS
+from sidelock.proofs.schemes.shipped.bus import GcmBus, SenssBus
+from sidelock.proofs.schemes.shipped.gcm import IV_BITS
 
 _XOR_CYCLES = 1
 _NEVER = 1 << 62

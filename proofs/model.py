@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sidelock.harness.files.manifests import Table
 from sidelock.harness.sources import Sources
-from sidelock.proofs.manifest import Engine, Parameters, Tactic, TagCheck, Transaction
+from sidelock.proofs.manifest.tables import Engine, Parameters, Tactic, TagCheck, Transaction
 from sidelock.proofs.results import Layer
 
 INDUCTION, PROMPT = "SIDELOCK_INDUCTION", "SIDELOCK_PROMPT"

@@ -10,8 +10,8 @@ from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files.outputs import deliver, free_name
 from sidelock.harness.records import Json
 from sidelock.proofs import verdicts
-from sidelock.proofs.agreement import verdicts as scheme_verdicts
 from sidelock.proofs.checks import Check, Design
+from sidelock.proofs.kinds import scheme as scheme_verdicts
 from sidelock.proofs.results import MutantResult, PropertyResult
 from sidelock.proofs.scheduler import Flow, Task
 from sidelock.proofs.verdicts import Verdict

@@ -7,9 +7,9 @@ from typing import Literal
 from sidelock.harness.files.manifests import Table
 from sidelock.harness.records import Json
 from sidelock.harness.sources import names_unknown_files
+from sidelock.proofs.elaboration.netlist import Netlist
+from sidelock.proofs.engines.trace import Trace
 from sidelock.proofs.model import Model
-from sidelock.proofs.netlist import Netlist
-from sidelock.proofs.trace import Trace
 
 
 class Step(Table):

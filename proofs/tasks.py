@@ -6,15 +6,17 @@ from pathlib import Path
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.records import Json
-from sidelock.proofs import guards, netlist, plain_sby
-from sidelock.proofs.flattening import FlawError
-from sidelock.proofs.helpers import compile_with_helpers
+from sidelock.proofs.elaboration import netlist
+from sidelock.proofs.elaboration.flattening import FlawError
+from sidelock.proofs.elaboration.helpers import compile_with_helpers
+from sidelock.proofs.elaboration.netlist import Netlist
+from sidelock.proofs.engines.symbiyosys import Mode, solve
+from sidelock.proofs.engines.trace import tabulate
+from sidelock.proofs.kinds import guards
+from sidelock.proofs.kinds import sby as plain_sby
 from sidelock.proofs.model import INDUCTION, PROMPT, Model
-from sidelock.proofs.netlist import Netlist
-from sidelock.proofs.sby import Mode, solve
 from sidelock.proofs.steps import Finding, Step
 from sidelock.proofs.tag_check import binding, unit_inputs
-from sidelock.proofs.trace import tabulate
 
 
 def perform(

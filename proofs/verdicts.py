@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from sidelock.harness.records import Json
 from sidelock.proofs.checks import Check, PlantedBug
+from sidelock.proofs.elaboration.netlist import Netlist
+from sidelock.proofs.engines.trace import Trace
+from sidelock.proofs.kinds.sby_file import CONFIG, as_cover_task, depth_of
 from sidelock.proofs.model import PROMPT, Model
-from sidelock.proofs.netlist import Netlist
 from sidelock.proofs.results import Status
-from sidelock.proofs.sby_file import CONFIG, as_cover_task, depth_of
 from sidelock.proofs.scheduler import Flow
 from sidelock.proofs.steps import Finding, Step
-from sidelock.proofs.trace import Trace
 
 _BEST_FIRST: Sequence[Status] = ("proved", "bounded", "undecided", "failed")
 

@@ -9,11 +9,11 @@ from sidelock.captures.firmware.cache_shape import CacheShape
 from sidelock.costs.parameters import Parameters
 from sidelock.costs.processor.schedule import TimedChip, Work
 from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES
-from sidelock.proofs.schemes.gcm_tree import GcmTree, Shape
-from sidelock.proofs.schemes.merkle import Merkle
-from sidelock.proofs.schemes.signed_code import SignedCode
-from sidelock.proofs.schemes.signed_data import REPAIRS, SignedData
-from sidelock.proofs.schemes.toeplitz import RepairedToeplitz, Toeplitz
+from sidelock.proofs.schemes.shipped.gcm_tree import GcmTree, Shape
+from sidelock.proofs.schemes.shipped.merkle import Merkle
+from sidelock.proofs.schemes.shipped.signed_code import SignedCode
+from sidelock.proofs.schemes.shipped.signed_data import REPAIRS, SignedData
+from sidelock.proofs.schemes.shipped.toeplitz import RepairedToeplitz, Toeplitz
 
 BASELINE, BEST_CODE = "unprotected", "pmac-rbv"
 _NUMBER_WAYS = 4

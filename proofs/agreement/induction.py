@@ -21,7 +21,7 @@ from sidelock.proofs.agreement.machine import Machine, State, Term, variables_in
 from sidelock.proofs.agreement.paths import Explorer, Path, fresh
 from sidelock.proofs.agreement.ports import CHANNELS
 from sidelock.proofs.agreement.solving import evaluate, example
-from sidelock.proofs.manifest import Engine
+from sidelock.proofs.manifest.tables import Engine
 from sidelock.proofs.schemes.chip import AlarmError
 
 ASSERTIONS = (

@@ -1,7 +1,7 @@
 """What each layer of a scheme's proof is given, assumes and rests on."""
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.proofs.manifest import Mutant, Scheme, SchemeProperty
+from sidelock.proofs.manifest.tables import Mutant, Scheme, SchemeProperty
 from sidelock.proofs.model import Files, Model, SchemeBinding
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.loading import configure

@@ -9,7 +9,7 @@ import z3
 
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.yosys import run_yosys
-from sidelock.proofs.netlist import NETLIST
+from sidelock.proofs.elaboration.netlist import NETLIST
 
 Term = Any
 """A bit vector of Z3's, or where said a truth value."""

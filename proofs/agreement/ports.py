@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from typing import cast
 
 from sidelock.harness.errors import InputError, quoted
-from sidelock.proofs.manifest import Transaction
+from sidelock.proofs.manifest.tables import Transaction
 
 RESET, ALARM = "rst_i", "alarm_o"
 REGION_BITS = 3

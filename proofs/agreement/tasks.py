@@ -12,17 +12,17 @@ from sidelock.proofs.agreement import induction
 from sidelock.proofs.agreement.machine import Machine
 from sidelock.proofs.agreement.ports import TRANSACTIONS
 from sidelock.proofs.agreement.simulation import HangError, SimulatedEngine, place_sizes
+from sidelock.proofs.elaboration.netlist import Statement, build
+from sidelock.proofs.engines.trace import Trace, record
 from sidelock.proofs.forge.attack import Attack
 from sidelock.proofs.forge.replay import replay
 from sidelock.proofs.forge.tasks import search_scheme
 from sidelock.proofs.model import Model, SchemeBinding
-from sidelock.proofs.netlist import Statement, build
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.chip import Chip
-from sidelock.proofs.schemes.keystream_proof import MUTANTS, decide_claims
 from sidelock.proofs.schemes.loading import configure
+from sidelock.proofs.schemes.shipped.keystream_proof import MUTANTS, decide_claims
 from sidelock.proofs.steps import Finding
-from sidelock.proofs.trace import Trace, record
 
 _SEED = 1
 _RTL_TRIALS = 20

@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from sidelock.harness.records import Json
-from sidelock.proofs.schemes.bus import GcmBus, SenssBus
 from sidelock.proofs.schemes.chip import ExtendedChip
-from sidelock.proofs.schemes.gcm_tree import GcmTree, Shape
-from sidelock.proofs.schemes.keystream import Keystream
-from sidelock.proofs.schemes.merkle import Merkle
-from sidelock.proofs.schemes.signed_code import SignedCode
-from sidelock.proofs.schemes.signed_data import REPAIRS, SignedData
-from sidelock.proofs.schemes.toeplitz import RepairedToeplitz, Toeplitz
+from sidelock.proofs.schemes.shipped.bus import GcmBus, SenssBus
+from sidelock.proofs.schemes.shipped.gcm_tree import GcmTree, Shape
+from sidelock.proofs.schemes.shipped.keystream import Keystream
+from sidelock.proofs.schemes.shipped.merkle import Merkle
+from sidelock.proofs.schemes.shipped.signed_code import SignedCode
+from sidelock.proofs.schemes.shipped.signed_data import REPAIRS, SignedData
+from sidelock.proofs.schemes.shipped.toeplitz import RepairedToeplitz, Toeplitz
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def _gcm_tree(
 
 
 def _keystream_claims() -> list[Json]:
-    from sidelock.proofs.schemes.keystream_proof import decide_claims
+    from sidelock.proofs.schemes.shipped.keystream_proof import decide_claims
 
     return decide_claims()
 

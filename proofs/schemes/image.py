@@ -23,8 +23,8 @@ from sidelock.harness.files.versions import check_version
 from sidelock.harness.options import Option, Options
 from sidelock.proofs.schemes.chip import WORD_BYTES
 from sidelock.proofs.schemes.real import RealChip, to_bytes, to_words
-from sidelock.proofs.schemes.signed_code import MACS, SignedCode
-from sidelock.proofs.schemes.signing import ADDRESS_BITS, KEYS
+from sidelock.proofs.schemes.shipped.signed_code import MACS, SignedCode
+from sidelock.proofs.schemes.shipped.signing import ADDRESS_BITS, KEYS
 
 MAGIC, VERSION = b"SLKI", 1
 HEADER_BYTES, PAGE_BYTES = 128, 4096

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from sidelock.proofs.schemes import circulant
 from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES, ExtendedChip, Word
-from sidelock.proofs.schemes.gcm import IV_BITS, pads
+from sidelock.proofs.schemes.shipped.gcm import IV_BITS, pads
 
 
 class Memory(Protocol):

@@ -10,11 +10,11 @@ import jinja2
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.records import Json
 from sidelock.harness.yosys import elaborate
-from sidelock.proofs.graph import Graph
-from sidelock.proofs.helpers import compile_with_helpers
-from sidelock.proofs.manifest import TagCheck
+from sidelock.proofs.elaboration.graph import Graph
+from sidelock.proofs.elaboration.helpers import compile_with_helpers
+from sidelock.proofs.elaboration.netlist import Netlist, compile_netlist, integer_parameters
+from sidelock.proofs.manifest.tables import TagCheck
 from sidelock.proofs.model import INDUCTION, Model
-from sidelock.proofs.netlist import Netlist, compile_netlist, integer_parameters
 from sidelock.proofs.tag_check import expressions, key_paths, roles
 from sidelock.proofs.tag_check.cut_out import cut_out_unit
 from sidelock.proofs.tag_check.properties import HARNESS_FOLDER

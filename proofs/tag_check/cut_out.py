@@ -8,10 +8,10 @@ from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
-from sidelock.proofs.flattening import CHECK, FLATTEN, LIST_DRIVERS, run_checked
-from sidelock.proofs.graph import top_module
+from sidelock.proofs.elaboration.flattening import CHECK, FLATTEN, LIST_DRIVERS, run_checked
+from sidelock.proofs.elaboration.graph import top_module
+from sidelock.proofs.elaboration.netlist import MAP_SMALL_MEMORIES
 from sidelock.proofs.model import Binding, Files, Model
-from sidelock.proofs.netlist import MAP_SMALL_MEMORIES
 
 _UNIT = "unit.json"
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from sidelock.proofs.graph import Bit, Graph
-from sidelock.proofs.manifest import TagCheck
+from sidelock.proofs.elaboration.graph import Bit, Graph
+from sidelock.proofs.manifest.tables import TagCheck
 from sidelock.proofs.model import INDUCTION
 from sidelock.proofs.tag_check import roles
 from sidelock.proofs.tag_check.wires import DUT, TWIN, Wires, in_copy, joined

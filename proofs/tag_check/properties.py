@@ -5,7 +5,7 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
-from sidelock.proofs.manifest import Tactic, TagCheck, Transaction
+from sidelock.proofs.manifest.tables import Tactic, TagCheck, Transaction
 from sidelock.proofs.model import Binding, Files, Model
 from sidelock.rtl_props import RTL_FOLDER
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable
 
 from sidelock.harness.errors import InputError
-from sidelock.proofs.manifest import TagCheck
+from sidelock.proofs.manifest.tables import TagCheck
 from sidelock.proofs.tag_check import expressions
 from sidelock.proofs.tag_check.wires import Wires
 

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from sidelock.proofs.flattening import OUTLINE, FlawError, flatten
-from sidelock.proofs.graph import Bit, Graph, top_module
+from sidelock.proofs.elaboration.flattening import OUTLINE, FlawError, flatten
+from sidelock.proofs.elaboration.graph import Bit, Graph, top_module
+from sidelock.proofs.elaboration.netlist import compile_netlist
+from sidelock.proofs.engines.abc import stays_low
 from sidelock.proofs.model import Model
-from sidelock.proofs.netlist import compile_netlist
-from sidelock.proofs.reachability import stays_low
 from sidelock.proofs.tag_check import roles
 from sidelock.proofs.tag_check.binding import BoundDesign
 from sidelock.proofs.tag_check.cut_out import connected_ports

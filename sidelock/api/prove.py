@@ -86,9 +86,9 @@ def prove(request: ProveRequest, options: RunOptions) -> Proofs:
     for module in ("pydantic", "vcd"):
         require(module, "rtl")
     from sidelock.proofs.cache import Cache
-    from sidelock.proofs.design import find, load, shipped
     from sidelock.proofs.plan import Plan, select
     from sidelock.proofs.scheduler import Scheduler
+    from sidelock.proofs.targets import find, load, shipped
     from sidelock.proofs.verdicts import worst
 
     paths = list(map(find, request.targets)) or list(shipped().values())

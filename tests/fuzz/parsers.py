@@ -38,8 +38,8 @@ from sidelock.costs.transfers import read_transfers
 from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
 from sidelock.project.file import read_checks
-from sidelock.proofs.design import load
 from sidelock.proofs.tag_check.expressions import names_in
+from sidelock.proofs.targets import load
 from support import ROOT
 
 

@@ -4,8 +4,8 @@ import shutil
 from pathlib import Path
 
 from sidelock.proofs.checks import Check
-from sidelock.proofs.design import load
 from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs.targets import load
 from sidelock.proofs.tasks import perform
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "line_guard"

@@ -9,11 +9,11 @@ import pytest
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.proofs import verdicts
 from sidelock.proofs.checks import Check
-from sidelock.proofs.design import load, shipped
-from sidelock.proofs.netlist import Netlist, Statement
-from sidelock.proofs.sby import run_config
+from sidelock.proofs.elaboration.netlist import Netlist, Statement
+from sidelock.proofs.engines.symbiyosys import run_config
+from sidelock.proofs.engines.trace import Trace
 from sidelock.proofs.steps import Finding, Step
-from sidelock.proofs.trace import Trace
+from sidelock.proofs.targets import load, shipped
 from sidelock.proofs.verdicts import Verdict
 
 NETLIST = Netlist(

@@ -19,9 +19,9 @@ from sidelock.captures.traces.source import Source
 from sidelock.cnf_gen.netlist.manifest import read_core
 from sidelock.costs.parameters import read_parameters
 from sidelock.project.file import read_checks
-from sidelock.proofs.design import load
 from sidelock.proofs.schemes.image import load_image
 from sidelock.proofs.schemes.real import to_bytes
+from sidelock.proofs.targets import load
 from support import ROOT, attack
 
 KEY = "133457799bbcdff1"

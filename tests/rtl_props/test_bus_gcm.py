@@ -7,9 +7,9 @@ from itertools import permutations
 import pytest
 from rtl_props.benches import simulate
 
-from sidelock.proofs.schemes.bus import GcmBus
 from sidelock.proofs.schemes.chip import AlarmError, join
 from sidelock.proofs.schemes.real import RealChip
+from sidelock.proofs.schemes.shipped.bus import GcmBus
 
 ROUTES = list(permutations(range(3), 2))
 ATTACKS = ("process", "data", "tag", "replay", "drop", "reflect", "redirect", "impersonate")

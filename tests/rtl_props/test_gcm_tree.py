@@ -12,8 +12,8 @@ import pytest
 from rtl_props.benches import RTL, run_bench
 
 from sidelock.proofs.schemes.chip import AlarmError
-from sidelock.proofs.schemes.gcm_tree import KEY, GcmTree, Place, Shape
 from sidelock.proofs.schemes.real import RealChip, to_bytes, to_words
+from sidelock.proofs.schemes.shipped.gcm_tree import KEY, GcmTree, Place, Shape
 
 Event = tuple[str | int, ...]
 ATTACKS = ("spoof data", "spoof tag", "splice", "splice tag", "replay", "replay data", "roll back")

@@ -7,10 +7,10 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from rtl_props.benches import simulate
 
-from sidelock.proofs.design import load, shipped
 from sidelock.proofs.schemes.chip import AlarmError, join
-from sidelock.proofs.schemes.merkle import Merkle
 from sidelock.proofs.schemes.real import RealChip
+from sidelock.proofs.schemes.shipped.merkle import Merkle
+from sidelock.proofs.targets import load, shipped
 
 
 class AesHashChip(RealChip):

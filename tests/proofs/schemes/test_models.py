@@ -12,17 +12,17 @@ from hypothesis import strategies as st
 
 from sidelock.cnf_gen.circuit.table import eliminate, set_bits
 from sidelock.proofs.schemes import circulant
-from sidelock.proofs.schemes.bus import GcmBus, SenssBus
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.chip import AlarmError
 from sidelock.proofs.schemes.contracts import drive
-from sidelock.proofs.schemes.keystream import Keystream
-from sidelock.proofs.schemes.keystream_proof import MUTANTS, decide_claims
-from sidelock.proofs.schemes.merkle import Merkle
 from sidelock.proofs.schemes.real import HonestMemory, RealChip, to_bytes
-from sidelock.proofs.schemes.signed_code import SignedCode
+from sidelock.proofs.schemes.shipped.bus import GcmBus, SenssBus
+from sidelock.proofs.schemes.shipped.keystream import Keystream
+from sidelock.proofs.schemes.shipped.keystream_proof import MUTANTS, decide_claims
+from sidelock.proofs.schemes.shipped.merkle import Merkle
+from sidelock.proofs.schemes.shipped.signed_code import SignedCode
+from sidelock.proofs.schemes.shipped.toeplitz import RepairedToeplitz, Toeplitz
 from sidelock.proofs.schemes.symbolic import Check, Read, SymbolicChip, Write
-from sidelock.proofs.schemes.toeplitz import RepairedToeplitz, Toeplitz
 
 KEY = bytes(range(16))
 WORDS = st.integers(0, 2**128 - 1)

@@ -5,7 +5,7 @@ from pathlib import Path
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import identifier, run_yosys
-from sidelock.proofs.netlist import NETLIST
+from sidelock.proofs.elaboration.netlist import NETLIST
 
 
 def stays_low(folder: Path, wire: str, width: int) -> list[bool]:

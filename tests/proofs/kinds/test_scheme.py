@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from sidelock import InputError, RunOptions, prove
 from sidelock.proofs.agreement.numbers import Number
 from sidelock.proofs.agreement.solving import Functions
-from sidelock.proofs.design import load, shipped
+from sidelock.proofs.targets import load, shipped
 
 LAYERED = ("toeplitz", "toeplitz-repaired", "signed-data", "signed-data-repaired", "keystream")
 RTL = shipped()["toeplitz"].parents[1]

@@ -8,7 +8,7 @@ from vcd.writer import VCDWriter
 
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files.manifests import Table
-from sidelock.proofs.manifest import Transaction
+from sidelock.proofs.manifest.tables import Transaction
 
 _CYCLE = 10  # time units, in every VCD that sby writes
 _MOST_SIGNALS = 24

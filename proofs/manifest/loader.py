@@ -9,7 +9,8 @@ from sidelock.harness.files.manifests import read_manifest
 from sidelock.harness.sources import Sources
 from sidelock.proofs.agreement import layers
 from sidelock.proofs.checks import Check, Design
-from sidelock.proofs.manifest import (
+from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped
+from sidelock.proofs.manifest.tables import (
     MANIFEST,
     Generated,
     Manifest,
@@ -20,11 +21,10 @@ from sidelock.proofs.manifest import (
     TagCheck,
     beside,
 )
+from sidelock.proofs.manifest.variants import Editor
 from sidelock.proofs.model import Files, Model
 from sidelock.proofs.tag_check import properties as tag_properties
 from sidelock.proofs.tag_check.properties import TagProperty
-from sidelock.proofs.translate_off import check_nothing_is_skipped
-from sidelock.proofs.variants import Editor
 
 
 def load_manifest(path: Path) -> Design:

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 from sidelock import InputError
-from sidelock.proofs.design import load
 from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs.targets import load
 from sidelock.proofs.tasks import perform
 
 # Each of its assertions fails: nothing is initialised, and the inputs are free.

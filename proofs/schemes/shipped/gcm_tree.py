@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from sidelock.proofs.schemes.chip import WORD_BITS, ExtendedChip, Word, check_setting, join, split
-from sidelock.proofs.schemes.gcm import GcmMessage
+from sidelock.proofs.schemes.shipped.gcm import GcmMessage
 
 KEY = "tree"
 

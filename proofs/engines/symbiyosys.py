@@ -12,9 +12,9 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import run_sby, yosys_error
-from sidelock.proofs.flattening import FlawError
-from sidelock.proofs.manifest import Tactic
-from sidelock.proofs.netlist import NETLIST, Netlist
+from sidelock.proofs.elaboration.flattening import FlawError
+from sidelock.proofs.elaboration.netlist import NETLIST, Netlist
+from sidelock.proofs.manifest.tables import Tactic
 
 Mode = Literal["prove", "bmc", "cover"]
 
@@ -75,7 +75,7 @@ def solve(
 def run_config(folder: Path, config: str, origins: Mapping[str, Path]) -> Answer:
     """Run a configuration without tasks. Its working folder is `folder`/task."""
     write_atomic(folder / "task.sby", config)
-    smtbmc = shlex.join([sys.executable, "-P", "-m", "sidelock.proofs.smtbmc"])
+    smtbmc = shlex.join([sys.executable, "-P", "-m", "sidelock.proofs.engines.smtbmc_launcher"])
     log = run_sby(folder, ["-f", "-j", "1", "--smtbmc", smtbmc, "task.sby"]).stdout
 
     done = _DONE.search(log)

@@ -10,9 +10,9 @@ from sidelock.harness.files.manifests import Table
 from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
-from sidelock.proofs.clocks import check_one_clock, is_sequential
-from sidelock.proofs.flattening import FlawError, flatten
-from sidelock.proofs.graph import Graph, top_module
+from sidelock.proofs.elaboration.clocks import check_one_clock, is_sequential
+from sidelock.proofs.elaboration.flattening import FlawError, flatten
+from sidelock.proofs.elaboration.graph import Graph, top_module
 from sidelock.proofs.model import Model
 
 NETLIST = "model.il"

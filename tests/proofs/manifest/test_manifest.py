@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidelock import InputError
-from sidelock.proofs.design import find, load, shipped
 from sidelock.proofs.model import Files, Model
 from sidelock.proofs.steps import Step
 from sidelock.proofs.tag_check.expressions import rewrite
+from sidelock.proofs.targets import find, load, shipped
 
 GOOD = """sources = ["top.sv"]
 [[property]]

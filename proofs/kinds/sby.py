@@ -8,20 +8,20 @@ from pathlib import Path
 
 from sidelock.harness.files import write_atomic
 from sidelock.harness.sources import Sources
-from sidelock.proofs.flattening import (
+from sidelock.proofs.elaboration.flattening import (
     FLATTEN,
     LIST_DRIVERS,
     FlawError,
     check_drivers,
     run_checked,
 )
-from sidelock.proofs.guards import check_assumptions, require_assertions
+from sidelock.proofs.elaboration.netlist import compile_netlist
+from sidelock.proofs.engines.symbiyosys import run_config
+from sidelock.proofs.engines.trace import tabulate
+from sidelock.proofs.kinds.guards import check_assumptions, require_assertions
+from sidelock.proofs.kinds.sby_file import CONFIG, DEFAULT_DEPTH, depth_of, option, script_of
 from sidelock.proofs.model import Model
-from sidelock.proofs.netlist import compile_netlist
-from sidelock.proofs.sby import run_config
-from sidelock.proofs.sby_file import CONFIG, DEFAULT_DEPTH, depth_of, option, script_of
 from sidelock.proofs.steps import Finding
-from sidelock.proofs.trace import tabulate
 
 _LOWERS = ("prep", "proc", "synth", "flatten", "opt", "memory", "techmap")
 _CHANGES_THE_MODULES = ("read", "verific", "design", "rename", "miter")

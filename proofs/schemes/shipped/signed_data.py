@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES, Chip, Word, check_setting, xor_all
-from sidelock.proofs.schemes.signing import (
+from sidelock.proofs.schemes.shipped.signing import (
     NUMBER_BITS,
     TWEAK_KEY,
     Purpose,

@@ -11,7 +11,7 @@ import z3
 
 from sidelock.harness.records import Json
 from sidelock.proofs.schemes.chip import WORD_BITS, ExtendedChip
-from sidelock.proofs.schemes.keystream import Keystream
+from sidelock.proofs.schemes.shipped.keystream import Keystream
 
 _WORD = z3.BitVecSort(WORD_BITS)
 

@@ -6,8 +6,8 @@ import pytest
 from proofs.edited_example import FIX, ask, solve
 
 from sidelock import InputError
-from sidelock.proofs.design import find, load
 from sidelock.proofs.steps import Step
+from sidelock.proofs.targets import find, load
 
 slow = pytest.mark.slow
 

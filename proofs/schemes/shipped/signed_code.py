@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sidelock.proofs.schemes.chip import WORD_BYTES, Chip, Word, check_setting
-from sidelock.proofs.schemes.signing import cbc_mac, decrypt_block, encrypt_block, pmac
+from sidelock.proofs.schemes.shipped.signing import cbc_mac, decrypt_block, encrypt_block, pmac
 
 MACS = {"cbc-mac": cbc_mac, "pmac": pmac}
 

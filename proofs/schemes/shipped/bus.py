@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import permutations
 
 from sidelock.proofs.schemes.chip import Chip, ExtendedChip, Word, check_setting
-from sidelock.proofs.schemes.gcm import IV_BITS, GcmMessage
+from sidelock.proofs.schemes.shipped.gcm import IV_BITS, GcmMessage
 
 _PROCESSOR_BITS = 3
 _COUNTER_BITS = IV_BITS - 2 * _PROCESSOR_BITS

@@ -26,7 +26,7 @@ def slow(*values):
 def run(
     folder: Path, define: str, tasks: str = "", options: str = "mode prove", engine: str = "smtbmc"
 ) -> Proofs:
-    shutil.copy(Path(__file__).with_name("wrapping.sv"), folder)
+    shutil.copy(Path(__file__).parents[1] / "wrapping.sv", folder)
     path = folder / "formal checks" / "counter.sby"
     path.parent.mkdir()
     path.write_text(CONFIG.format(define=define, tasks=tasks, options=options, engine=engine))

@@ -12,8 +12,8 @@ from sidelock.harness.files import write_atomic
 from sidelock.harness.files.text import read_text
 from sidelock.harness.yosys import run_sby
 from sidelock.proofs.checks import Check, Design
+from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped
 from sidelock.proofs.model import Files, Model
-from sidelock.proofs.translate_off import check_nothing_is_skipped
 
 CONFIG = "config.sby"
 """Among a task's files, its own configuration."""

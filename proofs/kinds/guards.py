@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from sidelock.proofs.flattening import FlawError
-from sidelock.proofs.netlist import Netlist
-from sidelock.proofs.sby import solve
+from sidelock.proofs.elaboration.flattening import FlawError
+from sidelock.proofs.elaboration.netlist import Netlist
+from sidelock.proofs.engines.symbiyosys import solve
 
 
 def require_assertions(netlist: Netlist) -> None:

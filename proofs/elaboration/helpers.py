@@ -14,10 +14,10 @@ from pathlib import Path
 
 from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
-from sidelock.proofs.flattening import OUTLINE, FlawError, flatten
-from sidelock.proofs.graph import Bit, Graph, ports_of, top_module
+from sidelock.proofs.elaboration.flattening import OUTLINE, FlawError, flatten
+from sidelock.proofs.elaboration.graph import Bit, Graph, ports_of, top_module
+from sidelock.proofs.elaboration.netlist import Netlist, Statement, compile_netlist, statements_of
 from sidelock.proofs.model import INDUCTION
-from sidelock.proofs.netlist import Netlist, Statement, compile_netlist, statements_of
 
 _NUMBERING = ("MEMID", "PRIORITY")
 """Parameters that depend on how much else has been read."""

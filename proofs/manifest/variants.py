@@ -5,7 +5,7 @@ from pathlib import Path
 from sidelock.harness.errors import InputError, quoted
 from sidelock.proofs.agreement import layers
 from sidelock.proofs.checks import Check, PlantedBug
-from sidelock.proofs.manifest import Edit, Mutant, Small, beside
+from sidelock.proofs.manifest.tables import Edit, Mutant, Small, beside
 from sidelock.proofs.model import Model
 
 

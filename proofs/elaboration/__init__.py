@@ -1,0 +1,1 @@
+"""From sources to a flat netlist that the solver will model faithfully."""

@@ -1,0 +1,1 @@
+"""The programs that answer a question about a netlist."""

@@ -1,0 +1,1 @@
+"""The TOML file that says what to prove: its tables, and reading it."""

@@ -1,0 +1,1 @@
+"""The schemes that come with sidelock, and what they share."""
