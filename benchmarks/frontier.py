@@ -23,8 +23,8 @@ from plain_method import first_key
 from recovery import SIDELOCK, timed
 
 import sidelock
-import sidelock.attacks.filtering.guess
-from sidelock.attacks.recover import recover_key
+import sidelock.attacks.recovery.methods.filtering.guess
+from sidelock.attacks.recovery.recover import recover_key
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.cli.text import table
 from sidelock.cnf_gen.evidence import Evidence

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from sidelock.attacks.recover import recover_key
+from sidelock.attacks.recovery.recover import recover_key
 from sidelock.captures.leaks.simulated import random_key, simulate_message
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.evidence import Evidence, Observation

@@ -8,18 +8,18 @@ import math
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from sidelock.attacks.advice import observations_needed
-from sidelock.attacks.known import exact
-from sidelock.attacks.recover import recover_key
-from sidelock.attacks.situation import Situation
-from sidelock.attacks.strategy import estimate
-from sidelock.attacks.verdict import Verdict
+from sidelock.attacks.recovery.planning.advice import observations_needed
+from sidelock.attacks.recovery.planning.knowledge import Situation
+from sidelock.attacks.recovery.planning.planner import estimate
+from sidelock.attacks.recovery.recover import recover_key
+from sidelock.attacks.recovery.verdict import Verdict
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.circuit.lanes import untranspose
 from sidelock.cnf_gen.circuit.nodes import Xor
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation
+from sidelock.cnf_gen.evidence.known import exact
 from sidelock.harness.jobs import publish
 from sidelock.harness.records import Json
 

@@ -10,7 +10,7 @@ from functools import cache
 
 from sidelock.attacks.audit.attack import evidence_of, facts_of, situation_of
 from sidelock.attacks.enabling.protect import smallest_protection
-from sidelock.attacks.strategy import BORDERLINE, estimate
+from sidelock.attacks.recovery.planning.planner import BORDERLINE, estimate
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.harness.jobs import publish
 from sidelock.harness.records import Json

@@ -14,8 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from sidelock.attacks.audit.attack import search, situation_of
-from sidelock.attacks.known import exact
-from sidelock.attacks.strategy import estimate
+from sidelock.attacks.recovery.planning.planner import estimate
 from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.captures.leaks.values import MAX_OPTIONS
 from sidelock.cnf_gen.ciphers import load_cipher
@@ -24,6 +23,7 @@ from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.circuit.table import set_bits
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, OneOf, Value
+from sidelock.cnf_gen.evidence.known import exact
 from sidelock.harness.records import Json
 
 Bytes = NDArray[np.uint8]

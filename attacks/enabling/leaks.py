@@ -3,13 +3,13 @@
 import random
 from collections.abc import Sequence
 
-from sidelock.attacks.known import exact
-from sidelock.attacks.situation import Situation
+from sidelock.attacks.recovery.planning.knowledge import Situation
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS
 from sidelock.captures.leaks.simulated import simulate_message
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation
+from sidelock.cnf_gen.evidence.known import exact
 
 SAMPLED_OBSERVATIONS = 256
 """The most that an attack plans and solves with. Only approximations use more."""

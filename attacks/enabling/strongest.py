@@ -15,7 +15,6 @@ from functools import lru_cache, reduce
 from itertools import compress
 from operator import or_
 
-from sidelock.attacks.effort import Effort, OutOfEffortError
 from sidelock.attacks.enabling.leaks import (
     SAMPLED_OBSERVATIONS,
     leaked,
@@ -24,10 +23,11 @@ from sidelock.attacks.enabling.leaks import (
 )
 from sidelock.attacks.enabling.search import WireSet
 from sidelock.attacks.enabling.trials import Assault, Ending
-from sidelock.attacks.pieces import Piece
-from sidelock.attacks.search import Search, planned_stage
-from sidelock.attacks.situation import Situation
-from sidelock.attacks.strategy import EASY, Move, promising_move, slow_move
+from sidelock.attacks.recovery.effort import Effort, OutOfEffortError
+from sidelock.attacks.recovery.planning.knowledge import Situation
+from sidelock.attacks.recovery.planning.planner import EASY, Move, promising_move, slow_move
+from sidelock.attacks.recovery.planning.subcircuits import Piece
+from sidelock.attacks.recovery.search import Search, planned_stage
 from sidelock.captures.leaks.simulated import random_key
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import Circuit

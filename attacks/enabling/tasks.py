@@ -7,8 +7,8 @@ import time
 from sidelock.attacks.enabling.leaks import leaked, supposed
 from sidelock.attacks.enabling.published import published_sets
 from sidelock.attacks.enabling.wires import candidates, easiest_first
-from sidelock.attacks.recover import recover_key
-from sidelock.attacks.strategy import BORDERLINE, EASY, estimate
+from sidelock.attacks.recovery.planning.planner import BORDERLINE, EASY, estimate
+from sidelock.attacks.recovery.recover import recover_key
 from sidelock.captures.leaks.simulated import random_key
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
 from sidelock.cnf_gen.circuit.layout import layout

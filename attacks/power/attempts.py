@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from sidelock.attacks.power.enumeration import Enumerator
 from sidelock.attacks.power.layouts import TRANSPOSED, Layout
-from sidelock.attacks.power.ranking import Ranking
 from sidelock.attacks.power.scores import Scan, Scores
+from sidelock.attacks.recovery.methods.ranked.keys import Enumerator
+from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
 
 _FEWEST_IN_ORDER = 3  # peaks; two are in order half of the time
 _SAME_EVIDENCE = 1e-6  # what adding the same scores in another order can change

@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.ranking import Ranking
 from sidelock.attacks.power.scores import Scan
 from sidelock.attacks.power.statistics import ratio
+from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.records import Json
 

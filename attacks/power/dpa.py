@@ -2,8 +2,6 @@
 
 import math
 
-from sidelock.attacks.known import known_wires
-from sidelock.attacks.phrases import fixed_bits
 from sidelock.attacks.power import curves, twins
 from sidelock.attacks.power.attempts import Attempt, Found, plausible
 from sidelock.attacks.power.layers import CONSTANTS, key_bits
@@ -14,9 +12,11 @@ from sidelock.attacks.power.scores import SIGNIFICANCE
 from sidelock.attacks.power.search import Plan, Search
 from sidelock.attacks.power.spread import Origin
 from sidelock.attacks.power.stored_keys import StoredKeys
+from sidelock.attacks.recovery.verdict.wording import fixed_bits
 from sidelock.cnf_gen.ciphers import built_in_name
 from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.cnf_gen.circuit.table import eliminate
+from sidelock.cnf_gen.evidence.known import known_wires
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import publish
 from sidelock.harness.records import Json

@@ -1,10 +1,10 @@
 """Finishing a partly known key with the solvers of `recover`."""
 
-from sidelock.attacks.known import exact_texts
 from sidelock.attacks.power.texts import confirming
-from sidelock.attacks.recover import recover_key
+from sidelock.attacks.recovery.recover import recover_key
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
+from sidelock.cnf_gen.evidence.known import exact_texts
 from sidelock.harness.records import Json
 
 _OBSERVATIONS = 4

@@ -9,7 +9,6 @@ from sidelock.attacks.power import curves, damage, snr
 from sidelock.attacks.power.alignment import Aligner
 from sidelock.attacks.power.assessment import drift, steps
 from sidelock.attacks.power.assessment.groups import with_groups
-from sidelock.attacks.power.enumeration import Enumerator
 from sidelock.attacks.power.layers import Layer
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.models import Model
@@ -17,6 +16,7 @@ from sidelock.attacks.power.opening import opened
 from sidelock.attacks.power.scores import Scan
 from sidelock.attacks.power.spread import packed, unpacked
 from sidelock.attacks.power.statistics import Hypothesis
+from sidelock.attacks.recovery.methods.ranked.keys import Enumerator
 from sidelock.captures.traces.traceset import TraceSet
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.records import Json

@@ -11,13 +11,11 @@ import numpy as np
 
 from sidelock.attacks.power import twins, unchecked
 from sidelock.attacks.power.attempts import Attempt, Found, plausible
-from sidelock.attacks.power.enumeration import Enumerator
 from sidelock.attacks.power.layers import Layer
 from sidelock.attacks.power.layouts import Layout, other_layouts
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.models import Choice, Model, models_for, predictions
 from sidelock.attacks.power.next_block import rankings
-from sidelock.attacks.power.ranking import Ranking
 from sidelock.attacks.power.scores import Scan
 from sidelock.attacks.power.texts import (
     Pair,
@@ -27,6 +25,8 @@ from sidelock.attacks.power.texts import (
     for_end,
     without_fixed_group,
 )
+from sidelock.attacks.recovery.methods.ranked.keys import Enumerator
+from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.harness.errors import InputError
 

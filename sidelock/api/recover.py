@@ -7,8 +7,8 @@ from typing import Annotated
 from sidelock.api.command import command
 from sidelock.api.inputs import SOLVER_PACKAGES, Attacking, cipher_inputs
 from sidelock.api.result import Result, conclude, prepare_report
-from sidelock.attacks.cubes import Attack
-from sidelock.attacks.verdict import Verdict
+from sidelock.attacks.recovery.cubes import Attack
+from sidelock.attacks.recovery.verdict import Verdict
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES
 from sidelock.captures.leaks.options import LeakReading
 from sidelock.harness.files import check_readable

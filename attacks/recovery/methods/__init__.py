@@ -1,0 +1,1 @@
+"""The ways to find candidates for key bits."""

@@ -1,0 +1,264 @@
+"""Which approximations to use, and in which order to guess the sums of key bits that they need.
+
+Nothing here reads a value, so the same plan runs an attack and forecasts one.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sidelock.attacks.recovery.methods.key_words import Words
+from sidelock.attacks.recovery.methods.linear.kernels import MOST_OUTER, reduced
+from sidelock.attacks.recovery.methods.linear.trails import (
+    MAX_TABLE_BITS,
+    Approximation,
+    TrailSearch,
+)
+from sidelock.attacks.recovery.methods.linearised import Linearised, OpenTable
+from sidelock.attacks.recovery.planning.knowledge import Situation
+from sidelock.attacks.recovery.planning.subcircuits import Piece
+from sidelock.cnf_gen.circuit.deduce import Deduction
+
+TABULATED_BITS = 12
+"""Approximations whose outer tables have more input bits are counted for each key anew."""
+COUNTED_OBSERVATIONS = 1024
+
+_MAX_SPAN = 9
+_WEAKEST_LOG2 = 4  # an approximation is dropped if it needs 2^4 times the observations
+_STEP_SUMS = 13
+_LEADERS = 24
+_ENOUGH_BITS_A_SUM, _SPARE_BITS = 8, 60
+_LOOK_UPS_A_KEY, _FEWEST_A_STEP = 1 << 16, 8
+_WEAKEST_STEP = 0.01
+_WIDE_PENALTY = 3  # a step that adds two tables can afford few approximations
+_ENUMERATED_BITS = 10
+_MOST_TABULATED = 1 << 31  # approximations times observations
+_TRUSTED_SHARE = 0.3  # of an approximation's information, since wrong subkeys mimic the right one
+_AMPLE_WORK_LOG2 = 20
+_KEPT_PIECES = 64
+
+_found: dict[object, list[Approximation]] = {}
+
+
+@dataclass(frozen=True)
+class Step:
+    sums: tuple[int, ...]
+    """Masks of the key variables, independent of all earlier ones."""
+    approximations: tuple[Approximation, ...]
+    information: float
+    """In bits."""
+    cost: float
+    """Of extending one key, in table look-ups."""
+
+    @property
+    def growth(self) -> float:
+        """A forecast of how many bits it adds to the right key's rank."""
+        return len(self.sums) - _TRUSTED_SHARE * self.information
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    variables: tuple[int, ...]
+    pieces: dict[Linearised, Piece]
+    weighted: list[tuple[Approximation, float, float]]
+    """Approximations with their information and cost, the best value first."""
+
+    def order(self, avoided: int = 0) -> tuple[Step, ...]:
+        """Steps that start elsewhere than at these key bits, if they can."""
+        return _Ordering(self.weighted).steps(len(self.variables), avoided)
+
+    @cached_property
+    def steps(self) -> tuple[Step, ...]:
+        return self.order()
+
+    @cached_property
+    def work_log2(self) -> float:
+        """A forecast of the keys to try."""
+        alive, left = 0.0, len(self.variables)
+        for step in self.steps:
+            alive = max(0.0, alive + step.growth)
+            left -= len(step.sums)
+        return alive + left
+
+
+def is_tabulated(approximation: Approximation) -> bool:
+    outer = approximation.outer
+    return len(outer) <= 2 and sum(table.table.inputs for table, _ in outer) <= TABULATED_BITS
+
+
+def _windows(situation: Situation, segment: frozenset[int]) -> list[Piece]:
+    """The pieces within a segment of the key that no other contains, unless far harder."""
+    pieces = [
+        piece
+        for windows in situation.windows
+        for span in range(_MAX_SPAN + 1)
+        for piece in windows.of_span(span)
+        if piece.nodes and piece.key_variables <= segment
+    ]
+    easiest = min((piece.hardness for piece in pieces), default=0.0)
+    near = [piece for piece in pieces if piece.hardness <= max(easiest + 1, 2)]
+    return [p for p in near if not any(other is not p and other.contains(p) for other in near)]
+
+
+def best_plan(situation: Situation, scale: int = 1) -> Plan | None:
+    """For any segment of the key. `scale` supposes that many times the observations."""
+    segments = filter(situation.is_narrow, situation.graph.segments)
+    plans = (_plan(situation, segment, scale) for segment in segments)
+    return min(filter(None, plans), key=lambda plan: plan.work_log2, default=None)
+
+
+def _plan(situation: Situation, segment: frozenset[int], scale: int) -> Plan | None:
+    """The easiest window alone, if that is enough: planning takes longer than such an attack."""
+    windows = _windows(situation, segment)
+    if len(windows) > 1:
+        easiest = min(windows, key=lambda piece: (piece.hardness, -situation.totals[piece.batch]))
+        plan = _plan_over(situation, segment, scale, [easiest])
+        if plan and plan.work_log2 <= _AMPLE_WORK_LOG2:
+            return plan
+    return _plan_over(situation, segment, scale, windows)
+
+
+def _plan_over(
+    situation: Situation, segment: frozenset[int], scale: int, windows: list[Piece]
+) -> Plan | None:
+    variables = situation.basis(segment)
+    weighted: list[tuple[Approximation, float, float]] = []
+    pieces = {}
+    for piece in windows:
+        count = scale * situation.totals[piece.batch]
+        deduction, cost = situation.deductions[piece.batch], count.bit_length() + _WEAKEST_LOG2
+        for each in _approximations(piece, deduction, variables, cost)[: _MOST_TABULATED // count]:
+            pieces[each.window] = piece
+            used = count if is_tabulated(each) else min(count, COUNTED_OBSERVATIONS)
+            look_ups = 1 if is_tabulated(each) else 3 + used / 128
+            weighted.append((each, used * each.correlation**2 / math.log(4), look_ups))
+    weighted.sort(key=lambda entry: -entry[1] / entry[2])
+    plan = Plan(variables, pieces, weighted)
+    return plan if weighted and plan.steps else None
+
+
+def _approximations(
+    piece: Piece, deduction: Deduction, variables: tuple[int, ...], most_cost: float
+) -> list[Approximation]:
+    """Kept by piece, since many sets of wires share one. The deduction adds nothing to it."""
+    if (memo := (piece, variables, most_cost)) not in _found:
+        if len(_found) >= _KEPT_PIECES:
+            del _found[next(iter(_found))]
+        _found[memo] = _search(piece, deduction, variables, most_cost)
+    return _found[memo]
+
+
+def _search(
+    piece: Piece, deduction: Deduction, variables: tuple[int, ...], most_cost: float
+) -> list[Approximation]:
+    windows = [
+        Linearised(piece, deduction, variables, order)
+        for order in (lambda number, _: -number, lambda number, _: number)
+    ]
+    widths = [max(each.table.inputs, each.table.outputs) for each in windows[0].tables]
+    if not widths or max(widths) > MAX_TABLE_BITS:
+        return []
+    search = min(map(TrailSearch, windows), key=lambda search: search.banned_bits)
+    return search.approximations(most_cost)
+
+
+class _Ordering:
+    """Greedy: each step takes the sums that bring in the most information apiece."""
+
+    def __init__(self, weighted: Sequence[tuple[Approximation, float, float]]) -> None:
+        self._approximations = [each for each, _, _ in weighted]
+        self._information = np.array([bits for _, bits, _ in weighted])
+        self._costs = np.array([cost for _, _, cost in weighted])
+        tables: dict[OpenTable, list[int]] = {}
+        for each in self._approximations:
+            for table, _ in each.outer:
+                if table not in tables:
+                    tables[table] = list(map(each.window.key_part, table.inputs))
+        position = {table: at for at, table in enumerate(tables, 1)}
+        uses: dict[tuple[int, ...], int] = {}
+        used = (tuple(position[table] for table, _ in each.outer) for each in self._approximations)
+        self._use_of = np.array([uses.setdefault(each, len(uses)) for each in used])
+        self._uses = np.array([each + (0,) * (MOST_OUTER - len(each)) for each in uses])
+        rows = [sums + [0] * (MAX_TABLE_BITS - len(sums)) for sums in ([], *tables.values())]
+        # Every sum that something needs, less what the sums guessed so far give of it.
+        self._tables = np.array(rows, np.uint64)
+        self._parities = np.array([each.key for each in self._approximations], np.uint64)
+        self._waiting = np.ones(len(weighted), bool)
+
+    def steps(self, open_bits: int, avoided: int) -> tuple[Step, ...]:
+        def novel(rating: tuple[float, int, tuple[int, ...]]) -> tuple[float, int]:
+            gain, smallness, sums = rating
+            return gain * 0.8 ** sum(bool(each & avoided) for each in sums), smallness
+
+        steps, unused = list[Step](), self._waiting.copy()
+        while open_bits > _ENUMERATED_BITS:
+            rated = map(self._rate, self._moves(_LEADERS * (1 if steps or not avoided else 8)))
+            gain, _, sums = max(rated, key=None if steps else novel)
+            if gain < _WEAKEST_STEP:
+                break
+            near = self._near(sums)
+            self._tables = _without(self._tables, sums)
+            self._parities = _without(self._parities, sums)
+            self._waiting[near] = self._parities[near] != 0
+            open_bits -= len(sums)
+            # What a wide step cannot afford is left for the next, when fewer keys are alive.
+            usable = np.flatnonzero(unused & ~self._waiting)
+            bits, costs = np.cumsum(self._information[usable]), np.cumsum(self._costs[usable])
+            needed = 1 + np.searchsorted(bits, _SPARE_BITS + 2 * _ENOUGH_BITS_A_SUM * len(sums))
+            affordable = np.searchsorted(costs, _LOOK_UPS_A_KEY >> len(sums))
+            taken = usable[: min(needed, max(_FEWEST_A_STEP, affordable))]
+            unused[taken] = False
+            chosen = tuple(self._approximations[at] for at in taken)
+            cost = (4 + costs[len(taken) - 1]) * 2 ** len(sums)
+            steps.append(Step(sums, chosen, float(bits[len(taken) - 1]), float(cost)))
+        return tuple(steps)
+
+    def _moves(self, leaders: int) -> set[tuple[int, ...]]:
+        """The tables that each of the strongest approximations lacks, and each table alone."""
+        moves = {tuple(row) for row in self._tables.tolist()}
+        for at in np.flatnonzero(self._waiting)[:leaders]:
+            moves.add(tuple(self._tables[self._uses[self._use_of[at]]].reshape(-1).tolist()))
+        return {basis for basis in map(_echelon, moves) if len(basis) < _STEP_SUMS}
+
+    def _near(self, sums: tuple[int, ...]) -> NDArray[np.intp]:
+        """The waiting approximations that lack no table once these sums are guessed."""
+        is_lacking = _without(self._tables, sums).any(axis=1)
+        return np.flatnonzero(self._waiting & ~is_lacking[self._uses].any(axis=1)[self._use_of])
+
+    def _rate(self, sums: tuple[int, ...]) -> tuple[float, int, tuple[int, ...]]:
+        """A move's information a sum, counting the parities that are worth guessing after it.
+
+        The best of those joins the move. Of equally good moves, the smaller rates higher.
+        """
+        near = self._near(sums)
+        parities = _without(self._parities[near], sums)
+        values, group = np.unique(np.append(np.uint64(0), parities), return_inverse=True)
+        bits = np.bincount(group, np.append(0.0, self._information[near]))
+        order = np.append(0, 1 + np.argsort(-bits[1:], kind="stable"))
+        gains = np.cumsum(bits[order]) / np.maximum(1, len(sums) + np.arange(len(order)))
+        gains[0] *= bool(sums)
+        if gains.argmax():
+            sums = (*sums, int(values[order[1]]))
+        is_wide = len(sums) > MAX_TABLE_BITS
+        gain = float(gains.max()) / (_WIDE_PENALTY if is_wide else 1)
+        return min(gain, _ENOUGH_BITS_A_SUM), -len(sums), sums
+
+
+def _without(open_sums: Words, guessed: tuple[int, ...]) -> Words:
+    return reduced(open_sums.reshape(-1), np.array(guessed, np.uint64)).reshape(open_sums.shape)
+
+
+def _echelon(sums: Sequence[int]) -> tuple[int, ...]:
+    """A basis in which no sum has the lowest bit of an earlier one."""
+    basis: list[int] = []
+    for each in filter(None, sums):
+        for other in basis:
+            if each & other & -other:
+                each ^= other
+        if each:
+            basis.append(each)
+    return tuple(basis)

@@ -1,0 +1,1 @@
+"""Trying keys in order of likelihood."""

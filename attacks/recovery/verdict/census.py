@@ -1,0 +1,91 @@
+"""Counting the keys that fit without listing them: independent clusters multiply."""
+
+import itertools
+from dataclasses import dataclass
+
+from sidelock.attacks.recovery.branch import Branch, open_branch
+from sidelock.attacks.recovery.effort import Effort, OutOfEffortError
+from sidelock.attacks.recovery.methods.sat import ClusterSolver
+from sidelock.attacks.recovery.planning.knowledge import Cluster
+from sidelock.attacks.recovery.planning.planner import BORDERLINE
+from sidelock.attacks.recovery.search import Search, common_bits
+from sidelock.attacks.recovery.verdict.check import Key
+from sidelock.cnf_gen.evidence import Evidence
+
+_LISTED_SOLUTIONS = 4096
+
+
+@dataclass(frozen=True)
+class Census:
+    keys: int
+    is_exact: bool
+    """If not, `keys` is a lower bound."""
+    fixed: dict[int, int]
+    """Key-side bits that all of them are proved to share."""
+    expected_log2: float
+    """What the amount of evidence suggests."""
+
+
+def take_census(evidence: Evidence, search: Search, key: Key, effort: Effort) -> Census:
+    """`key` is one that fits."""
+    root = search.root
+    assert root
+    situation, graph = root.situation, root.situation.graph
+    clusters = [cluster for cluster in situation.whole if cluster.variables]
+    # Every solution of the clusters extends to equally many keys (see Graph.peel).
+    unknown = sum(graph.key_side) - sum(situation.schedule.known)
+    equations = sum(len(graph.nodes[index].outputs) for index in situation.open_key_nodes)
+    free_bits = unknown - equations - sum(cluster.freedom for cluster in clusters)
+    is_sound = search.sample.has_every_pattern and not any(o.link for o in evidence.observations)
+    count, is_exact, fixed = 1 << free_bits, True, dict[int, int]()
+    for cluster in sorted(clusters, key=lambda cluster: cluster.freedom):
+        solutions, is_all, common = _survey(root, cluster, search, key, effort)
+        count *= max(1, solutions)
+        is_exact &= is_all
+        fixed |= common
+    branch = open_branch(situation.after(tuple(fixed)), root, fixed, set())
+    assert branch, "bits that every solution shares contradict a key that fits"
+    expected = free_bits + sum(max(0.0, cluster.surplus) for cluster in clusters)
+    return Census(count if is_sound else 1, is_sound and is_exact, dict(branch.key), expected)
+
+
+def _survey(
+    root: Branch, cluster: Cluster, search: Search, key: Key, effort: Effort
+) -> tuple[int, bool, dict[int, int]]:
+    """A number of the cluster's solutions, whether that is all, and the bits they all share."""
+    if cluster.hardness > BORDERLINE and cluster.surplus <= 0:
+        return 1, False, {}  # few solutions, which the search lists far sooner
+
+    def fits(bits: tuple[bool, ...]) -> bool:
+        effort.check()
+        changed = dict(zip(cluster.variables, map(int, bits), strict=True))
+        return not search.checker.objection({**key, **changed})
+
+    solver = ClusterSolver(root, cluster, effort, set())
+    solver.encode_more(1 << 20)
+    is_complete = search.sample.has_every_observation and solver.has_every_observation
+    found: list[tuple[bool, ...]] = []
+    fixed: dict[int, int] = {}
+    count, is_all = 0, False
+    try:
+        for bits in itertools.islice(solver.solutions(), _LISTED_SOLUTIONS):
+            found.append(bits)
+            count += is_complete
+        if len(found) < _LISTED_SOLUTIONS:
+            fixed, is_all = common_bits([(cluster.variables, found)]), is_complete
+            if not is_complete and all(variable in key for variable in cluster.variables):
+                confirmed = [bits for bits in found if fits(bits)]
+                # Under a key schedule, a rejected solution might fit if other key bits moved too.
+                is_all = len(confirmed) == len(found) or not root.situation.open_key_nodes
+                count = len(confirmed)
+                fixed = common_bits([(cluster.variables, confirmed if is_all else found)])
+        else:
+            for position, variable in enumerate(cluster.variables):
+                if all(bits[position] == found[0][position] for bits in found):
+                    if other := solver.can_differ(position, found[0][position]):
+                        found.append(other)
+                    else:
+                        fixed[variable] = int(found[0][position])
+    except OutOfEffortError:
+        is_all = False
+    return count, is_all, fixed

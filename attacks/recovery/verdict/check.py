@@ -1,0 +1,185 @@
+"""The independent check of a key: simulate each observation forwards, and compare.
+
+Where an observation lacks its plaintext, one is first worked out for it. That may take a
+solver, but only the simulation can accept a key.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+
+from sidelock.attacks.recovery.effort import Effort
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.lanes import lane_value, transpose, untranspose
+from sidelock.cnf_gen.circuit.simulate import read, run_forward
+from sidelock.cnf_gen.encoding.query import encode_observations
+from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, by_pattern
+
+Key = Mapping[int, int]
+"""The bit of each key variable."""
+
+_LANES = 1 << 13
+_FIRST_LANES = 16  # most wrong keys fail at once
+
+
+class Checker:
+    def __init__(self, evidence: Evidence, effort: Effort) -> None:
+        self._circuit, self._effort, self._bulk = evidence.circuit, effort, evidence.bulk
+        self._inputs = self._circuit.data_inputs
+        self._signals = tuple(2 * variable for variable in self._inputs)
+        self._chains = list(_chains(evidence.observations))
+        self._direct: list[tuple[Observation, int]] = []
+        self._indirect: list[Observation] = []
+        self._only_plaintext = self._circuit.takes_only_plaintext
+        for (observation,) in (chain for chain in self._chains if len(chain) == 1):
+            plaintext = observation.full_value(PLAINTEXT, len(self._inputs))
+            if self._only_plaintext and plaintext is not None:
+                self._direct.append((observation, plaintext))
+            else:
+                self._indirect.append(observation)
+
+    def objection(self, key: Key) -> list[Observation]:
+        """Observations that together rule the key out; none if it reproduces them all."""
+        for cases in _chunks(self._direct):
+            if failing := self._failing(key, cases):
+                return failing[:1]
+        for observations, batch, deduction, forced in self._completions:
+            values = [0] * self._circuit.variables
+            for variable, bits in (
+                batch.slices | {v: b * batch.ones for v, b in key.items()}
+            ).items():
+                values[variable] = bits
+            run_steps(deduction.steps, values, batch.ones)
+            inputs = untranspose(read(values, self._signals, batch.ones), len(observations))
+            for observation in self._failing(key, list(zip(observations, inputs, strict=True))):
+                if forced or not self._solve_for_inputs(key, [observation]):
+                    return [observation]
+        for chain in self._chains:
+            if len(chain) > 1 and (objection := self._follow(key, chain)):
+                return objection
+        return self._bulk.objection(key) if self._bulk else []
+
+    def _follow(self, key: Key, chain: list[Observation]) -> list[Observation]:
+        """Simulate a message block by block, as long as each block's input is determined."""
+        circuit, width = self._circuit, len(self._inputs)
+        output = 0
+        for at, observation in enumerate(chain):
+            self._effort.check()
+            block = observation.full_value(PLAINTEXT, width)
+            if at and observation.link and observation.link.mask.bit_count() == width:
+                block = output ^ observation.link.value
+            if block is None or not self._only_plaintext:
+                return [] if self._solve_for_inputs(key, chain) else chain
+            values = self._simulate(key, [block])
+            if not _fits(circuit, observation, values, block ^ output if at else None):
+                return chain[: at + 1]
+            output = lane_value(read(values, circuit.wires[CIPHERTEXT], 1), 0)
+        return []
+
+    def _simulate(self, key: Key, inputs: Sequence[int]) -> list[int]:
+        ones = (1 << len(inputs)) - 1
+        slices = dict(zip(self._inputs, transpose(inputs, len(self._inputs)), strict=True))
+        return run_forward(self._circuit, slices | {v: bit * ones for v, bit in key.items()}, ones)
+
+    @cached_property
+    def _completions(self) -> list[tuple[list[Observation], Batch, Deduction, bool]]:
+        """How to deduce the inputs from the key; and whether no other inputs could fit."""
+        circuit, completions = self._circuit, []
+        keyed = Deduction(graph_of(circuit)).given(circuit.key_variables)
+        width = len(circuit.wires[CIPHERTEXT])
+        originals = {observation.number: observation for observation in self._indirect}
+        # A block cipher's ciphertext is enough, and leaves far fewer patterns to handle.
+        reduced = [
+            Observation(o.number, {CIPHERTEXT: o.wires[CIPHERTEXT]})
+            if circuit.block_cipher and o.full_value(CIPHERTEXT, width) is not None
+            else o
+            for o in self._indirect
+        ]
+        for group in by_pattern(reduced):
+            for start in range(0, len(group), _LANES):
+                batch = Batch(circuit, group[start : start + _LANES])
+                deduction = keyed.given(batch.slices)
+                forced = all(deduction.known[variable] for variable in self._inputs)
+                if not forced:
+                    self._fill_with_zeros(deduction)
+                members = [originals[observation.number] for observation in batch.observations]
+                completions.append((members, batch, deduction, forced))
+        return completions
+
+    def _fill_with_zeros(self, deduction: Deduction) -> None:
+        """Take the unknown bits of the states nearest the evidence as 0, which often fits."""
+        circuit, known = self._circuit, deduction.known
+        states: dict[int, list[int]] = {}
+        for name in circuit.state_wires:
+            states.setdefault(circuit.wire_rounds[name], []).extend(circuit.wires[name])
+        nearest = min(
+            [self._signals, *states.values()], key=lambda s: [known[x >> 1] for x in s].count(0)
+        )
+        deduction.learn(signal >> 1 for signal in nearest)
+
+    def _solve_for_inputs(self, key: Key, chain: Sequence[Observation]) -> bool:
+        query = encode_observations(self._circuit, chain, key, keep=self._all_signals)
+        words = [[instance.literal(x) for x in self._signals] for instance in query.instances]
+        solver = self._effort.open_solver(query.formula)
+        if not self._effort.solve(solver):
+            return False
+        bits = "".join("01"[bit] for bit in solver.values([x for word in words for x in word]))
+        width = len(self._signals)
+        inputs = [int(bits[at : at + width], 2) for at in range(0, len(bits), width)]
+        if self._failing(key, list(zip(chain, inputs, strict=True)), linked=True):
+            raise AssertionError("the solver's plaintexts do not reproduce the observations")
+        return True
+
+    @property
+    def _all_signals(self) -> tuple[int, ...]:
+        return (*self._signals, *self._circuit.wires[CIPHERTEXT])
+
+    def _failing(
+        self, key: Key, cases: Sequence[tuple[Observation, int]], linked: bool = False
+    ) -> list[Observation]:
+        """The observations that simulation from the given inputs does not reproduce."""
+        circuit, lanes = self._circuit, len(cases)
+        ones = (1 << lanes) - 1
+        values = self._simulate(key, [inputs for _, inputs in cases])
+        names = {name for observation, _ in cases for name, _ in observation.constraints}
+        actual = {
+            name: untranspose(read(values, circuit.wire(name), ones), lanes)
+            for name in names | ({PLAINTEXT, CIPHERTEXT} if linked else set())
+        }
+        failing = []
+        for lane, (observation, _) in enumerate(cases):
+            fits = all(value.allows(actual[n][lane]) for n, value in observation.constraints)
+            if linked and lane and observation.link:
+                fits &= observation.link.allows(
+                    actual[PLAINTEXT][lane] ^ actual[CIPHERTEXT][lane - 1]
+                )
+            if not fits:
+                failing.append(observation)
+        return failing
+
+
+def _fits(circuit: Circuit, observation: Observation, values: list[int], step: int | None) -> bool:
+    """For one lane. `step` is the plaintext XOR the previous ciphertext, if there is one."""
+    if step is not None and observation.link and not observation.link.allows(step):
+        return False
+    wires = observation.constraints
+    return all(v.allows(lane_value(read(values, circuit.wire(n), 1), 0)) for n, v in wires)
+
+
+def _chains(observations: Sequence[Observation]) -> Iterator[list[Observation]]:
+    chain: list[Observation] = []
+    for observation in observations:
+        if chain and not (observation.link and chain[-1].number == observation.number - 1):
+            yield chain
+            chain = []
+        chain.append(observation)
+    if chain:
+        yield chain
+
+
+def _chunks(cases: list[tuple[Observation, int]]) -> Iterator[list[tuple[Observation, int]]]:
+    start, size = 0, _FIRST_LANES
+    while start < len(cases):
+        yield cases[start : start + size]
+        start, size = start + size, _LANES

@@ -1,0 +1,209 @@
+"""What a shortlist allows a verdict to claim."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Literal
+
+from sidelock.attacks.recovery.effort import Effort
+from sidelock.attacks.recovery.planning.portfolio import Portfolio
+from sidelock.attacks.recovery.verdict import (
+    EXACT_TEXTS,
+    HIGHER_RATES,
+    MORE_OBSERVATIONS,
+    MORE_PAIRS,
+    NEARER_WIRES,
+    NO_SECOND,
+    Verdict,
+)
+from sidelock.attacks.recovery.verdict.fit import Fit, Raised
+from sidelock.attacks.recovery.verdict.shortlist import Shortlist
+from sidelock.attacks.recovery.verdict.uniqueness import (
+    CHANCE_LIMIT_LOG2,
+    has_equivalent,
+    pair_bits,
+    rival_chance_log2,
+)
+from sidelock.attacks.recovery.verdict.wording import (
+    CHECKED,
+    ambiguous,
+    by_chance,
+    fixed_bits,
+    shown,
+)
+from sidelock.cnf_gen.evidence import Evidence, Weights
+
+_LIKELY_ODDS = 1000.0
+_CERTAIN_ODDS = 2.0**-CHANCE_LIMIT_LOG2
+_MOST_ODDS = 1e12
+_COUNTING_SECONDS = 1.0
+NO_KEY = Verdict(
+    status="undecided", reason="no key was found", advice=[MORE_OBSERVATIONS, NEARER_WIRES]
+)
+_UNPROVED = f"a key fits, but its odds were not shown to reach {_LIKELY_ODDS:,.0f} to 1"
+
+Standing = Literal["open", "settled", "final"]
+"""A settled verdict gets a few more seconds in which a proof may replace it."""
+
+
+class Judge:
+    def __init__(self, evidence: Evidence, portfolio: Portfolio, effort: Effort, seed: int) -> None:
+        self._evidence, self._portfolio = evidence, portfolio
+        self._effort, self._seed = effort, seed
+        self._circuit, self._meter = evidence.circuit, portfolio.meter
+        self.has_pair = False
+
+    def weigh(self, shortlist: Shortlist) -> tuple[Verdict, Standing]:
+        """Its keys are in order, likeliest first."""
+        if not shortlist.keys:
+            if shortlist.cut_share * _CERTAIN_ODDS < 1:
+                reason = "no key fits with about the stated rate of errors"
+                return Verdict(status="undecided", reason=reason, advice=[HIGHER_RATES]), "settled"
+            return NO_KEY, "open"
+        key, names = shortlist.keys[0], shown(self._circuit, shortlist.keys)
+        fit, chance = self._meter.fit(key), rival_chance_log2(self._evidence, key)
+        is_only = shortlist.count == 1 or chance < CHANCE_LIMIT_LOG2
+        if self._meter.noisy_bits and self._pair_bits:
+            self.has_pair = chance < CHANCE_LIMIT_LOG2 or not has_equivalent(self._evidence, key)
+        fixed = fixed_bits(self._circuit, {**self._portfolio.deduced, **shortlist.fixed})
+        advice = [MORE_OBSERVATIONS if self._meter.noisy_bits else MORE_PAIRS]
+        undecided = replace(NO_KEY, candidates=names, fixed=fixed, advice=advice)
+        is_thorough = shortlist.cut_share * _LIKELY_ODDS < 1
+        if excess := fit.excess:
+            where, errors = excess
+            reason = (
+                f"under the {'only key that fits the rest' if is_only else 'best key found'}, "
+                f"{errors.wrong:,} of {errors.bits:,} {where} are wrong, "
+                f"where the stated rate suggests {errors.expected:,.0f}"
+            )
+            # Otherwise the true key may simply not have been reached yet.
+            advice = [HIGHER_RATES] if is_only or is_thorough else NO_KEY.advice
+            names = names[:1] * is_only
+            verdict = replace(undecided, reason=reason, candidates=names, advice=advice)
+            if is_only or shortlist.count == len(shortlist.keys):
+                return verdict, "final"
+            return verdict, "settled" if shortlist.cut_share * _CERTAIN_ODDS < 1 else "open"
+        recovered = Verdict(status="recovered", reason="", key=names[0])
+        checked = self._checked(fit)
+        if shortlist.count == 1 and self._noise_risk(fit) * _LIKELY_ODDS < 1:
+            reason = f"{checked}, and every other key was ruled out"
+            return replace(recovered, reason=reason, uniqueness="exhaustion"), "final"
+        if chance < CHANCE_LIMIT_LOG2:
+            reason = f"{checked}, and {by_chance(chance)}"
+            return replace(recovered, reason=reason, uniqueness="chance"), "final"
+        if self._meter.noisy_bits:
+            return self._by_odds(shortlist, fit, undecided, is_thorough)
+        if len(shortlist.keys) == 1:
+            return replace(undecided, reason=NO_SECOND), "open"
+        count, is_exact = shortlist.count or len(shortlist.keys), shortlist.count is not None
+        verdict = replace(
+            ambiguous(self._circuit, shortlist.keys, count, is_exact, {}), fixed=fixed
+        )
+        return verdict, "final" if is_exact else "settled"
+
+    def _checked(self, fit: Fit) -> str:
+        if not self._meter.noisy_bits:
+            return CHECKED
+        wrong, bits, expected = fit.errors()
+        skipped = self._meter.noisy_bits - bits
+        aside = f" ({skipped:,} more could not be compared)" if skipped else ""
+        return (
+            f"in simulation it meets all that is certain, {wrong:,} of {bits:,} noisy bits differ "
+            f"where about {expected:,.0f} should{aside}"
+        )
+
+    def _by_odds(
+        self, shortlist: Shortlist, fit: Fit, undecided: Verdict, is_thorough: bool
+    ) -> tuple[Verdict, Standing]:
+        name, meter = undecided.candidates[0], self._meter
+        is_all = shortlist.count == len(shortlist.keys)
+        odds = self._odds(shortlist, fit)
+        if (
+            odds >= _LIKELY_ODDS
+            and not is_all
+            and fit.corrected(shortlist.raised) != shortlist.raised
+        ):
+            meter.raised = fit.corrected(meter.raised)
+            return replace(undecided, reason=_UNPROVED), "open"
+        rivals = [key for key in shortlist.keys[1:] if not meter.fit(key).excess]
+        reason = f"{self._checked(fit)}, and the odds on it are at least {odds:,.0f} to 1"
+        if self.has_pair and is_thorough and odds >= _CERTAIN_ODDS and not rivals:
+            verdict = Verdict(status="recovered", reason=reason, key=name, odds=odds)
+            return replace(verdict, uniqueness="likelihood"), "final"
+        if odds >= _LIKELY_ODDS:
+            verdict = Verdict(status="likely", reason=reason, key=name, odds=odds)
+            may_improve = self.has_pair or self._portfolio.may_prove or odds < _CERTAIN_ODDS
+            return verdict, "settled" if may_improve and not is_all else "final"
+        floor = fit.log_likelihood({}) - math.log2(_LIKELY_ODDS)
+        close = [key for key in rivals if meter.fit(key).log_likelihood({}) > floor]
+        if close and is_thorough:
+            keys = [shortlist.keys[0], *close]
+            verdict = ambiguous(self._circuit, keys, len(keys), False, {})
+            reason = f"{verdict.reason} about equally well"
+            verdict = replace(verdict, reason=reason, fixed=undecided.fixed)
+            if skipped := meter.noisy_bits - fit.errors().bits:
+                reason = f"several keys fit alike, but {skipped:,} noisy bits could not be compared"
+                verdict = replace(undecided, reason=reason, advice=[EXACT_TEXTS])
+            return verdict, "final" if is_all else "settled"
+        if self._noise_risk(fit) * _LIKELY_ODDS >= 1:
+            reason = "the best key found explains the noisy bits little better than chance does"
+        else:
+            reason = _UNPROVED
+        is_settled = shortlist.cut_share * _CERTAIN_ODDS < 1
+        standing: Standing = "final" if is_all else "settled" if is_settled else "open"
+        return replace(undecided, reason=reason), standing
+
+    def _odds(self, shortlist: Shortlist, fit: Fit) -> float:
+        """That the first key is right.
+
+        It may be wrong for a rival, because the true key was cut, or because the readings are
+        mere noise. In the last two cases, a matching ciphertext would be a coincidence.
+        """
+        missed = shortlist.cut_share + self._noise_risk(fit)
+        # An understated rate would overstate the odds, so they must hold at higher ones too.
+        listed = max(self._listed_rivals(shortlist, rates) for rates in ({}, fit.cautious))
+        rivals = listed + shortlist.unlisted
+        coincidence = shortlist.tried / 2.0**self._pair_bits if self.has_pair else 1.0
+        doubt = min(missed, coincidence, 1.0)
+        return _rounded_down(min((1 - doubt) / max(rivals + doubt, 1e-99), _MOST_ODDS))
+
+    def _listed_rivals(self, shortlist: Shortlist, raised: Raised) -> float:
+        first, *others = (self._meter.fit(key).log_likelihood(raised) for key in shortlist.keys)
+        return sum(2.0 ** min(other - first, 0) for other in others)
+
+    @cached_property
+    def _pair_bits(self) -> float:
+        return min(pair_bits(self._evidence), 999.0)
+
+    def _noise_risk(self, fit: Fit) -> float:
+        """The odds that readings which have nothing to do with the key only happened to fit one."""
+        if not self._meter.noisy_bits:
+            return 0.0
+        bits = float(self._portfolio.free_bits)
+        if self.has_pair:
+            bits = math.log2(1 + 2.0 ** min(bits - self._pair_bits, 999))
+        margin = fit.log_likelihood({}) - fit.noise_log_likelihood
+        if bits - margin > CHANCE_LIMIT_LOG2 and (count := self._count_without_noise):
+            if count == 1:
+                return 0.0
+            bits = min(bits, math.log2(count))
+        return float(2.0 ** min(bits - margin, 0))
+
+    @cached_property
+    def _count_without_noise(self) -> int | None:
+        observations = [
+            replace(o, inexact={n: v for n, v in o.inexact.items() if isinstance(v, Weights)})
+            for o in self._evidence.observations
+        ]
+        if not any(observation.wires or observation.inexact for observation in observations):
+            return None
+        rest = replace(self._evidence, observations=observations)
+        portfolio = Portfolio(rest, self._effort.limited_to(_COUNTING_SECONDS), self._seed)
+        return next((s.count for s in portfolio.shortlists() if s.count is not None), None)
+
+
+def _rounded_down(odds: float) -> float:
+    if odds < 1:
+        return 0.0
+    unit = 10.0 ** (math.floor(math.log10(odds)) - 1)
+    return math.floor(odds / unit) * unit
