@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 
 from sidelock.attacks.recovery.planning.advice import observations_needed
-from sidelock.attacks.recovery.planning.knowledge import Situation
+from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.planning.planner import estimate
 from sidelock.attacks.recovery.recover import recover_key
 from sidelock.attacks.recovery.verdict import Verdict
@@ -71,8 +71,8 @@ def evidence_of(cipher: Circuit, facts: Facts, blocks: list[list[int]]) -> Evide
     return Evidence(circuit, observations)
 
 
-def situation_of(evidence: Evidence) -> Situation:
-    return Situation(graph_of(evidence.circuit), [Batch(evidence.circuit, evidence.observations)])
+def situation_of(evidence: Evidence) -> Knowledge:
+    return Knowledge(graph_of(evidence.circuit), [Batch(evidence.circuit, evidence.observations)])
 
 
 def assess(cipher: str, seen: Json) -> Json:

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Sequence
 
-from sidelock.attacks.recovery.planning.knowledge import Situation
+from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS
 from sidelock.captures.leaks.simulated import simulate_message
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
@@ -15,11 +15,11 @@ SAMPLED_OBSERVATIONS = 256
 """The most that an attack plans and solves with. Only approximations use more."""
 
 
-def supposed(circuit: Circuit, wires: Sequence[str], count: int) -> Situation:
+def supposed(circuit: Circuit, wires: Sequence[str], count: int) -> Knowledge:
     names = (PLAINTEXT, CIPHERTEXT, *wires)
     blank = Observation(1, {name: exact(0, len(circuit.wire(name))) for name in names})
     batch = Batch(circuit, [blank] * min(count, SAMPLED_OBSERVATIONS))
-    return Situation(graph_of(circuit), [batch], totals=[count])
+    return Knowledge(graph_of(circuit), [batch], totals=[count])
 
 
 def most_observations(circuit: Circuit, wires: Sequence[str]) -> int:

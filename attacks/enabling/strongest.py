@@ -24,9 +24,9 @@ from sidelock.attacks.enabling.leaks import (
 from sidelock.attacks.enabling.search import WireSet
 from sidelock.attacks.enabling.trials import Assault, Ending
 from sidelock.attacks.recovery.effort import Effort, OutOfEffortError
-from sidelock.attacks.recovery.planning.knowledge import Situation
+from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.planning.planner import EASY, Move, promising_move, slow_move
-from sidelock.attacks.recovery.planning.subcircuits import Piece
+from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.attacks.recovery.search import Search, planned_stage
 from sidelock.captures.leaks.simulated import random_key
 from sidelock.cnf_gen.ciphers import load_cipher
@@ -78,7 +78,7 @@ def attack_exposed(cipher: str, wires: list[str], budget: float, seed: str) -> J
     try:
         gain = search.first_gain()
         assert gain, f"the true key does not fit {seen} with seed {seed!r}"
-        ending, method = "key" if gain.situation.is_complete else "part", search.stages[0].method
+        ending, method = "key" if gain.knowledge.is_complete else "part", search.stages[0].method
     except OutOfEffortError:
         gain, ending = None, "under_way" if opening else "failed"
         method = opening.method if opening else "sat"
@@ -87,7 +87,7 @@ def attack_exposed(cipher: str, wires: list[str], budget: float, seed: str) -> J
         wires=seen,
         observations=count,
         method=method,
-        key_bits=gain.situation.key_bits_known if gain and ending == "part" else None,
+        key_bits=gain.knowledge.key_bits_known if gain and ending == "part" else None,
         seconds=round(time.process_time() - started, 3),
     )
     return asdict(assault)
@@ -97,36 +97,42 @@ def attack_exposed(cipher: str, wires: list[str], budget: float, seed: str) -> J
 def _opening(circuit: Circuit, wires: WireSet) -> _Opening | None:
     """With the fewest observations that make it easy, or else the most that any method can use."""
     for count in _LADDER:
-        situation = supposed(circuit, wires, count)
-        if deduced := situation.schedule.learnt:
-            first = _sources(situation, wires)(deduced[:1])
+        knowledge = supposed(circuit, wires, count)
+        if deduced := knowledge.schedule.learnt:
+            first = _sources(knowledge, wires)(deduced[:1])
             return _Opening(wires, count, "deduction", 0.0, [first] if first else [])
-        move = promising_move(situation)
-        can_count = any(map(situation.is_narrow, situation.graph.segments))
+        move = promising_move(knowledge)
+        can_count = any(map(knowledge.is_narrow, knowledge.graph.segments))
         if (move and move.hardness <= EASY) or not can_count:
             break
-    if not _has_hope(situation, move):
-        move = slow_move(situation)
-    if move is None or not _has_hope(situation, move):
+    if not _has_hope(knowledge, move):
+        move = slow_move(knowledge)
+    if move is None or not _has_hope(knowledge, move):
         return None
-    variables_of, sources, windows = situation.graph.variables_of, _sources(situation, wires), []
-    for piece in sorted(move.pieces, key=lambda piece: (piece.hardness, piece.span)):
-        windows.append(sources(variable for node in piece.nodes for variable in variables_of[node]))
+    variables_of, sources, windows = knowledge.graph.variables_of, _sources(knowledge, wires), []
+    for subcircuit in sorted(
+        move.subcircuits, key=lambda subcircuit: (subcircuit.hardness, subcircuit.span)
+    ):
+        windows.append(
+            sources(variable for node in subcircuit.nodes for variable in variables_of[node])
+        )
     count = count if move.linear else SAMPLED_OBSERVATIONS
-    method = planned_stage(move, situation).method
+    method = planned_stage(move, knowledge).method
     return _Opening(wires, count, method, move.hardness, list(filter(None, windows)))
 
 
-def _has_hope(situation: Situation, move: Move | None) -> bool:
-    def stops_solvers(piece: Piece) -> bool:
-        nodes = (situation.graph.nodes[index] for index in piece.nodes)
+def _has_hope(knowledge: Knowledge, move: Move | None) -> bool:
+    def stops_solvers(subcircuit: Subcircuit) -> bool:
+        nodes = (knowledge.graph.nodes[index] for index in subcircuit.nodes)
         is_wide = any(isinstance(n, Lookup) and n.table.inputs >= _WIDE_TABLE_BITS for n in nodes)
-        is_deep = piece.hardness * piece.information > _MOST_UNREACHED_BITS
-        return piece.hardness > EASY and is_wide and is_deep
+        is_deep = subcircuit.hardness * subcircuit.information > _MOST_UNREACHED_BITS
+        return subcircuit.hardness > EASY and is_wide and is_deep
 
     if move is None:
         return False
-    return bool(move.linear) or not move.pieces or not all(map(stops_solvers, move.pieces))
+    return (
+        bool(move.linear) or not move.subcircuits or not all(map(stops_solvers, move.subcircuits))
+    )
 
 
 def _narrowed(circuit: Circuit, opening: _Opening) -> _Opening:
@@ -148,15 +154,15 @@ def _narrowed(circuit: Circuit, opening: _Opening) -> _Opening:
     return opening
 
 
-def _sources(situation: Situation, wires: WireSet) -> Callable[[Iterable[int]], WireSet]:
+def _sources(knowledge: Knowledge, wires: WireSet) -> Callable[[Iterable[int]], WireSet]:
     """For any variables, the wires from which the known ones among them were deduced."""
-    circuit = situation.graph.circuit
+    circuit = knowledge.graph.circuit
     public = supposed(circuit, [], 1).deductions[0].known
     origins = [0] * circuit.variables  # a bit for each wire
     for at, name in enumerate(wires):
         for variable in (literal >> 1 for literal in circuit.wire(name)):
             origins[variable] |= (not public[variable]) << at
-    for step in situation.deductions[0].steps:
+    for step in knowledge.deductions[0].steps:
         origin = reduce(or_, (origins[literal >> 1] for literal in step.sources), 0)
         for literal in compress(step.targets, step.fresh):
             origins[literal >> 1] = 0 if public[literal >> 1] else origin

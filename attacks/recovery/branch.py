@@ -1,16 +1,16 @@
-"""A situation with values: what one branch of the search takes the key's bits to be."""
+"""A knowledge with values: what one branch of the search takes the key's bits to be."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sidelock.attacks.recovery.planning.knowledge import Situation
+from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.cnf_gen.circuit.deduce import run_steps
 from sidelock.cnf_gen.circuit.lanes import lowest_lane
 
 
 @dataclass(frozen=True)
 class Branch:
-    situation: Situation
+    knowledge: Knowledge
     key: Mapping[int, int]
     """The bit of each known key-side variable."""
     values: list[list[int]]
@@ -18,18 +18,18 @@ class Branch:
 
 
 def open_branch(
-    situation: Situation, earlier: Branch | None, assignment: Mapping[int, int], used: set[int]
+    knowledge: Knowledge, earlier: Branch | None, assignment: Mapping[int, int], used: set[int]
 ) -> Branch | None:
-    """Carry out a situation's deductions; None if they contradict the evidence.
+    """Carry out a knowledge's deductions; None if they contradict the evidence.
 
     The numbers of the observations that the answer rests on are added to `used`.
     """
-    graph = situation.graph
+    graph = knowledge.graph
     key = {**(earlier.key if earlier else {}), **assignment}
-    blank = [[0] * graph.circuit.variables] * len(situation.batches)
+    blank = [[0] * graph.circuit.variables] * len(knowledge.batches)
     values = [slices[:] for slices in (earlier.values if earlier else blank)]
-    for at, before, after in situation.passes:
-        batch, slices = situation.batches[at], values[at]
+    for at, before, after in knowledge.passes:
+        batch, slices = knowledge.batches[at], values[at]
         for variable, bit in key.items():
             if not before.known[variable]:
                 slices[variable] = bit * batch.ones
@@ -47,4 +47,4 @@ def open_branch(
         if failed:
             used.add(batch.observations[lowest_lane(failed)].number)
             return None
-    return Branch(situation, key, values)
+    return Branch(knowledge, key, values)

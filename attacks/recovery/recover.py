@@ -94,7 +94,7 @@ class _Recovery:
 
     def _rival_chance(self) -> float:
         search = self._search
-        if search.root and search.root.situation.is_complete:
+        if search.root and search.root.knowledge.is_complete:
             return math.inf  # the key was deduced, so certainty comes free
         return rival_chance_log2(self._evidence, self._found[0])
 

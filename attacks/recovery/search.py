@@ -13,7 +13,7 @@ from sidelock.attacks.recovery.branch import Branch, open_branch
 from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.methods.candidates import Candidates
 from sidelock.attacks.recovery.methods.enumeration.sieve import Factor, Sieve
-from sidelock.attacks.recovery.planning.knowledge import Situation
+from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.planning.planner import Move, moves
 from sidelock.attacks.recovery.planning.population import Population
 from sidelock.attacks.recovery.planning.sample import Sample
@@ -73,8 +73,8 @@ class Search:
         graph = graph_of(evidence.circuit)
         self._sieve = Sieve(graph, self.sample.batches, self._used)
         self._population = Population(evidence, self.sample.batches)
-        situation = Situation(graph, self.sample.batches, totals=self._population.totals)
-        self.root = open_branch(situation, None, {}, self._used)
+        knowledge = Knowledge(graph, self.sample.batches, totals=self._population.totals)
+        self.root = open_branch(knowledge, None, {}, self._used)
 
     @property
     def used(self) -> list[int]:
@@ -96,7 +96,7 @@ class Search:
         elif (root := self.root) and not self.sample.clash:
             deduced = [Stage("deduction", None, 0)] if root.key else []
             if cube:
-                root = open_branch(root.situation.after(tuple(cube)), root, cube, self._used)
+                root = open_branch(root.knowledge.after(tuple(cube)), root, cube, self._used)
             if root:
                 yield from self._explore(root, deduced, certain=not cube)
 
@@ -105,7 +105,7 @@ class Search:
         if (root := self.root) is None or root.key:
             self.stages = [Stage("deduction", None, 0)]
             return root
-        for move in moves(root.situation, self.effort.method):
+        for move in moves(root.knowledge, self.effort.method):
             for later, stage, _ in self._play(root, move, [], certain=False):
                 self.stages = [stage]
                 return later
@@ -113,11 +113,11 @@ class Search:
 
     def _explore(self, branch: Branch, path: list[Stage], certain: bool) -> Iterator[Key]:
         self.effort.check()
-        situation = branch.situation
+        knowledge = branch.knowledge
         if certain:
             self.forced |= branch.key
-        if situation.is_complete:
-            key = {v: branch.key[v] for v in situation.graph.circuit.key_variables}
+        if knowledge.is_complete:
+            key = {v: branch.key[v] for v in knowledge.graph.circuit.key_variables}
             if objection := self.checker.objection(key):
                 self._used.update(observation.number for observation in objection)
                 self._sieve.prefer(objection)
@@ -126,23 +126,23 @@ class Search:
                 yield key
             return
         self.deepest = max(branch.key, self.deepest, key=len)
-        for move in moves(situation, self.effort.method):
+        for move in moves(knowledge, self.effort.method):
             if self._delegate and not self._seen and move.is_long:
                 self._delegate(move, not any(stage.method != "deduction" for stage in path))
             for later, stage, is_certain in self._play(branch, move, path, certain):
                 yield from self._explore(later, [*path, stage], is_certain)
 
     def _play(self, branch: Branch, move: Move, path: list[Stage], certain: bool) -> Iterator[Step]:
-        situation = branch.situation
+        knowledge = branch.knowledge
         candidates = Candidates(branch, self._sieve, self.effort, self._used)
 
         def onwards(assignment: Mapping[int, int], certain: bool) -> Iterator[Step]:
-            after = situation.after(tuple(assignment))
+            after = knowledge.after(tuple(assignment))
             if later := open_branch(after, branch, assignment, self._used):
-                yield later, _describe(move, situation, candidates.methods), certain
+                yield later, _describe(move, knowledge, candidates.methods), certain
 
         if len(path) >= len(self.stages):
-            self.stages = [*path, planned_stage(move, situation)]
+            self.stages = [*path, planned_stage(move, knowledge)]
             self._on_progress()
         if move.linear:
             for assignment in candidates.likely(move.linear, self._population):
@@ -166,15 +166,21 @@ def common_bits(factors: list[Factor]) -> dict[int, int]:
     }
 
 
-def planned_stage(move: Move, situation: Situation) -> Stage:
-    return _describe(move, situation, {"sat"} if move.clusters else set())
+def planned_stage(move: Move, knowledge: Knowledge) -> Stage:
+    return _describe(move, knowledge, {"sat"} if move.components else set())
 
 
-def _describe(move: Move, situation: Situation, methods: set[str]) -> Stage:
-    ends = [end for c in move.clusters for piece in c.pieces if piece.nodes for end in piece.rounds]
+def _describe(move: Move, knowledge: Knowledge, methods: set[str]) -> Stage:
+    ends = [
+        end
+        for c in move.components
+        for subcircuit in c.subcircuits
+        if subcircuit.nodes
+        for end in subcircuit.rounds
+    ]
     names = sorted(methods) + ["enumeration"] * bool(move.guessed)
     if move.linear:
-        ends = [end for piece in move.linear.pieces.values() for end in piece.rounds]
+        ends = [end for subcircuit in move.linear.subcircuits.values() for end in subcircuit.rounds]
         names = ["linear", "enumeration"]
     rounds = (min(ends), max(ends)) if ends else None
-    return Stage(" and ".join(names), rounds, situation.key_bits_known)
+    return Stage(" and ".join(names), rounds, knowledge.key_bits_known)

@@ -91,7 +91,7 @@ def _split(move: Move) -> Json:
     if move.work_log2 > _CUBE_KEYS_LOG2 and move.guessed:
         bits = min(_MAX_CUBE_BITS, math.ceil(move.work_log2) - _CUBE_KEYS_LOG2)
         return {"variables": list(move.guessed[:bits]), "is_enumeration": True}
-    widest = max((cluster.variables for cluster in move.clusters), key=len, default=())
+    widest = max((component.variables for component in move.components), key=len, default=())
     return {"variables": list(widest[:_MAX_CUBE_BITS]), "is_enumeration": False}
 
 
@@ -118,7 +118,7 @@ def advise(source: Json) -> list[Json]:
 
     advice = []
     root = Search(_read(**source).evidence, Effort("cadical"), 0).root
-    for each in advice_for(root.situation) if root else ():
+    for each in advice_for(root.knowledge) if root else ():
         advice.append(each)
         publish(advice)
     return advice

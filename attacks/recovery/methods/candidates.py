@@ -9,8 +9,8 @@ from sidelock.attacks.recovery.branch import Branch
 from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.methods.enumeration.program import compile_checks
 from sidelock.attacks.recovery.methods.enumeration.sieve import Factor, Sieve, product_slices
-from sidelock.attacks.recovery.methods.sat import ClusterSolver
-from sidelock.attacks.recovery.planning.knowledge import Cluster
+from sidelock.attacks.recovery.methods.sat import ComponentSolver
+from sidelock.attacks.recovery.planning.knowledge import Component
 from sidelock.attacks.recovery.planning.planner import SMALL_BITS, SOLVER_HARDNESS, Move
 from sidelock.attacks.recovery.planning.population import Population
 from sidelock.cnf_gen.circuit.lanes import lowest_lane
@@ -18,7 +18,7 @@ from sidelock.cnf_gen.evidence import Batch
 
 if TYPE_CHECKING:
     from sidelock.attacks.recovery.methods.enumeration.space import Enumerator, Rows
-    from sidelock.attacks.recovery.methods.linear.plan import Plan
+    from sidelock.attacks.recovery.methods.linear.plan import LinearPlan
 
 _LISTED_SOLUTIONS = 256
 _MAX_BATCH = 1024
@@ -38,17 +38,17 @@ class Candidates:
         """Products that together hold all that the move allows; and whether one holds it all."""
         factors: list[Factor] = []
         streams = []
-        for cluster in move.clusters:
-            solutions = self._solutions(cluster)
-            # Listing a large cluster would take an UNSAT proof, which a checked key makes needless.
-            wanted = _LISTED_SOLUTIONS if cluster.freedom <= SMALL_BITS else 1
+        for component in move.components:
+            solutions = self._solutions(component)
+            # Listing a large one would take an UNSAT proof, which a checked key makes needless.
+            wanted = _LISTED_SOLUTIONS if component.freedom <= SMALL_BITS else 1
             first = list(itertools.islice(solutions, wanted))
             if not first:
                 return
             if len(first) < wanted:
-                factors.append((cluster.variables, first))
+                factors.append((component.variables, first))
             else:
-                streams.append((cluster.variables, itertools.chain(first, solutions)))
+                streams.append((component.variables, itertools.chain(first, solutions)))
         if len(streams) <= 1:
             factors += (((variable,), [(0,), (1,)]) for variable in move.guessed)
         if not streams:
@@ -62,18 +62,18 @@ class Candidates:
                 return
             yield [(variables, batch), *factors], False
 
-    def _solutions(self, cluster: Cluster) -> Iterator[Sequence[int]]:
-        """Each assignment that fits the cluster, once, and perhaps a few that do not."""
-        is_hard = cluster.hardness > SOLVER_HARDNESS and cluster.freedom > SMALL_BITS
-        if is_hard and cluster.fits_word and self._effort.method != "sat":
+    def _solutions(self, component: Component) -> Iterator[Sequence[int]]:
+        """Each assignment that fits the component, once, and perhaps a few that do not."""
+        is_hard = component.hardness > SOLVER_HARDNESS and component.freedom > SMALL_BITS
+        if is_hard and component.fits_word and self._effort.method != "sat":
             from sidelock.attacks.recovery.methods.filtering.guess import Guesser
             from sidelock.attacks.recovery.methods.filtering.plan import plan_for
 
-            if plan := plan_for(self._branch.situation, cluster):
+            if plan := plan_for(self._branch.knowledge, component):
                 self.methods.add("filtering")
                 return Guesser(self._branch, plan, self._effort, self._used).solutions()
         self.methods.add("sat")
-        return ClusterSolver(self._branch, cluster, self._effort, self._used).solutions()
+        return ComponentSolver(self._branch, component, self._effort, self._used).solutions()
 
     def sifted(self, factors: list[Factor]) -> Iterator[Mapping[int, int]]:
         """The assignments of a product that a few observations do not rule out."""
@@ -85,7 +85,7 @@ class Candidates:
             return self._sifted_rows(variables, enumerator.survivors(matrices_of(factors)))
         return self._interpreted(factors)
 
-    def likely(self, plan: "Plan", population: Population) -> Iterator[Mapping[int, int]]:
+    def likely(self, plan: "LinearPlan", population: Population) -> Iterator[Mapping[int, int]]:
         """Those that linear approximations favour, the best first. The right one may be missing."""
         from sidelock.attacks.recovery.methods.linear.beam import likely_spaces
         from sidelock.attacks.recovery.methods.linear.scores import Measurements
@@ -93,8 +93,8 @@ class Candidates:
         if not (enumerator := self._enumerator(plan.variables)):
             return
         measured = {
-            window: Measurements(window, population.deduced(self._branch, piece.batch))
-            for window, piece in plan.pieces.items()
+            window: Measurements(window, population.deduced(self._branch, subcircuit.batch))
+            for window, subcircuit in plan.subcircuits.items()
         }
         seen = set()
         for space in likely_spaces(plan, measured, self._effort):
@@ -106,7 +106,7 @@ class Candidates:
     def _enumerator(self, variables: tuple[int, ...]) -> "Enumerator | None":
         """None where exact values check too little for compiled code to pay."""
         if variables not in self._enumerators:
-            graph, batches = self._branch.situation.graph, self._branch.situation.batches
+            graph, batches = self._branch.knowledge.graph, self._branch.knowledge.batches
             rows = itertools.zip_longest(*(batch.observations for batch in batches))
             each = (Batch(graph.circuit, [o]) for row in rows for o in row if o)
             first = itertools.islice(each, _COMPILED_OBSERVATIONS)

@@ -1,4 +1,4 @@
-"""A piece with its linear nodes multiplied out, so that only its tables are left.
+"""A subcircuit with its linear nodes multiplied out, so that only its tables are left.
 
 Every signal is then a form: an XOR of atoms, held as a bit mask. From the lowest bit up, the
 atoms are unknown data that no node drives, the outputs of each table, the key variables, the
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, reduce
 from operator import xor
 
-from sidelock.attacks.recovery.planning.subcircuits import Piece
+from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.cnf_gen.circuit.deduce import AND_TABLE, Deduction
 from sidelock.cnf_gen.circuit.nodes import Affine, And, Lookup, Node, Xor
 from sidelock.cnf_gen.circuit.table import Table, eliminate, set_bits
@@ -38,19 +38,21 @@ class OpenTable:
 class Linearised:
     """`order` sorts the tables, given a table's round and whether it is outer.
 
-    `key_variables` includes all of the piece's, and fixes their order among the atoms.
+    `key_variables` includes all of the subcircuit's, and fixes their order among the atoms.
     """
 
     def __init__(
         self,
-        piece: Piece,
+        subcircuit: Subcircuit,
         deduction: Deduction,
         key_variables: Sequence[int],
         order: Callable[[int, bool], int],
     ) -> None:
         graph, known = deduction.graph, deduction.known
-        nodes = [graph.nodes[index] for index in sorted(piece.nodes)]
-        variables = sorted({v for index in piece.nodes for v in graph.variables_of[index]} - {0})
+        nodes = [graph.nodes[index] for index in sorted(subcircuit.nodes)]
+        variables = sorted(
+            {v for index in subcircuit.nodes for v in graph.variables_of[index]} - {0}
+        )
         self.known_variables = [variable for variable in variables if known[variable]]
         plain = {0, *key_variables, *self.known_variables}
         driven = {variable for node in nodes for variable in node.outputs}

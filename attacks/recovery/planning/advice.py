@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sidelock.attacks.recovery.planning.knowledge import Situation
+from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.planning.planner import (
     EASY,
     EXHAUSTIVE,
@@ -25,7 +25,7 @@ _MOST_WIRES = 4
 _UNITS = (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60))
 
 
-def advice_for(root: Situation) -> Iterator[Json]:
+def advice_for(root: Knowledge) -> Iterator[Json]:
     """The quickest to work out come first."""
     stuck = estimate(root, EXHAUSTIVE, EASY).end
     if not stuck.is_complete:
@@ -33,7 +33,7 @@ def advice_for(root: Situation) -> Iterator[Json]:
             yield from advise(root, stuck)
 
 
-def _time(_: Situation, stuck: Situation) -> Iterator[Json]:
+def _time(_: Knowledge, stuck: Knowledge) -> Iterator[Json]:
     if move := enumeration(stuck, _MOST_KEYS_LOG2):
         gates = sum(
             len(node.table.gates[0]) if isinstance(node, Lookup) else len(node.inputs) - 1
@@ -48,15 +48,15 @@ def _time(_: Situation, stuck: Situation) -> Iterator[Json]:
         yield {"needs": "time", "keys_log2": round(move.work_log2, 1), "text": text}
 
 
-def _wires(root: Situation, stuck: Situation) -> Iterator[Json]:
+def _wires(root: Knowledge, stuck: Knowledge) -> Iterator[Json]:
     """Add each state word that takes the attack further, until it is through."""
     circuit, first, names = root.graph.circuit, root.batches[0], list[str]()
 
-    def reach(wires: list[str]) -> Situation:
+    def reach(wires: list[str]) -> Knowledge:
         blank = {name: exact(0, len(circuit.wires[name])) for name in wires}
         seen = replace(first.observations[0], wires={**first.observations[0].wires, **blank})
         batches = [Batch(circuit, [seen] * len(first.observations)), *root.batches[1:]]
-        return estimate(Situation(root.graph, batches), EXHAUSTIVE, EASY).end
+        return estimate(Knowledge(root.graph, batches), EXHAUSTIVE, EASY).end
 
     for name in {circuit.wires[name]: name for name in circuit.state_wires}.values():
         if all(stuck.deductions[0].known[literal >> 1] for literal in circuit.wires[name]):
@@ -70,13 +70,13 @@ def _wires(root: Situation, stuck: Situation) -> Iterator[Json]:
             return
 
 
-def _observations(root: Situation, _: Situation) -> Iterator[Json]:
+def _observations(root: Knowledge, _: Knowledge) -> Iterator[Json]:
     if wanted := observations_needed(root):
         text = f"More observations of the same wires: about {wanted:,}."
         yield {"needs": "observations", "observations": wanted, "text": text}
 
 
-def observations_needed(root: Situation) -> int | None:
+def observations_needed(root: Knowledge) -> int | None:
     """About how many would take the attack past the point where it sticks."""
     stuck, have = estimate(root, EXHAUSTIVE, EASY).end, max(root.totals)
     if stuck.is_complete:
@@ -84,16 +84,16 @@ def observations_needed(root: Situation) -> int | None:
     return _enough_to_solve(root, stuck, have) or _enough_to_count(stuck, have)
 
 
-def _enough_to_solve(root: Situation, stuck: Situation, have: int) -> int | None:
+def _enough_to_solve(root: Knowledge, stuck: Knowledge, have: int) -> int | None:
     for count in (count for count in _FEW_OBSERVATIONS if count > have):
         batches = [Batch(root.graph.circuit, [b.observations[0]] * count) for b in root.batches]
-        later = estimate(Situation(root.graph, batches), EXHAUSTIVE, EASY).end
+        later = estimate(Knowledge(root.graph, batches), EXHAUSTIVE, EASY).end
         if later.key_bits_known > stuck.key_bits_known:
             return count
     return None
 
 
-def _enough_to_count(stuck: Situation, have: int) -> int | None:
+def _enough_to_count(stuck: Knowledge, have: int) -> int | None:
     if not any(map(stuck.is_narrow, stuck.graph.segments)):
         return None
     from sidelock.attacks.recovery.methods.linear.plan import best_plan

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from sidelock.attacks.recovery.planning.subcircuits import Piece, novelty
+from sidelock.attacks.recovery.planning.subcircuits import Subcircuit, novelty
 from sidelock.attacks.recovery.planning.windows import Windows
 from sidelock.cnf_gen.circuit.deduce import Deduction
 from sidelock.cnf_gen.circuit.graph import Graph, components
@@ -15,10 +15,10 @@ WORD_BITS = 64
 
 
 @dataclass(frozen=True, eq=False)
-class Cluster:
-    """Pieces that share key bits, with the part of the key schedule that joins them."""
+class Component:
+    """Subcircuits that share key bits, with the part of the key schedule that joins them."""
 
-    pieces: tuple[Piece, ...]
+    subcircuits: tuple[Subcircuit, ...]
     key_nodes: tuple[int, ...]
     variables: tuple[int, ...]
     """The unknown key-side variables, which a solution assigns."""
@@ -38,10 +38,10 @@ class Cluster:
 
     @property
     def hardness(self) -> float:
-        return max((piece.hardness for piece in self.pieces), default=0.0)
+        return max((subcircuit.hardness for subcircuit in self.subcircuits), default=0.0)
 
 
-class Situation:
+class Knowledge:
     """Batches of observations, and the key-side variables that are known.
 
     What one batch tells about the key is passed on to the others until nothing more follows.
@@ -53,7 +53,7 @@ class Situation:
         self,
         graph: Graph,
         batches: Sequence[Batch],
-        earlier: "Situation | None" = None,
+        earlier: "Knowledge | None" = None,
         assigned: Sequence[int] = (),
         totals: Sequence[int] = (),
     ) -> None:
@@ -67,7 +67,7 @@ class Situation:
             earlier.deductions[:] if earlier else [Deduction(graph) for _ in batches]
         )
         self.passes: list[tuple[int, Deduction, Deduction]] = []
-        self._later: dict[tuple[int, ...], Situation] = {}
+        self._later: dict[tuple[int, ...], Knowledge] = {}
         shared, stale = list(assigned), list(range(len(batches)))
         while stale:
             at = stale.pop(0)
@@ -81,10 +81,10 @@ class Situation:
                 shared += news
                 stale = [other for other in range(len(batches)) if other != at]
 
-    def after(self, variables: tuple[int, ...]) -> "Situation":
-        """The situation once these key-side variables are known too."""
+    def after(self, variables: tuple[int, ...]) -> "Knowledge":
+        """The knowledge once these key-side variables are known too."""
         if variables not in self._later:
-            self._later[variables] = Situation(self.graph, self.batches, self, variables)
+            self._later[variables] = Knowledge(self.graph, self.batches, self, variables)
         return self._later[variables]
 
     @cached_property
@@ -124,36 +124,40 @@ class Situation:
             for step in after.steps[len(before.steps) :]
         )
 
-    def clusters(self, pieces: Sequence[Piece]) -> list[Cluster]:
+    def components(self, subcircuits: Sequence[Subcircuit]) -> list[Component]:
         graph, known = self.graph, self.schedule.known
         pinned = known[:]
-        for piece in pieces:
-            for variable in piece.key_variables:
+        for subcircuit in subcircuits:
+            for variable in subcircuit.key_variables:
                 pinned[variable] = 1
         nodes = graph.peel(self.open_key_nodes, pinned)
-        unknown = [piece.key_variables for piece in pieces]
+        unknown = [subcircuit.key_variables for subcircuit in subcircuits]
         unknown += [frozenset(v for v in graph.variables_of[i] if not known[v]) for i in nodes]
-        clusters = []
+        found = []
         for members in components(unknown):
-            own = tuple(pieces[at] for at in members if at < len(pieces))
-            key_nodes = tuple(nodes[at - len(pieces)] for at in members if at >= len(pieces))
+            own = tuple(subcircuits[at] for at in members if at < len(subcircuits))
+            key_nodes = tuple(
+                nodes[at - len(subcircuits)] for at in members if at >= len(subcircuits)
+            )
             variables = tuple(sorted({variable for at in members for variable in unknown[at]}))
             equations = sum(len(graph.nodes[index].outputs) for index in key_nodes)
             news = zip(own, novelty(own), strict=True)
             information = sum(len(self.batches[p.batch].observations) * bits for p, bits in news)
-            clusters.append(
-                Cluster(own, key_nodes, variables, len(variables) - equations, information)
+            components.append(
+                Component(own, key_nodes, variables, len(variables) - equations, information)
             )
-        return clusters
+        return components
 
     @cached_property
     def open_key_nodes(self) -> list[int]:
         return [index for index in self.graph.key_nodes if not self.schedule.resolved[index]]
 
     @cached_property
-    def whole(self) -> list[Cluster]:
-        """Clusters that leave out nothing of these batches."""
-        return self.clusters([piece for window in self.windows for piece in window.whole])
+    def whole(self) -> list[Component]:
+        """Components that leave out nothing of these batches."""
+        return self.components(
+            [subcircuit for window in self.windows for subcircuit in window.whole]
+        )
 
 
 @lru_cache(maxsize=64)

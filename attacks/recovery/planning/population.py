@@ -61,5 +61,5 @@ class Population:
             values = [0] * self._evidence.circuit.variables
             for variable, bits in ({v: b * ones for v, b in branch.key.items()} | slices).items():
                 values[variable] = bits
-            run_steps(branch.situation.deductions[batch].steps, values, ones)
+            run_steps(branch.knowledge.deductions[batch].steps, values, ones)
             yield values, ones

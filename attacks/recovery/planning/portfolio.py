@@ -13,7 +13,7 @@ from sidelock.attacks.recovery.methods.likelihood.beam import Beam
 from sidelock.attacks.recovery.methods.likelihood.clues import Clues, gather_clues
 from sidelock.attacks.recovery.methods.likelihood.guesses import open_bits
 from sidelock.attacks.recovery.methods.likelihood.hints import hints
-from sidelock.attacks.recovery.methods.likelihood.plan import Plan
+from sidelock.attacks.recovery.methods.likelihood.plan import JoinPlan
 from sidelock.attacks.recovery.search import Search, Stage
 from sidelock.attacks.recovery.verdict.check import Checker, Key
 from sidelock.attacks.recovery.verdict.fit import Meter, Raised, noisy_values
@@ -127,7 +127,7 @@ class Portfolio:
                 planned = clues
                 if with_hints and (clues := self._hinted(clues, known)) is planned:
                     return
-                plan = Plan(self._graph, clues, known, choice)
+                plan = JoinPlan(self._graph, clues, known, choice)
             keeps_all = plan.hard_information >= plan.free_bits or not self.meter.noisy_bits
             self.may_prove |= keeps_all
             keeps_all &= not with_hints
@@ -145,7 +145,7 @@ class Portfolio:
                 return
             turn += 1
 
-    def _are_countless(self, plan: Plan, shortlist: Shortlist) -> bool:
+    def _are_countless(self, plan: JoinPlan, shortlist: Shortlist) -> bool:
         """Whether so many keys fit alike that a wider beam would only fill memory with them."""
         is_weak = plan.free_bits - plan.hard_information > _COUNTED_BITS
         return is_weak and len(shortlist.keys) > 1 and not self.meter.noisy_bits
@@ -156,7 +156,7 @@ class Portfolio:
         schedule = replace(schedule, clues=schedule.clues + found)
         return replace(clues, groups=[schedule, *groups]) if found else clues
 
-    def _checked(self, plan: Plan, beam: Beam, most: int, raised: Raised) -> Shortlist:
+    def _checked(self, plan: JoinPlan, beam: Beam, most: int, raised: Raised) -> Shortlist:
         """The beam's best keys, less those that the rest of the evidence rules out."""
         keys, shares, rest = beam.best(min(most, 1 << 16))
         kept: list[tuple[Key, float]] = []

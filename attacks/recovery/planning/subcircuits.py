@@ -21,11 +21,11 @@ class OpenChoice(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Piece:
+class Subcircuit:
     """Nodes and one_of values that unknown data joins into one constraint on the key."""
 
     batch: int
-    """Which of a situation's batches it belongs to."""
+    """Which of a knowledge's batches it belongs to."""
     nodes: frozenset[int]
     choices: frozenset[int]
     key_variables: frozenset[int]
@@ -42,28 +42,32 @@ class Piece:
     def span(self) -> int:
         return self.rounds[1] - self.rounds[0] + 1
 
-    def contains(self, other: "Piece") -> bool:
+    def contains(self, other: "Subcircuit") -> bool:
         same_batch = self.batch == other.batch
         return same_batch and other.nodes <= self.nodes and other.choices <= self.choices
 
 
-def novelty(pieces: Sequence[Piece]) -> list[float]:
-    """Each piece's information, less that of the earlier ones inside it."""
+def novelty(subcircuits: Sequence[Subcircuit]) -> list[float]:
+    """Each subcircuit's information, less that of the earlier ones inside it."""
     news: list[float] = []
-    for piece in pieces:
-        inside = (bits for inner, bits in zip(pieces, news, strict=False) if piece.contains(inner))
-        news.append(max(0.0, piece.information - sum(inside)))
+    for subcircuit in subcircuits:
+        inside = (
+            bits
+            for inner, bits in zip(subcircuits, news, strict=False)
+            if subcircuit.contains(inner)
+        )
+        news.append(max(0.0, subcircuit.information - sum(inside)))
     return news
 
 
 @lru_cache(maxsize=1024)
-def window_pieces(
+def window_subcircuits(
     graph: Graph,
     batch: int,
     window: tuple[tuple[int, frozenset[int]], ...],
     choices: tuple[OpenChoice, ...],
-) -> list[Piece]:
-    """The pieces of a window, which is given as its rounds with the known variables of each."""
+) -> list[Subcircuit]:
+    """The subcircuits of a window, given as its rounds with the known variables of each."""
     known = {0}.union(*(variables for _, variables in window))
     pinned = graph.key_side[:]
     for variable in known.union(*(choice.variables for choice in choices)):
@@ -72,7 +76,7 @@ def window_pieces(
     nodes = graph.peel((i for i in inside if not known.issuperset(graph.variables_of[i])), pinned)
     unknown = [tuple(v for v in graph.variables_of[index] if v not in known) for index in nodes]
     unknown += (choice.variables for choice in choices)
-    pieces = []
+    subcircuits = []
     for members in components([[v for v in item if not graph.key_side[v]] for item in unknown]):
         if not (variables := {variable for at in members for variable in unknown[at]}):
             continue
@@ -83,8 +87,8 @@ def window_pieces(
         equations += sum(max(0.0, len(c.variables) - math.log2(c.options)) for c in chosen.values())
         information = equations - len(variables - key_variables)
         rounds = [graph.nodes[index].round for index in own] or [0]
-        pieces.append(
-            Piece(
+        subcircuits.append(
+            Subcircuit(
                 batch,
                 frozenset(own),
                 frozenset(chosen),
@@ -94,7 +98,7 @@ def window_pieces(
                 _unreached_bits(graph, own, pinned) / information if information > 0 else math.inf,
             )
         )
-    return pieces
+    return subcircuits
 
 
 def _unreached_bits(graph: Graph, nodes: list[int], pinned: bytearray) -> int:

@@ -3,7 +3,12 @@
 from collections.abc import Iterable
 from functools import cached_property
 
-from sidelock.attacks.recovery.planning.subcircuits import OpenChoice, Piece, novelty, window_pieces
+from sidelock.attacks.recovery.planning.subcircuits import (
+    OpenChoice,
+    Subcircuit,
+    novelty,
+    window_subcircuits,
+)
 from sidelock.cnf_gen.circuit.deduce import Deduction
 from sidelock.cnf_gen.evidence import Batch, masked
 
@@ -24,7 +29,7 @@ class Windows:
             for word, values in batch.choices
         )
         self._known_by_round: dict[int, frozenset[int]] = {}
-        self._by_span: list[list[Piece]] = []
+        self._by_span: list[list[Subcircuit]] = []
 
     @cached_property
     def _anchors(self) -> list[int]:
@@ -34,30 +39,32 @@ class Windows:
         nodes = {i for v in data if not graph.key_side[v] for i in graph.touching[v]}
         return sorted({graph.nodes[index].round for index in nodes if not resolved[index]})
 
-    def of_span(self, span: int) -> list[Piece]:
-        """The pieces that take this many rounds, and that easier ones do not cover."""
+    def of_span(self, span: int) -> list[Subcircuit]:
+        """The subcircuits that take this many rounds, and that easier ones do not cover."""
         while len(self._by_span) <= span:
             length = len(self._by_span)
             starts = [first for first in self._anchors if first + length - 1 in self._anchors]
             windows = [range(first, first + length) for first in starts] if length else [range(0)]
-            found = (piece for window in windows for piece in self._pieces(window))
-            self._by_span.append([piece for piece in found if self._is_news(piece)])
+            found = (subcircuit for window in windows for subcircuit in self._subcircuits(window))
+            self._by_span.append([subcircuit for subcircuit in found if self._is_news(subcircuit)])
         return self._by_span[span]
 
-    def _is_news(self, piece: Piece) -> bool:
-        shorter = (inner for pieces in self._by_span for inner in pieces)
-        easier = [p for p in shorter if p.hardness <= piece.hardness and piece.contains(p)]
-        return bool(piece.key_variables) and novelty([*easier, piece])[-1] > 0.01
+    def _is_news(self, subcircuit: Subcircuit) -> bool:
+        shorter = (inner for subcircuits in self._by_span for inner in subcircuits)
+        easier = [
+            p for p in shorter if p.hardness <= subcircuit.hardness and subcircuit.contains(p)
+        ]
+        return bool(subcircuit.key_variables) and novelty([*easier, subcircuit])[-1] > 0.01
 
     @cached_property
-    def whole(self) -> list[Piece]:
-        """Pieces that leave nothing out: a key fits these just if it fits the observation."""
-        return self._pieces(self._graph.rounds)
+    def whole(self) -> list[Subcircuit]:
+        """Subcircuits that leave nothing out: a key fits these just if it fits the observation."""
+        return self._subcircuits(self._graph.rounds)
 
-    def _pieces(self, rounds: Iterable[int]) -> list[Piece]:
+    def _subcircuits(self, rounds: Iterable[int]) -> list[Subcircuit]:
         for number in rounds:
             if number not in self._known_by_round:
                 variables = self._graph.round_variables.get(number, frozenset())
                 self._known_by_round[number] = variables & self._known
         window = tuple((number, self._known_by_round[number]) for number in rounds)
-        return window_pieces(self._graph, self._position, window, self._choices)
+        return window_subcircuits(self._graph, self._position, window, self._choices)

@@ -1,12 +1,12 @@
-"""Counting the keys that fit without listing them: independent clusters multiply."""
+"""Counting the keys that fit without listing them: independent components multiply."""
 
 import itertools
 from dataclasses import dataclass
 
 from sidelock.attacks.recovery.branch import Branch, open_branch
 from sidelock.attacks.recovery.effort import Effort, OutOfEffortError
-from sidelock.attacks.recovery.methods.sat import ClusterSolver
-from sidelock.attacks.recovery.planning.knowledge import Cluster
+from sidelock.attacks.recovery.methods.sat import ComponentSolver
+from sidelock.attacks.recovery.planning.knowledge import Component
 from sidelock.attacks.recovery.planning.planner import BORDERLINE
 from sidelock.attacks.recovery.search import Search, common_bits
 from sidelock.attacks.recovery.verdict.check import Key
@@ -30,38 +30,38 @@ def take_census(evidence: Evidence, search: Search, key: Key, effort: Effort) ->
     """`key` is one that fits."""
     root = search.root
     assert root
-    situation, graph = root.situation, root.situation.graph
-    clusters = [cluster for cluster in situation.whole if cluster.variables]
-    # Every solution of the clusters extends to equally many keys (see Graph.peel).
-    unknown = sum(graph.key_side) - sum(situation.schedule.known)
-    equations = sum(len(graph.nodes[index].outputs) for index in situation.open_key_nodes)
-    free_bits = unknown - equations - sum(cluster.freedom for cluster in clusters)
+    knowledge, graph = root.knowledge, root.knowledge.graph
+    components = [component for component in knowledge.whole if component.variables]
+    # Every solution of the components extends to equally many keys (see Graph.peel).
+    unknown = sum(graph.key_side) - sum(knowledge.schedule.known)
+    equations = sum(len(graph.nodes[index].outputs) for index in knowledge.open_key_nodes)
+    free_bits = unknown - equations - sum(component.freedom for component in components)
     is_sound = search.sample.has_every_pattern and not any(o.link for o in evidence.observations)
     count, is_exact, fixed = 1 << free_bits, True, dict[int, int]()
-    for cluster in sorted(clusters, key=lambda cluster: cluster.freedom):
-        solutions, is_all, common = _survey(root, cluster, search, key, effort)
+    for component in sorted(components, key=lambda component: component.freedom):
+        solutions, is_all, common = _survey(root, component, search, key, effort)
         count *= max(1, solutions)
         is_exact &= is_all
         fixed |= common
-    branch = open_branch(situation.after(tuple(fixed)), root, fixed, set())
+    branch = open_branch(knowledge.after(tuple(fixed)), root, fixed, set())
     assert branch, "bits that every solution shares contradict a key that fits"
-    expected = free_bits + sum(max(0.0, cluster.surplus) for cluster in clusters)
+    expected = free_bits + sum(max(0.0, component.surplus) for component in components)
     return Census(count if is_sound else 1, is_sound and is_exact, dict(branch.key), expected)
 
 
 def _survey(
-    root: Branch, cluster: Cluster, search: Search, key: Key, effort: Effort
+    root: Branch, component: Component, search: Search, key: Key, effort: Effort
 ) -> tuple[int, bool, dict[int, int]]:
-    """A number of the cluster's solutions, whether that is all, and the bits they all share."""
-    if cluster.hardness > BORDERLINE and cluster.surplus <= 0:
+    """A number of the component's solutions, whether that is all, and the bits they all share."""
+    if component.hardness > BORDERLINE and component.surplus <= 0:
         return 1, False, {}  # few solutions, which the search lists far sooner
 
     def fits(bits: tuple[bool, ...]) -> bool:
         effort.check()
-        changed = dict(zip(cluster.variables, map(int, bits), strict=True))
+        changed = dict(zip(component.variables, map(int, bits), strict=True))
         return not search.checker.objection({**key, **changed})
 
-    solver = ClusterSolver(root, cluster, effort, set())
+    solver = ComponentSolver(root, component, effort, set())
     solver.encode_more(1 << 20)
     is_complete = search.sample.has_every_observation and solver.has_every_observation
     found: list[tuple[bool, ...]] = []
@@ -72,15 +72,15 @@ def _survey(
             found.append(bits)
             count += is_complete
         if len(found) < _LISTED_SOLUTIONS:
-            fixed, is_all = common_bits([(cluster.variables, found)]), is_complete
-            if not is_complete and all(variable in key for variable in cluster.variables):
+            fixed, is_all = common_bits([(component.variables, found)]), is_complete
+            if not is_complete and all(variable in key for variable in component.variables):
                 confirmed = [bits for bits in found if fits(bits)]
                 # Under a key schedule, a rejected solution might fit if other key bits moved too.
-                is_all = len(confirmed) == len(found) or not root.situation.open_key_nodes
+                is_all = len(confirmed) == len(found) or not root.knowledge.open_key_nodes
                 count = len(confirmed)
-                fixed = common_bits([(cluster.variables, confirmed if is_all else found)])
+                fixed = common_bits([(component.variables, confirmed if is_all else found)])
         else:
-            for position, variable in enumerate(cluster.variables):
+            for position, variable in enumerate(component.variables):
                 if all(bits[position] == found[0][position] for bits in found):
                     if other := solver.can_differ(position, found[0][position]):
                         found.append(other)

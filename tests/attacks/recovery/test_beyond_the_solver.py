@@ -15,7 +15,7 @@ from sidelock.attacks.recovery.methods.filtering.plan import plan_for
 from sidelock.attacks.recovery.methods.linear.plan import best_plan
 from sidelock.attacks.recovery.methods.linear.trails import correlations
 from sidelock.attacks.recovery.methods.linearised import summed
-from sidelock.attacks.recovery.methods.sat import ClusterSolver
+from sidelock.attacks.recovery.methods.sat import ComponentSolver
 from sidelock.attacks.recovery.planning.advice import advice_for
 from sidelock.attacks.recovery.planning.planner import promising_move
 from sidelock.attacks.recovery.planning.population import Population
@@ -51,9 +51,9 @@ def test_four_rounds_fall_to_filtering_anywhere(first):
 def test_the_filter_loses_no_solution_that_the_solver_finds():
     evidence, _ = leaked("des", "L7 R7 L11 R11 K7[0:5]", 1, without=["plaintext", "ciphertext"])
     root = Search(evidence, EFFORT, 0).root
-    cluster = max(root.situation.whole, key=lambda cluster: cluster.freedom)
-    filtered = list(Guesser(root, plan_for(root.situation, cluster), EFFORT, set()).solutions())
-    solved = set(ClusterSolver(root, cluster, EFFORT, set()).solutions())
+    component = max(root.knowledge.whole, key=lambda component: component.freedom)
+    filtered = list(Guesser(root, plan_for(root.knowledge, component), EFFORT, set()).solutions())
+    solved = set(ComponentSolver(root, component, EFFORT, set()).solutions())
     assert solved
     assert sorted(filtered) == sorted(solved)
 
@@ -77,8 +77,8 @@ def test_the_correlation_table_agrees_with_counting():
 def test_approximations_hold_as_often_as_forecast():
     evidence, key = leaked("des", "L6 R6", 256)
     root = Search(evidence, EFFORT, 0).root
-    plan, bits = best_plan(root.situation), key_bits(evidence.circuit, key)
-    ones = root.situation.batches[0].ones
+    plan, bits = best_plan(root.knowledge), key_bits(evidence.circuit, key)
+    ones = root.knowledge.batches[0].ones
     secret = [bits[variable] * ones for variable in plan.variables]
     errors = []
     for approximation, _, _ in plan.weighted[:60]:
@@ -144,7 +144,7 @@ def test_compiled_code_keeps_just_the_keys_that_simulation_does(cipher, threads)
 
 def test_one_observation_of_l16_is_enumerated():
     evidence, key = leaked("des", "L16", 1)
-    assert promising_move(Search(evidence, EFFORT, 0).root.situation).work_log2 == 24
+    assert promising_move(Search(evidence, EFFORT, 0).root.knowledge).work_log2 == 24
     verdict = attack(evidence)
     assert (verdict.key, verdict.uniqueness) == (key, "exhaustion")
 
@@ -152,7 +152,7 @@ def test_one_observation_of_l16_is_enumerated():
 def test_following_the_advice_gives_the_key():
     evidence, _ = leaked("des", "L6 R6", 4)
     root = Search(evidence, EFFORT, 0).root
-    advice = {each["needs"]: each for each in advice_for(root.situation)}
+    advice = {each["needs"]: each for each in advice_for(root.knowledge)}
     assert advice["time"]["keys_log2"] == 56
     more_wires = leaked("des", " ".join(["L6 R6", *advice["wires"]["wires"]]), 4)
     more_observations = leaked("des", "L6 R6", advice["observations"]["observations"])

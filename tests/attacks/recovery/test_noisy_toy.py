@@ -13,7 +13,7 @@ from toy_noise import INNER, flipped, likelihoods, toy_leaks, weighed
 from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.methods.likelihood.beam import Beam
 from sidelock.attacks.recovery.methods.likelihood.clues import gather_clues
-from sidelock.attacks.recovery.methods.likelihood.plan import Plan
+from sidelock.attacks.recovery.methods.likelihood.plan import JoinPlan
 from sidelock.attacks.recovery.recover import recover_key
 from sidelock.attacks.recovery.verdict import inexact as verdicts
 from sidelock.cnf_gen.circuit.graph import graph_of
@@ -147,7 +147,7 @@ def test_a_narrow_beam_misses_no_more_often_than_it_says():
         rng = random.Random(seed)
         blur = partial(flipped, rng, rates=(0.2, 0.2))
         evidence, key = toy_leaks(rng, blur, 4, ["plaintext"], ["f1", "f2", "s4"])
-        plan = Plan(graph_of(CIRCUIT), gather_clues(evidence, 4, {}), {}, 0)
+        plan = JoinPlan(graph_of(CIRCUIT), gather_clues(evidence, 4, {}), {}, 0)
         beam = Beam(plan, 100, 0.0, Effort("cadical"))
         kept = ["".join(map(str, found.values())) for found in beam.best(1024)[0]]
         missed += f"{key:010b}" not in kept

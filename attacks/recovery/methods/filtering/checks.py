@@ -1,4 +1,4 @@
-"""What the inner tables of a cluster can say about a partial key.
+"""What the inner tables of a component can say about a partial key.
 
 Guessing an outer table's key bits gives its output. That reveals some input and output bits of
 the inner tables, and most such patterns belong to no row of the table.
@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.recovery.methods.linearised import Linearised, OpenTable
-from sidelock.attacks.recovery.planning.knowledge import Cluster, Situation
-from sidelock.attacks.recovery.planning.subcircuits import Piece
+from sidelock.attacks.recovery.planning.knowledge import Component, Knowledge
+from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.cnf_gen.circuit.table import Table
 
 MAX_PINS = 12
@@ -42,25 +42,29 @@ def table_key_bits(window: Linearised, table: OpenTable) -> int:
     return bits
 
 
-def find_checks(situation: Situation, cluster: Cluster, pieces: Iterable[Piece]) -> list[Check]:
+def find_checks(
+    knowledge: Knowledge, component: Component, subcircuits: Iterable[Subcircuit]
+) -> list[Check]:
     checks = []
-    for piece in pieces:
-        deduction = situation.deductions[piece.batch]
-        window = Linearised(piece, deduction, cluster.variables, lambda _, is_outer: is_outer)
+    for subcircuit in subcircuits:
+        deduction = knowledge.deductions[subcircuit.batch]
+        window = Linearised(
+            subcircuit, deduction, component.variables, lambda _, is_outer: is_outer
+        )
         if any(t.table.inputs + t.table.outputs > MAX_PINS for t in window.tables):
             continue
         inner = [table for table in window.tables if not table.is_outer]
         hidden = window.free_atoms | sum(table.atoms for table in inner)
         solved = window.solve_for(hidden)
         outer = [(t.atoms, table_key_bits(window, t)) for t in window.tables if t.is_outer]
-        count = min(OBSERVATIONS, len(situation.batches[piece.batch].observations))
+        count = min(OBSERVATIONS, len(knowledge.batches[subcircuit.batch].observations))
         for table in inner:
             outputs = (1 << table.first_atom + at for at in range(table.table.outputs))
             forms = map(solved.reduced, (*table.inputs, *outputs))
             pins = tuple(None if form & hidden else form for form in forms)
             needs = tuple(None if pin is None else _needs(window, outer, pin) for pin in pins)
             if rejected_bits(table.table)[revealed(needs, -1)] > 0:
-                checks.append(Check(piece.batch, count, window, table.table, pins, needs))
+                checks.append(Check(subcircuit.batch, count, window, table.table, pins, needs))
     return checks
 
 

@@ -1,4 +1,4 @@
-"""Carrying out a plan: every assignment of a cluster's key bits that no check rejects."""
+"""Carrying out a plan: every assignment of a component's key bits that no check rejects."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from sidelock.attacks.recovery.methods.filtering.checks import (
     revealed,
     rows_of,
 )
-from sidelock.attacks.recovery.methods.filtering.plan import Plan
+from sidelock.attacks.recovery.methods.filtering.plan import GuessOrder
 from sidelock.attacks.recovery.methods.key_words import Words, spanned, sums_of
 from sidelock.attacks.recovery.methods.linearised import OpenTable, summed
 from sidelock.cnf_gen.circuit.table import set_bits
@@ -46,7 +46,7 @@ class _Test:
 
 
 class Guesser:
-    def __init__(self, branch: Branch, plan: Plan, effort: Effort, used: set[int]) -> None:
+    def __init__(self, branch: Branch, plan: GuessOrder, effort: Effort, used: set[int]) -> None:
         self._branch, self._plan, self._effort = branch, plan, effort
         self._outputs: dict[OpenTable, NDArray[np.intp]] = {}
         self._terms = {check: self._terms_of(check) for check in plan.checks}
@@ -56,7 +56,7 @@ class Guesser:
             self._tests.append(self._new_tests(guessed, guessed | added))
             guessed |= added
         for check in plan.checks:
-            observations = branch.situation.batches[check.batch].observations
+            observations = branch.knowledge.batches[check.batch].observations
             used.update(observation.number for observation in observations[: check.observations])
 
     def _known_values(self, check: Check, forms: tuple[int | None, ...]) -> NDArray[np.intp]:

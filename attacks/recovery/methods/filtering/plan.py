@@ -15,7 +15,7 @@ from sidelock.attacks.recovery.methods.filtering.checks import (
     find_checks,
     rejected_bits,
 )
-from sidelock.attacks.recovery.planning.knowledge import Cluster, Situation
+from sidelock.attacks.recovery.planning.knowledge import Component, Knowledge
 
 _BEAMS = (2, 24)
 _QUICK_WORK_LOG2 = 20  # less than this takes no longer than planning again
@@ -25,7 +25,7 @@ _SETTLED_BITS = 8  # once the survivors are this far below the work done, any go
 
 
 @dataclass(frozen=True)
-class Plan:
+class GuessOrder:
     checks: list[Check]
     steps: tuple[int, ...]
     """The key bits that each step adds."""
@@ -72,16 +72,16 @@ def _promise(masks: int, outputs: int) -> list[float]:
 
 
 @lru_cache(maxsize=16)
-def plan_for(situation: Situation, cluster: Cluster) -> Plan | None:
+def plan_for(knowledge: Knowledge, component: Component) -> GuessOrder | None:
     """None where a solver is the better bet."""
-    size, (first, *others) = len(cluster.variables), cluster.pieces
-    checks = find_checks(situation, cluster, [first])
+    size, (first, *others) = len(component.variables), component.subcircuits
+    checks = find_checks(knowledge, component, [first])
     if others and checks and first.information * checks[0].observations >= 2 * size:
         # One window may well do, and each further one costs as much again to plan with.
         for plan in _search(checks, size, _BEAMS[0]):
             if plan.work_log2 < _QUICK_WORK_LOG2:
                 return plan
-    checks, plans = checks + find_checks(situation, cluster, others), list[Plan]()
+    checks, plans = checks + find_checks(knowledge, component, others), list[GuessOrder]()
     for width in _BEAMS if checks else ():
         plans += _search(checks, size, width)
         if plans and plans[0].work_log2 < _QUICK_WORK_LOG2:
@@ -89,7 +89,7 @@ def plan_for(situation: Situation, cluster: Cluster) -> Plan | None:
     return min(plans, key=lambda plan: plan.work_log2, default=None)
 
 
-def _search(checks: list[Check], size: int, width: int) -> list[Plan]:
+def _search(checks: list[Check], size: int, width: int) -> list[GuessOrder]:
     """A beam search over orders, which compares those that have guessed equally many bits."""
     forecast, groups = _Forecast(checks), _groups(checks, size)
     levels: list[dict[int, _Order]] = [{} for _ in range(size + 1)]
@@ -118,7 +118,7 @@ def _search(checks: list[Check], size: int, width: int) -> list[Plan]:
                     rank - promise / 4, guessed, alive, work, (*order.steps, added)
                 )
     finished = (order for order in levels[-1].values() if order.alive_log2 <= _MOST_LEFT_LOG2)
-    return [Plan(checks, order.steps, math.log2(order.work)) for order in finished]
+    return [GuessOrder(checks, order.steps, math.log2(order.work)) for order in finished]
 
 
 def _groups(checks: Sequence[Check], size: int) -> set[int]:

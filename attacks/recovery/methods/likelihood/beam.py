@@ -17,7 +17,7 @@ import numpy as np
 
 from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.methods.likelihood.clues import Array, chances, entropy
-from sidelock.attacks.recovery.methods.likelihood.plan import Comparison, Plan
+from sidelock.attacks.recovery.methods.likelihood.plan import Comparison, JoinPlan
 from sidelock.attacks.recovery.methods.likelihood.scoring import LANES, Signals, score_pairs
 
 _MOST_KEPT = 1 << 22
@@ -27,7 +27,7 @@ _CONFIDENT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
-class Candidates:
+class PartialKeys:
     """Values of some guesses, a row for each guess and a column for each candidate, best first."""
 
     guesses: tuple[int, ...]
@@ -60,7 +60,7 @@ class Candidates:
         return float(entropy(self.scores))
 
 
-_NOTHING = Candidates((), np.zeros((0, 1), np.uint8), np.zeros(1))
+_NOTHING = PartialKeys((), np.zeros((0, 1), np.uint8), np.zeros(1))
 
 
 class Beam:
@@ -69,10 +69,10 @@ class Beam:
     It also skips the least likely, as long as their share of the likelihood is below `waste`.
     """
 
-    def __init__(self, plan: Plan, width: int, waste: float, effort: Effort) -> None:
+    def __init__(self, plan: JoinPlan, width: int, waste: float, effort: Effort) -> None:
         self._plan, self._width, self._waste, self._effort = plan, width, waste, effort
         self.lists = [
-            Candidates((at,), np.arange(size, dtype=np.uint8)[None], np.zeros(size))
+            PartialKeys((at,), np.arange(size, dtype=np.uint8)[None], np.zeros(size))
             for at, size in enumerate(1 << len(guess) for guess in plan.guesses)
         ]
         self.cut_share = 0.0
@@ -120,7 +120,7 @@ class Beam:
                         agreed[variable] = int(values[0]) >> shift & 1
         return agreed
 
-    def _next_join(self, pending: Sequence[Comparison]) -> list[Candidates]:
+    def _next_join(self, pending: Sequence[Comparison]) -> list[PartialKeys]:
         """The lists whose join is cheap, and grows least beyond the longest of them."""
         information: dict[int, float] = {}
         for comparison in pending:
@@ -144,7 +144,7 @@ class Beam:
         self.cut_share += share
         self.is_complete &= not is_cut
 
-    def _join(self, parts: list[Candidates], comparisons: list[Comparison]) -> Candidates:
+    def _join(self, parts: list[PartialKeys], comparisons: list[Comparison]) -> PartialKeys:
         sides = [_NOTHING, _NOTHING]
         for part in sorted(parts, key=len, reverse=True):
             side = sides.pop(0 if len(sides[0]) <= len(sides[1]) else 1)
@@ -180,16 +180,16 @@ class Beam:
 
 
 def _paired(
-    left: Candidates, right: Candidates, rows: Array, columns: Array, scores: Array
-) -> Candidates:
+    left: PartialKeys, right: PartialKeys, rows: Array, columns: Array, scores: Array
+) -> PartialKeys:
     order = np.argsort(-scores)
     values = np.vstack([left.values.take(rows[order], 1), right.values.take(columns[order], 1)])
-    return Candidates(left.guesses + right.guesses, values, scores[order])
+    return PartialKeys(left.guesses + right.guesses, values, scores[order])
 
 
 def _combine(
-    left: Candidates, right: Candidates, width: int, waste: float
-) -> tuple[Candidates, float]:
+    left: PartialKeys, right: PartialKeys, width: int, waste: float
+) -> tuple[PartialKeys, float]:
     """The likeliest pairs, and the share of the likelihood that the others have."""
     if left is _NOTHING and len(right) <= width:
         return right, 0.0
@@ -201,7 +201,7 @@ def _combine(
     return pairs, _share_beyond(left, right, lengths)
 
 
-def _staircase(left: Candidates, right: Candidates, width: int, waste: float) -> Array:
+def _staircase(left: PartialKeys, right: PartialKeys, width: int, waste: float) -> Array:
     """How many of the right's to pair with each of the left's, for the likeliest pairs."""
     if len(left) * len(right) <= (min(width, _ALWAYS_WHOLE) if waste else width):
         return np.full(len(left), len(right))
@@ -221,7 +221,7 @@ def _staircase(left: Candidates, right: Candidates, width: int, waste: float) ->
     return within(high) if within(high).sum() <= width else within(low)
 
 
-def _share_beyond(left: Candidates, right: Candidates, lengths: Array) -> float:
+def _share_beyond(left: PartialKeys, right: PartialKeys, lengths: Array) -> float:
     return float(np.sum(left.shares * right.tails[lengths]))
 
 

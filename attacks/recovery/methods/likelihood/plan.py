@@ -25,7 +25,7 @@ class Comparison:
     information: float
 
 
-class Plan:
+class JoinPlan:
     """`known` holds key-side bits, with all that follows from them in the key schedule.
 
     Each `choice` from 0 goes about the guessing in another way.

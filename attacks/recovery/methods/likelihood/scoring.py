@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from sidelock.attacks.recovery.methods.likelihood.clues import Array, Clue, weights_of
-from sidelock.attacks.recovery.methods.likelihood.plan import Comparison, Plan
+from sidelock.attacks.recovery.methods.likelihood.plan import Comparison, JoinPlan
 from sidelock.cnf_gen.circuit.deduce import Step
 from sidelock.cnf_gen.circuit.nodes import Word
 from sidelock.cnf_gen.circuit.table import Table
@@ -28,7 +28,9 @@ def _entries(table: Table) -> Array:
 class Signals:
     """The values of a group's variables, computed when first asked for."""
 
-    def __init__(self, plan: Plan, group: int, rows: slice, guessed: Mapping[int, Array]) -> None:
+    def __init__(
+        self, plan: JoinPlan, group: int, rows: slice, guessed: Mapping[int, Array]
+    ) -> None:
         """`guessed` has the values of some guesses, by their position in the plan."""
         self._plan, self._recipes, self._rows = plan, plan.recipes[group], rows
         self._data = plan.groups[group].known
@@ -97,7 +99,7 @@ class Signals:
 
 
 def score_pairs(
-    plan: Plan,
+    plan: JoinPlan,
     comparisons: Sequence[Comparison],
     guessed: Mapping[int, Array],
     shape: tuple[int, int],

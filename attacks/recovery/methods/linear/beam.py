@@ -12,7 +12,7 @@ from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.methods.enumeration.space import Rows
 from sidelock.attacks.recovery.methods.key_words import Words, spanned
 from sidelock.attacks.recovery.methods.linear.kernels import Array
-from sidelock.attacks.recovery.methods.linear.plan import Plan, Step
+from sidelock.attacks.recovery.methods.linear.plan import Extension, LinearPlan
 from sidelock.attacks.recovery.methods.linear.scores import Measurements, Scorer, scorers_for
 from sidelock.attacks.recovery.methods.linearised import Linearised
 from sidelock.cnf_gen.circuit.table import eliminate, set_bits
@@ -26,7 +26,7 @@ _CHILDREN = 1 << 16
 
 
 def likely_spaces(
-    plan: Plan, measured: Mapping[Linearised, Measurements], effort: Effort
+    plan: LinearPlan, measured: Mapping[Linearised, Measurements], effort: Effort
 ) -> Iterator[list[Rows]]:
     """Ever larger spaces of keys. They overlap, and need not hold the right one.
 
@@ -44,7 +44,7 @@ def likely_spaces(
 class _Beam:
     def __init__(
         self,
-        steps: Sequence[Step],
+        steps: Sequence[Extension],
         size: int,
         measured: Mapping[Linearised, Measurements],
         effort: Effort,

@@ -19,8 +19,8 @@ from sidelock.attacks.recovery.methods.linear.trails import (
     TrailSearch,
 )
 from sidelock.attacks.recovery.methods.linearised import Linearised, OpenTable
-from sidelock.attacks.recovery.planning.knowledge import Situation
-from sidelock.attacks.recovery.planning.subcircuits import Piece
+from sidelock.attacks.recovery.planning.knowledge import Knowledge
+from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.cnf_gen.circuit.deduce import Deduction
 
 TABULATED_BITS = 12
@@ -39,13 +39,13 @@ _ENUMERATED_BITS = 10
 _MOST_TABULATED = 1 << 31  # approximations times observations
 _TRUSTED_SHARE = 0.3  # of an approximation's information, since wrong subkeys mimic the right one
 _AMPLE_WORK_LOG2 = 20
-_KEPT_PIECES = 64
+_KEPT_SUBCIRCUITS = 64
 
 _found: dict[object, list[Approximation]] = {}
 
 
 @dataclass(frozen=True)
-class Step:
+class Extension:
     sums: tuple[int, ...]
     """Masks of the key variables, independent of all earlier ones."""
     approximations: tuple[Approximation, ...]
@@ -61,18 +61,18 @@ class Step:
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class LinearPlan:
     variables: tuple[int, ...]
-    pieces: dict[Linearised, Piece]
+    subcircuits: dict[Linearised, Subcircuit]
     weighted: list[tuple[Approximation, float, float]]
     """Approximations with their information and cost, the best value first."""
 
-    def order(self, avoided: int = 0) -> tuple[Step, ...]:
+    def order(self, avoided: int = 0) -> tuple[Extension, ...]:
         """Steps that start elsewhere than at these key bits, if they can."""
         return _Ordering(self.weighted).steps(len(self.variables), avoided)
 
     @cached_property
-    def steps(self) -> tuple[Step, ...]:
+    def steps(self) -> tuple[Extension, ...]:
         return self.order()
 
     @cached_property
@@ -90,73 +90,78 @@ def is_tabulated(approximation: Approximation) -> bool:
     return len(outer) <= 2 and sum(table.table.inputs for table, _ in outer) <= TABULATED_BITS
 
 
-def _windows(situation: Situation, segment: frozenset[int]) -> list[Piece]:
-    """The pieces within a segment of the key that no other contains, unless far harder."""
-    pieces = [
-        piece
-        for windows in situation.windows
+def _windows(knowledge: Knowledge, segment: frozenset[int]) -> list[Subcircuit]:
+    """The subcircuits within a segment of the key that no other contains, unless far harder."""
+    subcircuits = [
+        subcircuit
+        for windows in knowledge.windows
         for span in range(_MAX_SPAN + 1)
-        for piece in windows.of_span(span)
-        if piece.nodes and piece.key_variables <= segment
+        for subcircuit in windows.of_span(span)
+        if subcircuit.nodes and subcircuit.key_variables <= segment
     ]
-    easiest = min((piece.hardness for piece in pieces), default=0.0)
-    near = [piece for piece in pieces if piece.hardness <= max(easiest + 1, 2)]
+    easiest = min((subcircuit.hardness for subcircuit in subcircuits), default=0.0)
+    near = [subcircuit for subcircuit in subcircuits if subcircuit.hardness <= max(easiest + 1, 2)]
     return [p for p in near if not any(other is not p and other.contains(p) for other in near)]
 
 
-def best_plan(situation: Situation, scale: int = 1) -> Plan | None:
+def best_plan(knowledge: Knowledge, scale: int = 1) -> LinearPlan | None:
     """For any segment of the key. `scale` supposes that many times the observations."""
-    segments = filter(situation.is_narrow, situation.graph.segments)
-    plans = (_plan(situation, segment, scale) for segment in segments)
+    segments = filter(knowledge.is_narrow, knowledge.graph.segments)
+    plans = (_plan(knowledge, segment, scale) for segment in segments)
     return min(filter(None, plans), key=lambda plan: plan.work_log2, default=None)
 
 
-def _plan(situation: Situation, segment: frozenset[int], scale: int) -> Plan | None:
+def _plan(knowledge: Knowledge, segment: frozenset[int], scale: int) -> LinearPlan | None:
     """The easiest window alone, if that is enough: planning takes longer than such an attack."""
-    windows = _windows(situation, segment)
+    windows = _windows(knowledge, segment)
     if len(windows) > 1:
-        easiest = min(windows, key=lambda piece: (piece.hardness, -situation.totals[piece.batch]))
-        plan = _plan_over(situation, segment, scale, [easiest])
+        easiest = min(
+            windows,
+            key=lambda subcircuit: (subcircuit.hardness, -knowledge.totals[subcircuit.batch]),
+        )
+        plan = _plan_over(knowledge, segment, scale, [easiest])
         if plan and plan.work_log2 <= _AMPLE_WORK_LOG2:
             return plan
-    return _plan_over(situation, segment, scale, windows)
+    return _plan_over(knowledge, segment, scale, windows)
 
 
 def _plan_over(
-    situation: Situation, segment: frozenset[int], scale: int, windows: list[Piece]
-) -> Plan | None:
-    variables = situation.basis(segment)
+    knowledge: Knowledge, segment: frozenset[int], scale: int, windows: list[Subcircuit]
+) -> LinearPlan | None:
+    variables = knowledge.basis(segment)
     weighted: list[tuple[Approximation, float, float]] = []
-    pieces = {}
-    for piece in windows:
-        count = scale * situation.totals[piece.batch]
-        deduction, cost = situation.deductions[piece.batch], count.bit_length() + _WEAKEST_LOG2
-        for each in _approximations(piece, deduction, variables, cost)[: _MOST_TABULATED // count]:
-            pieces[each.window] = piece
+    subcircuits = {}
+    for subcircuit in windows:
+        count = scale * knowledge.totals[subcircuit.batch]
+        deduction, cost = knowledge.deductions[subcircuit.batch], count.bit_length() + _WEAKEST_LOG2
+        for each in _approximations(subcircuit, deduction, variables, cost)[
+            : _MOST_TABULATED // count
+        ]:
+            subcircuits[each.window] = subcircuit
             used = count if is_tabulated(each) else min(count, COUNTED_OBSERVATIONS)
             look_ups = 1 if is_tabulated(each) else 3 + used / 128
             weighted.append((each, used * each.correlation**2 / math.log(4), look_ups))
     weighted.sort(key=lambda entry: -entry[1] / entry[2])
-    plan = Plan(variables, pieces, weighted)
+    plan = LinearPlan(variables, subcircuits, weighted)
     return plan if weighted and plan.steps else None
 
 
 def _approximations(
-    piece: Piece, deduction: Deduction, variables: tuple[int, ...], most_cost: float
+    subcircuit: Subcircuit, deduction: Deduction, variables: tuple[int, ...], most_cost: float
 ) -> list[Approximation]:
-    """Kept by piece, since many sets of wires share one. The deduction adds nothing to it."""
-    if (memo := (piece, variables, most_cost)) not in _found:
-        if len(_found) >= _KEPT_PIECES:
+    """Kept by subcircuit, since many sets of wires share one. The deduction adds nothing to it."""
+    if (memo := (subcircuit, variables, most_cost)) not in _found:
+        if len(_found) >= _KEPT_SUBCIRCUITS:
             del _found[next(iter(_found))]
-        _found[memo] = _search(piece, deduction, variables, most_cost)
+        _found[memo] = _search(subcircuit, deduction, variables, most_cost)
     return _found[memo]
 
 
 def _search(
-    piece: Piece, deduction: Deduction, variables: tuple[int, ...], most_cost: float
+    subcircuit: Subcircuit, deduction: Deduction, variables: tuple[int, ...], most_cost: float
 ) -> list[Approximation]:
     windows = [
-        Linearised(piece, deduction, variables, order)
+        Linearised(subcircuit, deduction, variables, order)
         for order in (lambda number, _: -number, lambda number, _: number)
     ]
     widths = [max(each.table.inputs, each.table.outputs) for each in windows[0].tables]
@@ -167,7 +172,7 @@ def _search(
 
 
 class _Ordering:
-    """Greedy: each step takes the sums that bring in the most information apiece."""
+    """Greedy: each step takes the sums that bring in the most information asubcircuit."""
 
     def __init__(self, weighted: Sequence[tuple[Approximation, float, float]]) -> None:
         self._approximations = [each for each, _, _ in weighted]
@@ -189,12 +194,12 @@ class _Ordering:
         self._parities = np.array([each.key for each in self._approximations], np.uint64)
         self._waiting = np.ones(len(weighted), bool)
 
-    def steps(self, open_bits: int, avoided: int) -> tuple[Step, ...]:
+    def steps(self, open_bits: int, avoided: int) -> tuple[Extension, ...]:
         def novel(rating: tuple[float, int, tuple[int, ...]]) -> tuple[float, int]:
             gain, smallness, sums = rating
             return gain * 0.8 ** sum(bool(each & avoided) for each in sums), smallness
 
-        steps, unused = list[Step](), self._waiting.copy()
+        steps, unused = list[Extension](), self._waiting.copy()
         while open_bits > _ENUMERATED_BITS:
             rated = map(self._rate, self._moves(_LEADERS * (1 if steps or not avoided else 8)))
             gain, _, sums = max(rated, key=None if steps else novel)
@@ -214,7 +219,7 @@ class _Ordering:
             unused[taken] = False
             chosen = tuple(self._approximations[at] for at in taken)
             cost = (4 + costs[len(taken) - 1]) * 2 ** len(sums)
-            steps.append(Step(sums, chosen, float(bits[len(taken) - 1]), float(cost)))
+            steps.append(Extension(sums, chosen, float(bits[len(taken) - 1]), float(cost)))
         return tuple(steps)
 
     def _moves(self, leaders: int) -> set[tuple[int, ...]]:

@@ -14,7 +14,11 @@ from sidelock.attacks.recovery.methods.linear.kernels import (
     add_tabulated,
     signed_counts,
 )
-from sidelock.attacks.recovery.methods.linear.plan import COUNTED_OBSERVATIONS, Step, is_tabulated
+from sidelock.attacks.recovery.methods.linear.plan import (
+    COUNTED_OBSERVATIONS,
+    Extension,
+    is_tabulated,
+)
 from sidelock.attacks.recovery.methods.linear.trails import MAX_TABLE_BITS, Approximation
 from sidelock.attacks.recovery.methods.linearised import Linearised, OpenTable
 from sidelock.cnf_gen.circuit.table import Table, set_bits
@@ -79,7 +83,7 @@ Scorer = Callable[[Words, Array], None]
 
 
 def scorers_for(
-    step: Step, measured: Mapping[Linearised, Measurements], effort: Effort
+    step: Extension, measured: Mapping[Linearised, Measurements], effort: Effort
 ) -> list[Scorer]:
     tables: dict[tuple[int, ...], dict[int, Array]] = {}
     for each in filter(is_tabulated, step.approximations):
