@@ -143,10 +143,10 @@ class Knowledge:
             equations = sum(len(graph.nodes[index].outputs) for index in key_nodes)
             news = zip(own, novelty(own), strict=True)
             information = sum(len(self.batches[p.batch].observations) * bits for p, bits in news)
-            components.append(
+            found.append(
                 Component(own, key_nodes, variables, len(variables) - equations, information)
             )
-        return components
+        return found
 
     @cached_property
     def open_key_nodes(self) -> list[int]:
