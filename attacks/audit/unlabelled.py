@@ -21,9 +21,9 @@ from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
-from sidelock.cnf_gen.circuit.table import set_bits
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, OneOf, Value
 from sidelock.cnf_gen.evidence.known import exact
+from sidelock.cnf_gen.gf2 import set_bits
 from sidelock.harness.records import Json
 
 Bytes = NDArray[np.uint8]

@@ -32,7 +32,7 @@ from sidelock.captures.leaks.simulated import random_key
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.nodes import Lookup
-from sidelock.cnf_gen.circuit.table import set_bits
+from sidelock.cnf_gen.gf2 import set_bits
 from sidelock.harness.records import Json
 
 # Each rung takes approximations further. The last is about all that a leak file holds.

@@ -15,8 +15,8 @@ from sidelock.attacks.power.stored_keys import StoredKeys
 from sidelock.attacks.recovery.verdict.wording import fixed_bits
 from sidelock.cnf_gen.ciphers import built_in_name
 from sidelock.cnf_gen.circuit import PLAINTEXT
-from sidelock.cnf_gen.circuit.table import eliminate
 from sidelock.cnf_gen.evidence.known import known_wires
+from sidelock.cnf_gen.gf2 import eliminate
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import publish
 from sidelock.harness.records import Json

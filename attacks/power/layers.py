@@ -20,7 +20,8 @@ from sidelock.cnf_gen.circuit.deduce import Deduction, Step, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.circuit.nodes import Lookup, Word
 from sidelock.cnf_gen.circuit.simulate import read
-from sidelock.cnf_gen.circuit.table import Table, eliminate, set_bits
+from sidelock.cnf_gen.circuit.table import Table
+from sidelock.cnf_gen.gf2 import eliminate, set_bits
 from sidelock.harness.records import Json
 
 MAX_BITS = 8

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, Affine, And, Lookup, Node, Word, Xor
-from sidelock.cnf_gen.circuit.table import Table, matrix_of
+from sidelock.cnf_gen.circuit.table import Table
+from sidelock.cnf_gen.gf2 import matrix_of
 
 
 class CircuitBuilder:

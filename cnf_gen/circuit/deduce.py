@@ -14,7 +14,8 @@ from typing import NamedTuple
 from sidelock.cnf_gen.circuit.graph import Graph
 from sidelock.cnf_gen.circuit.nodes import FALSE, Affine, Lookup, Word, Xor
 from sidelock.cnf_gen.circuit.simulate import apply_table, read
-from sidelock.cnf_gen.circuit.table import Table, eliminate, equations_of, set_bits
+from sidelock.cnf_gen.circuit.table import Table
+from sidelock.cnf_gen.gf2 import eliminate, equations_of, set_bits
 
 AND_TABLE = Table(2, 1, (0, 0, 0, 1))
 

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from sidelock.cnf_gen.circuit import KEY, Circuit
 from sidelock.cnf_gen.circuit.nodes import Affine, Lookup, Node, Xor
-from sidelock.cnf_gen.circuit.table import inverse_rows
+from sidelock.cnf_gen.gf2 import inverse_rows
 
 
 class Graph:

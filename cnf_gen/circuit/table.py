@@ -1,9 +1,8 @@
-"""Look-up tables and GF(2) matrices: the parts of a cipher that a circuit keeps whole."""
+"""Look-up tables, which a circuit keeps whole so that attacks can run them backwards."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 MAX_TABLE_INPUTS = 10
 
@@ -69,59 +68,3 @@ class Table:
             return registers[function, x]
 
         return steps, [expand(self.truth_table(bit), 0) for bit in range(self.outputs)]
-
-
-def matrix_of(function: Callable[[int], int], inputs: int, outputs: int) -> list[list[int]]:
-    """For each output bit of a GF(2)-linear function, the input bits that it sums."""
-    images = [function(1 << (inputs - 1 - column)) for column in range(inputs)]
-    return [
-        [column for column, image in enumerate(images) if image >> (outputs - 1 - row) & 1]
-        for row in range(outputs)
-    ]
-
-
-def eliminate(equations: Iterable[int], unknown: int) -> tuple[dict[int, int], list[int]]:
-    """Gauss-Jordan elimination of the `unknown` bits from equations given as bit masks.
-
-    Returns the reduced equation of each pivot bit, and the equations left with no unknown.
-    """
-    pivots: dict[int, int] = {}
-    spare = []
-    for equation in equations:
-        for pivot, row in pivots.items():
-            if equation & pivot:
-                equation ^= row
-        if open_bits := equation & unknown:
-            lowest = open_bits & -open_bits
-            for pivot, row in pivots.items():
-                if row & lowest:
-                    pivots[pivot] = row ^ equation
-            pivots[lowest] = equation
-        else:
-            spare.append(equation)
-    return pivots, spare
-
-
-@cache
-def inverse_rows(rows: tuple[tuple[int, ...], ...], inputs: int) -> list[list[int]]:
-    """The rows of a matrix's inverse; none if it has no inverse."""
-    pivots, spare = eliminate(equations_of(rows, inputs), (1 << inputs) - 1)
-    if spare or len(pivots) != inputs:
-        return []
-    return [set_bits(pivots[1 << column] >> inputs) for column in range(inputs)]
-
-
-def equations_of(rows: Iterable[Iterable[int]], inputs: int) -> list[int]:
-    """A matrix as sums that are 0, over its inputs and then its outputs."""
-    return [sum(1 << column for column in row) | 1 << inputs + at for at, row in enumerate(rows)]
-
-
-def set_bits(mask: int) -> list[int]:
-    """The positions of the ones in a mask, lowest first."""
-    digits = bin(mask)[:1:-1]
-    positions = []
-    position = digits.find("1")
-    while position >= 0:
-        positions.append(position)
-        position = digits.find("1", position + 1)
-    return positions

@@ -6,9 +6,10 @@ from itertools import combinations, product
 
 from sidelock.cnf_gen.circuit.graph import Graph
 from sidelock.cnf_gen.circuit.nodes import Affine, And, Lookup, Node, Word, Xor
-from sidelock.cnf_gen.circuit.table import Table, inverse_rows
+from sidelock.cnf_gen.circuit.table import Table
 from sidelock.cnf_gen.encoding.minimise import table_clauses
 from sidelock.cnf_gen.evidence import Bits, OneOf, Value, Weights, masked
+from sidelock.cnf_gen.gf2 import inverse_rows
 
 # In a formula, literals are DIMACS's, and variable 1 is true.
 ONE, ZERO = 1, -1

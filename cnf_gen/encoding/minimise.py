@@ -6,7 +6,8 @@ A set of assignments is an integer with one bit for each, so each set operation 
 import heapq
 from functools import cache
 
-from sidelock.cnf_gen.circuit.table import Table, set_bits
+from sidelock.cnf_gen.circuit.table import Table
+from sidelock.cnf_gen.gf2 import set_bits
 
 Template = tuple[tuple[int, bool], ...]
 """A clause over a table's inputs and then outputs: (position, whether it is positive)."""

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations_with_replacement
 from typing import Literal, NamedTuple
 
-from sidelock.cnf_gen.circuit.table import eliminate, set_bits
+from sidelock.cnf_gen.gf2 import eliminate, set_bits
 from sidelock.proofs.schemes.terms import Atom, Kind, Term, multiply, term_of
 
 

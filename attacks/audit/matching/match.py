@@ -15,7 +15,7 @@ import numpy as np
 from sidelock.attacks.audit.matching.span import Rows, Span, as_integer
 from sidelock.captures.firmware.emulation.events import Indices, Words
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
-from sidelock.cnf_gen.circuit.table import set_bits
+from sidelock.cnf_gen.gf2 import set_bits
 
 MARGIN = 64
 """Runs beyond the unknowns of any system solved. Random bits fit by chance once in 2^MARGIN."""

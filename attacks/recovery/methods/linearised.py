@@ -13,7 +13,8 @@ from operator import xor
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.cnf_gen.circuit.deduce import AND_TABLE, Deduction
 from sidelock.cnf_gen.circuit.nodes import Affine, And, Lookup, Node, Xor
-from sidelock.cnf_gen.circuit.table import Table, eliminate, set_bits
+from sidelock.cnf_gen.circuit.table import Table
+from sidelock.cnf_gen.gf2 import eliminate, set_bits
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from sidelock.attacks.audit.matching.slots import ABSENT, Slots
 from sidelock.attacks.audit.matching.span import Span, as_integer
 from sidelock.attacks.audit.observers import table_offsets
 from sidelock.attacks.audit.protection import find_sets
-from sidelock.cnf_gen.circuit.table import set_bits
+from sidelock.cnf_gen.gf2 import set_bits
 
 
 def subsets(items):

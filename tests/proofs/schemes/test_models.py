@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sidelock.cnf_gen.circuit.table import eliminate, set_bits
+from sidelock.cnf_gen.gf2 import eliminate, set_bits
 from sidelock.proofs.schemes import circulant
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.chip import AlarmError

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from sidelock.cnf_gen.circuit.deduce import Deduction, Step
 from sidelock.cnf_gen.circuit.graph import Graph
-from sidelock.cnf_gen.circuit.table import set_bits
 from sidelock.cnf_gen.evidence import Batch
+from sidelock.cnf_gen.gf2 import set_bits
 
 ZEROS, ONES, ALIVE, FIRST_INPUT = range(4)
 

@@ -19,7 +19,7 @@ from sidelock.attacks.recovery.methods.filtering.checks import (
 from sidelock.attacks.recovery.methods.filtering.plan import GuessOrder
 from sidelock.attacks.recovery.methods.key_words import Words, spanned, sums_of
 from sidelock.attacks.recovery.methods.linearised import OpenTable, summed
-from sidelock.cnf_gen.circuit.table import set_bits
+from sidelock.cnf_gen.gf2 import set_bits
 
 _CHILDREN = 1 << 16  # at a time, so that they stay in the cache
 _EACH_OBSERVATION = sum(1 << 16 * lane for lane in range(OBSERVATIONS))

@@ -7,7 +7,7 @@ from sidelock.attacks.recovery.methods.likelihood.clues import Group
 from sidelock.attacks.recovery.methods.likelihood.routes import Routes, support_of
 from sidelock.cnf_gen.circuit.deduce import Deduction
 from sidelock.cnf_gen.circuit.graph import Graph
-from sidelock.cnf_gen.circuit.table import set_bits
+from sidelock.cnf_gen.gf2 import set_bits
 
 Guess = tuple[int, ...]
 """Key-side variables whose values are tried together."""

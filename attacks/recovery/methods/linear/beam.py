@@ -15,7 +15,7 @@ from sidelock.attacks.recovery.methods.linear.kernels import Array
 from sidelock.attacks.recovery.methods.linear.plan import Extension, LinearPlan
 from sidelock.attacks.recovery.methods.linear.scores import Measurements, Scorer, scorers_for
 from sidelock.attacks.recovery.methods.linearised import Linearised
-from sidelock.cnf_gen.circuit.table import eliminate, set_bits
+from sidelock.cnf_gen.gf2 import eliminate, set_bits
 
 _ATTEMPTS = (23, 23, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32)
 """log2 of the look-ups that a step may take."""

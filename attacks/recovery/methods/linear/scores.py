@@ -21,7 +21,8 @@ from sidelock.attacks.recovery.methods.linear.plan import (
 )
 from sidelock.attacks.recovery.methods.linear.trails import MAX_TABLE_BITS, Approximation
 from sidelock.attacks.recovery.methods.linearised import Linearised, OpenTable
-from sidelock.cnf_gen.circuit.table import Table, set_bits
+from sidelock.cnf_gen.circuit.table import Table
+from sidelock.cnf_gen.gf2 import set_bits
 
 
 @cache

@@ -14,9 +14,9 @@ from sidelock.attacks.vectors import WIDTH
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
-from sidelock.cnf_gen.circuit.table import eliminate, set_bits
 from sidelock.cnf_gen.evidence import Batch, Observation
 from sidelock.cnf_gen.evidence.known import exact_texts
+from sidelock.cnf_gen.gf2 import eliminate, set_bits
 
 _BATCH = 64 * LANES
 
