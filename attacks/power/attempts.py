@@ -9,8 +9,9 @@ import numpy as np
 
 from sidelock.attacks.power.layouts import TRANSPOSED, Layout
 from sidelock.attacks.power.scores import Scan, Scores
-from sidelock.attacks.recovery.methods.ranked.keys import Enumerator
+from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
+from sidelock.attacks.recovery.methods.ranked.search import RankedSearch
 
 _FEWEST_IN_ORDER = 3  # peaks; two are in order half of the time
 _SAME_EVIDENCE = 1e-6  # what adding the same scores in another order can change
@@ -22,13 +23,20 @@ class Attempt:
 
     scan: Scan
     scores: Scores
-    enumerator: Enumerator
+    enumerator: KeySpace
     before: "Attempt | None" = None
-    tried: int = 0
 
     @cached_property
+    def keys(self) -> RankedSearch:
+        return RankedSearch(self.enumerator, self.scores.log_likelihoods)
+
+    @property
     def ranking(self) -> Ranking:
-        return self.enumerator.ranking(self.scores.log_likelihoods)
+        return self.keys.ranking
+
+    @property
+    def tried(self) -> int:
+        return self.keys.tried
 
     @property
     def chain(self) -> list["Attempt"]:

@@ -1,7 +1,7 @@
 """Finishing a partly known key with the solvers of `recover`."""
 
-from sidelock.attacks.power.texts import confirming
 from sidelock.attacks.recovery.recover import recover_key
+from sidelock.attacks.recovery.verdict.check import confirmed
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
 from sidelock.cnf_gen.evidence.known import exact_texts
@@ -20,11 +20,11 @@ def finish(cipher: str, wires: dict[str, list[int]], pairs: list[list[str]], see
         for number, pair in enumerate(texts[:_OBSERVATIONS], 1)
     ]
     verdict = recover_key(Evidence(circuit, observations), "cadical", seed, lambda _: None, False)
-    if not verdict.key or not (count := confirming(circuit, int(verdict.key, 16), texts)):
+    if not verdict.key or not (found := confirmed(circuit, int(verdict.key, 16), texts)):
         return {"work_left_log2": None, "probable": None}
     reason = (
         "the solver completed the subkeys that stand out to a key, which encrypts"
-        f" {count} of {len(pairs)} plaintexts to their ciphertexts"
+        f" {found.pairs} of {len(pairs)} plaintexts to their ciphertexts"
     )
     return {
         "status": "recovered",

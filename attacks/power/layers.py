@@ -14,6 +14,7 @@ from operator import xor
 
 import numpy as np
 
+from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, Step, run_steps
@@ -136,6 +137,12 @@ class Layer:
             if all(literal >> 1 in self.forms for literal in step.sources):
                 self._follow(step)
         self.targets.sort(key=lambda target: target.outputs)
+
+    @cached_property
+    def key_space(self) -> KeySpace:
+        implied = [1 << variable | bit for variable, bit in self.known.items()]
+        forms = [target.forms for target in self.targets]
+        return KeySpace(self.circuit, forms, [*implied, *self.equations])
 
     def description(self) -> Json:
         sums = list(map(set_bits, self.equations))

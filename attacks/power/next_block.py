@@ -12,7 +12,7 @@ from sidelock.attacks.power.models import weight_of_inputs
 from sidelock.attacks.power.scores import Peaks, Scan, Scores
 from sidelock.attacks.power.statistics import ratio
 from sidelock.attacks.power.texts import ENDS
-from sidelock.attacks.recovery.methods.ranked.keys import Enumerator
+from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import PLAINTEXT
 
@@ -31,7 +31,7 @@ def _pad_slopes(leakage: Leakage) -> Array:
     return ratio(products - mean * sums, np.asarray(((every - mean) ** 2).sum()))
 
 
-def rankings(leakage: Leakage, first: Layer) -> Iterator[tuple[Scan, list[Scores], Enumerator]]:
+def rankings(leakage: Leakage, first: Layer) -> Iterator[tuple[Scan, list[Scores], KeySpace]]:
     """For each block that could come next, if the plaintexts look like counter blocks."""
     blocks = first.probe
     if blocks.shape[1] != BLOCK_BYTES or (blocks != blocks[0]).any(axis=0).all():
@@ -39,7 +39,7 @@ def rankings(leakage: Leakage, first: Layer) -> Iterator[tuple[Scan, list[Scores
     slopes = _pad_slopes(leakage)
     for kind, block in NEXT_BLOCKS.items():
         texts = overwriting(leakage.traces.read(0, len(blocks), ENDS), kind)
-        enumerator = Enumerator(layer := Layer(first.circuit, PLAINTEXT, texts))
+        enumerator = (layer := Layer(first.circuit, PLAINTEXT, texts)).key_space
         if enumerator.free or (model := weight_of_inputs(layer)) is None:
             return
         model = replace(model, name=f"Hamming distance of the pad and {block} XOR the key")

@@ -16,7 +16,6 @@ from sidelock.attacks.power.opening import opened
 from sidelock.attacks.power.scores import Scan
 from sidelock.attacks.power.spread import packed, unpacked
 from sidelock.attacks.power.statistics import Hypothesis
-from sidelock.attacks.recovery.methods.ranked.keys import Enumerator
 from sidelock.captures.traces.traceset import TraceSet
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.records import Json
@@ -35,15 +34,6 @@ def _scan(leakage: Leakage, circuit: Circuit, scan: Json) -> Scan:
     name, hypotheses, masks = scan["model"]
     model = Model(name, [Hypothesis(*each) for each in hypotheses], masks)
     return Scan(leakage, Layer.described_by(circuit, scan["layer"]), model, scan["deviations"])
-
-
-def _keys(_: Leakage, circuit: Circuit, ranks: range, layer: Json, **trial: Any) -> Any:
-    enumerator = Enumerator(Layer.described_by(circuit, layer))
-    ranking = enumerator.ranking(trial["log_likelihoods"])
-    pairs = [
-        (bytes.fromhex(plain), bytes.fromhex(encrypted)) for plain, encrypted in trial["pairs"]
-    ]
-    return enumerator.first_confirmed(ranking, pairs, trial["probes"], ranks, 1)
 
 
 def _ratios(leakage: Leakage, circuit: Circuit | None, points: range, **value: Any) -> Any:
@@ -67,7 +57,6 @@ _PARTS: dict[str, Callable[..., Any]] = {
         _scan(leakage, circuit, scan), guesses, points
     ),
     "snr": _ratios,
-    "keys": _keys,
 }
 
 

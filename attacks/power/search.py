@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,21 +17,21 @@ from sidelock.attacks.power.models import Choice, Model, models_for, predictions
 from sidelock.attacks.power.next_block import rankings
 from sidelock.attacks.power.scores import Scan
 from sidelock.attacks.power.texts import (
-    Pair,
-    confirming,
     ends_of,
     first_pairs,
     for_end,
     without_fixed_group,
 )
-from sidelock.attacks.recovery.methods.ranked.keys import Enumerator
+from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
+from sidelock.attacks.recovery.methods.ranked.search import Slicing
+from sidelock.attacks.recovery.verdict.check import confirmed
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
+from sidelock.cnf_gen.evidence.known import Pair
 from sidelock.harness.errors import InputError
 
 DEFAULT_MAX_KEYS = 1 << 26
 _FIRST_KEYS = 1 << 16
-_SLICE_KEYS = 1 << 23
 _WORTH_TRYING = 1e-3
 _DEEP_ATTEMPTS = 3
 _RUNNER_UP_SHARE = 16
@@ -53,7 +52,7 @@ class Opening(NamedTuple):
     filtered: Leakage
     layer: Layer
     model: Model
-    enumerator: Enumerator
+    enumerator: KeySpace
 
 
 @dataclass(frozen=True)
@@ -101,8 +100,8 @@ class Search:
     @property
     def rivals(self) -> list[Found]:
         """The candidates that nothing speaks against."""
-        if confirmed := [each for each in self.candidates if each.next_round]:
-            return confirmed
+        if vouched := [each for each in self.candidates if each.next_round]:
+            return vouched
         kept = [] if self.is_contradicted else plausible([c.attempt for c in self.candidates])
         return list({each.key: each for each in self.candidates if each.attempt in kept}.values())
 
@@ -224,7 +223,7 @@ class Search:
         for end in ends:
             leakage, probe = for_end(without_fixed_group(laid_out, end), end)
             if len(probe) and (layer := Layer(self.circuit, end, probe)).targets:
-                self._texts_vary, enumerator = True, Enumerator(layer)
+                self._texts_vary, enumerator = True, layer.key_space
                 fitting = (m for m in models_for(layer, self.plan.choice) if name in ("", m.name))
                 models = enumerate(islice(fitting, 1 if name else None))
                 openings += [(at, Opening(leakage, layer, m, enumerator)) for at, m in models]
@@ -273,7 +272,7 @@ class Search:
         leakage: Leakage,
         layer: Layer,
         model: Model,
-        enumerator: Enumerator,
+        enumerator: KeySpace,
         before: Attempt | None,
     ) -> Found | None:
         scan = self._scan(leakage, layer, model)
@@ -310,7 +309,7 @@ class Search:
                 break
             if not (layer := attempt.scan.layer.after(guesses.tolist())).targets:
                 continue
-            enumerator = Enumerator(layer)
+            enumerator = layer.key_space
             for model in models_for(layer, Choice()):
                 if self._later_scans[budget] >= _LATER_SCANS:
                     return None
@@ -335,36 +334,16 @@ class Search:
             return None
         pairs = self.pairs_for(attempt)
         if attempt.layout and not enumerator.free and attempt.scores.convincing.all():
-            key, attempt.tried = enumerator.likeliest(attempt.ranking), 1  # not worth compiling
-            count = confirming(self.circuit, key, pairs)
-            return Found(attempt, key, count) if count else None
-        for rank, key in filter(None, self._slices(attempt, pairs, range(attempt.tried, keys))):
-            if count := confirming(self.circuit, key, pairs):
-                return Found(attempt, key, count, rank + 1)
-        attempt.tried = keys
-        self._on_progress()
-        return None
-
-    def _slices(
-        self, attempt: Attempt, pairs: list[Pair], ranks: range
-    ) -> Iterator[tuple[int, int] | None]:
-        """The rank and the key that each slice holds, with one slice at a time for each slot."""
-        leakage = self.leakage
-        # The first keys meet a second pair too, in case the first was stored wrongly.
-        probes = 1 if ranks.start or attempt.layout else 2
-        search = partial(attempt.enumerator.first_confirmed, attempt.ranking, pairs, probes)
-        if len(ranks) <= _FIRST_KEYS:
-            yield search(ranks, leakage.threads)
-            return
-        trial = {
-            "layer": attempt.scan.layer.description(),
-            "log_likelihoods": attempt.scores.log_likelihoods,
-            "pairs": [[text.hex() for text in pair] for pair in pairs],
-            "probes": probes,
-        }
-        ranks = ranks[: max(0, int(min(attempt.ranking.size, ranks.stop)) - ranks.start)]
-        wave = _SLICE_KEYS * (leakage.origin.slots if leakage.origin else 1)
-        for start in range(0, len(ranks), wave):
-            starts = range(start, min(start + wave, len(ranks)), _SLICE_KEYS)
-            slices = [ranks[at : at + _SLICE_KEYS] for at in starts]
-            yield from leakage.in_parts("keys", trial, slices, lambda s: search(s, leakage.threads))
+            attempt.keys.tried = 1  # not worth compiling
+            found = confirmed(self.circuit, attempt.keys.likeliest(), pairs)
+        else:
+            origin, slicing = self.leakage.origin, None
+            if origin:
+                slicing = Slicing(origin.opening["cipher"] or self.circuit.name, origin.slots)
+            # The first keys meet a second pair too, in case the first was stored wrongly.
+            probes = 1 if attempt.tried or attempt.layout else 2
+            threads = self.leakage.threads
+            found = attempt.keys.run(pairs, keys, probes=probes, threads=threads, slicing=slicing)
+            if not found:
+                self._on_progress()
+        return Found(attempt, int(found.key, 16), found.pairs, found.rank) if found else None

@@ -1,7 +1,6 @@
 """The plaintexts and ciphertexts of a trace set, as an attack uses them."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,8 +9,8 @@ from sidelock.attacks.power.cleaning import flat_means_blank, is_flat
 from sidelock.attacks.power.leakage import Filter, Leakage
 from sidelock.captures.traces.rows import LazyRows
 from sidelock.captures.traces.traceset import GCM_IV_BYTES, IV, TRACES, Array, Chunk, TraceSet
-from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
-from sidelock.cnf_gen.circuit.simulate import simulate
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.evidence.known import Pair
 from sidelock.harness.errors import InputError
 
 ENDS = (PLAINTEXT, CIPHERTEXT)
@@ -20,10 +19,6 @@ _COUNTED_ROWS = 1 << 14
 _BLANKS_PROBED = 8
 _FEW_VALUES = 16
 _CHECKED_PAIRS = 64
-_MARGIN_BITS = 32
-
-Pair = tuple[bytes, bytes]
-"""A plaintext and its ciphertext."""
 
 
 def as_counter_blocks(traces: TraceSet, counter: int) -> TraceSet:
@@ -129,12 +124,3 @@ def first_pairs(traces: TraceSet) -> list[Pair]:
     rows = zip(*head.values(), strict=True) if varying in ([True] * 2, [False] * 2) else ()
     distinct = {bytes(plain): bytes(encrypted) for plain, encrypted in rows}
     return list(distinct.items())[:_CHECKED_PAIRS]
-
-
-def confirming(circuit: Circuit, key: int, pairs: Sequence[Pair]) -> int:
-    """How many pairs the key gives: 0 unless that is most, and far more bits than it has."""
-    inputs = {KEY: [key], PLAINTEXT: [int.from_bytes(plain) for plain, _ in pairs]}
-    made = simulate(circuit, inputs, [CIPHERTEXT])[CIPHERTEXT]
-    count = sum(a == int.from_bytes(b) for a, (_, b) in zip(made, pairs, strict=True))
-    is_unique = count * len(circuit.wire(CIPHERTEXT)) > len(circuit.key_variables) + _MARGIN_BITS
-    return count if is_unique and 2 * count > len(pairs) else 0

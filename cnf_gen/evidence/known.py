@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence import Bits
 
+Pair = tuple[bytes, bytes]
+"""A plaintext and its ciphertext."""
+
 
 def exact(value: int, width: int) -> Bits:
     return Bits(value, (1 << width) - 1)

@@ -5,22 +5,45 @@ solver, but only the simulation can accept a key.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from sidelock.attacks.recovery.effort import Effort
-from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.circuit.lanes import lane_value, transpose, untranspose
-from sidelock.cnf_gen.circuit.simulate import read, run_forward
+from sidelock.cnf_gen.circuit.simulate import read, run_forward, simulate
 from sidelock.cnf_gen.encoding.query import encode_observations
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, by_pattern
+from sidelock.cnf_gen.evidence.known import Pair
 
 Key = Mapping[int, int]
 """The bit of each key variable."""
 
 _LANES = 1 << 13
 _FIRST_LANES = 16  # most wrong keys fail at once
+_MARGIN_BITS = 32  # by which pairs must outweigh a key, when only those that fit are counted
+
+
+@dataclass(frozen=True)
+class Confirmed:
+    """A key, as it is shown, and how many pairs it gives. `rank` counts from 1."""
+
+    key: str
+    pairs: int
+    rank: int = 1
+
+
+def confirmed(circuit: Circuit, key: int, pairs: Sequence[Pair], rank: int = 1) -> Confirmed | None:
+    """For captured pairs, of which a few may be damaged: most must fit, and outweigh the key."""
+    inputs = {KEY: [key], PLAINTEXT: [int.from_bytes(plain) for plain, _ in pairs]}
+    made = simulate(circuit, inputs, [CIPHERTEXT])[CIPHERTEXT]
+    count = sum(a == int.from_bytes(b) for a, (_, b) in zip(made, pairs, strict=True))
+    is_unique = count * len(circuit.wire(CIPHERTEXT)) > len(circuit.key_variables) + _MARGIN_BITS
+    if is_unique and 2 * count > len(pairs):
+        return Confirmed(circuit.format_key(key), count, rank)
+    return None
 
 
 class Checker:

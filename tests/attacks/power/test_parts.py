@@ -66,7 +66,7 @@ def test_dpa_at_the_second_order_over_two_rounds(compare):
 
 def test_slices_of_an_enumeration(compare, monkeypatch):
     monkeypatch.setattr(search, "_FIRST_KEYS", 256)
-    monkeypatch.setattr(search, "_SLICE_KEYS", 1000)
+    monkeypatch.setattr("sidelock.attacks.recovery.methods.ranked.search._SLICE_KEYS", 1000)
     device = Device("des", 300)
     arrays = device.arrays(device.weights("Sout1")[:, :7])
     plan = {"order": 1, "align": False, "max_keys": 1 << 16}

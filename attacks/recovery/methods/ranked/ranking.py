@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from sidelock.captures.traces.traceset import Array
+from sidelock.attacks.recovery.methods.enumeration.kernel import Array
 from sidelock.harness.compiled import kernel
 
-_COST_A_NAT = 10
-_PLAIN_NATS = 20.0
+_COST_A_NAT = 10  # keys within a tenth of a nat a subkey are as good as tied
+_PLAIN_NATS = 20.0  # a guess further behind has a chance below 2^-28
 
 
 @kernel
