@@ -1,6 +1,7 @@
 """An analysis whose parts are done from their descriptions alone agrees with a whole one."""
 
 import json
+import pkgutil
 from dataclasses import asdict
 
 import numpy as np
@@ -11,6 +12,7 @@ from sidelock.attacks.power import dpa, parts, search, snr, tvla
 from sidelock.attacks.power.statistics import TTest
 from sidelock.captures.traces.source import Source
 from sidelock.harness import jobs
+from sidelock.harness.records import from_json, to_json
 
 
 class Elsewhere(jobs.Channel):
@@ -18,9 +20,15 @@ class Elsewhere(jobs.Channel):
         self.names = []
 
     def ask_for_parts(self, wanted):
-        wanted = [arguments for _, arguments in json.loads(json.dumps(wanted))]
-        self.names += (arguments["name"] for arguments in wanted)
-        return json.loads(json.dumps([[parts.perform(**arguments)] for arguments in wanted]))
+        values = []
+        for task, arguments in json.loads(json.dumps(wanted)):
+            self.names.append(arguments.get("name", "keys"))
+            perform = pkgutil.resolve_name(task)
+            if perform is not parts.perform:
+                kinds = jobs.types_of(perform)
+                arguments = {name: from_json(v, kinds[name]) for name, v in arguments.items()}
+            values.append([to_json(perform(**arguments))])
+        return json.loads(json.dumps(values))
 
 
 @pytest.fixture
@@ -66,6 +74,7 @@ def test_dpa_at_the_second_order_over_two_rounds(compare):
 
 def test_slices_of_an_enumeration(compare, monkeypatch):
     monkeypatch.setattr(search, "_FIRST_KEYS", 256)
+    monkeypatch.setattr("sidelock.attacks.recovery.methods.ranked.search.FIRST_KEYS", 256)
     monkeypatch.setattr("sidelock.attacks.recovery.methods.ranked.search._SLICE_KEYS", 1000)
     device = Device("des", 300)
     arrays = device.arrays(device.weights("Sout1")[:, :7])
