@@ -146,7 +146,7 @@ def _tied(search: Search) -> Json:
         reason += f", for the texts {' or '.join(dict.fromkeys(stored + names))}"
     reason += ": give both texts, or traces that reach the next round"
     keys = [search.circuit.format_key(each.key) for each in rivals]
-    return {"reason": reason, "candidates": keys, "work_left_log2": round(math.log2(len(keys)), 1)}
+    return {"reason": reason, "candidates": keys}
 
 
 def _undecided(search: Search, attempt: Attempt, stored: StoredKeys) -> Json:

@@ -207,7 +207,8 @@ class Leakage:
         ranges = (range(at, min(at + length, count)) for at in (length * np.sort(chosen)).tolist())
         blocks = [block.copy() for rows in ranges for block, _ in self.blocks(rows=rows)]
         if 2 * sum(map(len, blocks)) < length * len(chosen):  # most traces are left out
-            blocks = [block[:wanted] for block, _ in islice(self.blocks(), 1)]
+            rows = (row.copy() for block, _ in self.blocks() for row in block[:, None])
+            blocks = list(islice(rows, wanted))
         if not blocks:
             raise InputError("every trace is blank, or mostly NaN or infinite")
         return np.concatenate(blocks)

@@ -40,6 +40,7 @@ def assess(
         step = verdict.shown_by.step if verdict.shown_by else RAW
         shown, family = assessor.examinations[step].test, assessor.family
         values = [family.t_values(shown, at)[: leakage.points] for at in range(1, order + 1)]
+        limit = assessor.limit if step == RAW else family.limit(shown)
         warnings = leakage.warnings(assessor.variances, sum(test.counts))
         warnings += _warnings(verdict, assessor.schedule, inputs)
         if len(leakage.window) < traces.samples:
@@ -49,8 +50,8 @@ def assess(
             "status": verdict.status,
             "reason": "after --align, " * align + verdict.reason,
             "groups": {"fixed": test.counts[0], "random": test.counts[1]},
-            "threshold": curves.number(assessor.limit),
-            "orders": [_summary(leakage, at, t, assessor.limit) for at, t in enumerate(values, 1)],
+            "threshold": curves.number(limit),
+            "orders": [_summary(leakage, at, t, limit) for at, t in enumerate(values, 1)],
             "tests": [_test(f) for seen in assessor.examinations.values() for f in seen.findings],
             "shown_by": verdict.shown_by and _test(verdict.shown_by),
             "lag": verdict.lag,

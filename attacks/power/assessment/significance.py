@@ -14,6 +14,7 @@ FALSE_DOUBTS = 1e-3
 """For a check that can only make a verdict `undecided`, and so may be wrong more often."""
 CLASSIC_THRESHOLD = 4.5
 _LOPSIDED = 1.5  # the ratio of the groups' sizes from which skew outgrows the threshold's margin
+_FEW_FOR_SQUARES = 100  # in fewer traces, two values can be equally common, with equal squares
 _TRACES_A_KURTOSIS = 333  # so 1,000 traces of normal noise show their own variance
 
 
@@ -44,6 +45,8 @@ class Family(NamedTuple):
         kurtosis = 1 + ratio(spreads, variances**2).max(axis=0)
         is_unsure = (fewest < _TRACES_A_KURTOSIS * kurtosis) | (order == 2)
         t = test.result(order, is_unsure & (most >= _LOPSIDED * fewest))
+        if order == 2 and fewest < _FEW_FOR_SQUARES:
+            t = t / np.sqrt(1 + t**2 / (fewest + most))  # as if by the variance of both together
         # A few coarse values can be equal within each group by chance.
         splits = math.lgamma(fewest + most + 1) - math.lgamma(fewest + 1) - math.lgamma(most + 1)
         return t if splits > math.log(self.tests / self.chance) else np.where(np.isinf(t), 0, t)

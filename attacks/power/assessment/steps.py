@@ -14,7 +14,7 @@ import numpy as np
 from sidelock.attacks.power.assessment.features import Features, Pooling, most_features, spans
 from sidelock.attacks.power.assessment.groups import Split
 from sidelock.attacks.power.assessment.lags import NearLags
-from sidelock.attacks.power.assessment.significance import Family
+from sidelock.attacks.power.assessment.significance import FALSE_ALARMS, Family
 from sidelock.attacks.power.cleaning import batches
 from sidelock.attacks.power.leakage import ROW, Leakage
 from sidelock.attacks.power.statistics import TTest
@@ -24,6 +24,7 @@ RAW, TRIMMED, LEVELLED, ALIGNED, WARPED = "raw", "trimmed", "levelled", "aligned
 COST = 8
 """Of a sample here, against one in a plain pass."""
 _CLEANED_STEPS = 4
+_RAW_SHARE = 0.75  # of the false alarms, so that the usual test gives up little for the others
 _POWERS = (1, 3)  # of a sample's t, as its weight: for a leak in most samples, and in a few
 _HEAVIEST = 10.0  # a t can be infinite
 _ROWS_A_SUM = 16  # at least, or long traces spend their time moving the sums
@@ -32,10 +33,13 @@ _FEWEST_TRACES = 2  # in a group, for a variance
 Kind = Literal["sample", "sum", "component", "pooled"]
 
 
-def family_of(order: int, samples: int) -> Family:
-    """Every test that an assessment might make, whether or not it comes to them."""
+def families(order: int, samples: int) -> tuple[Family, Family]:
+    """The raw tests, and all that the other steps might make, whether or not it comes to them."""
     a_step = most_features(samples) + len(_POWERS)
-    return Family(order, order * (samples + _CLEANED_STEPS * a_step))
+    return (
+        Family(order, order * samples, _RAW_SHARE * FALSE_ALARMS),
+        Family(order, order * _CLEANED_STEPS * a_step, (1 - _RAW_SHARE) * FALSE_ALARMS),
+    )
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from sidelock.attacks.power.assessment.steps import (
     Step,
     cleaned_steps,
     examine_raw,
-    family_of,
+    families,
 )
 from sidelock.attacks.power.leakage import Leakage
 from sidelock.attacks.power.statistics import TTest
@@ -51,11 +51,11 @@ class Assessor:
     def __init__(self, leakage: Leakage, test: TTest, order: int, inputs: Inputs) -> None:
         self._leakage, self._test, self._inputs = leakage, test, inputs
         self.schedule = Schedule.of(leakage.traces.arrays[GROUP])
-        self.family = family_of(order, leakage.points)
-        self.limit = self.family.limit(test)
+        raw, self.family = families(order, leakage.points)
+        self.limit = raw.limit(test)
         means, variances = test.moments(1)
         self.variances = variances.sum(axis=0) + (means[0] != means[1])
-        self.examinations = {RAW: examine_raw(test, self.family, leakage.window)}
+        self.examinations = {RAW: examine_raw(test, raw, leakage.window)}
         self._steps: list[Step] = []
 
     def verdict(self) -> Verdict:
@@ -133,7 +133,7 @@ class Assessor:
         unchecked = not self._inputs.texts
         *others, last = self.examinations
         reason = (
-            f"|t| stays below {self.limit:.3g} in {sum(counts):,} traces"
+            f"|t| stays below its thresholds, from {self.limit:.3g}, in {sum(counts):,} traces"
             + f" ({lost:,} more were left out)" * bool(lost)
             + f", for the {'means' if self.family.order == 1 else 'means and variances'} of samples"
             f" {leakage.window[0]:,} to {leakage.window[-1]:,}, singly and in sums, with the traces"

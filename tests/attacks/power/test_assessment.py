@@ -17,10 +17,9 @@ HALVES = np.arange(2000) // 1000
 
 
 @pytest.fixture
-def assess(tmp_path):
+def assess(saved):
     def run(arrays, window=None, order=2):
-        np.savez(tmp_path / "set.npz", **arrays)
-        return tvla.assess({"path": str(tmp_path / "set.npz")}, window, order, False, 1)["result"]
+        return tvla.assess(saved(arrays), window, order, False, 1)["result"]
 
     return run
 
@@ -40,7 +39,7 @@ def assess(tmp_path):
         ("jitter offsets spikes bursts blanks", "aligned"),
     ],
 )
-@pytest.mark.parametrize("dtype", [np.int32, np.float32])
+@pytest.mark.parametrize("dtype", [np.int32, pytest.param(np.float32, marks=pytest.mark.slow)])
 def test_a_leak_outlasts_the_faults_of_a_bench(assess, faults, step, dtype):
     bench = Bench(samples=200).leak(90, 0.7)
     for fault in faults.split():
@@ -51,6 +50,7 @@ def test_a_leak_outlasts_the_faults_of_a_bench(assess, faults, step, dtype):
     assert abs(result["orders"][0]["sample"] - 90) <= 5 * (step == "aligned")
 
 
+@pytest.mark.slow
 def test_jitter_of_a_third_of_the_trace_either_way(assess):
     bench = Bench(samples=300).leak(150, 0.7).jitter(100)
     assert assess(bench.arrays())["status"] == "leakage"
@@ -83,6 +83,7 @@ def test_a_leak_too_weak_for_any_one_sample(assess, shape, test, fault):
     assert result["orders"][0]["samples_over"] == 0
 
 
+@pytest.mark.slow
 def test_a_weak_leak_in_the_variance_of_many_samples(assess):
     bench = Bench(samples=600)
     bench.traces[bench.groups == 0] *= 1.06
@@ -230,6 +231,19 @@ def test_rare_spikes_that_a_smaller_group_missed_are_no_leak(assess):
     bench = Bench(count=12_000, samples=8, share=0.1)
     bench.traces[np.flatnonzero(bench.groups)[::200], 3] += 1000
     assert assess(bench.arrays())["status"] == "none_found"
+
+
+@pytest.mark.parametrize("count", [12, 40])
+def test_a_few_coarse_values_whose_squares_are_equal_are_no_leak(assess, count):
+    groups = np.arange(count) % 2
+    traces = (np.arange(count) % 4 == 1)[:, None] * 1
+    assert assess({"traces": traces, "group": groups})["status"] == "undecided"
+
+
+def test_a_set_that_is_mostly_blank_shows_its_leak(assess):
+    bench = Bench(count=6000, samples=20).leak(5, 1).offsets()
+    bench.traces[:5000] = 0
+    assert assess(bench.arrays("group"))["status"] == "leakage"
 
 
 def test_a_pass_says_what_was_tested(assess):

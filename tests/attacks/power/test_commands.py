@@ -21,15 +21,6 @@ from support import shared, sidelock_cli, sidelock_json
 TUTORIAL_KEY, FPGA_KEY = "2b7e151628aed2a6abf7158809cf4f3c", "0000000000000003243f6a8885a308d3"
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(arrays):
-        np.savez(tmp_path / "set.npz", **arrays)
-        return {"path": str(tmp_path / "set.npz")}
-
-    return save
-
-
 def run_dpa(source, cipher, **plan):
     return attack(source, cipher, None, None, {}, plan, 1)
 
@@ -180,6 +171,7 @@ def test_without_a_pair_another_cipher_than_the_files_is_refused(saved):
         run_dpa(saved(arrays | {"metadata": json.dumps({"cipher": "aes256"})}), "aes128")
 
 
+@pytest.mark.slow
 def test_long_traces_of_noise_pass_4_5_but_not_the_threshold(saved):
     noise = np.random.default_rng(0).integers(-99, 99, (64, 200_000), np.int8)
     result = run_tvla(saved({"traces": noise, "group": np.arange(64) % 2}))

@@ -13,13 +13,9 @@ ONE_END, BOTH_ENDS = ("plaintext",), ("plaintext", "ciphertext")
 REVERSED, WORDS = "in reversed byte order", "with the byte order of each 32-bit word reversed"
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(arrays):
-        np.savez(tmp_path / "set.npz", **arrays)
-        return {"path": str(tmp_path / "set.npz")}
-
-    return save
+def slow(*cases):
+    rows = (case if isinstance(case, tuple) else (case,) for case in cases)
+    return [pytest.param(*row, marks=pytest.mark.slow) for row in rows]
 
 
 @pytest.fixture
@@ -96,7 +92,7 @@ def test_the_next_round_vouches_for_bytes_that_leak_backwards(attack):
     assert "the next round confirms" in result["reason"]
 
 
-@pytest.mark.parametrize("kind", ["same", "reversed", "other", "longer"])
+@pytest.mark.parametrize("kind", ["reversed", *slow("same", "other", "longer")])
 def test_a_stored_key_can_only_withhold_a_likely_one(attack, kind):
     device = Device("aes128", 300)
     key, words = {
@@ -135,7 +131,7 @@ def test_stored_keys_that_differ_are_named(attack, others):
     assert result["reason"].startswith("the stored keys differ between traces")
 
 
-@pytest.mark.parametrize(("at_once", "sign"), [(True, 1), (True, -1), (False, 1)])
+@pytest.mark.parametrize(("at_once", "sign"), [(True, 1), *slow((True, -1), (False, 1))])
 def test_a_linear_leak_leaves_the_key_and_its_complement(attack, at_once, sign):
     device = Device("aes128", 5000)
     signal = sign * device.weights("r1.start")

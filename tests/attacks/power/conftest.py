@@ -1,0 +1,11 @@
+import numpy as np
+import pytest
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(arrays):
+        np.savez(tmp_path / "set.npz", **arrays)
+        return {"path": str(tmp_path / "set.npz")}
+
+    return save
