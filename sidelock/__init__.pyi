@@ -22,8 +22,8 @@ from sidelock.api.recover import Recovery as Recovery
 from sidelock.api.report import Reports as Reports
 from sidelock.api.snr import SignalToNoise as SignalToNoise
 from sidelock.api.tvla import Assessment as Assessment
-from sidelock.cnf_gen.circuit.builder import CircuitBuilder as CircuitBuilder
 from sidelock.cnf_gen.circuit import Circuit as Circuit
+from sidelock.cnf_gen.circuit.builder import CircuitBuilder as CircuitBuilder
 from sidelock.cnf_gen.circuit.table import Table as Table
 from sidelock.harness.errors import InputError as InputError
 from sidelock.harness.options import PathLike

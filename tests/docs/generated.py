@@ -21,28 +21,50 @@ _PATHS = {"CIPHER", "DIR", "FILE", "IMAGE", "LEAKS", "NAME", "PROJECT", "RUN", "
 _PATHS |= {"TARGET", "TRACES"}
 
 
-def _row(each):
+def _usage(each):
     option = each.option
     if each.is_argument:
-        usage = option.metavar + ("…" if each.shape else "")
-    elif each.kind is bool:
-        usage = "`, `".join(switch(each))
-    else:
-        usage = "`, `".join(filter(None, [f"{each.flags[0]} {option.metavar}", option.off]))
-    default = "required" if each.is_required else shown_default(each) or ""
-    meaning = option.help
-    if option.within and option.within[1] < 1 << 31:
-        meaning += " From {:,.10g} to {:,.10g}.".format(*option.within)
-    if not each.is_argument and f"--{each.name.replace('_', '-')}" not in each.flags:
-        meaning += f" In Python, `{each.name}`." * (each.name not in ("dump", "words"))
-    return f"| `{usage}` | {default} | {meaning.replace('*', chr(92) + '*')} |\n"
+        return option.metavar + ("…" if each.shape else "")
+    if each.kind is bool:
+        return "`, `".join(switch(each))
+    return "`, `".join(filter(None, [f"{each.flags[0]} {option.metavar}", option.off]))
 
 
-def _table(marker):
-    declared = COMMON if marker[2] == "common" else COMMANDS[marker[2]].declared()
-    return (
-        marker[1] + "| Option | Default | Meaning |\n|---|---|---|\n" + "".join(map(_row, declared))
-    )
+def _row(each):
+    meaning, within, notes = each.option.help.replace("*", "\\*"), each.option.within, []
+    if each.is_required and not each.is_argument:
+        notes.append("required")
+    elif not each.is_required and shown_default(each):
+        notes.append(f"default: {shown_default(each)}")
+    if within and within[1] < 1 << 31:
+        notes.append("{:,.10g} to {:,.10g}".format(*within))
+    is_renamed = not each.is_argument and f"--{each.name.replace('_', '-')}" not in each.flags
+    if is_renamed and each.name not in ("dump", "words"):
+        notes.append(f"Python: `{each.name}`")
+    if notes:
+        meaning = f"{meaning.removesuffix('.')} ({'; '.join(notes)}).".replace(") (", "; ")
+    return f"| `{_usage(each)}` | {meaning} |\n"
+
+
+def _with_tables(page):
+    """An option that an earlier table of the page describes is only named."""
+    described = set()
+
+    def table(marker):
+        declared = COMMON if marker[2] == "common" else COMMANDS[marker[2]].declared()
+        rows, repeated = [], []
+        for each in sorted(declared, key=lambda each: not (each.is_argument or each.is_required)):
+            if (row := _row(each)) in described and not each.is_argument:
+                repeated.append(f"`{each.flags[0]}`")
+            else:
+                rows.append(row)
+            described.add(row)
+        if repeated:
+            rows.append(f"| {', '.join(repeated)} | As above. |\n")
+        title = "Option" if marker[2] == "common" else f"`sidelock {marker[2]}`"
+        return f"{marker[1]}| {title} | Meaning |\n|---|---|\n{''.join(rows)}"
+
+    return _TABLE.sub(table, page.read_text())
 
 
 def _parameter(each):
@@ -79,7 +101,7 @@ def _stub():
 
 
 def generated():
-    pages = {page: _TABLE.sub(_table, page.read_text()) for page in ROOT.glob("docs/*.md")}
+    pages = {page: _with_tables(page) for page in ROOT.glob("docs/*.md")}
     return pages | {ROOT / "sidelock" / "__init__.pyi": _stub()}
 
 
