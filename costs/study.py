@@ -10,7 +10,9 @@ from sidelock.captures.firmware.target import CALL
 from sidelock.costs import workloads
 from sidelock.costs.figures import Sheet
 from sidelock.costs.hardware import sheets as hardware_sheets
+from sidelock.costs.hardware.activity import simulate_core, simulate_lanes
 from sidelock.costs.hardware.cores import CORES
+from sidelock.costs.hardware.synthesis import synthesise_core, synthesise_dispatcher
 from sidelock.costs.parameters import Parameters
 from sidelock.costs.processor import sheets as processor_sheets
 from sidelock.costs.request import TITLES, Request
@@ -21,7 +23,7 @@ from sidelock.costs.software.profile import Profile
 from sidelock.harness.errors import InputError, install_hint
 from sidelock.harness.files import sha256
 from sidelock.harness.files.outputs import free_name
-from sidelock.harness.jobs import Job
+from sidelock.harness.jobs import Job, call
 from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
@@ -157,22 +159,18 @@ class Study:
         counts = sorted(set(settings.lanes))
         jobs = self._profiles("shipped", {_GCM: workloads.CIPHERS[_GCM]})
         for name in CORES:
-            jobs[f"area {name}"] = _job("hardware.synthesis:synthesise_core", name=name)
+            jobs[f"area {name}"] = call(synthesise_core, name)
         for count in reversed(counts):
-            jobs[f"area {count}"] = _job("hardware.synthesis:synthesise_dispatcher", lanes=count)
-            jobs[f"time {count}"] = _job("hardware.activity:simulate_lanes", lanes=count)
+            jobs[f"area {count}"] = call(synthesise_dispatcher, count)
+            jobs[f"time {count}"] = call(simulate_lanes, count)
         for name in CORES:
-            jobs[f"time {name}"] = _job(
-                "hardware.activity:simulate_core", name=name, seed=self._run.seed
-            )
+            jobs[f"time {name}"] = call(simulate_core, name, self._run.seed)
 
         def sheets(results: Results) -> Iterable[Sheet]:
-            def both(design: object) -> Json:
-                return dict(results[f"area {design}"] | results[f"time {design}"])
-
             gcm = results.get(_GCM)
             in_c = Profile(gcm, gcm["bytes"]).total(CALL, "cycles") if gcm else None
-            cores, lanes = {name: both(name) for name in CORES}, {n: both(n) for n in counts}
+            cores = {name: (results[f"area {name}"], results[f"time {name}"]) for name in CORES}
+            lanes = {n: (results[f"area {n}"], results[f"time {n}"]) for n in counts}
             return hardware_sheets.sheets(settings, cores, lanes, in_c)
 
         return Part(jobs, sheets)

@@ -11,7 +11,7 @@ import chipwhisperer as cw
 import usb1
 
 from sidelock.captures.board.link import Link, complaints
-from sidelock.captures.board.plan import Plan
+from sidelock.captures.board.plan import CapturePlan
 from sidelock.captures.board.settings import CW305, ICE40, PROGRAMMERS, SERIAL_2, Settings
 from sidelock.harness.errors import InputError
 
@@ -42,7 +42,7 @@ def _connecting(what: str) -> Iterator[None]:
         raise InputError(f"cannot connect to {what} ({said})", fix=fix) from None
 
 
-def open_bench(settings: Settings, plan: Plan) -> Link:
+def open_bench(settings: Settings, plan: CapturePlan) -> Link:
     with _connecting(f"a ChipWhisperer {settings.scope.model}"):
         scope: Any = cw.scope(name=settings.scope.model, sn=settings.serial_number)
         scope.default_setup(verbose=False)

@@ -18,7 +18,7 @@ import numpy as np
 import usb1
 from numpy.typing import NDArray
 
-from sidelock.captures.board.plan import Bytes, Plan
+from sidelock.captures.board.plan import Bytes, CapturePlan
 from sidelock.captures.board.settings import (
     FPGA_TARGETS,
     ICE40,
@@ -76,7 +76,7 @@ class _AttemptError(Exception):
 
 
 class Link:
-    def __init__(self, scope: Any, target: Any, settings: Settings, plan: Plan) -> None:
+    def __init__(self, scope: Any, target: Any, settings: Settings, plan: CapturePlan) -> None:
         self._scope, self._target, self._plan = scope, target, plan
         self._kind, self._retries = settings.target, settings.retries
         self._port = target.ss2 if settings.target in FPGA_TARGETS else target

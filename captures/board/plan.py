@@ -3,42 +3,49 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.captures.board.settings import FIXED_RANDOM, GCM_CORE, RANDOM, Settings
-from sidelock.captures.traces.traceset import GCM_IV_BYTES, GROUP
+from sidelock.captures.board.settings import FIXED_RANDOM, RANDOM, Settings
+from sidelock.captures.traces.traceset import GROUP
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT
-from sidelock.cnf_gen.circuit.simulate import simulate
+from sidelock.cnf_gen.circuit.planes import column_of, slices_of
+from sidelock.cnf_gen.circuit.simulate import read, run_forward
 from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 
 Bytes = NDArray[np.uint8]
 """One row of bytes for each encryption."""
 
-# With a 96-bit IV, GCM makes its first pad from counter 2.
-_FIRST_COUNTER = (0, 0, 0, 2)
-_GCM_BLOCK, _GCM_TAG = 16, 16
 _SECRETS, _BLOCKS, _BOARD = range(3)
 
 
-class Plan:
+class CapturePlan:
     """Each chunk follows from the seed and its index, so any of them can be captured again.
 
-    The gcm core is sent an IV and a block of zeros, so that its reply begins with the pad. What
-    is stored as a plaintext is then the counter block, and as a ciphertext that pad.
+    A core in counter mode is sent a nonce and a block of zeros, so that its reply begins with the
+    pad. What is stored as a plaintext is then the counter block, and as a ciphertext that pad.
     """
 
     def __init__(self, settings: Settings, seed: int) -> None:
         self._kind, self._seed = settings.plan, seed
         self._circuit = circuit = load_cipher(settings.cipher or "")
         widths = [len(circuit.wires[name]) for name in (KEY, PLAINTEXT, CIPHERTEXT)]
-        if any(width % 8 for width in widths) or len(circuit.inputs) > 2:
-            cause = "a capture needs a key and texts of whole bytes, and no other input"
+        if any(width % 8 for width in widths) or len(circuit.inputs_with("public")) > 1:
+            cause = "a capture needs a key and texts of whole bytes, and no other public input"
             raise InputError(cause, file=settings.cipher)
-        key_bytes, block_bytes, self._result_bytes = (width // 8 for width in widths)
-        self.gcm = settings.core == GCM_CORE
-        self._free_bytes = GCM_IV_BYTES if self.gcm else block_bytes
-        self.request_bytes = GCM_IV_BYTES + _GCM_BLOCK if self.gcm else block_bytes
-        self.reply_bytes = self._result_bytes + _GCM_TAG * self.gcm
+        key_bytes, block_bytes, result_bytes = (width // 8 for width in widths)
+        self._free_bytes = self.request_bytes = block_bytes
+        self.reply_bytes, counter = result_bytes, b""
+        if mode := settings.mode:
+            if block_bytes <= mode.nonce_bytes:
+                cause = f"its block is too short for {settings.core}"
+                raise InputError(
+                    cause, place="`cipher`", fix="Name the cipher that the core computes."
+                )
+            self._free_bytes = mode.nonce_bytes
+            self.request_bytes += mode.nonce_bytes
+            self.reply_bytes += mode.tag_bytes
+            counter = mode.first_counter.to_bytes(block_bytes - mode.nonce_bytes)
+        self._counter = np.frombuffer(counter, np.uint8)
 
         rng = self._rng(_SECRETS)
         key = _given_or("`key`", settings.key, rng.bytes(key_bytes))
@@ -61,8 +68,7 @@ class Plan:
             group = arrays[GROUP] = rng.integers(2, size=rows, dtype=np.uint8)
             is_fixed = group == 0 if self._kind == FIXED_RANDOM else slice(None)
             blocks[is_fixed] = np.frombuffer(self.fixed, np.uint8)
-        if self.gcm:
-            blocks = np.hstack([blocks, np.full((rows, 4), _FIRST_COUNTER, np.uint8)])
+        blocks = np.hstack([blocks, np.tile(self._counter, (rows, 1))])
         keys = np.tile(np.frombuffer(self.key, np.uint8), (rows, 1))
         return {PLAINTEXT: blocks, CIPHERTEXT: self._encrypt(blocks), KEY: keys, **arrays}
 
@@ -72,10 +78,14 @@ class Plan:
         return np.pad(plaintexts[:, : self._free_bytes], ((0, 0), (0, padding)))
 
     def _encrypt(self, blocks: Bytes) -> Bytes:
-        inputs = {KEY: [int.from_bytes(self.key)], PLAINTEXT: list(map(int.from_bytes, blocks))}
-        results = simulate(self._circuit, inputs, [CIPHERTEXT])[CIPHERTEXT]
-        joined = b"".join(result.to_bytes(self._result_bytes) for result in results)
-        return np.frombuffer(joined, np.uint8).reshape(len(blocks), -1)
+        """Masks are left at 0, since they do not change a ciphertext."""
+        circuit, ones = self._circuit, (1 << len(blocks)) - 1
+        inputs = {v: bit * ones for v, bit in circuit.key_bits(int.from_bytes(self.key)).items()}
+        for literal, bits in zip(circuit.wires[PLAINTEXT], slices_of(blocks), strict=True):
+            inputs[literal >> 1] = bits
+        values = run_forward(circuit, inputs, ones)
+        result = column_of(read(values, circuit.wires[CIPHERTEXT], ones), len(blocks))
+        return np.ascontiguousarray(result)
 
 
 def _given_or(name: str, text: str | None, default: bytes) -> bytes:

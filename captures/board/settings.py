@@ -8,10 +8,10 @@ from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
-from sidelock.cnf_gen.ciphers import built_in_name
+from sidelock.cnf_gen.ciphers import DEFAULT_CIPHER, built_in_name
+from sidelock.cnf_gen.netlist import CORES, CounterMode
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.options import Option, Options, check_range
-from sidelock.harness.records import Json
 
 
 class Scope(NamedTuple):
@@ -45,10 +45,9 @@ PROGRAMMERS = {
     "sam4s": "SAM4SProgrammer",
 }
 FAULTS = ("timeout", "crc", "stale", "reset", "misread", "trigger", "hang")
-GCM_CORE = "gcm-core"
-CORE_CIPHERS = {"aes-core": "aes128", "des-core": "des", "3des-core": "3des", GCM_CORE: "aes128"}
 DEFAULT_GAIN, DEFAULT_NOISE = 25.0, 4.0
 
+_SHORT_NAMES = {core.removesuffix("-core"): core for core in CORES}
 _SPELLINGS = {
     "cwlite": "lite",
     "cwpro": "pro",
@@ -57,12 +56,13 @@ _SPELLINGS = {
     "simpleserial1.1": SERIAL_1,
     "simpleserial2.1": SERIAL_2,
     "ice40": ICE40,
-    **{core.removesuffix("-core"): core for core in CORE_CIPHERS},
+    **_SHORT_NAMES,
 }
 _TARGETS = (
     "simpleserial2 (a bench's default), simpleserial1, simpleserial1.0, cw305 or cw312t-ice40. "
     "Without it, the simulated board skips the USB layer."
 )
+_CORES = f"Simulated: {', '.join(_SHORT_NAMES)}, a core's manifest, or a cipher's .py file."
 _SIMULATED_ONLY = ("core", "parameters", "noise", "jitter", "faults")
 _PHYSICAL_ONLY = ("clock", "program", "programmer", "serial_number")
 
@@ -74,7 +74,8 @@ class Settings(Options):
     traces: Annotated[int, Option("N", "Traces to store.", positive=True)]
     target: Annotated[str | None, Option("NAME", _TARGETS)] = None
     cipher: Annotated[
-        str | None, Option("NAME", "What replies must match (default: aes128, or the core's).")
+        str | None,
+        Option("NAME", f"What replies must match (default: {DEFAULT_CIPHER}, or the core's)."),
     ] = None
     key: Annotated[str | None, Option("HEX", "The key to load (default: from the seed).")] = None
     plan: Annotated[
@@ -106,7 +107,11 @@ class Settings(Options):
     ] = None
     retries: Annotated[int, Option("N", "Further tries of one block.", within=(0, 1000))] = 10
     core: Annotated[
-        str | None, Option("NAME", "Simulated: aes, des, 3des, gcm, or a core's manifest.")
+        str | None,
+        Option(
+            "NAME",
+            _CORES,
+        ),
     ] = None
     parameters: Annotated[
         Mapping[str, int] | None,
@@ -135,12 +140,15 @@ class Settings(Options):
         return BOARDS[self.board]
 
     @property
-    def identity(self) -> Json:
+    def mode(self) -> CounterMode | None:
+        return CORES[self.core].mode if self.core in CORES else None
+
+    @property
+    def identity(self) -> object:
         """What a capture must keep the same to resume."""
         return {name: value for name, value in asdict(self).items() if name != "retries"}
 
     def chunk_prefix(self, seed: int) -> str:
-        """A chunk is named for its capture, so that no other file can be taken for one."""
         capture = json.dumps([self.identity, seed], sort_keys=True)
         return hashlib.sha256(capture.encode()).hexdigest()[:12]
 
@@ -167,21 +175,25 @@ class Settings(Options):
         return named._for_simulation() if named.simulated else named._for_bench()
 
     def _for_simulation(self) -> "Settings":
+        computes = {name: core.cipher for name, core in CORES.items()}
         core = self.core or next(
-            (name for name, cipher in CORE_CIPHERS.items() if self.cipher in (None, cipher)),
+            (name for name, cipher in computes.items() if self.cipher in (None, cipher)),
             self.cipher or "",
         )
-        if Path(core).suffix.lower() != ".toml":
-            if not self.core and core not in CORE_CIPHERS:
+        suffix = Path(core).suffix.lower()
+        if suffix not in (".toml", ".py"):
+            if not self.core and core not in CORES:
                 cause = f"no shipped core computes {quoted(core)}"
                 raise InputError(cause, place="`cipher`", fix="Give `core` your core's manifest.")
-            core = _choose("`core`", core, CORE_CIPHERS, ", or a manifest (.toml)")
+            core = _choose("`core`", core, CORES, ", a manifest (.toml) or a cipher (.py)")
+        if suffix == ".py" and self.parameters:
+            raise InputError("is only for RTL", place="`parameters`", fix="Leave it out.")
         faults = {_choose("`faults`", name, FAULTS): p for name, p in (self.faults or {}).items()}
         check_range(math.fsum(faults.values()), 0, 1, "the sum of `faults`")
         return replace(
             self,
             core=core,
-            cipher=CORE_CIPHERS.get(self.cipher or core, self.cipher or core),
+            cipher=computes.get(self.cipher or core, self.cipher or core),
             target=self.target or (SERIAL_2 if faults else None),
             noise=DEFAULT_NOISE if self.noise is None else self.noise,
             faults=faults,
@@ -193,7 +205,7 @@ class Settings(Options):
             cause = "is needed to program a microcontroller, and only then"
             fix = f"Give `program` firmware with `programmer` {', '.join(PROGRAMMERS)}."
             raise InputError(cause, place="`programmer`", fix=fix)
-        return replace(self, target=target, cipher=self.cipher or "aes128")
+        return replace(self, target=target, cipher=self.cipher or DEFAULT_CIPHER)
 
 
 def _spelling(name: str) -> str:

@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.captures.board.plan import Bytes, Plan
+from sidelock.captures.board.plan import Bytes, CapturePlan
 from sidelock.captures.board.settings import Settings
 from sidelock.captures.board.simulated.core import core_of
 from sidelock.captures.board.simulated.probe import Probe
@@ -19,7 +19,7 @@ class Source(Protocol):
         """A trace for each request, and the attempts that were thrown away, by their cause."""
 
 
-class Bulk:
+class DirectSource:
     """The simulated board without its USB layer: a whole chunk in one go."""
 
     def __init__(self, probe: Probe, key: bytes, rng: np.random.Generator) -> None:
@@ -36,15 +36,15 @@ class Bulk:
 
 
 @cache
-def plan_for(settings: Settings, seed: int) -> Plan:
-    return Plan(settings, seed)
+def plan_for(settings: Settings, seed: int) -> CapturePlan:
+    return CapturePlan(settings, seed)
 
 
 @cache
 def _probe(settings: Settings, seed: int) -> Probe:
     plan = plan_for(settings, seed)
     wanted = tuple(8 * size for size in (len(plan.key), plan.request_bytes, plan.reply_bytes))
-    if (widths := core_of(settings).widths) != wanted:
+    if (widths := tuple(core_of(settings).widths)) != wanted:
         cause = f"the core's key, input and output have {widths} bits, and the cipher's {wanted}"
         raise InputError(cause, place="`cipher`", fix="Name the cipher that the core computes.")
     return Probe(settings)
@@ -64,7 +64,7 @@ def open_source(settings: Settings, seed: int, index: int) -> Source:
         return _bench(settings, seed)
     plan, probe = plan_for(settings, seed), _probe(settings, seed)
     if settings.target is None:
-        return Bulk(probe, plan.key, plan.board_rng(index))
+        return DirectSource(probe, plan.key, plan.board_rng(index))
     from sidelock.captures.board.simulated.board import open_simulated
 
     return open_simulated(settings, plan, probe, plan.board_rng(index))

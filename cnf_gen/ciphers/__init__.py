@@ -19,6 +19,7 @@ BUILT_IN: dict[str, Callable[[], Circuit]] = {
     "aes192": partial(aes.aes, 192),
     "aes256": partial(aes.aes, 256),
 }
+DEFAULT_CIPHER = "aes128"
 
 
 def _run_definition(path: Path) -> Circuit:
@@ -87,4 +88,7 @@ def _from_file(path: Path, contents: tuple[str, ...]) -> Circuit:
         if name not in (circuit.wires if name == CIPHERTEXT else circuit.inputs):
             kind = "wire" if name == CIPHERTEXT else "input"
             raise InputError(f"its circuit has no {kind} named {name}", file=path)
+    if list(circuit.inputs_with("secret")) != [KEY] or circuit.roles[PLAINTEXT] != "public":
+        cause = "a cipher's key must be its one secret input, and its plaintext public"
+        raise InputError(cause, file=path, fix="Join all that is secret into the key.")
     return circuit

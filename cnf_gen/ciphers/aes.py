@@ -59,16 +59,25 @@ def aes(key_bits: int) -> Circuit:
     builder = CircuitBuilder(f"aes{key_bits}")
     key = builder.input(KEY, key_bits)
     state = builder.input(PLAINTEXT, 128)
-    for r, round_key in enumerate(_round_keys(builder, key, rounds)):
-        builder.round = r
+    round_keys = _round_keys(builder, key, rounds)
+    for r, round_key in enumerate(round_keys):
+        builder.round, start = r, state
         if r > 0:
             state = builder.name(f"r{r}.start", state, state=True)
             state = builder.name(f"r{r}.s_box", builder.lookup(SBOX, state))
+            if r == 1:
+                builder.module("sbox", byte_i=start[:8], byte_o=state[:8])
             state = builder.name(f"r{r}.s_row", _shift_rows(state))
         if 0 < r < rounds:
             columns = (builder.linear(_mix_column, state[c : c + 32]) for c in range(0, 128, 32))
             state = builder.name(f"r{r}.m_col", sum(columns, ()))
         state = builder.xor(state, builder.name(f"r{r}.k_sch", round_key))
+        # Only a 128-bit key's round keys follow each from the last, as these modules need.
+        if key_bits == 128 and r == 0:
+            builder.module("whitening", block_i=start, key_i=key, state_o=state, key_o=round_key)
+        elif key_bits == 128:
+            earlier = round_keys[r - 1]
+            builder.module("round", state_i=start, key_i=earlier, state_o=state, key_o=round_key)
     builder.round += 1
     builder.name(CIPHERTEXT, state)
     hints = {f"r{rounds}.m_col": f"The last round has no MixColumns; use r{rounds}.s_row."}

@@ -75,7 +75,9 @@ def _cascade(name: str, segment_keys: Sequence[int]) -> Circuit:
     """Encrypt, decrypt, encrypt... under the listed keys. The permutations between cancel."""
     builder = CircuitBuilder(name)
     key = builder.input(KEY, 64 * len(set(segment_keys)), parity=True)
-    block = _permute(builder.input(PLAINTEXT, 64), IP)
+    plaintext = builder.input(PLAINTEXT, 64)
+    block = _permute(plaintext, IP)
+    builder.module("first_state", block_i=plaintext, state_o=block)
     left, right = block[:32], block[32:]
 
     def begin_round() -> None:
@@ -85,12 +87,17 @@ def _cascade(name: str, segment_keys: Sequence[int]) -> Circuit:
 
     for segment, index in enumerate(segment_keys):
         round_keys = _round_keys(key[64 * index : 64 * index + 64])
-        for round_key in reversed(round_keys) if segment % 2 else round_keys:
+        for number, round_key in enumerate(round_keys[::-1] if segment % 2 else round_keys, 1):
             begin_round()
+            state = left + right
             left, right = right, builder.xor(left, _f(builder, right, round_key))
-        left, right = right, left  # the last round of a segment does not swap
+            if number == len(round_keys):  # the last round of a segment does not swap
+                left, right = right, left
+            builder.module("round_key", key_i=key, round_key_o=round_key)
+            builder.module("round", state_i=state, round_key_i=round_key, state_o=left + right)
     begin_round()
-    builder.name(CIPHERTEXT, _permute(left + right, FP))
+    ciphertext = builder.name(CIPHERTEXT, _permute(left + right, FP))
+    builder.module("result", state_i=left + right, block_o=ciphertext)
     return builder.build(block_cipher=True, hints={"l0": _FROM_ONE, "r0": _FROM_ONE})
 
 

@@ -4,11 +4,18 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Literal
 
 from sidelock.cnf_gen.circuit.nodes import Node, Word
 from sidelock.harness.errors import InputError, nearest, quoted
 
 KEY, PLAINTEXT, CIPHERTEXT = "key", "plaintext", "ciphertext"
+
+Role = Literal["secret", "public", "random", "share"]
+"""A secret input is the same in every run. A public one varies, and the attacker may know it.
+
+A random one is uniform, fresh in each run, and hidden. So is a share, which also masks a word.
+"""
 
 _SLICED = re.compile(r"(.+)\[\s*+(-?\d{1,9})?\s*+(:)?\s*+(-?\d{1,9})?\s*+\]")
 
@@ -17,14 +24,15 @@ _SLICED = re.compile(r"(.+)\[\s*+(-?\d{1,9})?\s*+(:)?\s*+(-?\d{1,9})?\s*+\]")
 class Circuit:
     """Nodes in evaluation order, made by a CircuitBuilder.
 
-    Attacks need the wires key, plaintext and ciphertext. The key's variables are the secret;
-    every other input may differ from one observation to the next.
+    Each input has a role. A cipher is a circuit whose one secret is `key`, and which has a
+    public `plaintext` and a wire `ciphertext`.
     """
 
     name: str
     variables: int
     nodes: Sequence[Node]
     inputs: Mapping[str, Word]
+    roles: Mapping[str, Role]
     wires: Mapping[str, Word]
     wire_rounds: Mapping[str, int]
     state_wires: Sequence[str]
@@ -35,6 +43,16 @@ class Circuit:
     """Positions in the key wire that the cipher ignores; keys are shown with odd parity."""
     hints: Mapping[str, str] = field(default_factory=dict)
     """What to tell a user who gives one of these names, which are not wires."""
+    sharings: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each masked word, the wires whose XOR it is."""
+    modules: Mapping[str, Sequence[Mapping[str, Word]]] = field(default_factory=dict)
+    """The parts that proofs compare RTL with: for each, its ports in each round."""
+
+    def inputs_with(self, *roles: Role) -> dict[str, Word]:
+        return {name: word for name, word in self.inputs.items() if self.roles[name] in roles}
+
+    def _variables_with(self, *roles: Role) -> tuple[int, ...]:
+        return tuple(x >> 1 for word in self.inputs_with(*roles).values() for x in word if x > 1)
 
     @cached_property
     def _by_folded_name(self) -> dict[str, str]:
@@ -82,8 +100,8 @@ class Circuit:
 
     @cached_property
     def key_variables(self) -> tuple[int, ...]:
-        """The key bits that count, most significant first."""
-        return tuple(literal >> 1 for literal in self.wires[KEY] if literal > 1)
+        """The secret bits that count, most significant first."""
+        return self._variables_with("secret")
 
     def key_bits(self, key: int) -> dict[int, int]:
         """The bit of each key variable, for a value of the key wire."""
@@ -96,10 +114,8 @@ class Circuit:
 
     @cached_property
     def data_inputs(self) -> tuple[int, ...]:
-        """The input variables that are not the key's."""
-        secret = set(self.key_variables) if KEY in self.wires else set()
-        variables = (literal >> 1 for word in self.inputs.values() for literal in word)
-        return tuple(variable for variable in variables if variable and variable not in secret)
+        """The input variables that may differ from one run to the next."""
+        return self._variables_with("public", "random", "share")
 
     @cached_property
     def takes_only_plaintext(self) -> bool:

@@ -1,8 +1,9 @@
 """Writing a circuit down. Constants fold as it is built, and permutations cost nothing."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import get_args
 
-from sidelock.cnf_gen.circuit import Circuit
+from sidelock.cnf_gen.circuit import KEY, Circuit, Role
 from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, Affine, And, Lookup, Node, Word, Xor
 from sidelock.cnf_gen.circuit.table import Table
 from sidelock.cnf_gen.gf2 import matrix_of
@@ -21,6 +22,9 @@ class CircuitBuilder:
         self._variables = 1
         self._nodes: list[Node] = []
         self._inputs: dict[str, Word] = {}
+        self._roles: dict[str, Role] = {}
+        self._sharings: dict[str, list[str]] = {}
+        self._modules: dict[str, list[dict[str, Word]]] = {}
         self._wires: dict[str, Word] = {}
         self._wire_rounds: dict[str, int] = {}
         self._state_wires: list[str] = []
@@ -31,14 +35,47 @@ class CircuitBuilder:
         self._variables += count
         return tuple(range(self._variables - count, self._variables))
 
-    def input(self, name: str, width: int, *, parity: bool = False) -> Word:
-        """A named input. With `parity`, the last bit of each byte is ignored, as in a DES key."""
+    def input(
+        self, name: str, width: int, *, role: Role | None = None, parity: bool = False
+    ) -> Word:
+        """A named input. Unless `role` says otherwise, `key` is secret and any other is public.
+
+        With `parity`, the last bit of each byte is ignored, as in a DES key.
+        """
+        if role not in (None, *get_args(Role)):
+            raise ValueError(f"an input's role is one of {', '.join(get_args(Role))}")
+        self._roles[name] = role or ("secret" if name == KEY else "public")
         ignored = range(7, width, 8) if parity else range(0)
         word = tuple(FALSE if bit in ignored else 2 * self._fresh(1)[0] for bit in range(width))
         if parity:
             self._parity_bits = ignored
         self._inputs[name] = word
         return self.name(name, word)
+
+    def shares(self, name: str, word: Word, count: int = 2) -> list[Word]:
+        """A fresh sharing of the word, in the wires `name.share0`, `name.share1` and so on.
+
+        All shares but the last are inputs, so any `count - 1` of them are uniform.
+        """
+        if count < 2:
+            raise ValueError("a sharing has at least 2 shares")
+        *free, last = self._sharings[name] = [f"{name}.share{at}" for at in range(count)]
+        masks = [self.input(each, len(word), role="share") for each in free]
+        return [*masks, self.name(last, self.xor(word, *masks))]
+
+    def module(self, name: str, /, **ports: Word) -> None:
+        """Declare a part of the circuit for proofs of RTL, as the Verilog module `circuit_NAME`.
+
+        The ports whose names end in `_i` are its inputs, and must determine the others. Declare
+        a name again for each round, and the input `round_i` picks among them, counting from 1.
+        """
+        rounds = self._modules.setdefault(name, [])
+        rounds.append(ports)
+        first, this = (
+            {port: len(word) for port, word in each.items()} for each in (rounds[0], ports)
+        )
+        if this != first:
+            raise ValueError(f"the module {name} has other ports than when it was first declared")
 
     def name(self, name: str, word: Iterable[int], *, state: bool = False) -> Word:
         """Name a word, so that it can leak. enabling-sets searches `state` wires by default."""
@@ -130,6 +167,7 @@ class CircuitBuilder:
             variables=self._variables,
             nodes=tuple(self._nodes),
             inputs=dict(self._inputs),
+            roles=dict(self._roles),
             wires=dict(self._wires),
             wire_rounds=dict(self._wire_rounds),
             state_wires=tuple(self._state_wires),
@@ -137,6 +175,8 @@ class CircuitBuilder:
             case_sensitive=case_sensitive,
             parity_bits=self._parity_bits,
             hints=hints or {},
+            sharings=dict(self._sharings),
+            modules={name: tuple(rounds) for name, rounds in self._modules.items()},
         )
 
 

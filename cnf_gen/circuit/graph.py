@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 
-from sidelock.cnf_gen.circuit import KEY, Circuit
+from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.nodes import Affine, Lookup, Node, Xor
 from sidelock.cnf_gen.gf2 import inverse_rows
 
@@ -22,7 +22,7 @@ class Graph:
         self.key_nodes: list[int] = []
         self.data_nodes: list[int] = []
         key_side = self.key_side
-        for variable in (0, *(circuit.key_variables if KEY in circuit.wires else ())):
+        for variable in (0, *circuit.key_variables):
             key_side[variable] = 1
         for index, node in enumerate(self.nodes):
             inputs = [literal >> 1 for literal in node.inputs]

@@ -1,13 +1,19 @@
 """Where wires lie along a circuit's rounds, for drawing."""
 
 from collections.abc import Iterable
+from typing import TypedDict
 
 from sidelock.cnf_gen.circuit import Circuit
-from sidelock.harness.records import Json
 
 
-def layout(circuit: Circuit, names: Iterable[str]) -> Json:
-    """The first and last round, and each wire's position: its round plus a fraction."""
+class RoundLayout(TypedDict):
+    first: int
+    last: int
+    wires: dict[str, float]
+    """Each wire's position: its round plus a fraction."""
+
+
+def layout(circuit: Circuit, names: Iterable[str]) -> RoundLayout:
     order = {name: at for at, name in enumerate(circuit.wires)}
     by_round: dict[int, list[str]] = {}
     wires = {name: name if name in order else name.rpartition("[")[0] for name in names}

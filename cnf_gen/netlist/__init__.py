@@ -1,20 +1,44 @@
-"""RTL, through Yosys, as a sequential circuit that unrolls into a Circuit."""
+"""RTL, through Yosys: its cells, its gates, their simulation, and their unrolling to a Circuit."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 RTL_SUFFIXES = (".v", ".sv")
+
+
+class CounterMode(NamedTuple):
+    """A core that takes a nonce and a block, and gives the block plus a pad, and then a tag.
+
+    The pad is the encryption of the nonce followed by `first_counter`.
+    """
+
+    name: str
+    nonce_bytes: int
+    first_counter: int
+    tag_bytes: int
+
+
+class ShippedCore(NamedTuple):
+    manifest: str
+    cipher: str
+    """What it computes, or in a mode what makes its pads."""
+    mode: CounterMode | None = None
+
+
+# The first is the simulated board's default, and the first for a cipher is that cipher's.
 CORES = {
-    "aes-core": "aes/netlist.toml",
-    "des-core": "des/netlist.toml",
-    "3des-core": "des/netlist_triple.toml",
-    "gcm-core": "gcm/netlist.toml",
+    "aes-core": ShippedCore("aes/netlist.toml", "aes128"),
+    "des-core": ShippedCore("des/netlist.toml", "des"),
+    "3des-core": ShippedCore("des/netlist_triple.toml", "3des"),
+    # With a 96-bit IV, GCM keeps counter 1 for the tag.
+    "gcm-core": ShippedCore("gcm/netlist.toml", "aes128", CounterMode("gcm", 12, 2, 16)),
 }
 
 
 def shipped_manifest(name: str) -> Path | None:
     """The manifest of one of our own cores, if `name` is its name."""
-    if (relative := CORES.get(name.strip().casefold())) is None:
+    if (core := CORES.get(name.strip().casefold())) is None:
         return None
     from importlib.resources import files
 
-    return Path(str(files("sidelock.rtl_props") / relative))
+    return Path(str(files("sidelock.rtl_props") / core.manifest))

@@ -9,13 +9,13 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.builder import CircuitBuilder
 from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, Word
 from sidelock.cnf_gen.netlist.gates import Netlist
-from sidelock.cnf_gen.netlist.manifest import Inputs, Manifest, Step, read_core
+from sidelock.cnf_gen.netlist.manifest import CoreManifest, DriveStep, Inputs, read_core
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.cnf_gen.netlist.unroll import Unroller
 from sidelock.harness.errors import InputError, nearest, quoted
 
 _SELECTION = re.compile(r"(.+)\[\s*(\d{1,6})\s*(?::\s*(\d{1,6})\s*)?\]")
-_MAX_WAIT = 1000
+_MAX_WAIT = 1000  # cycles; the default of a step with `until`
 
 
 def load_core(path: Path) -> Circuit:
@@ -52,17 +52,24 @@ def _positions(text: str, numbering: range) -> slice:
 
 
 class Driver:
-    def __init__(self, manifest: Manifest, netlist: Netlist) -> None:
+    """Runs one encryption on symbols, and keeps its stimulus, which a simulation can replay."""
+
+    def __init__(self, manifest: CoreManifest, netlist: Netlist) -> None:
         self._manifest, self._netlist = manifest, netlist
         self._builder = CircuitBuilder(manifest.name or manifest.top)
         self._unroller = Unroller(netlist, self._builder)
         self._tables = {"inputs": manifest.inputs} | {
             f"step[{number}].inputs": step.inputs for number, step in enumerate(manifest.step, 1)
         }
-        self._secrets = {
+        self.operands = {
             KEY: self._key(self._width(KEY)),
             PLAINTEXT: self._builder.input(PLAINTEXT, self._width(PLAINTEXT)),
         }
+        self.reset: list[Mapping[str, Word]] = []
+        self.cycles: list[Mapping[str, Word]] = []
+        """The ports in each cycle after reset, as constants and signals of the `operands`."""
+        self.reads: dict[int, Word] = {}
+        """By cycle, the signals of the netlist that are the next bits of the ciphertext."""
 
     def encrypt(self) -> Circuit:
         manifest = self._manifest
@@ -79,8 +86,10 @@ class Driver:
             fix = f"Give each a value under [inputs], as in {loose[0]} = 0."
             raise InputError(f"nothing drives {', '.join(loose)}", fix=fix)
         resting = self._assign(resting, "inputs")
-        for _ in range(manifest.reset_cycles if manifest.reset else 0):
-            self._unroller.clock(resting | {port: (level,)})
+        if manifest.reset:
+            self.reset = [resting | {port: (level,)}] * manifest.reset_cycles
+        for ports in self.reset:
+            self._unroller.clock(ports)
 
         ciphertext: Word = ()
         for number, step in enumerate(manifest.step, 1):
@@ -105,19 +114,19 @@ class Driver:
             key[last] = self._builder.xor(*((bit,) for bit in key[last - 7 : last]))[0] ^ 1
         return tuple(key)
 
-    def _width(self, secret: str) -> int:
+    def _width(self, operand: str) -> int:
         """As many bits as the manifest uses, whole on a port or in parts."""
         widths = []
         for place, table in self._tables.items():
             for target, value in table.items():
                 name, left, _ = _split(value)
-                if name.casefold() == secret:
+                if name.casefold() == operand:
                     with _at(place):
                         _, part = self._select(target, self._netlist.inputs, "input")
                     widths.append(part.stop - part.start if left is None else left + 1)
         if not widths:
             raise InputError(
-                f"no input gets the {secret}", fix=f'Add PORT = "{secret}" to [inputs].'
+                f"no input gets the {operand}", fix=f'Add PORT = "{operand}" to [inputs].'
             )
         return max(widths)
 
@@ -151,7 +160,7 @@ class Driver:
         return result
 
     def _value(self, text: str, width: int) -> Word:
-        if word := self._secrets.get(_split(text)[0].casefold()):
+        if word := self.operands.get(_split(text)[0].casefold()):
             word = word[_positions(text, range(len(word))[::-1])]
             if len(word) != width:
                 raise InputError(f"{quoted(text)} has {len(word)} bits, and the port {width}")
@@ -165,14 +174,18 @@ class Driver:
             raise InputError(f"{quoted(text)} does not fit {width} bits")
         return self._builder.constant(number, width)
 
-    def _run(self, step: Step, inputs: Mapping[str, Word]) -> None:
+    def _cycle(self, inputs: Mapping[str, Word]) -> None:
+        self._unroller.step(inputs)
+        self.cycles.append(inputs)
+
+    def _run(self, step: DriveStep, inputs: Mapping[str, Word]) -> None:
         if step.until is None:
             for _ in range(step.cycles or 1):
-                self._unroller.step(inputs)
+                self._cycle(inputs)
             return
         name, bit, level = self._condition(step.until, self._netlist.wires, "wire")
         for _ in range(limit := step.cycles or _MAX_WAIT):
-            self._unroller.step(inputs)
+            self._cycle(inputs)
             (value,) = self._defined(name, bit)
             if value > TRUE:
                 cause = (
@@ -188,7 +201,9 @@ class Driver:
 
     def _result(self, text: str) -> Word:
         name, part = self._select(text, self._netlist.wires, "wire")
-        return self._defined(name, self._netlist.wires[name][part])
+        signals, cycle = self._netlist.wires[name][part], len(self.cycles) - 1
+        self.reads[cycle] = self.reads.get(cycle, ()) + signals
+        return self._defined(name, signals)
 
     def _defined(self, name: str, signals: Word) -> Word:
         if min(word := self._unroller.read(signals)) < 0:

@@ -6,14 +6,14 @@ from pathlib import Path
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.builder import CircuitBuilder
 from sidelock.cnf_gen.netlist import RTL_SUFFIXES, shipped_manifest
-from sidelock.cnf_gen.netlist.manifest import Manifest, read_core
+from sidelock.cnf_gen.netlist.manifest import CoreManifest, read_core
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.cnf_gen.netlist.unroll import MAX_CYCLES, Unroller
 from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
 
 
-def read_design(names: Sequence[str], top: str | None) -> tuple[Manifest, Sources]:
+def read_design(names: Sequence[str], top: str | None) -> tuple[CoreManifest, Sources]:
     """The design of a manifest, or of Verilog files. Its top defaults to the first file's name."""
     paths = [shipped_manifest(name) or Path(name) for name in names]
     if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
@@ -22,7 +22,7 @@ def read_design(names: Sequence[str], top: str | None) -> tuple[Manifest, Source
     for path in paths:
         if path.suffix.lower() not in RTL_SUFFIXES:
             raise InputError("is not RTL", file=path, fix="Give .v or .sv files, or one manifest.")
-    return Manifest(sources=list(names), top=top or paths[0].stem), Sources(paths)
+    return CoreManifest(sources=list(names), top=top or paths[0].stem), Sources(paths)
 
 
 def unroll_free(names: Sequence[str], top: str | None, cycles: int) -> Circuit:

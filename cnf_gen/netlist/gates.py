@@ -3,20 +3,40 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple, TypeVar
 
 from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE, Word
+from sidelock.cnf_gen.netlist.yosys_json import Bit, Cell, Module
 from sidelock.harness.errors import InputError
-from sidelock.harness.records import Json
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 REGISTER_MARK = "sidelock_register"
 
+GateKind = Literal["and", "xor", "mux"]
+Lanes = TypeVar("Lanes", int, "NDArray[np.uint8]")
+
 
 class Gate(NamedTuple):
-    kind: Literal["and", "xor", "mux"]
+    kind: GateKind
     inputs: Word
     """For a multiplexer: the value when the select is 0, the value when it is 1, the select."""
     output: int
+
+
+def evaluate(kind: GateKind, inputs: Sequence[Lanes]) -> Lanes:
+    """A gate's output in many lanes at once. Arrays are used up, which spares allocating more."""
+    a, b = inputs[0], inputs[1]
+    if kind == "and":
+        a &= b
+        return a
+    if kind == "mux":
+        b ^= a
+        b &= inputs[2]
+    a ^= b
+    return a
 
 
 class FlipFlop(NamedTuple):
@@ -46,7 +66,7 @@ class Netlist:
 
 
 # For each of Yosys's cells: our gate, the ports it reads, and whether those and its output invert.
-_CELLS: dict[str, tuple[Literal["and", "xor", "mux"] | None, str, int, int]] = {
+_CELLS: dict[str, tuple[GateKind | None, str, int, int]] = {
     "$_BUF_": (None, "A", 0, 0),
     "$_NOT_": (None, "A", 0, 1),
     "$_AND_": ("and", "AB", 0, 0),
@@ -58,20 +78,21 @@ _CELLS: dict[str, tuple[Literal["and", "xor", "mux"] | None, str, int, int]] = {
 _FLIP_FLOPS = ("$_DFF_P_", "$_DFF_N_")
 
 
-def read_module(top: str, module: Json) -> Netlist:
-    """The netlist of a flattened module in Yosys's JSON, with cells as [type, connections]."""
-    nets, ports = module["nets"], module["ports"]
-    literals: dict[int | str, int] = {"0": FALSE, "1": TRUE}
+def netlist_of(top: str, module: Module) -> Netlist:
+    """Of a module that is flat, and lowered to Yosys's single-bit cells."""
+    nets = module.nets
+    literals: dict[Bit, int] = {"0": FALSE, "1": TRUE}
 
-    def literal(bit: int | str) -> int:
+    def literal(bit: Bit) -> int:
         return literals.setdefault(bit, 2 * len(literals))
 
-    def word(net: Json) -> Word:
-        return tuple(map(literal, reversed(net["bits"])))
+    def word(bits: Sequence[Bit]) -> Word:
+        return tuple(map(literal, reversed(bits)))
 
     gates = []
-    for cell, pins in _in_order(module):
-        kind, reads, invert_inputs, invert_output = _CELLS[cell]
+    for cell in _in_order(module):
+        kind, reads, invert_inputs, invert_output = _CELLS[cell.type]
+        pins = cell.connections
         inputs = tuple(literal(pins[pin][0]) ^ invert_inputs for pin in reads)
         if kind is None:
             literals[pins["Y"][0]] = inputs[0] ^ invert_output
@@ -79,21 +100,18 @@ def read_module(top: str, module: Json) -> Netlist:
             gates.append(Gate(kind, inputs, literal(pins["Y"][0]) >> 1))
             literals[pins["Y"][0]] ^= invert_output
 
-    initial = {
-        bit: int(value)
-        for net in nets.values()
-        for bit, value in zip(net["bits"], net["attributes"].get("init", "")[::-1], strict=False)
-        if value in "01"
-    }
-    stores = [(cell, pins) for cell, pins in module["cells"] if cell in _FLIP_FLOPS]
+    initial = {bit: int(max(values)) for bit, values in module.initial_values().items()}
+    stores = [(c.type, c.connections) for c in module.cells.values() if c.type in _FLIP_FLOPS]
     flip_flops = [
         FlipFlop(literal(pins["D"][0]), literal(pins["Q"][0]) >> 1, initial.get(pins["Q"][0]))
         for _, pins in stores
     ]
-    inputs_by_name = {name: word(p) for name, p in ports.items() if p["direction"] == "input"}
-    edges = {literal(pins["C"][0]) ^ (cell == "$_DFF_N_") for cell, pins in stores}
+    inputs_by_name = {
+        name: word(p.bits) for name, p in module.ports.items() if p.direction == "input"
+    }
+    edges = {literal(pins["C"][0]) ^ (kind == "$_DFF_N_") for kind, pins in stores}
     clock = _clock(top, edges, inputs_by_name)
-    wires = {name: word(net) for name, net in nets.items() if not name.startswith("$")}
+    wires = {name: word(net.bits) for name, net in nets.items() if not name.startswith("$")}
     return Netlist(
         top=top,
         variables=len(literals) + 1,
@@ -102,48 +120,44 @@ def read_module(top: str, module: Json) -> Netlist:
         clock=clock,
         inputs={name: bits for name, bits in inputs_by_name.items() if name != clock},
         wires=wires,
-        registers=[name for name in wires if REGISTER_MARK in nets[name]["attributes"]],
-        numbering={name: _numbering(nets[name]) for name in wires},
+        registers=[name for name in wires if REGISTER_MARK in nets[name].attributes],
+        numbering={name: nets[name].numbering for name in wires},
     )
 
 
-def _numbering(net: Json) -> range:
-    indices = range(net.get("offset", 0), net.get("offset", 0) + len(net["bits"]))
-    return indices if net.get("upto") else indices[::-1]
-
-
-def _in_order(module: Json) -> list[tuple[str, Json]]:
+def _in_order(module: Module) -> list[Cell]:
     """The gates, each after its drivers. Refuses whatever has no single value in a cycle."""
 
-    def name_of(bits: Sequence[int]) -> str:
-        names = (name for name, net in module["nets"].items() if set(bits) & set(net["bits"]))
+    def name_of(bits: Sequence[Bit]) -> str:
+        names = (name for name, net in module.nets.items() if set(bits) & set(net.bits))
         return min(names, key=len, default="an unnamed wire")
 
-    driven: set[int | str] = {"0", "1"}
-    for name, port in module["ports"].items():
-        if port["direction"] == "inout":
+    driven: set[Bit] = {"0", "1"}
+    for name, port in module.ports.items():
+        if port.direction == "inout":
             raise InputError(
                 f"the port {name} is inout", fix="Split it into an input and an output."
             )
-        if port["direction"] == "input":
-            if not driven.isdisjoint(port["bits"]):
+        if port.direction == "input":
+            if not driven.isdisjoint(port.bits):
                 raise InputError(f"the input {name} is also driven inside the design")
-            driven.update(port["bits"])
+            driven.update(port.bits)
     gates = {}
-    for cell, pins in module["cells"]:
-        if cell not in _CELLS and cell not in _FLIP_FLOPS:
-            if "Q" in pins and cell.startswith("$"):
+    for cell in module.cells.values():
+        kind, pins = cell.type, cell.connections
+        if kind not in _CELLS and kind not in _FLIP_FLOPS:
+            if "Q" in pins and kind.startswith("$"):
                 raise InputError(f"{name_of(pins['Q'])} is a latch", fix="Use a flip-flop.")
             raise InputError(
-                f"the cell {cell} has no definition", fix="Add a model of it to the sources."
+                f"the cell {kind} has no definition", fix="Add a model of it to the sources."
             )
         (output,) = pins.get("Y") or pins["Q"]
         if output in driven:
             raise InputError(f"{name_of([output])} has more than one driver")
         driven.add(output)
-        if cell in _CELLS:
-            gates[output] = (cell, pins)
-    reads = {y: [pins[pin][0] for pin in _CELLS[cell][1]] for y, (cell, pins) in gates.items()}
+        if kind in _CELLS:
+            gates[output] = cell
+    reads = {y: [c.connections[pin][0] for pin in _CELLS[c.type][1]] for y, c in gates.items()}
     try:
         return [gates[bit] for bit in TopologicalSorter(reads).static_order() if bit in gates]
     except CycleError as loop:

@@ -24,14 +24,14 @@ Texts = Annotated[list[str], BeforeValidator(_as_list)]
 Count = Annotated[int, Field(ge=1)]
 
 
-class Step(Table):
+class DriveStep(Table):
     inputs: Inputs = Field(default_factory=dict)
     cycles: Count | None = None
     until: str | None = None
     ciphertext: Texts = Field(default_factory=list)
 
 
-class Manifest(Table):
+class CoreManifest(Table):
     version: Literal[1] = 1
     name: str | None = None
     sources: Annotated[Texts, Field(min_length=1)]
@@ -43,12 +43,12 @@ class Manifest(Table):
     reset_cycles: Annotated[int, Field(ge=1, le=1000)] = 1
     key_parity: bool = False
     inputs: Inputs = Field(default_factory=dict)
-    step: list[Step] = Field(default_factory=list)
+    step: list[DriveStep] = Field(default_factory=list)
 
 
-def read_core(path: Path) -> tuple[Manifest, Sources]:
+def read_core(path: Path) -> tuple[CoreManifest, Sources]:
     """A manifest, and the sources that it names from its own folder."""
-    manifest = read_manifest(path, Manifest)
+    manifest = read_manifest(path, CoreManifest)
 
     def beside(names: list[str]) -> list[Path]:
         return [path.parent / name.replace("\\", "/") for name in names]

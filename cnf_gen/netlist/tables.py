@@ -11,10 +11,11 @@ from typing import NamedTuple
 from sidelock.cnf_gen.circuit.lanes import transpose, untranspose
 from sidelock.cnf_gen.circuit.nodes import Word
 from sidelock.cnf_gen.circuit.table import Table
-from sidelock.cnf_gen.netlist.gates import Gate, Netlist
+from sidelock.cnf_gen.netlist.gates import Gate, Netlist, evaluate
 
-_MAX_INPUTS = 8
-_MIN_GATES = 10
+_MAX_INPUTS = 8  # the widest S-box in common use
+_MIN_GATES = 10  # a smaller cone encodes as well as gates
+_MIN_INPUTS = 4  # the narrowest S-box in common use
 
 
 class TableCell(NamedTuple):
@@ -78,7 +79,7 @@ def _supports(gates: Sequence[Gate], named: Mapping[int, int]) -> dict[int, froz
         a, b, *select = (inner.get(x >> 1, frozenset([x >> 1])) for x in inputs)
         support = a.union(b, *select)
         # Adding a key, or choosing between a table's result and another value, ends a table.
-        mixes = kind == "xor" or (kind == "mux" and max(len(a), len(b)) >= 4)
+        mixes = kind == "xor" or (kind == "mux" and max(len(a), len(b)) >= _MIN_INPUTS)
         if len(support) <= _MAX_INPUTS and not (mixes and a and b and a.isdisjoint(b)):
             supports[output] = support
             if output not in named:
@@ -107,8 +108,5 @@ def _tabulate(cone: Sequence[Gate], inputs: Word, outputs: Word) -> Table:
     for literal, bits in zip(inputs, transpose(range(rows), len(inputs)), strict=True):
         values[literal >> 1] = bits ^ ones if literal & 1 else bits
     for kind, reads, output in cone:
-        a, b, *select = read(reads)
-        values[output] = (
-            a & b if kind == "and" else a ^ b if kind == "xor" else a ^ (a ^ b) & select[0]
-        )
+        values[output] = evaluate(kind, read(reads))
     return Table(len(inputs), len(outputs), tuple(untranspose(read(outputs), rows)))

@@ -1,19 +1,19 @@
 """Cycles and toggles for a line, from a core's gates, with work offered in every cycle."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
-from sidelock.captures.board.simulated.toggles import Schedule, Simulation
-from sidelock.cnf_gen.netlist.gates import Netlist, read_module
+from sidelock.cnf_gen.netlist.gates import Netlist, netlist_of
+from sidelock.cnf_gen.netlist.simulation import Schedule, Simulation
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.costs.hardware.cores import CORES, LINE_BYTES, lanes_design
 from sidelock.costs.hardware.synthesis import top_module
-from sidelock.harness.records import Json
 from sidelock.harness.yosys import elaborate
 
-_KEYS = 64
-_MAX_WAIT = 1000
+_KEYS = 64  # toggles vary little with the key, so a few give their mean
+_MAX_WAIT = 1000  # cycles; far more than any of our cores takes for a line
 
 # Sixteen whole lanes have most of a million gates, and the handshakes need only a few thousand.
 _ONLY_HANDSHAKES = [
@@ -26,6 +26,14 @@ _ONLY_HANDSHAKES = [
     "dffunmap",
     "opt_clean -purge",
 ]
+
+
+@dataclass(frozen=True)
+class Activity:
+    """For one line."""
+
+    cycles: float
+    toggles: int
 
 
 class _Bench:
@@ -91,18 +99,17 @@ class _Bench:
         return self._mean(step, count)
 
 
-def simulate_core(name: str, seed: int) -> Json:
+def simulate_core(name: str, seed: int) -> Activity:
     core = CORES[name]
     netlist = synthesise(*core.design(), core.parameters)
     bench = _Bench(netlist, seed)
     cycles, toggles = bench.lines() if "req_valid_i" in netlist.inputs else bench.blocks()
     blocks = LINE_BYTES // core.block_bytes
-    return {"cycles": cycles * blocks, "toggles": round(toggles * blocks)}
+    return Activity(cycles * blocks, round(toggles * blocks))
 
 
-def simulate_lanes(lanes: int) -> Json:
+def simulate_lanes(lanes: int) -> float:
+    """The cycles for a line."""
     sources, top = lanes_design()
     module = top_module(sources, [elaborate(top, {"LANES": lanes}), *_ONLY_HANDSHAKES])
-    cells = [[cell["type"], cell["connections"]] for cell in module["cells"].values()]
-    netlist = read_module(top, module | {"cells": cells, "nets": module["netnames"]})
-    return {"cycles": _Bench(netlist, 0).lines(lanes)[0]}
+    return _Bench(netlist_of(top, module), 0).lines(lanes)[0]

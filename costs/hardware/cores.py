@@ -11,7 +11,7 @@ LINE_BYTES = 64
 LANE = "gcm"
 
 
-class Core(NamedTuple):
+class MeasuredCore(NamedTuple):
     about: str
     manifest: str
     parameters: Mapping[str, int]
@@ -28,13 +28,13 @@ class Core(NamedTuple):
 
 # The slowest to synthesise come first.
 CORES = {
-    LANE: Core("AES-GCM, fast setting", "gcm-core", {}, LINE_BYTES),
-    "gcm-small": Core(
+    LANE: MeasuredCore("AES-GCM, fast setting", "gcm-core", {}, LINE_BYTES),
+    "gcm-small": MeasuredCore(
         "AES-GCM, a round a cycle", "gcm-core", {"ROUNDS_PER_CYCLE": 1, "DIGIT": 16}, LINE_BYTES
     ),
-    "aes": Core("AES-128", "aes-core", {}, 16),
-    "3des": Core("3DES", "3des-core", {"KEYS": 3}, 8),
-    "des": Core("DES", "des-core", {"KEYS": 1}, 8),
+    "aes": MeasuredCore("AES-128", "aes-core", {}, 16),
+    "3des": MeasuredCore("3DES", "3des-core", {"KEYS": 3}, 8),
+    "des": MeasuredCore("DES", "des-core", {"KEYS": 1}, 8),
 }
 
 

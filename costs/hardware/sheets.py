@@ -5,9 +5,10 @@ import statistics
 from collections.abc import Iterator, Mapping
 
 from sidelock.costs.figures import Sheet, measured, modelled, published, with_published
+from sidelock.costs.hardware.activity import Activity
 from sidelock.costs.hardware.cores import CORES, LANE, LINE_BYTES
+from sidelock.costs.hardware.synthesis import Area
 from sidelock.costs.parameters import Hardware
-from sidelock.harness.records import Json
 
 _AREA = {"luts": "LUTs", "flip_flops": "flip-flops", "rams": "RAMs"}
 _SOFTWARE = {
@@ -20,17 +21,19 @@ _SOFTWARE = {
 
 def sheets(
     settings: Hardware,
-    cores: Mapping[str, Json],
-    dispatchers: Mapping[int, Json],
+    cores: Mapping[str, tuple[Area, Activity]],
+    dispatchers: Mapping[int, tuple[Area, float]],
     software_cycles: float | None,
 ) -> Iterator[Sheet]:
+    """`dispatchers` has, for each count of lanes, the area around them and the cycles a line."""
+    lane, activity = cores[LANE]
     yield _cores(cores)
-    yield _lanes(cores[LANE], dispatchers)
-    yield _bandwidths(settings, cores[LANE])
-    yield _against_software(cores[LANE], software_cycles)
+    yield _lanes(lane, dispatchers)
+    yield _bandwidths(settings, lane, activity.cycles)
+    yield _against_software(activity.cycles, software_cycles)
 
 
-def _cores(cores: Mapping[str, Json]) -> Sheet:
+def _cores(cores: Mapping[str, tuple[Area, Activity]]) -> Sheet:
     sheet = Sheet(
         f"The cores, on a {LINE_BYTES}-byte line",
         ["Core", "Cycles", "LUTs", "Flip-flops", "RAMs", "Depth", "LUT-cycles", "Toggles"],
@@ -44,19 +47,22 @@ def _cores(cores: Mapping[str, Json]) -> Sheet:
         "his reached 212 MHz, and ours has no measured rate. Two rounds a cycle double its depth.",
         leads=True,
     )
-    for name, core in cores.items():
+    for name, (area, activity) in cores.items():
         figures = [
-            measured(f"{name}.cycles_per_line", core["cycles"], "cycles"),
-            *(measured(f"{name}.{kind}", core[kind], unit) for kind, unit in _AREA.items()),
-            measured(f"{name}.depth", core["depth"], "LUT levels"),
-            measured(f"{name}.lut_cycles", core["luts"] * core["cycles"], "LUT-cycles"),
-            measured(f"{name}.toggles_per_line", core["toggles"], "toggles"),
+            measured(f"{name}.cycles_per_line", activity.cycles, "cycles"),
+            *(
+                measured(f"{name}.{kind}", getattr(area, kind), unit)
+                for kind, unit in _AREA.items()
+            ),
+            measured(f"{name}.depth", area.depth, "LUT levels"),
+            measured(f"{name}.lut_cycles", area.luts * activity.cycles, "LUT-cycles"),
+            measured(f"{name}.toggles_per_line", activity.toggles, "toggles"),
         ]
         sheet.add(CORES[name].about, *map(with_published, figures))
     return sheet
 
 
-def _lanes(lane: Json, dispatchers: Mapping[int, Json]) -> Sheet:
+def _lanes(lane: Area, dispatchers: Mapping[int, tuple[Area, float]]) -> Sheet:
     sheet = Sheet(
         "GCM lanes",
         ["Lanes", "Cycles a line", "LUTs", "Flip-flops", "RAMs"],
@@ -66,11 +72,14 @@ def _lanes(lane: Json, dispatchers: Mapping[int, Json]) -> Sheet:
         "Each of our lanes is larger and quicker than his, and holds its line in flip-flops.",
     )
     totals = {
-        kind: [around[kind] + count * lane[kind] for count, around in dispatchers.items()]
+        kind: [
+            getattr(around, kind) + n * getattr(lane, kind)
+            for n, (around, _) in dispatchers.items()
+        ]
         for kind in _AREA
     }
-    for at, (count, around) in enumerate(dispatchers.items()):
-        cycles = measured(f"lanes.{count}.cycles_per_line", around["cycles"], "cycles")
+    for at, (count, (_, per_line)) in enumerate(dispatchers.items()):
+        cycles = measured(f"lanes.{count}.cycles_per_line", per_line, "cycles")
         area = (modelled(f"lanes.{count}.{k}", totals[k][at], unit) for k, unit in _AREA.items())
         sheet.add(str(count), cycles, *area)
     if len(dispatchers) > 1:
@@ -84,7 +93,7 @@ def _lanes(lane: Json, dispatchers: Mapping[int, Json]) -> Sheet:
     return sheet
 
 
-def _bandwidths(settings: Hardware, lane: Json) -> Sheet:
+def _bandwidths(settings: Hardware, lane: Area, cycles: float) -> Sheet:
     sheet = Sheet(
         "Lanes for a memory bandwidth",
         ["GB/s", "Lanes", "LUTs in the lanes"],
@@ -94,17 +103,15 @@ def _bandwidths(settings: Hardware, lane: Json) -> Sheet:
         "which needs 246.",
         leads=True,
     )
-    bytes_a_second = settings.clock_mhz * 1e6 * LINE_BYTES / lane["cycles"]
+    bytes_a_second = settings.clock_mhz * 1e6 * LINE_BYTES / cycles
     for shown, bandwidth in {f"{each:g}": each for each in settings.bandwidths}.items():
         lanes = math.ceil(round(bandwidth * 1e9 / bytes_a_second, 9)) or 1
         needed = with_published(modelled(f"lanes.needed.{shown}", lanes, "lanes"))
-        sheet.add(
-            shown, needed, modelled(f"lanes.needed.{shown}.luts", lanes * lane["luts"], "LUTs")
-        )
+        sheet.add(shown, needed, modelled(f"lanes.needed.{shown}.luts", lanes * lane.luts, "LUTs"))
     return sheet
 
 
-def _against_software(lane: Json, software_cycles: float | None) -> Sheet:
+def _against_software(cycles: float, software_cycles: float | None) -> Sheet:
     unit = "cycles a byte"
     sheet = Sheet(
         "GCM in hardware and in software",
@@ -114,7 +121,7 @@ def _against_software(lane: Json, software_cycles: float | None) -> Sheet:
         "His processors are 64-bit or run several instructions a cycle, and his C has 64 KB of "
         "tables. Ours has 1.25 KB, for a 32-bit core that runs one.",
     )
-    ours = measured("gcm.cycles_per_byte", lane["cycles"] / LINE_BYTES, unit)
+    ours = measured("gcm.cycles_per_byte", cycles / LINE_BYTES, unit)
     sheet.add("One lane", with_published(ours))
     if software_cycles is not None:
         sheet.add("Our C on a Cortex-M4", modelled("gcm.cycles_per_byte.c", software_cycles, unit))

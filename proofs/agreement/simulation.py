@@ -1,10 +1,11 @@
 """An engine's gates with real AES, behind its model's methods, so that attacks run on either."""
 
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from sidelock.cnf_gen.netlist.gates import Netlist
+from sidelock.cnf_gen.netlist.simulation import SingleRun
 from sidelock.proofs.agreement.ports import ALARM, CHANNELS, REGION_BITS, RESET
 from sidelock.proofs.schemes.chip import WORD_BITS, Chip, Word, join, split
 from sidelock.proofs.schemes.contracts import drive
@@ -16,40 +17,6 @@ _MAX_CYCLES = 100_000
 
 class HangError(Exception):
     """The engine never became idle."""
-
-
-class Gates:
-    """A netlist, cycle by cycle. Registers start at zero."""
-
-    def __init__(self, netlist: Netlist) -> None:
-        self._netlist = netlist
-        self._values = [0, 1] * (netlist.variables + 1)  # by literal
-        self._gates = [
-            (g.kind, 2 * g.output, g.inputs[0], g.inputs[1], g.inputs[-1]) for g in netlist.gates
-        ]
-
-    def read(self, wire: str) -> int:
-        return int("".join(str(self._values[bit]) for bit in self._netlist.wires[wire]), 2)
-
-    def _set(self, literal: int, bit: int) -> None:
-        self._values[literal], self._values[literal ^ 1] = bit, bit ^ 1
-
-    def settle(self, inputs: Mapping[str, int]) -> None:
-        values = self._values
-        for name, word in self._netlist.inputs.items():
-            for at, literal in enumerate(reversed(word)):
-                self._set(literal, inputs.get(name, 0) >> at & 1)
-        for kind, output, a, b, select in self._gates:
-            if kind == "mux":
-                bit = values[b if values[select] else a]
-            else:
-                bit = values[a] & values[b] if kind == "and" else values[a] ^ values[b]
-            values[output], values[output + 1] = bit, bit ^ 1
-
-    def clock(self) -> None:
-        flip_flops = self._netlist.flip_flops
-        for each, bit in zip(flip_flops, [self._values[f.input] for f in flip_flops], strict=True):
-            self._set(2 * each.output, bit)
 
 
 def place_sizes(build: Callable[..., Any]) -> dict[str, int]:
@@ -74,7 +41,7 @@ class SimulatedEngine:
     ) -> None:
         """`regions` has the name of each, and the words in one of its places."""
         self._chip, self._regions, self._rng = chip, regions, rng
-        self._gates = Gates(netlist)
+        self._gates = SingleRun(netlist)
         self._channels = [each for each in CHANNELS.values() if each[0] in netlist.wires]
         ports = [name for own, other, moved in self._channels for name in (own, other, *moved)]
         self.widths = {name: len(netlist.wires[name]) for name in (RESET, *ports, ALARM)}

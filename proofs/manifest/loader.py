@@ -52,7 +52,9 @@ def load_manifest(path: Path) -> Design:
 class _Loader:
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self._path, self._manifest = path, manifest
-        self._generated = {beside(path, each.file): _generate(each) for each in manifest.generated}
+        self._generated = {
+            beside(path, each.file): _generate(path, each) for each in manifest.generated
+        }
 
     def checks(self) -> list[Check]:
         manifest, checks = self._manifest, list[Check]()
@@ -141,11 +143,16 @@ class _Loader:
         )
 
 
-def _generate(entry: Generated) -> str:
+def _generate(path: Path, entry: Generated) -> str:
     # Few manifests need the ciphers' circuits, which are slow to import.
-    from sidelock.proofs.reference import reference_modules
+    from sidelock.cnf_gen.ciphers import load_cipher
+    from sidelock.cnf_gen.encoding.verilog import reference_modules
 
-    return reference_modules(entry.cipher)
+    cipher = str(beside(path, entry.cipher)) if Path(entry.cipher).suffix else entry.cipher
+    try:
+        return reference_modules(load_cipher(cipher))
+    except InputError as error:
+        raise error if error.file else error.at(path, place="generated.cipher") from None
 
 
 def _origins(sources: Sources) -> dict[str, str]:

@@ -40,10 +40,10 @@ class Small(Table):
 
 
 class Generated(Table):
-    """A source that sidelock writes: the modules of `reference.py` for one cipher's circuit."""
+    """A source that sidelock writes: the modules that a cipher declares."""
 
     file: Name
-    cipher: Literal["aes128", "des", "3des"]
+    cipher: str
 
 
 class Transaction(Table):

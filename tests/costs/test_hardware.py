@@ -2,9 +2,9 @@ from dataclasses import asdict
 
 from sidelock.costs.figures import figures_in
 from sidelock.costs.hardware import sheets
-from sidelock.costs.hardware.activity import simulate_core, simulate_lanes
+from sidelock.costs.hardware.activity import Activity, simulate_core, simulate_lanes
 from sidelock.costs.hardware.cores import CORES
-from sidelock.costs.hardware.synthesis import area, top_module
+from sidelock.costs.hardware.synthesis import Area, area, top_module
 from sidelock.costs.parameters import read_parameters
 from sidelock.harness.sources import Sources
 
@@ -12,9 +12,9 @@ from sidelock.harness.sources import Sources
 def test_cycles_are_those_that_icarus_counts():
     """tests/rtl_props holds the RTL to 11 cycles a block and 35 a line."""
     aes = simulate_core("aes", 0)
-    assert aes["cycles"] == 4 * 11
-    assert aes["toggles"] > 40 * 128  # about half of the state and round key, in each round
-    assert simulate_lanes(3) == {"cycles": 35 / 3}
+    assert aes.cycles == 4 * 11
+    assert aes.toggles > 40 * 128  # about half of the state and round key, in each round
+    assert simulate_lanes(3) == 35 / 3
 
 
 def test_area_and_depth_of_a_known_netlist(tmp_path):
@@ -34,12 +34,12 @@ def test_area_and_depth_of_a_known_netlist(tmp_path):
         module FDRE(input C, D, output Q); endmodule"""
     )
     module = top_module(Sources([tmp_path / "known.v"]), ["hierarchy -top known"])
-    assert area(module) == {"luts": 3, "flip_flops": 1, "rams": 0, "depth": 3}
+    assert area(module) == Area(luts=3, flip_flops=1, rams=0, depth=3)
 
 
 def test_the_tables_derive_from_the_measurements():
-    core = {"luts": 1000, "flip_flops": 100, "rams": 0, "depth": 5, "cycles": 32, "toggles": 9}
-    around = {n: {"luts": 10 * n + 7, "flip_flops": 0, "rams": 0, "cycles": 32 / n} for n in (1, 4)}
+    core = Area(luts=1000, flip_flops=100, rams=0, depth=5), Activity(cycles=32, toggles=9)
+    around = {n: (Area(luts=10 * n + 7, flip_flops=0, rams=0, depth=1), 32 / n) for n in (1, 4)}
     made = sheets.sheets(read_parameters().hardware, dict.fromkeys(CORES, core), around, None)
     found = {f["name"]: (f["value"], f["basis"]) for f in figures_in(map(asdict, made))}
     assert found["gcm.luts"] == (1000, "measured")

@@ -12,7 +12,7 @@ import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from sidelock.captures.board.bitstream import wrapper_files
-from sidelock.captures.board.plan import Plan
+from sidelock.captures.board.plan import CapturePlan
 from sidelock.captures.board.settings import Settings
 from sidelock.captures.board.simulated.firmware import decode_frame, encode_frame
 from sidelock.harness.sources import Sources
@@ -171,7 +171,7 @@ def test_a_capture_runs_through_chipwhisperers_own_class(board):
 
     name = board.name.replace("_", "-")
     settings = Settings(board="husky", target=name, traces=2, retries=0).checked()
-    plan = Plan(settings, seed=5)
+    plan = CapturePlan(settings, seed=5)
     with plugged_in(ScopeDevice(getattr(board, "serial", bytes)), Cw305Device(board)):
         scope = Scope(SimpleNamespace(), samples=8)
         target = open_target(scope, settings)

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from sidelock.captures.board.bench import open_target
 from sidelock.captures.board.link import Link
-from sidelock.captures.board.plan import Plan
+from sidelock.captures.board.plan import CapturePlan
 from sidelock.captures.board.settings import ICE40, SERIAL_1, SERIAL_2, Settings
 from sidelock.captures.board.simulated import firmware
-from sidelock.captures.board.simulated.chip import Chip
+from sidelock.captures.board.simulated.chip import TargetChip
 from sidelock.captures.board.simulated.probe import Probe
 from sidelock.captures.board.simulated.usb import HUSKY_ID, Cw305Device, ScopeDevice, plugged_in
 from sidelock.harness.errors import InputError
@@ -22,7 +22,7 @@ _LONGEST_TEXT = 64
 
 
 class _Pins:
-    def __init__(self, chip: Chip) -> None:
+    def __init__(self, chip: TargetChip) -> None:
         self._chip = chip
 
     def _drive_reset(self, level: str) -> None:
@@ -35,7 +35,7 @@ class _Pins:
 class SimulatedScope:
     """What targets and a Link ask of a scope. Make it while a ScopeDevice is plugged in."""
 
-    def __init__(self, chip: Chip, samples: int) -> None:
+    def __init__(self, chip: TargetChip, samples: int) -> None:
         self._chip = chip
         self._usb: Any = NAEUSB()
         self._usb.con(idProduct=[HUSKY_ID])
@@ -64,7 +64,7 @@ class SimulatedScope:
         return self._usb
 
 
-def _serial_firmware(chip: Chip, target: str | None) -> firmware.Serial:
+def _serial_firmware(chip: TargetChip, target: str | None) -> firmware.Serial:
     if target == SERIAL_2:
         return firmware.simpleserial2(chip)
     if target == ICE40:
@@ -72,11 +72,13 @@ def _serial_firmware(chip: Chip, target: str | None) -> firmware.Serial:
     return firmware.simpleserial1(chip, acknowledges=target == SERIAL_1)
 
 
-def open_simulated(settings: Settings, plan: Plan, probe: Probe, rng: np.random.Generator) -> Link:
+def open_simulated(
+    settings: Settings, plan: CapturePlan, probe: Probe, rng: np.random.Generator
+) -> Link:
     if max(probe.core.widths) > 8 * _LONGEST_TEXT:
         cause = f"carries keys and texts of at most {_LONGEST_TEXT} bytes"
         raise InputError(cause, place="`target`", fix="Leave it out.")
-    chip = Chip(probe, settings.faults or {}, rng)
+    chip = TargetChip(probe, settings.faults or {}, rng)
     cw305 = Cw305Device(firmware.ChipRegisters(chip, chip.on_the_wire))
     with plugged_in(ScopeDevice(_serial_firmware(chip, settings.target)), cw305):
         scope = SimulatedScope(chip, probe.samples)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sidelock.captures.board.simulated.probe import Probe
 
 
-class Chip:
+class TargetChip:
     """At most one fault strikes each encryption.
 
     timeout  the request is lost

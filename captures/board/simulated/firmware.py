@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Protocol
 
-from sidelock.captures.board.simulated.chip import Chip
+from sidelock.captures.board.simulated.chip import TargetChip
 
 OK, BAD_COMMAND, BAD_CRC, BAD_LENGTH = 0, 1, 2, 4
 _CRC_POLYNOMIAL = 0x14D
@@ -65,7 +65,7 @@ def _delimited(end: bytes, answer: Serial) -> Serial:
     return receive
 
 
-def simpleserial1(chip: Chip, *, acknowledges: bool) -> Serial:
+def simpleserial1(chip: TargetChip, *, acknowledges: bool) -> Serial:
     done = b"z00\n" if acknowledges else b""
 
     def answer(line: bytes) -> bytes:
@@ -97,7 +97,7 @@ def _framed(commands: dict[bytes, Callable[[bytes], bytes | None]]) -> Serial:
     return _delimited(b"\0", answer)
 
 
-def simpleserial2(chip: Chip) -> Serial:
+def simpleserial2(chip: TargetChip) -> Serial:
     def set_key(key: bytes) -> bytes:
         chip.key = key
         return b""
@@ -111,7 +111,7 @@ def simpleserial2(chip: Chip) -> Serial:
 class ChipRegisters:
     """Those registers of the FPGA targets that a capture uses. Texts are byte-reversed."""
 
-    def __init__(self, chip: Chip, on_the_wire: Serial = bytes) -> None:
+    def __init__(self, chip: TargetChip, on_the_wire: Serial = bytes) -> None:
         self._chip, self._on_the_wire = chip, on_the_wire
         self._text = bytes(chip.text_bytes)
 
@@ -131,7 +131,7 @@ class ChipRegisters:
         self._chip.encrypt(self._text)
 
 
-def register_bridge(chip: Chip) -> Serial:
+def register_bridge(chip: TargetChip) -> Serial:
     """The CW312T-iCE40: an address of four bytes, whose second is the register, and then data."""
     registers = ChipRegisters(chip)
 

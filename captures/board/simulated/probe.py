@@ -6,11 +6,11 @@ from numpy.typing import NDArray
 from sidelock.captures.board.plan import Bytes
 from sidelock.captures.board.settings import DEFAULT_GAIN, Settings
 from sidelock.captures.board.simulated.core import core_of
-from sidelock.captures.board.simulated.toggles import PHASES
+from sidelock.cnf_gen.netlist.simulation import PHASES
 
-_RANGING_ENCRYPTIONS = 256
+_RANGING_ENCRYPTIONS = 256  # enough to meet a core's busiest cycle
 _NOISE_ROOM = 7.0  # standard deviations
-_RANGE_USED = 0.6
+_RANGE_USED = 0.6  # the rest is room for a key whose traces peak higher
 
 
 class Probe:
@@ -30,7 +30,7 @@ class Probe:
             rng.integers(256, size=(_RANGING_ENCRYPTIONS, bits // 8), dtype=np.uint8)
             for bits in self.core.widths[:2]
         )
-        peak = max(1, int(self.core.encrypt(keys, texts)[1].max()))
+        peak = max(1, int(self.core.encrypt(keys, texts, rng)[1].max()))
         self._middle = peak / 2
         amplification = 10 ** ((settings.gain - DEFAULT_GAIN) / 20)
         self._scale = (
@@ -41,7 +41,7 @@ class Probe:
         self, keys: Bytes, plaintexts: Bytes, rng: np.random.Generator
     ) -> tuple[Bytes, NDArray[np.int16]]:
         """The ciphertext and the trace of each encryption."""
-        ciphertexts, toggles = self.core.encrypt(keys, plaintexts)
+        ciphertexts, toggles = self.core.encrypt(keys, plaintexts, rng)
         rows = len(toggles)
         # Any time before or after the encryption reads one of the zeros at the ends.
         padded = np.pad(toggles.reshape(rows, -1).astype(np.float32), ((0, 0), (1, 1)))

@@ -5,7 +5,7 @@ from unittest import mock
 
 import pytest
 
-from sidelock.captures.board.plan import Plan
+from sidelock.captures.board.plan import CapturePlan
 from sidelock.captures.board.settings import PROGRAMMERS, Settings
 from sidelock.captures.board.simulated.firmware import Registers
 from sidelock.harness.errors import InputError
@@ -25,7 +25,7 @@ from sidelock.captures.board.simulated import board, usb  # noqa: E402
 
 def connect(name="lite", **chosen):
     settings = Settings(board=name, traces=1, **chosen).checked()
-    return open_bench(settings, Plan(settings, 0))
+    return open_bench(settings, CapturePlan(settings, 0))
 
 
 @pytest.fixture

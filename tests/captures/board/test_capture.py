@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 import sidelock
-from sidelock.captures.board.plan import Plan
+from sidelock.captures.board.plan import CapturePlan
 from sidelock.captures.board.settings import Settings
 from support import COMMAND, ROOT, sidelock_json
 
@@ -106,7 +106,7 @@ def test_a_core_that_miscomputes_its_cipher_stores_nothing():
 @pytest.mark.parametrize(("plan", "fixed_groups"), [("fixed-random", {0}), ("fixed-fixed", {0, 1})])
 def test_groups_are_mixed_at_random(plan, fixed_groups):
     settings = Settings(board="sim", traces=1, plan=plan, fixed=KEY).checked()
-    chunk = Plan(settings, 3).chunk(0, 2000)
+    chunk = CapturePlan(settings, 3).chunk(0, 2000)
     is_fixed = [row.tobytes().hex() == KEY for row in chunk["plaintext"]]
     assert is_fixed == [group in fixed_groups for group in chunk["group"]]
     assert 900 < chunk["group"].sum() < 1100

@@ -1,6 +1,6 @@
 import pytest
 
-from sidelock.cnf_gen.netlist import synthesise
+from sidelock.harness.files import cache
 
 
 @pytest.fixture(autouse=True)
@@ -9,5 +9,5 @@ def private_cache(
 ) -> None:
     """Make Yosys really run, and leave the user's cache of netlists alone."""
     monkeypatch.setattr(
-        synthesise, "cache_folder", lambda name: tmp_path_factory.getbasetemp() / "cache"
+        cache, "cache_folder", lambda name: tmp_path_factory.getbasetemp() / "cache"
     )

@@ -1,7 +1,9 @@
 """Running a netlist on many inputs at once, and counting the signals that change in each cycle.
 
 Values are bit-sliced: a signal is a row of bytes with one bit for each lane. Gates of one kind and
-depth are evaluated together. Every gate settles once a cycle, so glitches are not counted.
+depth do not read each other, so they are evaluated together, and the cost of calling NumPy goes
+with the logic's depth and not its size. Every gate settles once a cycle, so glitches are not
+counted.
 """
 
 import itertools
@@ -12,27 +14,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.cnf_gen.circuit.nodes import Word
-from sidelock.cnf_gen.netlist.gates import Netlist
+from sidelock.cnf_gen.circuit.planes import Planes, from_planes, lane_bits, to_planes
+from sidelock.cnf_gen.netlist.gates import Netlist, evaluate
 
 PHASES = 4
 """Counts in a cycle: the flip-flops, then the gates of each third of the logic's depth."""
 
-Slices = NDArray[np.uint8]
 Counts = NDArray[np.int32]
 
-_UNPACKED_BYTES = 4096
+_UNPACKED_BYTES = 4096  # below this, NumPy's cost for a call outweighs what full adders save
 
 
-def to_slices(rows: NDArray[np.uint8]) -> Slices:
-    """From a row of bytes for each lane, to a slice for each bit, most significant first."""
-    return np.packbits(np.unpackbits(rows, axis=1).T, axis=1)
-
-
-def from_slices(slices: Slices, lanes: int) -> NDArray[np.uint8]:
-    return np.packbits(np.unpackbits(slices, axis=1, count=lanes).T, axis=1)
-
-
-def count_ones(slices: Slices, lanes: int) -> Counts:
+def count_ones(slices: Planes, lanes: int) -> Counts:
     """For each lane, how many of the slices have its bit set.
 
     Full adders turn three slices into one of the same weight and one of twice that, until so few
@@ -47,7 +40,7 @@ def count_ones(slices: Slices, lanes: int) -> Counts:
             half = a ^ b
             carries.append(a & b | half & c)
             slices = np.concatenate([half ^ c, slices[3 * third :]])
-        total += np.unpackbits(slices, axis=1, count=lanes).sum(axis=0, dtype=np.int32) << weight
+        total += lane_bits(slices, lanes).sum(axis=0, dtype=np.int32) << weight
         if not carries:
             break
         slices = np.concatenate(carries)
@@ -103,32 +96,56 @@ class Simulation:
         self._schedule, self._lanes = schedule, lanes
         self._values = np.zeros((2 * schedule.size, -(-lanes // 8)), np.uint8)
         self._plain, self._inverted = np.split(self._values, 2)
-        self._settle(schedule.initial[:, None], {})
-        self._state = self._plain[schedule.stored].copy()
+        self._state = schedule.initial[:, None]
+        self.settle({})
 
-    def cycle(self, inputs: Mapping[str, Slices]) -> Counts:
-        """Run from the clock edge that starts a cycle, and return toggles as PHASES by lanes."""
-        changes = self._plain.copy()
-        self._settle(self._state, inputs)
-        self._state = self._values[self._schedule.next_state]
-        changes ^= self._plain
-        return np.stack([count_ones(changes[rows], self._lanes) for rows in self._schedule.phases])
-
-    def read(self, word: Word) -> Slices:
-        """The value of signals in the last cycle."""
-        return self._values[self._schedule.rows(word)]
-
-    def _settle(self, state: Slices, inputs: Mapping[str, Slices]) -> None:
+    def settle(self, inputs: Mapping[str, Planes]) -> None:
+        """Drive some ports within the present cycle. The others hold their values."""
         schedule, plain = self._schedule, self._plain
-        plain[schedule.stored] = state
-        for name, slices in inputs.items():
-            plain[schedule.ports[name]] = slices
+        plain[schedule.stored] = self._state
+        for name, planes in inputs.items():
+            plain[schedule.ports[name]] = planes
         given = slice(schedule.stored.stop)
         np.invert(plain[given], out=self._inverted[given])
         for kind, pins, outputs in schedule.layers:
-            a, b, *select = (self._values.take(rows, axis=0) for rows in pins)
-            if select:
-                b ^= a
-                b &= select[0]
-            (np.bitwise_and if kind == "and" else np.bitwise_xor)(a, b, out=plain[outputs])
-            np.invert(plain[outputs], out=self._inverted[outputs])
+            result = evaluate(kind, [self._values.take(rows, axis=0) for rows in pins])
+            plain[outputs] = result
+            np.invert(result, out=self._inverted[outputs])
+
+    def clock(self) -> None:
+        """End the cycle. What the flip-flops have stored shows when the next one settles."""
+        self._state = self._values[self._schedule.next_state]
+
+    def cycle(self, inputs: Mapping[str, Planes]) -> Counts:
+        """Settle and clock, and return the toggles as PHASES by lanes."""
+        changes = self._plain.copy()
+        self.settle(inputs)
+        self.clock()
+        changes ^= self._plain
+        return np.stack([count_ones(changes[rows], self._lanes) for rows in self._schedule.phases])
+
+    def read(self, word: Word) -> Planes:
+        """The value of signals when they last settled."""
+        return self._values[self._schedule.rows(word)]
+
+
+class SingleRun:
+    """One lane, with numbers for the values of ports and wires."""
+
+    def __init__(self, netlist: Netlist) -> None:
+        self._netlist, self._simulation = netlist, Simulation(Schedule(netlist), 1)
+
+    def settle(self, inputs: Mapping[str, int]) -> None:
+        """A port that is not given is 0."""
+        planes = {}
+        for name, word in self._netlist.inputs.items():
+            value = (inputs.get(name, 0) % (1 << len(word))).to_bytes(-(-len(word) // 8))
+            planes[name] = to_planes(np.frombuffer(value, np.uint8)[None])[-len(word) :]
+        self._simulation.settle(planes)
+
+    def clock(self) -> None:
+        self._simulation.clock()
+
+    def read(self, wire: str) -> int:
+        planes = self._simulation.read(self._netlist.wires[wire])
+        return int.from_bytes(from_planes(planes, 1).tobytes())
