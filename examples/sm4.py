@@ -52,8 +52,6 @@ def cipher() -> sidelock.Circuit:
         entering = builder.name(f"Sin{i}", builder.xor(*x[-3:], k[-1]))
         mixed = builder.linear(_mix, builder.name(f"Sout{i}", builder.lookup(SBOX, entering)))
         x.append(builder.name(f"X{i + 4}", builder.xor(x[-4], mixed), state=True))
-        # For a proof that your RTL computes this round: see `[[generated]]` in the manual.
-        builder.module("round", state_i=sum(x[-5:-1], ()), round_key_i=k[-1], word_o=x[-1])
     builder.round = ROUNDS + 1
     builder.name("ciphertext", x[-1] + x[-2] + x[-3] + x[-4])
     return builder.build(block_cipher=True)

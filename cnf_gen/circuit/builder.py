@@ -64,7 +64,7 @@ class CircuitBuilder:
         return [*masks, self.name(last, self.xor(word, *masks))]
 
     def module(self, name: str, /, **ports: Word) -> None:
-        """Declare a part of the circuit for proofs of RTL, as the Verilog module `circuit_NAME`.
+        """Declare a part of a built-in cipher, which proofs of RTL get as `circuit_NAME`.
 
         The ports whose names end in `_i` are its inputs, and must determine the others. Declare
         a name again for each round, and the input `round_i` picks among them, counting from 1.

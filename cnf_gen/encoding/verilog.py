@@ -4,17 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.nodes import And, Lookup, Node, Word, Xor
-from sidelock.harness.errors import InputError
-from sidelock.harness.yosys import identifier
 
 
 def reference_modules(circuit: Circuit) -> str:
-    if not circuit.modules:
-        fix = "Call the builder's module() for each part that the RTL is compared with."
-        raise InputError(f"{circuit.name} declares no modules", fix=fix)
     return "".join(
-        _module(circuit, identifier(f"circuit_{name}"), rounds)
-        for name, rounds in circuit.modules.items()
+        _module(circuit, f"circuit_{name}", rounds) for name, rounds in circuit.modules.items()
     )
 
 
@@ -26,7 +20,7 @@ def _module(circuit: Circuit, name: str, rounds: Sequence[Mapping[str, Word]]) -
     assignments = []
     for port, word in rounds[0].items():
         direction = "output" if port in results[0] else "input"
-        ports.append(f"{direction} [{len(word) - 1}:0] {identifier(port)}")
+        ports.append(f"{direction} [{len(word) - 1}:0] {port}")
         if port in results[0]:
             choices = (f"round_i == {i} ? {r[port]} :\n" for i, r in enumerate(results[:-1], 1))
             assignments.append(f"assign {port} = {''.join(choices)}{results[-1][port]};")
@@ -59,7 +53,7 @@ class _Expressions:
         variable = literal >> 1
         if variable not in self._known:
             if variable not in self._drivers:
-                raise InputError(f"the inputs of {self._module} do not determine its outputs")
+                raise ValueError(f"the inputs of {self._module} do not determine its outputs")
             node = self._drivers[variable]
             expression = self._expression(node, node.outputs.index(variable))
             self._known[variable] = self.wires.setdefault(expression, f"g{len(self.wires)}")

@@ -53,7 +53,8 @@ class _Loader:
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self._path, self._manifest = path, manifest
         self._generated = {
-            beside(path, each.file): _generate(path, each) for each in manifest.generated
+            beside(path, each.file): _generate(path, number, each)
+            for number, each in enumerate(manifest.generated, 1)
         }
 
     def checks(self) -> list[Check]:
@@ -143,16 +144,17 @@ class _Loader:
         )
 
 
-def _generate(path: Path, entry: Generated) -> str:
+def _generate(path: Path, number: int, entry: Generated) -> str:
     # Few manifests need the ciphers' circuits, which are slow to import.
-    from sidelock.cnf_gen.ciphers import load_cipher
+    from sidelock.cnf_gen.ciphers import BUILT_IN, load_cipher
     from sidelock.cnf_gen.encoding.verilog import reference_modules
 
-    cipher = str(beside(path, entry.cipher)) if Path(entry.cipher).suffix else entry.cipher
-    try:
-        return reference_modules(load_cipher(cipher))
-    except InputError as error:
-        raise error if error.file else error.at(path, place="generated.cipher") from None
+    # A manifest is data, so it cannot name a cipher's file, which would run as Python.
+    if entry.cipher not in BUILT_IN or not load_cipher(entry.cipher).modules:
+        names = " or ".join(f"'{name}'" for name in BUILT_IN if load_cipher(name).modules)
+        place = f"generated[{number}].cipher"
+        raise InputError(f"should be {names}", file=path, place=place)
+    return reference_modules(load_cipher(entry.cipher))
 
 
 def _origins(sources: Sources) -> dict[str, str]:

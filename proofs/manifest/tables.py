@@ -40,7 +40,7 @@ class Small(Table):
 
 
 class Generated(Table):
-    """A source that sidelock writes: the modules that a cipher declares."""
+    """A source that sidelock writes: the modules that a built-in cipher declares."""
 
     file: Name
     cipher: str

@@ -120,13 +120,11 @@ def test_a_wrong_role_is_refused(old, new, words):
         load_cipher("masked.py")
 
 
-def test_modules_must_be_declared_and_determined():
+def test_a_modules_inputs_must_determine_its_outputs():
     builder = sidelock.CircuitBuilder("toy")
     a, b = builder.input("a", 2), builder.input("b", 2)
-    with pytest.raises(sidelock.InputError, match="declares no modules"):
-        reference_modules(builder.build())
     builder.module("sum", a_i=a, sum_o=builder.xor(a, b))
-    with pytest.raises(sidelock.InputError, match="do not determine"):
+    with pytest.raises(ValueError, match="do not determine"):
         reference_modules(builder.build())
     with pytest.raises(ValueError, match="other ports"):
         builder.module("sum", a_i=a + b, sum_o=a)
