@@ -52,7 +52,7 @@ class AuditRequest(Auditing, Target, Compiler, Replacing):
         int | None,
         Option("N", "Cache flushes in a stage (default: one a round).", within=(0, 1024)),
     ] = None
-    runs: Annotated[int, Option("N", "Random keys to match on.", within=(320, 8192))] = 576
+    runs: Annotated[int, Option("N", "Runs under random keys.", within=(320, 8192))] = 576
     observations: Annotated[
         int, Option("N", "Blocks that an attack sees under the fresh key.", within=(1, 4096))
     ] = 16
@@ -61,7 +61,7 @@ class AuditRequest(Auditing, Target, Compiler, Replacing):
         Option("LIST", "The observers and the mildest verdict that fail, or never.", commas=True),
     ] = ()
     baseline: Annotated[str | None, Option("FILE", "Known findings, which do not fail.")] = None
-    write_baseline: Annotated[str | None, Option("FILE", "Save the findings as one.")] = None
+    write_baseline: Annotated[str | None, Option("FILE", "Save a new baseline.")] = None
     sarif: Annotated[str | None, Option("FILE", "Write SARIF here too.")] = None
 
 

@@ -51,7 +51,7 @@ class SetsRequest(Attacking):
     ] = None
     max_size: Annotated[
         int | None,
-        Option("K", "The most wires in a set (default: 4, or less of many wires).", positive=True),
+        Option("K", "Wires in a set (default: 4, or fewer in a wide search).", positive=True),
     ] = None
     observations: Annotated[
         Sequence[int],
@@ -64,9 +64,9 @@ class SetsRequest(Attacking):
         ),
     ] = (4,)
     budget: Budget = 10.0
-    keys: Annotated[int, Option("N", "Random keys that must all fall.", positive=True)] = 3
+    keys: Annotated[int, Option("N", "Random keys to attack with each set.", positive=True)] = 3
     probes: Annotated[
-        int, Option("N", "Shapes of set to try that look just out of reach.", within=(0, math.inf))
+        int, Option("N", "Extra tries at sets that look just out of reach.", within=(0, math.inf))
     ] = 4
 
 

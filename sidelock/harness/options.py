@@ -163,14 +163,14 @@ class RunOptions(Options):
 
     out: Annotated[
         PathLike | None,
-        Option("DIR", "The run's folder (default: a new one under sidelock-runs/). It resumes."),
+        Option("DIR", "The run's folder, new or to resume (default: under sidelock-runs/)."),
     ] = None
     timeout: Annotated[
         float | None, Option("S", "Wall-clock seconds for the whole command.", positive=True)
     ] = None
     jobs: Annotated[
         int | None,
-        Option("N", "Jobs at once (default: one a core, or a cluster's slot).", positive=True),
+        Option("N", "Jobs at once (default: one for each core).", positive=True),
     ] = None
     seed: Annotated[
         int | None, Option("N", "The random seed (default: a fresh one, which is recorded).")
