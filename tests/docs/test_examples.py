@@ -74,6 +74,12 @@ def test_what_is_made_from_the_options_is_up_to_date():
     assert not stale, "run make docs"
 
 
+def test_every_command_has_one_table_of_its_options():
+    manual = "".join(path.read_text() for path in ROOT.glob("docs/*.md"))
+    commands = [name for name, command in cli.COMMANDS.items() if command.declared()]
+    assert sorted(re.findall(r"<!-- options: (\S+) -->", manual)) == sorted([*commands, "common"])
+
+
 def test_few_blocks_are_not_run():
     assert sum(block.mark.startswith("not run") for block in BLOCKS) <= 5
 
