@@ -65,7 +65,7 @@ def aes(key_bits: int) -> Circuit:
         if r > 0:
             state = builder.name(f"r{r}.start", state, state=True)
             state = builder.name(f"r{r}.s_box", builder.lookup(SBOX, state))
-            if r == 1:
+            if key_bits == 128 and r == 1:
                 builder.module("sbox", byte_i=start[:8], byte_o=state[:8])
             state = builder.name(f"r{r}.s_row", _shift_rows(state))
         if 0 < r < rounds:

@@ -146,12 +146,13 @@ class _Loader:
 
 def _generate(path: Path, number: int, entry: Generated) -> str:
     # Few manifests need the ciphers' circuits, which are slow to import.
-    from sidelock.cnf_gen.ciphers import BUILT_IN, load_cipher
+    from sidelock.cnf_gen.ciphers import BUILT_IN, DEFAULT_CIPHER, load_cipher
     from sidelock.cnf_gen.encoding.verilog import reference_modules
 
     # A manifest is data, so it cannot name a cipher's file, which would run as Python.
     if entry.cipher not in BUILT_IN or not load_cipher(entry.cipher).modules:
-        names = " or ".join(f"'{name}'" for name in BUILT_IN if load_cipher(name).modules)
+        usual_first = dict.fromkeys([DEFAULT_CIPHER, *BUILT_IN])
+        names = " or ".join(f"'{name}'" for name in usual_first if load_cipher(name).modules)
         place = f"generated[{number}].cipher"
         raise InputError(f"should be {names}", file=path, place=place)
     return reference_modules(load_cipher(entry.cipher))
