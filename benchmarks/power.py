@@ -15,7 +15,13 @@ from scalib.attacks import Cpa
 from scalib.config import Config
 from scalib.metrics import SNR, Ttest
 
-from sidelock.attacks.power.statistics import ClassSums, Correlation, Hypothesis, TTest, weights
+from sidelock.attacks.power.statistics.streaming import (
+    ClassSums,
+    Correlation,
+    Hypothesis,
+    TTest,
+    weights,
+)
 from sidelock.cli.text import table
 from sidelock.cnf_gen.ciphers.aes import SBOX
 

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.scores import Scan
-from sidelock.attacks.power.statistics import ratio
+from sidelock.attacks.power.dpa.scores import Scan
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.records import Json

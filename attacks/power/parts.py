@@ -5,17 +5,18 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from sidelock.attacks.power import curves, damage, snr
-from sidelock.attacks.power.alignment import Aligner
+from sidelock.attacks.power import curves, snr
 from sidelock.attacks.power.assessment import drift, steps
 from sidelock.attacks.power.assessment.groups import with_groups
-from sidelock.attacks.power.layers import Layer
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.models import Model
-from sidelock.attacks.power.opening import opened
-from sidelock.attacks.power.scores import Scan
+from sidelock.attacks.power.dpa.scores import Scan
+from sidelock.attacks.power.models.hypotheses import Model
+from sidelock.attacks.power.models.layers import Layer
+from sidelock.attacks.power.preprocessing import damage
+from sidelock.attacks.power.preprocessing.alignment import Aligner
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.source import opened
 from sidelock.attacks.power.spread import packed, unpacked
-from sidelock.attacks.power.statistics import Hypothesis
+from sidelock.attacks.power.statistics.streaming import Hypothesis
 from sidelock.captures.traces.traceset import TraceSet
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.records import Json

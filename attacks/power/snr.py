@@ -7,15 +7,15 @@ from operator import xor
 import numpy as np
 
 from sidelock.attacks.power import curves
-from sidelock.attacks.power.layers import bytes_of, slices_of
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.models import wire_terms
-from sidelock.attacks.power.opening import NAME_A_CIPHER, facts, opened
-from sidelock.attacks.power.scores import stretches, windows
+from sidelock.attacks.power.dpa.scores import stretches, windows
+from sidelock.attacks.power.dpa.stored_keys import StoredKeys
+from sidelock.attacks.power.models.hypotheses import wire_terms
+from sidelock.attacks.power.models.layers import bytes_of, slices_of
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.preprocessing.texts import ENDS, ends_of, without_fixed_group
+from sidelock.attacks.power.source import NAME_A_CIPHER, facts, opened
 from sidelock.attacks.power.spread import Origin
-from sidelock.attacks.power.statistics import ClassSums, ratio
-from sidelock.attacks.power.stored_keys import StoredKeys
-from sidelock.attacks.power.texts import ENDS, ends_of, without_fixed_group
+from sidelock.attacks.power.statistics.streaming import ClassSums, ratio
 from sidelock.captures.traces.traceset import Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import KEY, Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps

@@ -82,7 +82,7 @@ def dpa(request: DpaRequest, options: RunOptions) -> PowerAttack:
         },
     }
     with start("dpa", request.part(Source), parameters, options) as run:
-        answer = analyse(run, "dpa:attack")
+        answer = analyse(run, "dpa.task:attack")
         fields = answer["result"]
         if partial := answer.get("hand_over"):
             arguments = partial | {"cipher": cipher or fields["cipher"], "seed": run.seed}

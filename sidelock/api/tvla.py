@@ -38,6 +38,6 @@ def tvla(request: TvlaRequest, options: RunOptions) -> Assessment:
     """Welch's t-tests of every order up to `order`, on the raw traces and then on cleaned ones."""
     parameters = {"order": request.order, "align": request.align, "window": request.window}
     with start("tvla", request.part(Source), parameters, options) as run:
-        answer = analyse(run, "tvla:assess")
+        answer = analyse(run, "assessment.tvla:assess")
         result = Assessment(run=str(run.folder), **answer["result"])
         return conclude(run, result, answer.get("details"))

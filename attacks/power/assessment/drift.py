@@ -23,8 +23,8 @@ from sidelock.attacks.power.assessment.steps import (
     Step,
     feature_blocks,
 )
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.statistics import ratio
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.captures.traces.traceset import GROUP, Array
 
 _PERIODS = (64, 4096)  # the fewest and the most that the recording is cut into

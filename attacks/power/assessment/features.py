@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.cleaning import Bounds
-from sidelock.attacks.power.leakage import Leakage
+from sidelock.attacks.power.preprocessing.cleaning import Bounds
+from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.captures.traces.traceset import Array
 
 _MOST_COMPONENTS = 8  # an offset, a slope, a gain, and two tones of hum

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.cleaning import flat_means_blank, is_flat
-from sidelock.attacks.power.texts import ENDS, fixed_text
+from sidelock.attacks.power.preprocessing.cleaning import flat_means_blank, is_flat
+from sidelock.attacks.power.preprocessing.texts import ENDS, fixed_text
 from sidelock.captures.traces.rows import LazyRows, first_rows, spooled
 from sidelock.captures.traces.traceset import (
     CHUNK_BYTES,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidelock.attacks.power.statistics import ratio
+from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.captures.traces.traceset import GROUP, TEXTS, Array, TraceSet
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY
 from sidelock.harness.errors import InputError

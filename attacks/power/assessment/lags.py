@@ -12,9 +12,9 @@ import numpy as np
 from sidelock.attacks.power.assessment.features import Features
 from sidelock.attacks.power.assessment.groups import around
 from sidelock.attacks.power.assessment.significance import threshold
-from sidelock.attacks.power.cleaning import Bounds, batches
-from sidelock.attacks.power.leakage import ROW, Leakage
-from sidelock.attacks.power.statistics import ratio
+from sidelock.attacks.power.preprocessing.cleaning import Bounds, batches
+from sidelock.attacks.power.preprocessing.leakage import ROW, Leakage
+from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.captures.traces.traceset import GROUP, Array, Rows
 
 _REACH = 8  # of the near lags; each costs two products a feature

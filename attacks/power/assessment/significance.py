@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.statistics import TTest, ratio
+from sidelock.attacks.power.statistics.streaming import TTest, ratio
 from sidelock.captures.traces.traceset import Array
 
 FALSE_ALARMS = 1e-5

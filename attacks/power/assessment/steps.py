@@ -15,9 +15,9 @@ from sidelock.attacks.power.assessment.features import Features, Pooling, most_f
 from sidelock.attacks.power.assessment.groups import Split
 from sidelock.attacks.power.assessment.lags import NearLags
 from sidelock.attacks.power.assessment.significance import FALSE_ALARMS, Family
-from sidelock.attacks.power.cleaning import batches
-from sidelock.attacks.power.leakage import ROW, Leakage
-from sidelock.attacks.power.statistics import TTest
+from sidelock.attacks.power.preprocessing.cleaning import batches
+from sidelock.attacks.power.preprocessing.leakage import ROW, Leakage
+from sidelock.attacks.power.statistics.streaming import TTest
 from sidelock.captures.traces.traceset import GROUP, Array
 
 RAW, TRIMMED, LEVELLED, ALIGNED, WARPED = "raw", "trimmed", "levelled", "aligned", "warped"

@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sidelock.attacks.power.assessment import doubts, drift
+from sidelock.attacks.power.assessment import drift
+from sidelock.attacks.power.assessment import validity as doubts
 from sidelock.attacks.power.assessment.groups import Schedule, Split
 from sidelock.attacks.power.assessment.inputs import Inputs
 from sidelock.attacks.power.assessment.lags import far_proposals
@@ -22,8 +23,8 @@ from sidelock.attacks.power.assessment.steps import (
     examine_raw,
     families,
 )
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.statistics import TTest
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.statistics.streaming import TTest
 from sidelock.captures.traces.traceset import GROUP
 
 FEWEST_TO_PASS = 30

@@ -8,8 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_traces import Bench, clean_set
 
-from sidelock.attacks.power import tvla
-from sidelock.attacks.power.assessment import features
+from sidelock.attacks.power.assessment import features, tvla
 from sidelock.attacks.power.assessment import groups as grouping
 from sidelock.attacks.power.assessment.groups import NEITHER, Schedule, Split
 

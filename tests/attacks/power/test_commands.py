@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 from toy_traces import Device, weight
 
-from sidelock.attacks.power import hand_over, snr, tvla
+from sidelock.attacks.power import hand_over, snr
+from sidelock.attacks.power.assessment import tvla
 from sidelock.attacks.power.assessment.significance import threshold
-from sidelock.attacks.power.dpa import attack
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.search import Plan, Search
+from sidelock.attacks.power.dpa.search import Plan, Search
+from sidelock.attacks.power.dpa.task import attack
+from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.captures.traces.read import open_traces
 from sidelock.captures.traces.source import Source
 from sidelock.cnf_gen.ciphers import load_cipher

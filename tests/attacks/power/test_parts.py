@@ -8,8 +8,11 @@ import numpy as np
 import pytest
 from toy_traces import Bench, Device, nibbles, weight
 
-from sidelock.attacks.power import dpa, parts, search, snr, tvla
-from sidelock.attacks.power.statistics import TTest
+from sidelock.attacks.power import parts, snr
+from sidelock.attacks.power.assessment import tvla
+from sidelock.attacks.power.dpa import search
+from sidelock.attacks.power.dpa import task as dpa
+from sidelock.attacks.power.statistics.streaming import TTest
 from sidelock.captures.traces.source import Source
 from sidelock.harness import jobs
 from sidelock.harness.records import from_json, to_json

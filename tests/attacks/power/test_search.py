@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from toy_traces import Device, nibbles, weight
 
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.models import Choice
-from sidelock.attacks.power.search import Plan, Search
+from sidelock.attacks.power.dpa.search import Plan, Search
+from sidelock.attacks.power.models.hypotheses import Choice
+from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.captures.traces.traceset import TraceSet
 from sidelock.harness.errors import InputError
 
@@ -207,6 +207,6 @@ def test_long_traces_in_several_windows_score_as_in_one(monkeypatch):
     signal[:, 3:99:6] = device.weights("r1.s_box")
     traces = device.traces(signal)
     whole = attack(device, traces)[1].attempt.scores.peaks
-    monkeypatch.setattr("sidelock.attacks.power.scores.SUMS_BYTES", 1)
-    monkeypatch.setattr("sidelock.attacks.power.leakage.CHUNK_BYTES", 20_000)
+    monkeypatch.setattr("sidelock.attacks.power.dpa.scores.SUMS_BYTES", 1)
+    monkeypatch.setattr("sidelock.attacks.power.preprocessing.leakage.CHUNK_BYTES", 20_000)
     np.testing.assert_allclose(attack(device, traces)[1].attempt.scores.peaks, whole, atol=1e-12)

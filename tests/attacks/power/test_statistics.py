@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_traces import weight
 
-from sidelock.attacks.power.statistics import ClassSums, Correlation, Hypothesis, TTest
+from sidelock.attacks.power.statistics.streaming import ClassSums, Correlation, Hypothesis, TTest
 from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
 
 quick = settings(max_examples=20)

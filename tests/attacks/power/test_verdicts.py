@@ -6,8 +6,11 @@ import numpy as np
 import pytest
 from toy_traces import Device, weight
 
-from sidelock.attacks.power import dpa, opening, snr, tvla
-from sidelock.attacks.power.layouts import byte_orders
+from sidelock.attacks.power import snr
+from sidelock.attacks.power import source as opening
+from sidelock.attacks.power.assessment import tvla
+from sidelock.attacks.power.dpa import task as dpa
+from sidelock.attacks.power.preprocessing.layouts import byte_orders
 
 ONE_END, BOTH_ENDS = ("plaintext",), ("plaintext", "ciphertext")
 REVERSED, WORDS = "in reversed byte order", "with the byte order of each 32-bit word reversed"

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sidelock.attacks.power.cleaning import flat_means_blank, is_flat
-from sidelock.attacks.power.leakage import Filter, Leakage
+from sidelock.attacks.power.preprocessing.cleaning import flat_means_blank, is_flat
+from sidelock.attacks.power.preprocessing.leakage import Filter, Leakage
 from sidelock.captures.traces.rows import LazyRows
 from sidelock.captures.traces.traceset import GCM_IV_BYTES, IV, TRACES, Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit

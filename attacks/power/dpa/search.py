@@ -8,15 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power import twins, unchecked
-from sidelock.attacks.power.attempts import Attempt, Found, plausible
-from sidelock.attacks.power.layers import Layer
-from sidelock.attacks.power.layouts import Layout, other_layouts
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.models import Choice, Model, models_for, predictions
-from sidelock.attacks.power.next_block import rankings
-from sidelock.attacks.power.scores import Scan
-from sidelock.attacks.power.texts import (
+from sidelock.attacks.power.dpa import ambiguity as twins
+from sidelock.attacks.power.dpa import confirmation as unchecked
+from sidelock.attacks.power.dpa.attempts import Attempt, Found, plausible
+from sidelock.attacks.power.dpa.gcm import rankings
+from sidelock.attacks.power.dpa.scores import Scan
+from sidelock.attacks.power.models.hypotheses import Choice, Model, models_for, predictions
+from sidelock.attacks.power.models.layers import Layer
+from sidelock.attacks.power.preprocessing.layouts import Layout, other_layouts
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.preprocessing.texts import (
     ends_of,
     first_pairs,
     for_end,

@@ -5,13 +5,18 @@ from dataclasses import replace
 
 import numpy as np
 
-from sidelock.attacks.power.counter_mode import BLOCK_BYTES, NEXT_BLOCKS, overwriting, pad_weights
-from sidelock.attacks.power.layers import Layer
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.models import weight_of_inputs
-from sidelock.attacks.power.scores import Peaks, Scan, Scores
-from sidelock.attacks.power.statistics import ratio
-from sidelock.attacks.power.texts import ENDS
+from sidelock.attacks.power.dpa.scores import Peaks, Scan, Scores
+from sidelock.attacks.power.models.counter_mode import (
+    BLOCK_BYTES,
+    NEXT_BLOCKS,
+    overwriting,
+    pad_weights,
+)
+from sidelock.attacks.power.models.hypotheses import weight_of_inputs
+from sidelock.attacks.power.models.layers import Layer
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.preprocessing.texts import ENDS
+from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import PLAINTEXT

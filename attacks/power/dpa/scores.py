@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.layers import Layer
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.models import Model
+from sidelock.attacks.power.models.hypotheses import Model
+from sidelock.attacks.power.models.layers import Layer
+from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.attacks.power.spread import shares
-from sidelock.attacks.power.statistics import Correlation, ratio
+from sidelock.attacks.power.statistics.streaming import Correlation, ratio
 from sidelock.attacks.vectors import WIDTH
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.records import Json

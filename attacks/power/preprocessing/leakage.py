@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power import alignment
-from sidelock.attacks.power.cleaning import Cleaning, flat_means_blank, is_flat
-from sidelock.attacks.power.counter_mode import overwriting, pad_weights
-from sidelock.attacks.power.damage import Damage, is_usable, is_valid, tally
-from sidelock.attacks.power.layouts import Layout
+from sidelock.attacks.power.models.counter_mode import overwriting, pad_weights
+from sidelock.attacks.power.preprocessing import alignment
+from sidelock.attacks.power.preprocessing.cleaning import Cleaning, flat_means_blank, is_flat
+from sidelock.attacks.power.preprocessing.damage import Damage, is_usable, is_valid, tally
+from sidelock.attacks.power.preprocessing.layouts import Layout
+from sidelock.attacks.power.preprocessing.warping import Warper
 from sidelock.attacks.power.spread import Origin, shares, spread
-from sidelock.attacks.power.statistics import TTest
-from sidelock.attacks.power.warping import Warper
+from sidelock.attacks.power.statistics.streaming import TTest
 from sidelock.captures.traces.rows import file_rows, spooled
 from sidelock.captures.traces.traceset import (
     CHUNK_BYTES,

@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from sidelock.attacks.power.layouts import TRANSPOSED, Layout
-from sidelock.attacks.power.scores import Scan, Scores
+from sidelock.attacks.power.dpa.scores import Scan, Scores
+from sidelock.attacks.power.preprocessing.layouts import TRANSPOSED, Layout
 from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
 from sidelock.attacks.recovery.methods.ranked.search import RankedSearch

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sidelock.attacks.power.cleaning import batches, offsets
-from sidelock.attacks.power.statistics import ratio
+from sidelock.attacks.power.preprocessing.cleaning import batches, offsets
+from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.captures.traces.traceset import Array
 
 SHIFT = np.dtype("<i4")

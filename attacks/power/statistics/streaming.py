@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power import kernels
+from sidelock.attacks.power.statistics import kernels
 from sidelock.attacks.vectors import WIDTH, aligned_zeros
 from sidelock.captures.traces.traceset import Array
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from sidelock.attacks.power.assessment.groups import Schedule
 from sidelock.attacks.power.assessment.significance import CLASSIC_THRESHOLD
-from sidelock.attacks.power.damage import is_valid
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.statistics import TTest
+from sidelock.attacks.power.preprocessing.damage import is_valid
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.statistics.streaming import TTest
 from sidelock.captures.traces.traceset import GROUP, TRACES, Array
 
 _CLIPPED = 0.25  # of a sample's values; less takes under a tenth from a t

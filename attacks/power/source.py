@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from sidelock.attacks.power.texts import as_counter_blocks
+from sidelock.attacks.power.preprocessing.texts import as_counter_blocks
 from sidelock.captures.traces.read import open_traces
 from sidelock.captures.traces.source import Source
 from sidelock.captures.traces.traceset import GCM_IV_BYTES, IV, TraceSet

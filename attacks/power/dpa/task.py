@@ -2,16 +2,17 @@
 
 import math
 
-from sidelock.attacks.power import curves, twins
-from sidelock.attacks.power.attempts import Attempt, Found, plausible
-from sidelock.attacks.power.layers import CONSTANTS, key_bits
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.models import Choice
-from sidelock.attacks.power.opening import NAME_A_CIPHER, facts, opened
-from sidelock.attacks.power.scores import SIGNIFICANCE
-from sidelock.attacks.power.search import Plan, Search
+from sidelock.attacks.power import curves
+from sidelock.attacks.power.dpa import ambiguity as twins
+from sidelock.attacks.power.dpa.attempts import Attempt, Found, plausible
+from sidelock.attacks.power.dpa.scores import SIGNIFICANCE
+from sidelock.attacks.power.dpa.search import Plan, Search
+from sidelock.attacks.power.dpa.stored_keys import StoredKeys
+from sidelock.attacks.power.models.hypotheses import Choice
+from sidelock.attacks.power.models.layers import CONSTANTS, key_bits
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.source import NAME_A_CIPHER, facts, opened
 from sidelock.attacks.power.spread import Origin
-from sidelock.attacks.power.stored_keys import StoredKeys
 from sidelock.attacks.recovery.verdict.wording import fixed_bits
 from sidelock.cnf_gen.ciphers import built_in_name
 from sidelock.cnf_gen.circuit import PLAINTEXT

@@ -8,8 +8,8 @@ from sidelock.attacks.power.assessment.inputs import Inputs
 from sidelock.attacks.power.assessment.significance import CLASSIC_THRESHOLD
 from sidelock.attacks.power.assessment.steps import RAW, Finding
 from sidelock.attacks.power.assessment.verdict import Assessor, Verdict
-from sidelock.attacks.power.leakage import Leakage
-from sidelock.attacks.power.opening import facts, opened
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.source import facts, opened
 from sidelock.attacks.power.spread import Origin
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.errors import InputError

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.alignment import Aligner
-from sidelock.attacks.power.cleaning import Bounds, batches
+from sidelock.attacks.power.preprocessing.alignment import Aligner
+from sidelock.attacks.power.preprocessing.cleaning import Bounds, batches
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.compiled import kernel
 

@@ -8,8 +8,8 @@ from operator import xor
 
 import numpy as np
 
-from sidelock.attacks.power.layers import MAX_BITS, Layer, Target
-from sidelock.attacks.power.statistics import Hypothesis, weights
+from sidelock.attacks.power.models.layers import MAX_BITS, Layer, Target
+from sidelock.attacks.power.statistics.streaming import Hypothesis, weights
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import CIPHERTEXT, Circuit
 from sidelock.cnf_gen.circuit.nodes import Word

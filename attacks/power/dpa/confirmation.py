@@ -4,11 +4,11 @@ from itertools import islice
 
 import numpy as np
 
-from sidelock.attacks.power import twins
-from sidelock.attacks.power.attempts import Attempt, Found
-from sidelock.attacks.power.layers import key_bits
-from sidelock.attacks.power.models import Choice, models_for, weight_of_inputs
-from sidelock.attacks.power.scores import Scan, z_squared
+from sidelock.attacks.power.dpa import ambiguity as twins
+from sidelock.attacks.power.dpa.attempts import Attempt, Found
+from sidelock.attacks.power.dpa.scores import Scan, z_squared
+from sidelock.attacks.power.models.hypotheses import Choice, models_for, weight_of_inputs
+from sidelock.attacks.power.models.layers import key_bits
 
 _AMPLE_Z = 20.0  # the next round gets as many traces as would give the weakest subkey this score
 _FEWEST_TRACES = 1000  # fewer save no time

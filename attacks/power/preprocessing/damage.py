@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from sidelock.attacks.power.statistics import ratio
+from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.captures.traces.traceset import CHUNK_BYTES, TRACES, Array, TraceSet
 
 _LARGEST = 9.8e37  # SCPI instruments write 9.9e37 for infinity and 9.91e37 for NaN

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidelock.attacks.power.layouts import byte_orders
+from sidelock.attacks.power.preprocessing.layouts import byte_orders
 from sidelock.captures.traces.traceset import TraceSet
 from sidelock.cnf_gen.circuit import KEY, Circuit
 from sidelock.harness.errors import InputError

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.statistics import ratio
+from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.captures.traces.traceset import TRACES, Array, TraceSet
 
 TRIMMED_AT = 3.0

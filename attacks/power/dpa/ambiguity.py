@@ -9,8 +9,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sidelock.attacks.power.scores import Scan, Scores
-from sidelock.attacks.power.statistics import weights
+from sidelock.attacks.power.dpa.scores import Scan, Scores
+from sidelock.attacks.power.statistics.streaming import weights
 from sidelock.captures.traces.traceset import Array
 
 _ASSIGNMENTS = 16

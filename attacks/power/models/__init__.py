@@ -1,0 +1,1 @@
+"""What a circuit is expected to leak, for each guess of a subkey."""

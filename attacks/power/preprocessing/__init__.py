@@ -1,0 +1,1 @@
+"""What is done to traces and texts before any statistic sees them."""

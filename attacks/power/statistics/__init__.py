@@ -1,0 +1,1 @@
+"""Streaming statistics of traces, and the compiled loops under them."""
