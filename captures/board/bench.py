@@ -19,7 +19,7 @@ _SCOPE_CLOCK, _CW305_CLOCK = 7.37e6, 10e6
 _CLOCK_TOLERANCE = 0.02  # about what a serial port bears
 _CORE_PLL = 1
 _PLL1_TO_SCOPE = 0b01001  # REG_CLKSETTINGS, overriding the DIP switches
-_LOCK_TRIES, _LOCK_SECONDS = 5, 0.5
+_LOCK_TRIES, _LOCK_SECONDS = 5, 0.5  # a clock that has just changed may need several resets
 
 _FIXES = {
     "libusb": "Install libusb 1.0: apt install libusb-1.0-0, or brew install libusb.",

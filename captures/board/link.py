@@ -38,10 +38,10 @@ _ADVICE = {
     USB_ERROR: "Reconnect the board.",
 }
 _OTHER_ADVICE = "Check the target's power, firmware and serial wiring, `target` and `clock`."
-_SETTLE_SECONDS = 0.05
-_BOOT_SECONDS = 0.25
-_RESET_EVERY = 3
-_DONE_POLLS = 20
+_SETTLE_SECONDS = 0.05  # long enough for a whole reply to cross a serial port at 38,400 baud
+_BOOT_SECONDS = 0.25  # for firmware to start again
+_RESET_EVERY = 3  # a reset is slow, and sending the key again mends most faults
+_DONE_POLLS = 20  # a second in all, where a core needs microseconds
 
 # On a garbled reply, the target classes index into None or into too few bytes.
 _GARBLED = (Warning, TypeError, IndexError)
@@ -100,7 +100,7 @@ class Link:
         """The same block is tried again, so that faults cannot bias which blocks are stored."""
         for attempt in range(self._retries + 1):
             try:
-                return self._attempt(request, due, reset=attempt % _RESET_EVERY == 2)
+                return self._attempt(request, due, reset=attempt % _RESET_EVERY == _RESET_EVERY - 1)
             except _AttemptError as error:
                 failure = error.args
                 failures[failure[0]] += 1

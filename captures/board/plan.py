@@ -7,6 +7,7 @@ from sidelock.captures.board.settings import FIXED_RANDOM, RANDOM, Settings
 from sidelock.captures.traces.traceset import GROUP
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT
+from sidelock.cnf_gen.circuit.nodes import TRUE
 from sidelock.cnf_gen.circuit.planes import column_of, slices_of
 from sidelock.cnf_gen.circuit.simulate import read, run_forward
 from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
@@ -82,7 +83,8 @@ class CapturePlan:
         circuit, ones = self._circuit, (1 << len(blocks)) - 1
         inputs = {v: bit * ones for v, bit in circuit.key_bits(int.from_bytes(self.key)).items()}
         for literal, bits in zip(circuit.wires[PLAINTEXT], slices_of(blocks), strict=True):
-            inputs[literal >> 1] = bits
+            if literal > TRUE:
+                inputs[literal >> 1] = bits
         values = run_forward(circuit, inputs, ones)
         result = column_of(read(values, circuit.wires[CIPHERTEXT], ones), len(blocks))
         return np.ascontiguousarray(result)

@@ -14,7 +14,7 @@ from sidelock.captures.board.simulated.probe import Probe
 from sidelock.harness.errors import InputError
 
 
-class Source(Protocol):
+class Board(Protocol):
     def record(self, requests: Bytes, due: Bytes) -> tuple[NDArray[np.int16], Counter[str]]:
         """A trace for each request, and the attempts that were thrown away, by their cause."""
 
@@ -51,14 +51,14 @@ def _probe(settings: Settings, seed: int) -> Probe:
 
 
 @cache
-def _bench(settings: Settings, seed: int) -> Source:
+def _bench(settings: Settings, seed: int) -> Board:
     """A worker connects and programs once, and keeps the bench for all its chunks."""
     from sidelock.captures.board.bench import open_bench
 
     return open_bench(settings, plan_for(settings, seed))
 
 
-def open_source(settings: Settings, seed: int, index: int) -> Source:
+def open_source(settings: Settings, seed: int, index: int) -> Board:
     """The source of one chunk."""
     if not settings.simulated:
         return _bench(settings, seed)

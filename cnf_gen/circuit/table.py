@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
-MAX_TABLE_INPUTS = 10
+MAX_TABLE_INPUTS = 10  # the work of finding its clauses about triples with each further input
 
 
 @dataclass(frozen=True)

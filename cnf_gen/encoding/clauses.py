@@ -1,4 +1,9 @@
-"""Circuits to clauses. Constants fold, and all instances share the key schedule."""
+"""Circuits to clauses, by Tseitin's encoding: a variable for each signal, tied to its inputs.
+
+Each observation is an instance of the circuit, and all instances share the key schedule. Constants
+fold, and equal sums share a variable. Every variable that is added for a gate is determined by the
+gate's inputs, so the formula allows exactly the runs that the circuit does.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache

@@ -1,6 +1,8 @@
 """Short clause sets for look-up tables: prime implicants, then a greedy cover.
 
-A set of assignments is an integer with one bit for each, so each set operation is one step.
+This is Quine and McCluskey's method, without the search for a smallest cover. A clause rules out
+one cube of assignments, and together they must rule out exactly those that the table does. A set of
+assignments is an integer with one bit for each, so each set operation is one step.
 """
 
 import heapq

@@ -22,7 +22,7 @@ def load_core(path: Path) -> Circuit:
     manifest, sources = read_core(path)
     try:
         netlist = synthesise(sources, manifest.top, manifest.parameters, manifest.defines)
-        return Driver(manifest, netlist).encrypt()
+        return CoreDriver(manifest, netlist).encrypt()
     except InputError as error:
         raise error.at(path) from None
 
@@ -51,7 +51,7 @@ def _positions(text: str, numbering: range) -> slice:
     return slice(numbering.index(left), numbering.index(right) + 1)
 
 
-class Driver:
+class CoreDriver:
     """Runs one encryption on symbols, and keeps its stimulus, which a simulation can replay."""
 
     def __init__(self, manifest: CoreManifest, netlist: Netlist) -> None:

@@ -47,7 +47,7 @@ def count_ones(slices: Planes, lanes: int) -> Counts:
     return total
 
 
-class Schedule:
+class GateSchedule:
     """A netlist's signals, numbered so that whatever is evaluated or counted together is a range.
 
     Row 0 is constant, and undriven wires read it. The rows from `size` on are the complements.
@@ -89,10 +89,10 @@ class Schedule:
         return np.array(rows, np.intp)
 
 
-class Simulation:
+class GateSimulation:
     """Starts settled, with inputs of 0. So is each flip-flop that has no initial value."""
 
-    def __init__(self, schedule: Schedule, lanes: int) -> None:
+    def __init__(self, schedule: GateSchedule, lanes: int) -> None:
         self._schedule, self._lanes = schedule, lanes
         self._values = np.zeros((2 * schedule.size, -(-lanes // 8)), np.uint8)
         self._plain, self._inverted = np.split(self._values, 2)
@@ -133,7 +133,7 @@ class SingleRun:
     """One lane, with numbers for the values of ports and wires."""
 
     def __init__(self, netlist: Netlist) -> None:
-        self._netlist, self._simulation = netlist, Simulation(Schedule(netlist), 1)
+        self._netlist, self._simulation = netlist, GateSimulation(GateSchedule(netlist), 1)
 
     def settle(self, inputs: Mapping[str, int]) -> None:
         """A port that is not given is 0."""

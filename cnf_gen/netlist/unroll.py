@@ -1,4 +1,9 @@
-"""Running a netlist on symbols, cycle by cycle, into a Circuit."""
+"""Running a netlist on symbols, cycle by cycle, into a Circuit.
+
+This is symbolic simulation with a third value, undefined. Control logic that reads only constants
+folds away, so what is left of a core is about its cipher. A signal that depends on the power-up
+state stays undefined and gets no name, so that no verdict rests on a guess about it.
+"""
 
 from collections.abc import Callable, Mapping
 from itertools import groupby
@@ -11,7 +16,7 @@ from sidelock.cnf_gen.netlist.logic import UNDEFINED, Logic
 from sidelock.cnf_gen.netlist.tables import with_tables
 from sidelock.harness.errors import InputError
 
-MAX_CYCLES = 10_000
+MAX_CYCLES = 10_000  # each one keeps a name for every wire, so memory grows with them
 
 
 class Unroller:

@@ -155,14 +155,14 @@ class Module(msgspec.Struct, dict=True):
         expanded.add(pin.cell)
 
 
-class _File(msgspec.Struct):
+class _Design(msgspec.Struct):
     modules: dict[str, Module]
 
 
 def read_modules(path: Path) -> dict[str, Module]:
     # Yosys copies names and attributes from the sources byte for byte.
     text = path.read_text(encoding="utf-8", errors="replace")
-    return msgspec.json.decode(text, type=_File).modules
+    return msgspec.json.decode(text, type=_Design).modules
 
 
 def top_module(path: Path) -> Module:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidelock.cnf_gen.netlist.gates import Netlist, netlist_of
-from sidelock.cnf_gen.netlist.simulation import Schedule, Simulation
+from sidelock.cnf_gen.netlist.simulation import GateSchedule, GateSimulation
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.costs.hardware.cores import CORES, LINE_BYTES, lanes_design
 from sidelock.costs.hardware.synthesis import top_module
@@ -40,7 +40,7 @@ class _Bench:
     """Runs a core from reset, under many random keys at once."""
 
     def __init__(self, netlist: Netlist, seed: int) -> None:
-        self._netlist, self._simulation = netlist, Simulation(Schedule(netlist), _KEYS)
+        self._netlist, self._simulation = netlist, GateSimulation(GateSchedule(netlist), _KEYS)
         self._random = np.random.default_rng(seed)
         self._cycles, self._toggles = 0, 0.0
         self._cycle("key_i", rst_i=1)

@@ -29,7 +29,7 @@ from sidelock.captures.traces.read import open_traces
 from sidelock.captures.traces.source import Source
 from sidelock.captures.traces.write import write_traces
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.netlist.drive import Driver
+from sidelock.cnf_gen.netlist.drive import CoreDriver
 from sidelock.cnf_gen.netlist.manifest import read_core
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.costs.parameters import default_text, read_parameters
@@ -187,7 +187,7 @@ def _drive_core(path):
     manifest, _ = read_core(path)
     netlist = synthesise(Sources([ROOT / "tests/cnf_gen/netlist/toy.v"]), "toy", {"ROUNDS": 3})
     try:
-        Driver(manifest, netlist).encrypt()
+        CoreDriver(manifest, netlist).encrypt()
     except InputError as error:
         raise error.at(path) from None
 

@@ -18,7 +18,7 @@ from sidelock.captures.board.simulated.probe import Probe
 from sidelock.captures.board.simulated.usb import HUSKY_ID, Cw305Device, ScopeDevice, plugged_in
 from sidelock.harness.errors import InputError
 
-_LONGEST_TEXT = 64
+_LONGEST_TEXT = 64  # bytes; as much as SimpleSerial 1 carries in a command
 
 
 class _Pins:

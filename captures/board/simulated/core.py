@@ -20,10 +20,16 @@ from sidelock.cnf_gen.circuit.planes import (
 )
 from sidelock.cnf_gen.circuit.simulate import read, run_forward
 from sidelock.cnf_gen.netlist import shipped_manifest
-from sidelock.cnf_gen.netlist.drive import Driver
+from sidelock.cnf_gen.netlist.drive import CoreDriver
 from sidelock.cnf_gen.netlist.gates import Netlist
 from sidelock.cnf_gen.netlist.manifest import CoreManifest, read_core
-from sidelock.cnf_gen.netlist.simulation import PHASES, Counts, Schedule, Simulation, count_ones
+from sidelock.cnf_gen.netlist.simulation import (
+    PHASES,
+    Counts,
+    GateSchedule,
+    GateSimulation,
+    count_ones,
+)
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.harness.errors import InputError
 
@@ -52,7 +58,7 @@ class NetlistCore:
     """Every encryption starts from reset, so a trace does not depend on the one before it."""
 
     def __init__(self, manifest: CoreManifest, netlist: Netlist) -> None:
-        driver = Driver(manifest, netlist)
+        driver = CoreDriver(manifest, netlist)
         result = driver.encrypt().wires[CIPHERTEXT]
         key, plaintext = driver.operands[KEY], driver.operands[PLAINTEXT]
         row_of = {literal: row for row, literal in enumerate((FALSE, TRUE, *key, *plaintext))}
@@ -60,7 +66,7 @@ class NetlistCore:
             [{p: np.array([row_of[bit] for bit in w]) for p, w in ports.items()} for ports in part]
             for part in (driver.reset, driver.cycles)
         )
-        self._schedule, self._reads = Schedule(netlist), driver.reads
+        self._schedule, self._reads = GateSchedule(netlist), driver.reads
         self.widths = Widths(len(key), len(plaintext), len(result))
         self.cycles = len(self._driven)
         self.gates, self.flip_flops = len(netlist.gates), len(netlist.flip_flops)
@@ -76,7 +82,7 @@ class NetlistCore:
     def _run(self, inputs: Bytes) -> tuple[Bytes, Counts]:
         sources = np.pad(to_planes(inputs), ((2, 0), (0, 0)))
         sources[TRUE] = 0xFF
-        simulation = Simulation(self._schedule, len(inputs))
+        simulation = GateSimulation(self._schedule, len(inputs))
         for ports in self._reset:
             simulation.settle({port: sources[rows] for port, rows in ports.items()})
             simulation.clock()

@@ -76,8 +76,9 @@ class ScopeDevice(Device):
         if request == _SERIAL_DATA:
             data, self._received = self._received[:count], self._received[count:]
             return data
-        asked = (request, value) == (_SERIAL_CONFIG, _BYTES_WAITING)
-        return (min(len(self._received), _SERIAL_BUFFER) * asked).to_bytes(count, "little")
+        if (request, value) == (_SERIAL_CONFIG, _BYTES_WAITING):
+            return min(len(self._received), _SERIAL_BUFFER).to_bytes(count, "little")
+        return bytes(count)
 
 
 class Cw305Device(Device):

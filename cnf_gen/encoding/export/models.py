@@ -16,7 +16,7 @@ WireMap = dict[str, list[int]]
 
 
 @dataclass(frozen=True)
-class Model:
+class ExportedModel:
     body: Formula | Aig
     wires: WireMap
     observations: list[WireMap]
@@ -38,24 +38,24 @@ def _bit_names(name: str, width: int) -> list[str]:
     return [f"{name}[{bit}]" for bit in reversed(range(width))]
 
 
-def circuit_formula(circuit: Circuit) -> Model:
+def circuit_formula(circuit: Circuit) -> ExportedModel:
     formula = Formula()
     instance = Instance(formula, graph_of(circuit), {}, {})
     for word in circuit.inputs.values():
         for signal in word:
             instance.literal(signal)
     instance.add_nodes(range(len(circuit.nodes)))
-    return Model(formula, _wire_map(circuit, instance.existing), [], {})
+    return ExportedModel(formula, _wire_map(circuit, instance.existing), [], {})
 
 
-def evidence_formula(evidence: Evidence) -> Model:
+def evidence_formula(evidence: Evidence) -> ExportedModel:
     """Its solutions' keys are exactly those that fit. Rounds that say nothing are left out."""
     circuit = evidence.circuit
     query = encode_observations(circuit, evidence.observations, {})
     shared = _wire_map(circuit, query.schedule.existing)
     maps = (_wire_map(circuit, instance.existing) for instance in query.instances)
     own = [{name: word for name, word in wires.items() if name not in shared} for wires in maps]
-    return Model(query.formula, shared, own, {})
+    return ExportedModel(query.formula, shared, own, {})
 
 
 def _input_names(circuit: Circuit) -> dict[int, str]:
@@ -71,7 +71,7 @@ def _graph_map(circuit: Circuit, literals: Mapping[int, int]) -> WireMap:
     return _wire_map(circuit, lambda x: literals[x >> 1] ^ x & 1 if x >> 1 in literals else None)
 
 
-def circuit_graph(circuit: Circuit) -> Model:
+def circuit_graph(circuit: Circuit) -> ExportedModel:
     """Its outputs are the ciphertext, or every named wire if there is none."""
     names = _input_names(circuit)
     graph = Aig(list(names.values()))
@@ -84,10 +84,10 @@ def circuit_graph(circuit: Circuit) -> Model:
         for name in shown
         for bit_name, literal in zip(_bit_names(name, len(wires[name])), wires[name], strict=True)
     }
-    return Model(graph, wires, [], outputs)
+    return ExportedModel(graph, wires, [], outputs)
 
 
-def evidence_graph(evidence: Evidence) -> Model:
+def evidence_graph(evidence: Evidence) -> ExportedModel:
     """The inputs are the key and the unknown plaintext bits; the one output is whether they fit."""
     circuit, structure = evidence.circuit, graph_of(evidence.circuit)
     plaintext, names = circuit.wires[PLAINTEXT], _input_names(circuit)
@@ -121,4 +121,4 @@ def evidence_graph(evidence: Evidence) -> Model:
             conditions.append(graph.holds(tuple(map(graph.xor, *pair)), observation.link))
         maps.append({n: w for n, w in _graph_map(circuit, literals).items() if n not in key_map})
         earlier = literals
-    return Model(graph, key_map, maps, {"fits": graph.all_of(conditions)})
+    return ExportedModel(graph, key_map, maps, {"fits": graph.all_of(conditions)})

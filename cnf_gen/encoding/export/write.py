@@ -12,7 +12,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files.outputs import deliver
 
 MAP_FORMAT_VERSION = 1
-_MAX_NODES = 400_000
+_MAX_NODES = 400_000  # a formula is built in memory, where each signal takes many clauses
 _LITERALS = {
     ".cnf": "DIMACS: n is variable n, -n its negation; variable 1 is true",
     ".smt2": "n is the Boolean xn, -n its negation; x1 is true",
@@ -22,7 +22,7 @@ _LITERALS = {
 
 def check_suffix(path: Path) -> None:
     if path.suffix.lower() not in _LITERALS:
-        raise InputError("is not .cnf, .smt2 or .aig", file=path, fix="Give -o such a name.")
+        raise InputError("is not .cnf, .smt2 or .aig", file=path, fix="Give `output` such a name.")
 
 
 def _dimacs(formula: Formula) -> str:
@@ -35,7 +35,7 @@ def _smt_lib(formula: Formula) -> str:
     return "\n".join([*header, *smt_lines(formula), "(check-sat)", ""])
 
 
-def _model(source: Circuit | Evidence, as_graph: bool) -> models.Model:
+def _model(source: Circuit | Evidence, as_graph: bool) -> models.ExportedModel:
     if isinstance(source, Circuit):
         return models.circuit_graph(source) if as_graph else models.circuit_formula(source)
     for observation in source.observations:

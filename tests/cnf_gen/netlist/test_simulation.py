@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidelock.cnf_gen.netlist.gates import FlipFlop, Gate, Netlist
-from sidelock.cnf_gen.netlist.simulation import Schedule, Simulation, SingleRun, count_ones
+from sidelock.cnf_gen.netlist.simulation import GateSchedule, GateSimulation, SingleRun, count_ones
 
 SEEDS = st.integers(0, 2**32)
 OPERATIONS = {"and": lambda a, b: a & b, "xor": lambda a, b: a ^ b, "mux": lambda *x: x[x[2]]}
@@ -58,7 +58,7 @@ def settle(netlist, port, state):
 def test_toggles_agree_with_a_simulation_gate_by_gate(seed, gates, lanes):
     rng = np.random.default_rng(seed)
     netlist, stimulus = random_netlist(rng, gates), rng.integers(2, size=(5, 3, lanes))
-    simulation = Simulation(Schedule(netlist), lanes)
+    simulation = GateSimulation(GateSchedule(netlist), lanes)
     counts = [
         simulation.cycle({"port": np.packbits(bits, axis=1, bitorder="little")})
         for bits in stimulus
