@@ -107,7 +107,10 @@ def test_a_clock_that_does_not_lock_is_refused(scope):
 
 
 def test_no_board():
-    with usb.plugged_in(), pytest.raises(InputError, match=r"cannot connect.*USB cable.*`board` sim"):
+    with (
+        usb.plugged_in(),
+        pytest.raises(InputError, match=r"cannot connect.*USB cable.*`board` sim"),
+    ):
         connect()
 
 
