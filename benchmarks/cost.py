@@ -32,7 +32,7 @@ def write_dinero(path: Path, rows: Iterable[tuple[int, int]]) -> Path:
 
 
 def shipped_trace(folder: Path) -> Path:
-    image = str(folder / "shipped.elf")
+    image = folder / "shipped.elf"
     workloads.build_shipped(image)
     runs = (Program(image, calls, 0).run()["call"] for calls in workloads.PROGRAMS.values())
     chunks = (zip(c.kinds.tolist(), c.addresses.tolist(), strict=True) for r in runs for c in r)

@@ -7,7 +7,6 @@ A transfer that waits for its sender's pad leaves the bus to others.
 """
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -26,7 +25,6 @@ from sidelock.costs.transfers import (
     synthetic_transfers,
 )
 from sidelock.harness.compiled import kernel
-from sidelock.harness.records import Json
 from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES
 from sidelock.proofs.schemes.shipped.bus import GcmBus, SenssBus
 from sidelock.proofs.schemes.shipped.gcm import IV_BITS
@@ -151,9 +149,9 @@ def _gains(gains: list[float], interval: int) -> Sheet:
         "SENSS's loss over GCM's",
         ["", "Least", "Most"],
         f"Over the rows above, with SENSS's tag on 1 line in {interval}.",
-        "The thesis ran SPLASH-2 in a full-system simulator, and prints its losses only as "
+        "Jannepally 2008 runs SPLASH-2 in a full-system simulator, and prints losses only as "
         "charts. Here the ratio is close to the AES latency over GCM's cycles a transfer, "
-        'which rest on an assumed tag time: the thesis says only "a few cycles".',
+        'which rest on an assumed tag time: it says only "a few cycles".',
     )
     ends = {"least": min(gains), "most": max(gains)}
     cells = (modelled(f"bus.gain.{end}", gain, "times") for end, gain in ends.items())
@@ -174,7 +172,7 @@ def _storage(parameters: Parameters, shapes: list[tuple[int, int]]) -> Sheet:
         "Storage on each processor, and AES blocks to send a line",
         ["Processors", "Line", "GCM's state", "GCM's pads", "SENSS", "GCM's AES", "SENSS's AES"],
         f"Bytes for {parameters.bus.processes} processes. Blocks are counted as each model runs.",
-        "The thesis prints 3,672 bits for a sum that is 3,438; its 430 bytes are right.",
+        "Jannepally 2008 prints 3,672 bits for a sum that is 3,438; its 430 bytes are right.",
     )
     for count, line in shapes:
         sizes = storage_bytes(parameters.bus, count, line).items()
@@ -194,8 +192,7 @@ def _aes_blocks(parameters: Parameters, words: int) -> dict[str, int]:
     return {"gcm": sending(GcmBus(chip, 2, words)), "senss": sending(SenssBus(chip, 2, words))}
 
 
-def compare(parameters: Json, path: str | None, seed: int) -> list[Json]:
-    settings = Parameters.model_validate(parameters)
+def compare(settings: Parameters, path: str | None, seed: int) -> list[Sheet]:
     bus, made_up = settings.bus, settings.bus.synthetic
     if path:
         trace = read_transfers(Path(path))
@@ -209,4 +206,4 @@ def compare(parameters: Json, path: str | None, seed: int) -> list[Json]:
             f"{made_up.compute_cycles:,} cycles and then takes a mean of {made_up.burst_bytes:,} "
             f"bytes from one other, a line every {made_up.spacing_cycles:,} cycles"
         )
-    return list(map(asdict, [*_times(bus, traces, source), _storage(settings, list(traces))]))
+    return [*_times(bus, traces, source), _storage(settings, list(traces))]

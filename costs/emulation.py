@@ -2,38 +2,20 @@
 
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.captures.firmware.compile import Compiler, build
 from sidelock.captures.firmware.emulation import events
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.image import Image
-from sidelock.captures.firmware.target import CALL, Target
+from sidelock.captures.firmware.target import Calls
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses
-from sidelock.harness.errors import InputError
-from sidelock.harness.records import Json
 
 UNNAMED = "(no symbol)"
 _CHUNK_ROWS = 1 << 18
 _KINDS = {events.LOAD: READ, events.STORE: WRITE, events.FETCH: FETCH}
-
-
-@dataclass(frozen=True, kw_only=True)
-class Calls(Target):
-    """Any functions have a cost, whether or not they take a key and a block."""
-
-    def _check_calls(self) -> None:
-        if CALL not in self.stages:
-            raise InputError("names no function", place="`call`", fix="Write `call` 'main()'.")
-
-
-def compile_sources(sources: list[str], compiler: Json, calls: Json, output: str) -> bool:
-    build(list(map(Path, sources)), Compiler(**compiler), Calls(**calls), Path(output))
-    return True
 
 
 class Functions:
@@ -91,8 +73,8 @@ class Stage:
 
 
 class Program:
-    def __init__(self, image: str, calls: Json, seed: int) -> None:
-        self._machine = Machine(Image(Path(image)), Calls(**calls))
+    def __init__(self, image: Path, calls: Calls, seed: int) -> None:
+        self._machine = Machine(Image(image), calls)
         self._random = random.Random(seed)
         self.functions = Functions(self._machine.image)
         self.input_buffers = [self._machine.memory.buffers[name] for name in ("in", "inout")]

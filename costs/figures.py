@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 from sidelock.costs.published import PUBLISHED
-from sidelock.harness.records import Json
 
 Basis = Literal["measured", "modelled", "published"]
 
 
 class Figure(TypedDict):
     name: str
-    value: float
+    value: int | float
     unit: str
     basis: Basis
 
@@ -52,6 +51,15 @@ def with_published(ours: Figure) -> list[Cell]:
     return [ours, theirs] if theirs else [ours]
 
 
+class Plot(TypedDict):
+    """`x` and `y` label the axes. Each line has a value at each tick."""
+
+    x: str
+    y: str
+    ticks: list[str]
+    lines: dict[str, list[float]]
+
+
 @dataclass
 class Sheet:
     """A table. `method` says where its figures come from, and `differences` why a source's differ.
@@ -65,8 +73,8 @@ class Sheet:
     differences: str = ""
     leads: bool = False
     """Whether the terminal shows it too."""
-    rows: list[list[list[Cell]]] = field(default_factory=list)
-    plot: Json | None = None
+    rows: list[list[list[Figure | str]]] = field(default_factory=list)
+    plot: Plot | None = None
 
     def add(self, *cells: Cell | list[Cell]) -> None:
         if len(cells) != len(self.header):
@@ -79,9 +87,18 @@ class Sheet:
             self.plot = {"x": x, "y": y, "ticks": list(ticks), "lines": dict(lines)}
 
 
-def figures_in(sheets: Iterable[Json]) -> list[Figure]:
-    """Each figure once, from sheets as JSON."""
-    parts = (part for sheet in sheets for row in sheet["rows"] for cell in row for part in cell)
+@dataclass(frozen=True)
+class Section:
+    """The sheets of one part of the report."""
+
+    name: str
+    title: str
+    sheets: list[Sheet]
+
+
+def figures_in(sheets: Iterable[Sheet]) -> list[Figure]:
+    """Each figure once."""
+    parts = (part for sheet in sheets for row in sheet.rows for cell in row for part in cell)
     found: dict[str, Figure] = {}
     for part in parts:
         if not isinstance(part, str) and found.setdefault(part["name"], part) != part:

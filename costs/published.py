@@ -70,7 +70,7 @@ PUBLISHED: dict[str, float] = {
     "reencryption.keystream.energy": 75,
     "reencryption.keystream.saved.whole-file": 65,
     "reencryption.keystream.saved.block-by-block": 44,
-    # The dissertation, sections 3.5 and 4.4.
+    # The embedded-security study, sections 3.5 and 4.4.
     "software.aes128.setup.energy": 7.83,
     "software.aes128.byte.energy": 1.21,
     "software.aes128.byte.cycles": 415,
@@ -88,7 +88,7 @@ PUBLISHED: dict[str, float] = {
 
 
 def table_6_1(m: int, sets: int, s: int, p: int) -> dict[str, tuple[str, int, float]]:
-    """The dissertation's formula for the blocks read, its value, and the bits on chip."""
+    """The published formula for the blocks read, its value, and the bits on chip."""
     return {
         "merkle.load": ("2m + log2(n/m)", 2 * m + sets.bit_length() - 1, p),
         "store-hash.load": ("m", m, sets * p),

@@ -1,17 +1,14 @@
 """Re-encrypting a file in counter mode, by the traffic that passes the last cache."""
 
-from dataclasses import asdict
-
 import numpy as np
 
 from sidelock.captures.firmware.cache_shape import CacheShape
 from sidelock.captures.firmware.emulation.cache import FLUSH, READ, WRITE, Cache
 from sidelock.costs.figures import Sheet, modelled, with_published
-from sidelock.costs.parameters import Parameters, Reencryption, last_level_shape
-from sidelock.harness.records import Json
+from sidelock.costs.parameters import Reencryption, last_level_shape
 
 _OLD, _PLAIN, _NEW, _SCRATCH = range(4)
-_CHUNK_LINES = 1 << 18
+_CHUNK_LINES = 1 << 18  # keeps memory flat in the size of the file
 
 # Each way's passes over the file, and what a pass does for each line. Scratch is a single line.
 _PASSES = {
@@ -41,13 +38,12 @@ def traffic(way: str, lines: int, shape: CacheShape) -> tuple[int, int]:
     return reads, writes + len(cache.feed(np.zeros(1, np.int64), np.full(1, FLUSH, np.uint8)).lines)
 
 
-def compare(parameters: Json) -> list[Json]:
-    settings = Parameters.model_validate(parameters).reencryption
+def compare(settings: Reencryption) -> list[Sheet]:
     shape = last_level_shape(settings.cache)
     lines = -(-settings.file_bytes // shape.line)
     counts = {way: traffic(way, lines, shape) for way in _PASSES}
     counts["keystream-uncached"] = 0, lines
-    return [asdict(_sheet(settings, counts))]
+    return [_sheet(settings, counts)]
 
 
 def _sheet(settings: Reencryption, counts: dict[str, tuple[int, int]]) -> Sheet:
@@ -61,10 +57,10 @@ def _sheet(settings: Reencryption, counts: dict[str, tuple[int, int]]) -> Sheet:
         f"Lines moved behind a write-allocate cache of {settings.cache}, at {settings.read_nj:g} "
         f"nJ a read and {settings.write_nj:g} nJ a write. Re-encryption by keystream is forgeable "
         "as published, having no integrity, and its energy leaves out the XOR inside memory.",
-        "The thesis counts a window of a billion instructions, not a whole file, so only ratios "
-        "compare. In that window its block-by-block run writes about twice the lines of its "
+        "Armstrong 2016 counts a window of a billion instructions, not a whole file, so only "
+        "ratios compare. In that window its block-by-block run writes about twice the lines of its "
         "keystream run, though both write each line of a file once. That enlarges its second "
-        "saving. Like the thesis, the third row stores through the cache, which first reads the "
+        "saving. As there, the third row stores through the cache, which first reads the "
         "line; that read is also about what the XOR inside memory would add to the last row.",
         leads=True,
     )

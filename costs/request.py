@@ -6,13 +6,14 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from sidelock.captures.firmware.compile import SOURCE_SUFFIXES
+from sidelock.captures.firmware.compile import SOURCE_SUFFIXES, Compiler
+from sidelock.captures.firmware.target import Calls
 from sidelock.costs.figures import size_name
 from sidelock.costs.parameters import Parameters, cache_shape, merged
+from sidelock.costs.shunt import Shunt
 from sidelock.costs.software.custom import parse_customs
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import check_readable
-from sidelock.harness.records import Json
 
 TITLES = {
     "hardware": "Hardware",
@@ -24,31 +25,24 @@ TITLES = {
     "trace": "A captured trace",
 }
 """The parts of the report, in order."""
-_OPTIONS = {
-    "caches": "`caches`",
-    "bandwidths": "`bandwidths`",
-    "suites": "`suites`",
-    "sizes": "`sizes`",
-}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
-    """All of it is JSON, and goes into the run's record."""
+    """All of it goes into the run's record."""
 
     parts: list[str]
-    parameters: Json
+    parameters: Parameters
     address_traces: list[str] = field(default_factory=list)
     program: list[str] = field(default_factory=list)
     """One ELF file, or sources if there is a `compiler`."""
-    compiler: Json | None = None
-    calls: dict[str, Json] = field(default_factory=dict)
-    """The settings of `emulation.Calls` for the program, and for what it is compared with."""
+    compiler: Compiler | None = None
+    calls: dict[str, Calls] = field(default_factory=dict)
+    """For the program, and for what it is compared with."""
     call_bytes: int | None = None
     customs: list[str] = field(default_factory=list)
     transfers: str | None = None
-    shunt: Json | None = None
-    """The arguments of `shunt.integrate`."""
+    shunt: Shunt | None = None
 
     def __post_init__(self) -> None:
         parse_customs(self.customs)
@@ -100,7 +94,7 @@ def with_options(
     bandwidths: Sequence[float],
     suites: Sequence[str],
     sizes: Sequence[int],
-) -> Json:
+) -> Parameters:
     for text in suites:
         parameters.session.suite(text)
     hardware, session = parameters.hardware, parameters.session
@@ -114,8 +108,8 @@ def with_options(
         },
     }
     try:
-        return Parameters.model_validate(merged(parameters.model_dump(), changes)).model_dump()
+        return Parameters.model_validate(merged(parameters.model_dump(), changes))
     except ValidationError as error:
         problem = error.errors()[0]
         cause = problem["msg"].removeprefix("Input ")
-        raise InputError(cause, place=_OPTIONS[str(problem["loc"][1])]) from None
+        raise InputError(cause, place=f"`{problem['loc'][1]}`") from None

@@ -1,7 +1,7 @@
 """Energy from a captured trace of the voltage across a shunt: supply x integral of v / R."""
 
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,12 +14,23 @@ from sidelock.captures.traces.registry import TEXT_SUFFIXES
 from sidelock.captures.traces.traceset import TRACES, Array
 from sidelock.costs.figures import Basis, Sheet, figure
 from sidelock.harness.errors import InputError
-from sidelock.harness.records import Json
 
-_LARGEST_SETTING = 1e15
-_MOST_COLUMNS, _LEAST_SAMPLES = 5, 16
+_LARGEST_SETTING = 1e15  # so that no product of the settings overflows
+_MOST_COLUMNS = 5  # of an oscilloscope's table: the time and four channels
+_LEAST_SAMPLES = 16  # a shorter row is a line of such a table, not a trace
 _LEAST_MEAN = 0.05
 """Of the samples' root mean square. A current that flows one way has a mean far above this."""
+
+
+@dataclass(frozen=True)
+class Shunt:
+    """A capture and its circuit. `scale` is the volts across the shunt for a sample of 1."""
+
+    path: str
+    ohms: float
+    supply: float
+    rate: float
+    scale: float
 
 
 class _Sums(NamedTuple):
@@ -85,8 +96,8 @@ def _check_is_a_current(sums: _Sums, supply: float, scale: float) -> None:
         raise InputError(cause, fix="Give the volts of a sample of 1 with `scale`.")
 
 
-def integrate(path: str, ohms: float, supply: float, rate: float, scale: float) -> list[Json]:
-    """`scale` is the volts across the shunt for a sample of 1."""
+def integrate(shunt: Shunt) -> list[Sheet]:
+    path, ohms, supply, rate, scale = shunt.path, shunt.ohms, shunt.supply, shunt.rate, shunt.scale
     for option, value in {"`shunt`": ohms, "`supply`": supply, "`sample_rate`": rate}.items():
         if not 1 / _LARGEST_SETTING <= value <= _LARGEST_SETTING:
             cause = f"must be from {1 / _LARGEST_SETTING:g} to {_LARGEST_SETTING:g}"
@@ -101,7 +112,7 @@ def integrate(path: str, ohms: float, supply: float, rate: float, scale: float) 
     microjoules = 1e6 * watts * sums.totals / rate
     basis: Basis = "modelled" if is_simulated else "measured"
     sheet = Sheet(
-        f"Energy of {'the simulated traces in ' * is_simulated}{Path(path).name}",
+        f"Energy of {'the simulated traces in ' if is_simulated else ''}{Path(path).name}",
         ["Traces", "Each lasts, µs", "Mean energy, µJ", "Least", "Most", "Mean power, mW"],
         f"Drawn from a supply of {supply:g} V, the shunt's own loss included: the sum of the "
         f"samples, at {scale:g} V a unit across {ohms:g} ohms and {rate:g} samples a second."
@@ -116,4 +127,4 @@ def integrate(path: str, ohms: float, supply: float, rate: float, scale: float) 
         figure("trace.energy.most", microjoules.max(), "uJ", basis),
         figure("trace.power", 1000 * watts * sums.mean, "mW", basis),
     )
-    return [asdict(sheet)]
+    return [sheet]

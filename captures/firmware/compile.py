@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import Annotated
 
 from sidelock.captures.firmware.architectures import zig_target
-from sidelock.captures.firmware.target import Target
+from sidelock.captures.firmware.target import Calls
 from sidelock.harness.errors import InputError, quoted, require
 from sidelock.harness.files import check_room, write_atomic
 from sidelock.harness.files.outputs import deliver
 from sidelock.harness.files.text import read_text
-from sidelock.harness.jobs import NoAnswerError
+from sidelock.harness.jobs import Job, NoAnswerError, call
 from sidelock.harness.options import Option, Options
 
 LEVELS = ("O0", "O1", "O2", "O3", "Os", "Oz")
@@ -60,7 +60,9 @@ class Compiler(Options):
         require("ziglang", "audit")
         zig = str(importlib.resources.files("ziglang") / "zig")
         # As firmware is usually built: else memcpy is never inlined, nor a dead memset dropped.
-        flags += ["-fhosted", *["-fomit-frame-pointer"] * (level != "O0")]
+        flags.append("-fhosted")
+        if level != "O0":
+            flags.append("-fomit-frame-pointer")
         if level in ("O1", "O3"):  # zig would make these O2
             flags += ["-Xclang", f"-{level}"]
         return [zig, "cc", *zig_target(self.arch), "-fno-sanitize=undefined", *flags]
@@ -117,7 +119,7 @@ def _roots(kept: Sequence[str], absent: Sequence[str]) -> str:
     return "\n".join([*lines, f"void sidelock_roots(int (*volatile *to)(void)) {{{uses} }}\n"])
 
 
-def build(sources: Sequence[Path], compiler: Compiler, target: Target, output: Path) -> None:
+def build(sources: Sequence[Path], compiler: Compiler, target: Calls, output: Path) -> None:
     """Link what the target's calls reach. A stub stands in for a function that no source has."""
     from sidelock.captures.firmware.image import defined_symbols, open_elf, unknown_symbol
 
@@ -148,11 +150,17 @@ def build(sources: Sequence[Path], compiler: Compiler, target: Target, output: P
         # With no debug information, which would name this folder and so differ on every build.
         translate(folder / "roots.c", *flags, "-fno-builtin", "-w", "-g0")
         translate(LIBC / "runtime.c", *flags, "-fno-builtin", "-w")
-        linking = [
-            "-Wl,-e,sidelock_roots",
-            "-Wl,--gc-sections",
-            *["-nostartfiles"] * bool(compiler.cc),
-        ]
+        linking = ["-Wl,-e,sidelock_roots", "-Wl,--gc-sections"]
+        if compiler.cc:
+            linking.append("-nostartfiles")
         linked = folder / "image.elf"
         _run([*base, *objects, *flags, *linking, "-o", str(linked)])
         deliver(output, linked.read_bytes())
+
+
+def build_job(
+    sources: Sequence[Path], compiler: Compiler, uses: Sequence[Calls], output: Path
+) -> Job[None]:
+    """One image for all of these uses. It is never reused, since a header may have changed."""
+    every = ";".join(text for calls in uses for text in calls.texts.values())
+    return call(build, sources, compiler, Calls(call=every, stubs=uses[0].stubs), output).repeated()

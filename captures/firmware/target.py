@@ -46,12 +46,10 @@ class Emulation(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Target(Emulation):
-    call: Annotated[str, Option("CALLS", "One block: 'encrypt(ctx,in,out)'.", joiner=";")]
-    cleanup: Annotated[str, Option("CALLS", "Wiping: 'wipe(ctx)'.", joiner=";")] = ""
-    decrypt: Annotated[bool, Option("", "The call takes a ciphertext.")] = False
-    key_order: Annotated[str, Option("ORDER", f"The key: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
-    block_order: Annotated[str, Option("ORDER", f"Blocks: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
+class Calls(Emulation):
+    """Any functions, in stages. This is all that the compiler and the emulator need."""
+
+    call: Annotated[str, Option("CALLS", "What to run.", joiner=";")]
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -60,18 +58,17 @@ class Target(Emulation):
         _ = self.replaced
 
     def _check_calls(self) -> None:
-        in_call = self.bases(CALL)
-        if not ("inout" in in_call or {"in", "out"} <= in_call):
-            fix = "Pass in and out, or inout: 'encrypt(ctx,in,out)'."
-            raise InputError("the call needs a block and a result", place="`call`", fix=fix)
-        if "key" not in in_call | self.bases(SETUP):
-            fix = "Pass key in `setup` or `call`: 'init(ctx,key)'."
-            raise InputError("no function is given the key", fix=fix)
+        if CALL not in self.stages:
+            raise InputError("names no function", place="`call`", fix="Write `call` 'main()'.")
+
+    @property
+    def texts(self) -> dict[str, str]:
+        """Each stage as the user wrote it, in the order in which they run."""
+        return {SETUP: self.setup, CALL: self.call}
 
     @cached_property
     def stages(self) -> dict[str, tuple[Call, ...]]:
-        texts = {SETUP: self.setup, CALL: self.call, CLEANUP: self.cleanup}
-        parsed = {stage: parse_calls(text, f"`{stage}`") for stage, text in texts.items()}
+        parsed = {stage: parse_calls(text, f"`{stage}`") for stage, text in self.texts.items()}
         return {stage: calls for stage, calls in parsed.items() if calls}
 
     @cached_property
@@ -87,3 +84,27 @@ class Target(Emulation):
         names = [call.function for calls in self.stages.values() for call in calls]
         names += (b[1:] for stage in self.stages for b in sorted(self.bases(stage)) if b[0] == "&")
         return [name for name in dict.fromkeys(names) if not name[0].isdigit()]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target(Calls):
+    """Calls that put one block through a cipher."""
+
+    call: Annotated[str, Option("CALLS", "One block: 'encrypt(ctx,in,out)'.", joiner=";")]
+    cleanup: Annotated[str, Option("CALLS", "Wiping: 'wipe(ctx)'.", joiner=";")] = ""
+    decrypt: Annotated[bool, Option("", "The call takes a ciphertext.")] = False
+    key_order: Annotated[str, Option("ORDER", f"The key: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
+    block_order: Annotated[str, Option("ORDER", f"Blocks: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
+
+    def _check_calls(self) -> None:
+        in_call = self.bases(CALL)
+        if not ("inout" in in_call or {"in", "out"} <= in_call):
+            fix = "Pass in and out, or inout: 'encrypt(ctx,in,out)'."
+            raise InputError("the call needs a block and a result", place="`call`", fix=fix)
+        if "key" not in in_call | self.bases(SETUP):
+            fix = "Pass key in `setup` or `call`: 'init(ctx,key)'."
+            raise InputError("no function is given the key", fix=fix)
+
+    @property
+    def texts(self) -> dict[str, str]:
+        return super().texts | {CLEANUP: self.cleanup}

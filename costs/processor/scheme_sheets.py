@@ -39,7 +39,8 @@ def _operations(schemes: Schemes) -> Sheet:
         "Signed data is timed from when its sequence number is at hand. The trees cache nothing "
         "but the line, as in their models and the RTL, and walk the whole path each time. The "
         "Toeplitz checker's division is priced as one product.",
-        "The paper's 22 cycles for a write-back are its 11 AES blocks back to back. Here a block "
+        "Rogers and Milenković's 22 cycles for a write-back are 11 AES blocks back to back. "
+        "Here a block "
         "that signs waits for the one that makes its tweak.",
     )
     for name, scheme in schemes.all.items():

@@ -7,16 +7,16 @@ from sidelock.costs.parameters import Parameters, cache_shape
 from sidelock.costs.processor import scheme_sheets
 from sidelock.costs.processor.accesses import Count
 from sidelock.costs.processor.schemes import BASELINE, BEST_CODE, Schemes
-from sidelock.costs.processor.tasks import BUFFER_DEPTHS
-from sidelock.harness.records import Json
+from sidelock.costs.processor.tasks import BUFFER_DEPTHS, Sweep
 
-Runs = Mapping[str, Json]
+Runs = Mapping[str, Sweep]
 
 _OTHER_PROGRAMS = (
     "The published totals are of nine MiBench, MediaBench and Basicrypt programs of up to 818 "
     "million ARM instructions, chosen for their many misses. Overhead follows the miss rate, so "
     "compare the rates above first. Thumb code is denser than ARM code, and a short run spends "
-    "more of its time filling the caches. The paper does not simulate the repair or the trees."
+    "more of its time filling the caches. Rogers and Milenković do not simulate the repair or the "
+    "trees."
 )
 
 
@@ -35,9 +35,9 @@ def sheets(parameters: Parameters, runs: Runs) -> Iterator[Sheet]:
 def _total(runs: Runs, machine: str, quantity: str) -> float:
     results = [run[machine] for run in runs.values()]
     if quantity == "energy":
-        return float(sum(result["nanojoules"] for result in results))
+        return float(sum(result.nanojoules for result in results))
     columns = [Count.CYCLES] if quantity == "time" else [Count.BYTES_READ, Count.BYTES_WRITTEN]
-    return float(sum(result["counts"][column] for result in results for column in columns))
+    return float(sum(result.counts[column] for result in results for column in columns))
 
 
 def _overhead(runs: Runs, machine: str, cache: str, quantity: str = "time") -> float:
@@ -51,13 +51,13 @@ def _workloads(runs: Runs, caches: list[str]) -> Sheet:
         ["Workload", "Instructions", "Data accesses", *caches],
         "Instruction misses, then data misses, for 1,000 instructions (or for 1,000 accesses, in "
         "a trace that has no instructions). Each cache is of the shape that heads its column.",
-        "With 4 KB caches the paper's programs have 0 to 69.5 instruction misses and 0.2 to "
-        "111.5 data misses for 1,000 instructions.",
+        "With 4 KB caches, Rogers and Milenković's programs have 0 to 69.5 instruction misses and "
+        "0.2 to 111.5 data misses for 1,000 instructions.",
     )
     for name, run in runs.items():
         cells: list[list[Cell]] = []
         for cache in caches:
-            counts = run[f"{BASELINE}.{cache}"]["counts"]
+            counts = run[f"{BASELINE}.{cache}"].counts
             instructions, data = counts[Count.INSTRUCTIONS], counts[Count.DATA_ACCESSES]
             misses = {"code": counts[Count.CODE_MISSES], "data": counts[Count.DATA_MISSES]}
             rates = {side: 1000 * count / (instructions or data) for side, count in misses.items()}
@@ -83,8 +83,8 @@ def _overheads(quantity: str, schemes: Schemes, runs: Runs, caches: list[str]) -
         _OTHER_PROGRAMS
         if quantity == "time"
         else "The energy of each event is an assumed parameter here, and comes from a circuit "
-        "model in the paper. There it follows time almost exactly; here the extra traffic and "
-        "cipher work of a scheme count even where their time is hidden.",
+        "model in Rogers and Milenković. There it follows time almost exactly; here the extra "
+        "traffic and cipher work of a scheme count even where their time is hidden.",
         leads=quantity == "time",
     )
     lines = {}
@@ -122,7 +122,7 @@ def _buffer_depths(runs: Runs, cache: str) -> Sheet:
         "Run before verify, by the depth of its buffer",
         ["Instructions", *map(str, BUFFER_DEPTHS)],
         f"PMAC with caches of {cache}. A full buffer stalls until its first line is verified.",
-        "The paper also gains little beyond 16 entries, which outlast the verification.",
+        "Rogers and Milenković also gain little beyond 16 entries, which outlast the verification.",
     )
     names = [f"buffer.{depth}" for depth in BUFFER_DEPTHS]
     cells = (modelled(f"time.{name}", _overhead(runs, name, cache), "%") for name in names)

@@ -1,18 +1,31 @@
 """The processor model's jobs: one workload on every scheme and shape of cache."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 
 from sidelock.captures.firmware.cache_shape import CacheShape
+from sidelock.captures.firmware.target import Calls
 from sidelock.costs.parameters import Parameters, cache_shape
 from sidelock.costs.processor.accesses import Accesses
 from sidelock.costs.processor.schemes import Scheme, Schemes
 from sidelock.costs.processor.simulator import Simulator, nanojoules
 from sidelock.costs.processor.trace_files import read_accesses
-from sidelock.harness.records import Json
 
 BUFFER_DEPTHS = (2, 4, 8, 16, 32)
+
+
+@dataclass(frozen=True)
+class Totals:
+    """Of one workload on one machine. `counts` has an entry for each `Count`."""
+
+    counts: list[int]
+    nanojoules: float
+
+
+Sweep = dict[str, Totals]
+"""By the machine's name."""
 
 
 def machines(parameters: Parameters) -> Iterator[tuple[str, tuple[CacheShape, Scheme]]]:
@@ -27,7 +40,7 @@ def machines(parameters: Parameters) -> Iterator[tuple[str, tuple[CacheShape, Sc
         yield f"buffer.{depth}", (shape, Scheme(schemes.signed_code("pmac", depth), schemes.plain))
 
 
-def sweep(parameters: Parameters, trace: Iterable[Accesses]) -> Json:
+def sweep(parameters: Parameters, trace: Iterable[Accesses]) -> Sweep:
     named = dict(machines(parameters))
     simulator = Simulator(parameters.processor, list(named.values()))
     for accesses in trace:
@@ -36,18 +49,20 @@ def sweep(parameters: Parameters, trace: Iterable[Accesses]) -> Json:
     counts = simulator.counts()[:, 0]
     energies = nanojoules(counts, parameters.energy)
     return {
-        name: {"counts": row.tolist(), "nanojoules": float(energy)}
+        name: Totals(row.tolist(), float(energy))
         for name, row, energy in zip(named, counts, energies, strict=True)
     }
 
 
-def sweep_file(parameters: Json, path: str) -> Json:
-    return sweep(Parameters.model_validate(parameters), read_accesses(Path(path)))
+def sweep_file(parameters: Parameters, path: str) -> Sweep:
+    return sweep(parameters, read_accesses(Path(path)))
 
 
-def sweep_program(parameters: Json, image: str, digest: str, calls: Json, seed: int) -> Json:
+def sweep_program(
+    parameters: Parameters, image: Path, digest: str, calls: Calls, seed: int
+) -> Sweep:
     """`digest` only ties the job to the image's content."""
     from sidelock.costs.emulation import Program
 
     stages = Program(image, calls, seed).run().values()
-    return sweep(Parameters.model_validate(parameters), chain.from_iterable(stages))
+    return sweep(parameters, chain.from_iterable(stages))

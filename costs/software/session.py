@@ -34,9 +34,9 @@ def _energies(session: Session, suites: list[str]) -> Sheet:
         "A session's energy, in millijoules",
         ["Suite", "Bytes", "Handshake", "Records", "Radio", "Total", "Handshake, % of computing"],
         "For the client, from the costs under [session] in the parameters. By default those are "
-        "the dissertation's, measured on a 206 MHz handheld, for algorithms of which many are "
-        "now unsafe.",
-        "The default radio parameters come from the dissertation's table of bytes, so that column "
+        "the embedded-security study's, measured on a 206 MHz handheld, for algorithms of which "
+        "many are now unsafe.",
+        "The default radio parameters come from that study's table of bytes, so that column "
         "agrees by construction. Its shares were measured on a whole SSL stack, whose handshake "
         "does much besides the public-key operations that are priced here.",
         leads=True,
@@ -69,8 +69,8 @@ def _break_even(session: Session, suites: list[str]) -> Sheet:
         "Break-even sizes of suites",
         ["Suites", "Cheaper"],
         "By energy. The radio costs the same for all.",
-        "The dissertation finds 21 KB between RSA with RC5 and ECC with 3DES. It prints those "
-        "ciphers' costs only as a chart; add yours under [session.ciphers].",
+        "The embedded-security study finds 21 KB between RSA with RC5 and ECC with 3DES. It "
+        "prints those ciphers' costs only as a chart; add yours under [session.ciphers].",
     )
 
     def line(suite: str) -> Line:

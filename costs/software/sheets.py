@@ -7,10 +7,13 @@ from sidelock.captures.firmware.target import CALL
 from sidelock.costs.figures import Cell, Figure, Sheet, measured, modelled, with_published
 from sidelock.costs.software.break_even import cheaper_of
 from sidelock.costs.software.custom import Custom, new_cycles, speed_up
-from sidelock.costs.software.profile import Profile
+from sidelock.costs.software.profile import Profile, Quantity
 
 _SHOWN_FUNCTIONS = 12
-_QUANTITIES = {"cycles": ("cycles", "cycles"), "energy": ("microjoules", "uJ")}
+_QUANTITIES: dict[str, tuple[Quantity, str]] = {
+    "cycles": ("cycles", "cycles"),
+    "energy": ("microjoules", "uJ"),
+}
 
 
 def sheets(profiles: Mapping[str, Profile], caches: Sequence[str]) -> Iterator[Sheet]:
@@ -41,7 +44,7 @@ def _totals(profiles: Mapping[str, Profile], cache: str) -> Sheet:
         leads=True,
     )
     for name, profile in profiles.items():
-        for stage in profile.found["stages"]:
+        for stage in profile.stages:
             part, count = profile.stage_name(stage), profile.total(stage, "instructions")
             costs = (_figure(f"software.{name}.{{}}", profile, stage, q) for q in _QUANTITIES)
             instructions = measured(f"software.{name}.{part}.instructions", count, "instructions")
@@ -54,12 +57,13 @@ def _across_caches(profiles: Mapping[str, Profile], caches: Sequence[str]) -> Sh
         "Across shapes of cache",
         ["Code", "For one", *caches],
         "Cycles, then microjoules. The instruction and data caches have the same shape.",
-        "In table 4.2 of the dissertation, AES takes 25% fewer cycles with 8 KB of instruction "
-        "cache than with 1 KB. How much depends on whether a loop fits: our AES is unrolled.",
+        "In table 4.2 of the embedded-security study, AES takes 25% fewer cycles with 8 KB of "
+        "instruction cache than with 1 KB. How much depends on whether a loop fits: our AES is "
+        "unrolled.",
     )
     lines = {}
     for name, profile in profiles.items():
-        for stage in profile.found["stages"]:
+        for stage in profile.stages:
             cells: list[list[Cell]] = [
                 [
                     _figure(f"software.{name}.{{}}.{cache}", profile, stage, q, at)
@@ -84,7 +88,7 @@ def _functions(profiles: Mapping[str, Profile], cache: str) -> Sheet:
         "speed-up of the stage if that function took no time.",
     )
     for name, profile in profiles.items():
-        for stage in profile.found["stages"]:
+        for stage in profile.stages:
             cycles, energy = (profile.by_function(stage, f) for f, _ in _QUANTITIES.values())
             hottest = sorted(filter(cycles.get, cycles), key=lambda function: -cycles[function])
             for function in hottest[:_SHOWN_FUNCTIONS]:
@@ -106,8 +110,8 @@ def _break_even(ciphers: Mapping[str, Profile]) -> Sheet:
         ["Ciphers", "By cycles", "By energy"],
         "The bytes under one key at which setup and encryption cost the same for both. RC4 is "
         "broken, and is here only as a cipher with a long setup.",
-        "The dissertation finds 7.9 KB between Blowfish and AES, for the same reason: a long key "
-        "setup pays only over enough bytes.",
+        "The embedded-security study finds 7.9 KB between Blowfish and AES, for the same reason: "
+        "a long key setup pays only over enough bytes.",
         leads=True,
     )
     for (first, one), (second, other) in combinations(ciphers.items(), 2):
@@ -125,10 +129,10 @@ def custom_sheet(name: str, profile: Profile, customs: Sequence[Custom]) -> Shee
         ["Function", "Taken to be", "Share, %", "Speed-up of the whole call"],
         "An estimate from the profile: the function's own cycles shrink as stated, and all else "
         "stays, cache misses included.",
-        "The dissertation's instructions make AES 4.1 and MD5 3.1 times faster, and IPsec's ESP "
-        "3.2 times. That includes larger caches, which halve its protocol work, and that work is "
-        "about half of its cycles. The shipped packets program borrows the two factors, hashes "
-        "with SHA-256 and has no network stack.",
+        "The embedded-security study's instructions make AES 4.1 and MD5 3.1 times faster, and "
+        "IPsec's ESP 3.2 times. That includes larger caches, which halve its protocol work, and "
+        "that work is about half of its cycles. The shipped packets program borrows the two "
+        "factors, hashes with SHA-256 and has no network stack.",
         leads=True,
     )
     cycles = profile.by_function(CALL, "cycles")

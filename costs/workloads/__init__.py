@@ -5,17 +5,18 @@ from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
 
+from sidelock.captures.firmware.target import Calls
 from sidelock.harness.files.cache import cached
 from sidelock.harness.files.outputs import deliver
 
-PROGRAMS = {name: {"call": f"run_{name}()"} for name in ("gcm", "packets", "image", "sort")}
+PROGRAMS = {name: Calls(call=f"run_{name}()") for name in ("gcm", "packets", "image", "sort")}
 CIPHERS = {
-    "aes128": {"setup": "aes_init(ctx,key)", "call": "aes_encrypt(ctx,in,out)"},
-    "aes128-gcm": {"setup": "gcm_init(ctx,key)", "call": "gcm_seal(ctx,in,out,64)"},
-    "rc4": {"setup": "rc4_init(ctx,key)", "call": "rc4_encrypt(ctx,in,out,64)"},
+    "aes128": Calls(setup="aes_init(ctx,key)", call="aes_encrypt(ctx,in,out)"),
+    "aes128-gcm": Calls(setup="gcm_init(ctx,key)", call="gcm_seal(ctx,in,out,64)"),
+    "rc4": Calls(setup="rc4_init(ctx,key)", call="rc4_encrypt(ctx,in,out,64)"),
 }
 PACKET_CUSTOMS = ("aes_encrypt=4.1x", "sha256_block=3.1x")
-"""The dissertation's factors for its cipher and its hash, as assumptions about ours."""
+"""The embedded-security study's factors for its cipher and its hash, as assumptions about ours."""
 
 
 def _sha256_constants() -> list[int]:
@@ -24,15 +25,14 @@ def _sha256_constants() -> list[int]:
     return [int(prime ** (1 / 3) % 1 * 2**32) for prime in primes]
 
 
-def build_shipped(output: str) -> bool:
+def build_shipped(output: Path) -> None:
     from sidelock.captures.firmware.compile import LIBC, Compiler, build
     from sidelock.cnf_gen.ciphers.aes import SBOX
-    from sidelock.costs.emulation import Calls
 
     folder = Path(str(files(__name__)))
     sources = sorted(folder.glob("*.c"))
     every = [*PROGRAMS.values(), *CIPHERS.values()]
-    target = Calls(call=";".join(call for calls in every for call in calls.values()))
+    target = Calls(call=";".join(text for calls in every for text in calls.texts.values()))
     sbox = "".join(f"F({value})" for value in SBOX.values)
     constants = ",".join(map(hex, _sha256_constants()))
     compiler = Compiler(cflags=f"'-DEACH_SBOX_VALUE(F)={sbox}' -DSHA256_CONSTANTS={constants}")
@@ -45,5 +45,4 @@ def build_shipped(output: str) -> bool:
     read = sorted([*folder.glob("*.[ch]"), *LIBC.glob("*.[ch]")])
     texts = [path.read_text("utf-8") for path in read]
     inputs = [version("ziglang"), compiler.command(), compiler.cflags, target.call, texts]
-    deliver(Path(output), cached("costs", inputs, compile_all))
-    return True
+    deliver(output, cached("costs", inputs, compile_all))

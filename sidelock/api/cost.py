@@ -9,16 +9,19 @@ from sidelock.api.command import command
 from sidelock.api.result import Result, conclude
 from sidelock.captures.firmware.calls import size_in_bytes
 from sidelock.captures.firmware.compile import Compiler
-from sidelock.captures.firmware.target import Emulation, Target
+from sidelock.captures.firmware.target import Calls, Emulation
 from sidelock.captures.traces.source import Source
-from sidelock.costs.figures import Figure, figures_in
+from sidelock.costs.figures import Figure as Figure
+from sidelock.costs.figures import Section, figures_in
 from sidelock.costs.figures import shown as shown
 from sidelock.costs.parameters import read_parameters
 from sidelock.costs.request import TITLES, Request, choose_parts, sort_files, with_options
+from sidelock.costs.shunt import Shunt
 from sidelock.costs.study import PROGRAM, VERSUS, Study
 from sidelock.harness.errors import InputError, quoted, require
-from sidelock.harness.options import Option, PathLike, RunOptions
-from sidelock.harness.records import Json
+from sidelock.harness.folder import read_record
+from sidelock.harness.options import Option, RunOptions
+from sidelock.harness.records import from_json
 from sidelock.harness.run import Run
 from sidelock.harness.yosys import require_yosys, start_yosys
 
@@ -91,6 +94,16 @@ class Costs(Result):
         return self.notes
 
 
+@dataclass(frozen=True)
+class _Details:
+    parts: list[Section]
+
+
+def sections_of(result: Costs) -> list[Section]:
+    """The tables of a run's report."""
+    return from_json(read_record(Path(result.run))["details"], _Details).parts
+
+
 @command
 def cost(request: CostRequest, options: RunOptions) -> Costs:
     """Compare what the schemes and ciphers cost, beside the published figures.
@@ -103,7 +116,7 @@ def cost(request: CostRequest, options: RunOptions) -> Costs:
     program = images or sources
     if not sources and compiler != Compiler():
         raise InputError("`opt`, `arch`, `cc` and `cflags` need C sources to compile")
-    has_limit = request.max_instructions != Target.max_instructions
+    has_limit = request.max_instructions != Emulation.max_instructions
     if not program and (
         request.call
         or request.setup
@@ -130,18 +143,6 @@ def cost(request: CostRequest, options: RunOptions) -> Costs:
         "`suites` or `sizes`": (request.suites or request.sizes, ["session"]),
         "`power_trace`": (request.power_trace, ["trace"]),
     }
-    emulation = {
-        "stubs": request.stubs,
-        "ram": request.ram,
-        "max_instructions": request.max_instructions,
-    }
-    calls = (
-        {PROGRAM: {"setup": request.setup, "call": request.call or "main()"} | emulation}
-        if program
-        else {}
-    )
-    if request.versus:
-        calls[VERSUS] = {"setup": request.versus_setup, "call": request.versus} | emulation
     settings = read_parameters(None if request.parameters is None else Path(request.parameters))
     work = Request(
         parts=choose_parts(
@@ -156,14 +157,12 @@ def cost(request: CostRequest, options: RunOptions) -> Costs:
         ),
         address_traces=list(map(str, traces)),
         program=list(map(str, program)),
-        compiler=asdict(compiler) if sources else None,
-        calls=calls,
+        compiler=compiler if sources else None,
+        calls=_calls(request) if program else {},
         call_bytes=request.call_bytes,
         customs=list(request.customs),
         transfers=request.transfers,
-        shunt=_shunt(
-            request.power_trace, request.shunt, request.supply, request.sample_rate, request.scale
-        ),
+        shunt=_shunt(request),
     )
     _check_tools(work)
     paths += (Path(path) for path in (request.parameters, request.transfers) if path is not None)
@@ -185,34 +184,40 @@ def _bytes(size: int | str) -> int:
     return count
 
 
-def _shunt(
-    path: PathLike | None,
-    ohms: float | None,
-    supply: float | None,
-    rate: float | None,
-    scale: float | None,
-) -> Json | None:
-    if not any((path, ohms, supply, rate, scale)):
-        return None
+def _calls(request: CostRequest) -> dict[str, Calls]:
+    emulation = asdict(request.part(Emulation))
+    calls = {PROGRAM: Calls(**emulation, call=request.call or "main()")}
+    if request.versus:
+        try:
+            calls[VERSUS] = replace(calls[PROGRAM], setup=request.versus_setup, call=request.versus)
+        except InputError as error:
+            raise error.at(place="`versus`") from None
+    return calls
+
+
+def _shunt(request: CostRequest) -> Shunt | None:
+    path, ohms, supply, rate = (
+        request.power_trace,
+        request.shunt,
+        request.supply,
+        request.sample_rate,
+    )
+    if path and ohms and supply and rate:
+        return Shunt(path, ohms, supply, rate, request.scale or 1.0)
     needed = {"`power_trace`": path, "`shunt`": ohms, "`supply`": supply, "`sample_rate`": rate}
-    if missing := [option for option, value in needed.items() if not value]:
+    if request.scale or any(needed.values()):
+        missing = [option for option, value in needed.items() if not value]
         raise InputError(f"the energy of a trace also needs {' and '.join(missing)}")
-    return {"path": str(path), "ohms": ohms, "supply": supply, "rate": rate, "scale": scale or 1.0}
+    return None
 
 
 def _check_tools(request: Request) -> None:
     """No figure is ever stored in place of measuring it, so a part without its tool is refused."""
     if request.program or request.customs or request.parts == ["software"]:
-        is_shipped = not request.program
-        for module in ("unicorn", "elftools", *["ziglang"] * is_shipped):
-            require(module, "audit")
-        from sidelock.costs.emulation import Calls
-
-        for name, calls in request.calls.items():
-            try:
-                Calls(**calls)
-            except InputError as error:
-                raise error.at(place="`versus`" if name == VERSUS else None) from None
+        require("unicorn", "audit")
+        require("elftools", "audit")
+        if not request.program:
+            require("ziglang", "audit")
     if "hardware" in request.parts:
         try:
             require_yosys()
@@ -225,7 +230,7 @@ def _check_tools(request: Request) -> None:
 def _perform(request: Request, inputs: list[Path], options: RunOptions) -> Costs:
     # Figures should repeat, and no secret hangs on this seed.
     options = replace(options, seed=options.seed or 0)
-    with Run("cost", asdict(request), options, inputs=inputs, packages=_PACKAGES) as run:
+    with Run("cost", request, options, inputs=inputs, packages=_PACKAGES) as run:
         if "hardware" in request.parts:
             start_yosys(run)
         study = Study(run, request)
@@ -237,8 +242,8 @@ def _perform(request: Request, inputs: list[Path], options: RunOptions) -> Costs
             run=str(run.folder),
             status="undecided" if reasons else "complete",
             reason=" ".join(reasons) or None,
-            parts=[part["name"] for part in parts],
-            figures=figures_in(sheet for part in parts for sheet in part["sheets"]),
+            parts=[part.name for part in parts],
+            figures=figures_in(sheet for part in parts for sheet in part.sheets),
             notes=study.notes,
         )
-        return conclude(run, result, {"parts": parts})
+        return conclude(run, result, _Details(parts))

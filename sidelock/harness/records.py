@@ -17,7 +17,13 @@ T = TypeVar("T")
 
 
 def _plain(value: Any) -> object:
+    if hasattr(value, "model_dump"):  # a table of a user's TOML file
+        return value.model_dump()
     return str(value) if isinstance(value, Path) else value.tolist()  # of NumPy's
+
+
+def _made(kind: Any, value: object) -> object:
+    return getattr(kind, "model_validate", kind)(value)
 
 
 def to_json(record: object) -> Any:
@@ -26,4 +32,4 @@ def to_json(record: object) -> Any:
 
 def from_json(value: object, kind: type[T]) -> T:
     """Raises ValueError if the value is not of that kind. Fields that it lacks are left out."""
-    return msgspec.convert(value, kind, str_keys=True, dec_hook=lambda made, text: made(text))
+    return msgspec.convert(value, kind, str_keys=True, dec_hook=_made)

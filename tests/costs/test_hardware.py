@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 from sidelock.costs.figures import figures_in
 from sidelock.costs.hardware import sheets
 from sidelock.costs.hardware.activity import Activity, simulate_core, simulate_lanes
@@ -41,7 +39,7 @@ def test_the_tables_derive_from_the_measurements():
     core = Area(luts=1000, flip_flops=100, rams=0, depth=5), Activity(cycles=32, toggles=9)
     around = {n: (Area(luts=10 * n + 7, flip_flops=0, rams=0, depth=1), 32 / n) for n in (1, 4)}
     made = sheets.sheets(read_parameters().hardware, dict.fromkeys(CORES, core), around, None)
-    found = {f["name"]: (f["value"], f["basis"]) for f in figures_in(map(asdict, made))}
+    found = {f["name"]: (f["value"], f["basis"]) for f in figures_in(made)}
     assert found["gcm.luts"] == (1000, "measured")
     assert found["gcm.cycles_per_line"] == (32, "measured")
     assert found["published.gcm.cycles_per_line"] == (123, "published")

@@ -6,7 +6,7 @@ import pytest
 from sidelock import InputError
 from sidelock.costs import bus, reencryption, shunt
 from sidelock.costs.figures import figures_in
-from sidelock.costs.parameters import last_level_shape, read_parameters
+from sidelock.costs.parameters import Parameters, Reencryption, last_level_shape, read_parameters
 from sidelock.costs.software import session
 from sidelock.costs.software.break_even import break_even
 from sidelock.costs.software.custom import new_cycles, parse_customs, speed_up
@@ -53,7 +53,7 @@ def test_a_sender_that_waits_for_a_pad_leaves_the_bus_to_others():
 
 
 def test_gcm_loses_less_on_every_synthetic_row():
-    found = values(bus.compare({"bus": {"synthetic": {"bursts": 50}}}, None, 0))
+    found = values(bus.compare(Parameters(bus={"synthetic": {"bursts": 50}}), None, 0))
     rows = [name.removeprefix("bus.loss.gcm.") for name in found if "loss.gcm" in name]
     assert len(rows) == 3 * 2 * 2
     assert all(0 < found[f"bus.loss.gcm.{r}"] < found[f"bus.loss.senss-1.{r}"] for r in rows)
@@ -66,7 +66,7 @@ def test_reencryption_traffic():
     assert reencryption.traffic("whole-file", 8, shape) == (24, 16)  # the plaintext stays cached
     assert reencryption.traffic("block-by-block", 1000, shape) == (2001, 1001)
     changes = {"file_bytes": 64000, "cache": "4k,4way,64", "read_nj": 1, "write_nj": 3}
-    found = values(reencryption.compare({"reencryption": changes}))
+    found = values(reencryption.compare(Reencryption(**changes)))
     assert found["reencryption.keystream.saved.whole-file"] == 60
 
 
@@ -99,11 +99,11 @@ def test_a_trace_integrates_to_its_energy(tmp_path):
     # 20 mV across 2 ohms is 10 mA, which for 1 ms from 3.3 V is 33 microjoules.
     samples = 200 + np.tile([50, -50], 500)
     np.save(tmp_path / "set.npy", np.stack([samples, 3 * samples]).astype(np.int16))
-    found = values(shunt.integrate(str(tmp_path / "set.npy"), 2, 3.3, 1e6, 1e-4))
+    found = values(shunt.integrate(shunt.Shunt(str(tmp_path / "set.npy"), 2, 3.3, 1e6, 1e-4)))
     assert (found["trace.energy.least"], found["trace.energy"]) == pytest.approx((33, 66))
     lines = (f"{at * 1e-6},{sample * 1e-4}\n" for at, sample in enumerate(samples))
     (tmp_path / "scope.csv").write_text("Time,CH1\n" + "".join(lines))
-    found = values(shunt.integrate(str(tmp_path / "scope.csv"), 2, 3.3, 1e6, 1))
+    found = values(shunt.integrate(shunt.Shunt(str(tmp_path / "scope.csv"), 2, 3.3, 1e6, 1)))
     assert (found["trace.energy"], found["trace.power"]) == pytest.approx((33, 33))
 
 
@@ -120,16 +120,16 @@ def test_a_trace_integrates_to_its_energy(tmp_path):
 def test_a_trace_that_is_no_current_is_refused(tmp_path, traces, message):
     np.save(tmp_path / "set.npy", np.array(traces))
     with pytest.raises(InputError, match=f"set.npy: .*{message}"):
-        shunt.integrate(str(tmp_path / "set.npy"), 1, 0.3, 1e6, 1)
+        shunt.integrate(shunt.Shunt(str(tmp_path / "set.npy"), 1, 0.3, 1e6, 1))
 
 
 def test_a_shunt_that_would_overflow_the_energy_is_refused():
     with pytest.raises(InputError, match="`shunt`: must be from"):
-        shunt.integrate("set.npy", 1e-320, 3.3, 1e6, 1)
+        shunt.integrate(shunt.Shunt("set.npy", 1e-320, 3.3, 1e6, 1))
 
 
 @pytest.mark.parametrize(("row", "message"), [("{},5,7\n", "3 columns"), ("{}\n", "only rises")])
 def test_an_oscilloscopes_other_columns_are_not_taken_for_samples(tmp_path, row, message):
     (tmp_path / "scope.csv").write_text("".join(map(row.format, range(20))))
     with pytest.raises(InputError, match=f"scope.csv: .*{message}"):
-        shunt.integrate(str(tmp_path / "scope.csv"), 1, 3.3, 1e6, 1e-3)
+        shunt.integrate(shunt.Shunt(str(tmp_path / "scope.csv"), 1, 3.3, 1e6, 1e-3))

@@ -9,11 +9,12 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.image import Image
+from sidelock.captures.firmware.target import Calls
 from sidelock.costs import workloads
-from sidelock.costs.emulation import Calls, Program
+from sidelock.costs.emulation import Program
+from sidelock.costs.parameters import Parameters
 from sidelock.costs.processor.accesses import FETCH
-from sidelock.costs.software.profile import Profile
-from sidelock.costs.software.tasks import profile
+from sidelock.costs.software.profile import profile
 
 KEY, TEXT = bytes(range(16)), bytes(range(100, 164))
 
@@ -21,7 +22,7 @@ KEY, TEXT = bytes(range(16)), bytes(range(100, 164))
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
     path = tmp_path_factory.mktemp("shipped") / "shipped.elf"
-    workloads.build_shipped(str(path))
+    workloads.build_shipped(path)
     return path
 
 
@@ -35,7 +36,7 @@ def image(tmp_path_factory):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_the_shipped_ciphers_are_right(image, name, expected):
-    machine = Machine(Image(image), Calls(**workloads.CIPHERS[name]))
+    machine = Machine(Image(image), workloads.CIPHERS[name])
     assert machine.run(KEY, TEXT + bytes(16)).output.startswith(expected)
 
 
@@ -48,10 +49,10 @@ def test_the_shipped_hash_is_right(image):
 
 def test_every_instruction_is_fetched_and_charged_to_its_function(image):
     calls = workloads.CIPHERS["aes128"]
-    program = Program(str(image), calls, 0)
+    program = Program(image, calls, 0)
     (trace,) = program.run()["call"]
     addresses, sizes = (column[trace.kinds == FETCH] for column in (trace.addresses, trace.sizes))
-    counted = Machine(Image(image), Calls(**calls)).run(KEY, TEXT).traces["call"].instructions
+    counted = Machine(Image(image), calls).run(KEY, TEXT).traces["call"].instructions
     assert len(addresses) == counted
     assert np.array_equal(addresses[1:], (addresses + sizes)[:-1])  # it is unrolled
     assert {program.functions.names[owner] for owner in trace.owners} == {"aes_encrypt"}
@@ -59,8 +60,8 @@ def test_every_instruction_is_fetched_and_charged_to_its_function(image):
 
 def test_a_profile_counts_calls_bytes_and_misses(image):
     caches = {"software": {"caches": ["1k,1way,16", "16k,4way,16"]}}
-    found = profile(caches, str(image), "", workloads.CIPHERS["aes128-gcm"], 0)
-    calls = Profile(found, 64).by_function("call", "calls")
-    assert (found["bytes"], calls["aes_encrypt"], calls["ghash_multiply"]) == (64, 5, 5)
-    small, large = (Profile(found, 64).total("call", "cycles", cache) for cache in (0, 1))
-    assert small > 1.5 * large > 1.5 * Profile(found, 64).total("call", "instructions")
+    found = profile(Parameters(**caches), image, "", workloads.CIPHERS["aes128-gcm"], 0)
+    calls = found.by_function("call", "calls")
+    assert (found.size, calls["aes_encrypt"], calls["ghash_multiply"]) == (64, 5, 5)
+    small, large = (found.total("call", "cycles", cache) for cache in (0, 1))
+    assert small > 1.5 * large > 1.5 * found.total("call", "instructions")

@@ -16,7 +16,7 @@ from sidelock.captures.firmware.emulation.events import Words
 from sidelock.captures.firmware.emulation.memory import CONTEXT_BYTES, PAGE, STACK_BYTES, Memory
 from sidelock.captures.firmware.emulation.recorder import Recorder
 from sidelock.captures.firmware.image import Image
-from sidelock.captures.firmware.target import CALL, Target
+from sidelock.captures.firmware.target import CALL, Calls
 from sidelock.harness.errors import InputError
 
 _unicorn: Any = unicorn  # its classes are not exported to type checkers
@@ -49,7 +49,7 @@ class Execution:
 class Machine:
     """Every run starts from the image as loaded. Start-up code is not run."""
 
-    def __init__(self, image: Image, target: Target) -> None:
+    def __init__(self, image: Image, target: Calls) -> None:
         self.image, self.target = image, target
         architecture = self._architecture = image.architecture
         self._engine: Any
