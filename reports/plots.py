@@ -3,7 +3,8 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from typing import TypedDict
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -11,12 +12,10 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import LogLocator
 
-from sidelock.harness.records import Json
-
 BLUE, RED, GREY = "#2456a6", "#b3261e", "#c5cbd4"
 _COLOURS = (BLUE, "#c2571a", "#6b4fa0", "#1c2430", "#2a8c9c", "#946200", "#b0447e", "#7a8594")
 _MARKERS = "os^Dv<>PX*"
-_STYLE: Json = {
+_STYLE = {
     "axes.prop_cycle": cycler(color=_COLOURS),
     "font.size": 9,
     "legend.frameon": False,
@@ -24,7 +23,20 @@ _STYLE: Json = {
     "svg.hashsalt": "sidelock",  # the same record gives the same page
     "text.parse_math": False,
 }
-_LONGEST_LABEL = 40
+_LONGEST_LABEL = 40  # so that the legend leaves room for the plot
+
+
+class _Timing(TypedDict):
+    wires: list[str]
+    observations: int
+    seconds: float
+
+
+class _NamedLines(TypedDict):
+    x: str
+    y: str
+    ticks: list[str]
+    lines: dict[str, list[float]]
 
 
 def image(draw: Callable[..., Figure], *data: object) -> str:
@@ -45,11 +57,16 @@ def new_plot(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     return figure, axes
 
 
-def _add_lines(figure: Figure, axes: Axes, lines: Json) -> None:
+def _add_lines(
+    figure: Figure,
+    axes: Axes,
+    lines: Mapping[str, tuple[Sequence[float] | Sequence[str], Sequence[float]]],
+) -> None:
     """Each line is x and y values, under a name that may be a user's."""
     for at, (name, (x, y)) in enumerate(lines.items()):
         label = "".join(each if each.isprintable() else "?" for each in name[:_LONGEST_LABEL])
-        label += "…" * (len(name) > _LONGEST_LABEL)
+        if len(name) > _LONGEST_LABEL:
+            label += "…"
         # The space keeps a name that starts with an underscore in the legend.
         axes.plot(x, y, marker=_MARKERS[at % len(_MARKERS)], markersize=5, label=f" {label}")
     figure.legend(loc="outside right upper")
@@ -68,9 +85,9 @@ def _log_x(axes: Axes, ticks: dict[int, str]) -> None:
     axes.set_xticks([], minor=True)
 
 
-def time_against_observations(rows: Sequence[Json]) -> Figure:
+def time_against_observations(rows: Sequence[_Timing]) -> Figure:
     figure, axes = new_plot("Observations", "Median CPU seconds")
-    lines: Json = {}
+    lines: dict[str, tuple[list[float], list[float]]] = {}
     for row in rows:
         x, y = lines.setdefault(" ".join(row["wires"]), ([], []))
         x.append(row["observations"])
@@ -81,9 +98,9 @@ def time_against_observations(rows: Sequence[Json]) -> Figure:
     return figure
 
 
-def exposure_against_cache(points: Sequence[Json]) -> Figure:
+def exposure_against_cache(points: Sequence[Mapping[str, float]]) -> Figure:
     figure, axes = new_plot("Data cache size", "Stored state bits on the bus (%)")
-    sizes = [point["bytes"] for point in points]
+    sizes = [int(point["bytes"]) for point in points]
     cases = {"Interrupted and flushed": "interrupted", "Left alone": "evicted"}
     shares = {name: [100 * point[case] for point in points] for name, case in cases.items()}
     _add_lines(figure, axes, {name: (sizes, values) for name, values in shares.items()})
@@ -92,7 +109,7 @@ def exposure_against_cache(points: Sequence[Json]) -> Figure:
     return figure
 
 
-def named_lines(plot: Json) -> Figure:
+def named_lines(plot: _NamedLines) -> Figure:
     """`lines` of positive values at named `ticks`."""
     figure, axes = new_plot(plot["x"], plot["y"])
     _add_lines(figure, axes, {name: (plot["ticks"], y) for name, y in plot["lines"].items()})

@@ -52,7 +52,9 @@ def _location(frame: Json, image: str) -> Json:
 
 def _result(finding: Json, verdict: str, image: str) -> Json:
     wires = finding["wires"]
-    shown = ", ".join(wires[:_LISTED_WIRES]) + " and more" * (len(wires) > _LISTED_WIRES)
+    shown = ", ".join(wires[:_LISTED_WIRES])
+    if len(wires) > _LISTED_WIRES:
+        shown += " and more"
     what = f"shows {shown}" if wires else f"varies with the {finding['depends_on']}"
     text = (
         f"{finding['variable']} {what} to the {finding['observer']} observer "

@@ -1,10 +1,9 @@
 """Helpers for the tests of the audit."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from sidelock.attacks.audit.attack import attack
-from sidelock.attacks.audit.profile import profile
+from sidelock.attacks.audit.profile import AuditSettings, profile
 from sidelock.captures.firmware.compile import Compiler, build
 from sidelock.captures.firmware.target import Target
 from support import ROOT
@@ -31,21 +30,25 @@ class Profiled:
         target = Target(**target)
         self.cipher, self.image = cipher, built(folder, sources, target, **compiler)
         interrupts = interrupts if cache else 0
-        settings = (cipher, asdict(target), cache, interrupts, runs)
-        self.all = profile(str(self.image), "", *settings, observations=16, seed=1)
+        settings = AuditSettings(
+            cipher=cipher,
+            target=target,
+            cache=cache,
+            interrupts=interrupts,
+            runs=runs,
+            observations=16,
+        )
+        self.all = profile(self.image, "", settings, seed=1)
 
     def channel(self, observer, stage="call"):
-        return next(
-            c for c in self.all["channels"] if (c["observer"], c["stage"]) == (observer, stage)
-        )
+        return next(c for c in self.all.sightings if (c.observer, c.stage) == (observer, stage))
 
     def findings(self, observer, stage="call"):
-        return {f["variable"]: f for f in reversed(self.channel(observer, stage)["findings"])}
+        return {f["variable"]: f for f in reversed(self.channel(observer, stage).findings)}
 
-    def gives_key(self, observer, stage="call"):
-        return (
-            attack(self.cipher, self.channel(observer, stage)["seen"], 0)["key"] == self.all["key"]
-        )
+    def gives_key(self, observer, stage="call", findings=None):
+        seen = self.channel(observer, stage).seen
+        return attack(self.cipher, seen, 0, findings).key == self.all.key
 
 
 def line_of(source, text):

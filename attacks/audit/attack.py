@@ -1,13 +1,13 @@
 """The audit's second half: attacks on a fresh key, from one observer's view alone.
 
-`seen` holds the victim's plaintexts and ciphertexts, and its `sources`: facts that some findings
-give away together. A fact is a list of circuit variables, and their XOR in each run, a lane each.
+The facts become evidence on one more wire of the cipher, and the key search does the rest.
 """
 
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 
+from sidelock.attacks.audit.profile import Seen
 from sidelock.attacks.recovery.planning.advice import observations_needed
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.planning.planner import estimate
@@ -21,7 +21,6 @@ from sidelock.cnf_gen.circuit.nodes import Xor
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation
 from sidelock.cnf_gen.evidence.known import exact
 from sidelock.harness.jobs import publish
-from sidelock.harness.records import Json
 
 Facts = Mapping[tuple[int, ...], int]
 
@@ -29,17 +28,31 @@ SOLVER = "cadical"
 _SEEN = "seen"
 
 
-def facts_of(seen: Json, findings: Collection[int] | None = None) -> Facts:
+@dataclass(frozen=True)
+class Prospect:
+    """The bits that deduction leaves to guess, and whether an attack looks likely to finish."""
+
+    work_log2: int
+    is_promising: bool
+
+
+@dataclass(frozen=True)
+class KeyAnswer:
+    key: str | None = None
+    fixed_bits: int = 0
+
+
+def facts_of(seen: Seen, findings: Collection[int] | None = None) -> Facts:
     """All that is seen, or what these findings alone show."""
     return {
-        tuple(variables): lanes
-        for source in seen["sources"]
-        if findings is None or all(number in findings for number in source["findings"])
-        for variables, lanes in source["facts"]
+        variables: lanes
+        for source in seen.sources
+        if findings is None or all(number in findings for number in source.findings)
+        for variables, lanes in source.facts
     }
 
 
-def evidence_of(cipher: Circuit, facts: Facts, blocks: list[list[int]]) -> Evidence:
+def evidence_of(cipher: Circuit, facts: Facts, blocks: Sequence[tuple[int, int]]) -> Evidence:
     """On the cipher with one more wire, whose bits are the facts."""
     rounds = {variable: node.round for node in cipher.nodes for variable in node.outputs}
     gates: list[Xor] = []
@@ -75,31 +88,30 @@ def situation_of(evidence: Evidence) -> Knowledge:
     return Knowledge(graph_of(evidence.circuit), [Batch(evidence.circuit, evidence.observations)])
 
 
-def assess(cipher: str, seen: Json) -> Json:
-    """The bits that deduction leaves to guess, and whether an attack looks likely to finish."""
-    situation = situation_of(evidence_of(load_cipher(cipher), facts_of(seen), seen["blocks"]))
+def assess(cipher: str, seen: Seen) -> Prospect:
+    situation = situation_of(evidence_of(load_cipher(cipher), facts_of(seen), seen.blocks))
     work = sum(len(situation.basis(segment)) for segment in situation.graph.segments)
-    publish({"work_log2": work, "promising": True})
-    return {"work_log2": work, "promising": estimate(situation).hardness < math.inf}
+    publish(Prospect(work, True))
+    return Prospect(work, estimate(situation).hardness < math.inf)
 
 
-def search(evidence: Evidence, seed: int) -> Json:
-    def answer(verdict: Verdict) -> Json:
+def search(evidence: Evidence, seed: int) -> KeyAnswer:
+    def answer(verdict: Verdict) -> KeyAnswer:
         fixed = verdict.fixed["bits"] if verdict.fixed else 0
-        return {"key": verdict.key, "fixed_bits": fixed}
+        return KeyAnswer(verdict.key, fixed)
 
     return answer(recover_key(evidence, SOLVER, seed, lambda v: publish(answer(v)), explain=False))
 
 
 def attack(
-    cipher: str, seen: Json, seed: int, findings: list[int] | None = None, first: int | None = None
-) -> Json:
+    cipher: str, seen: Seen, seed: int, findings: list[int] | None = None, first: int | None = None
+) -> KeyAnswer:
     """From what some findings show, in the first few blocks; by default, from everything."""
-    evidence = evidence_of(load_cipher(cipher), facts_of(seen, findings), seen["blocks"])
+    evidence = evidence_of(load_cipher(cipher), facts_of(seen, findings), seen.blocks)
     return search(replace(evidence, observations=evidence.observations[:first]), seed)
 
 
-def forecast(cipher: str, seen: Json) -> Json:
+def forecast(cipher: str, seen: Seen) -> int | None:
     """How many observations would take the attack further, if more would."""
-    root = situation_of(evidence_of(load_cipher(cipher), facts_of(seen), seen["blocks"]))
-    return {"observations": observations_needed(root)}
+    root = situation_of(evidence_of(load_cipher(cipher), facts_of(seen), seen.blocks))
+    return observations_needed(root)

@@ -1,34 +1,44 @@
-"""Scheduling the attacks on each channel. No job here can reach the victim's key."""
+"""Scheduling the attacks on what each observer saw. No job here can reach the victim's key.
 
-import json
-from collections.abc import Sequence
+An assessment sets the attack's share of the budget. Without a key, a forecast follows. With one,
+the search for small sets of findings follows, and a climb from one block until as few will do.
+"""
+
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
-from sidelock.harness.jobs import Job, Outcome
-from sidelock.harness.records import Json
+from sidelock.attacks.audit.attack import KeyAnswer, Prospect, assess, attack, forecast
+from sidelock.attacks.audit.profile import Seen
+from sidelock.attacks.audit.protection import FindingSets, variable_sets
+from sidelock.harness.jobs import Job, Outcome, call
 from sidelock.harness.run import Run
 
-Step = str | int
-"""A job's name, or for an attack on only the first blocks, their number."""
+T = TypeVar("T")
 
-_TASKS = "sidelock.attacks.audit"
-_MORE_BLOCKS = 4
-_LONG_SHOT = 0.15  # of the budget, for an attack that the planner sees no way to finish
+_MORE_BLOCKS = 4  # the factor of the climb: it finds the order of magnitude in a few attacks
+_START_UP_SECONDS = 1  # for building the circuit, whatever the budget
+# Shares of the budget.
+_LONG_SHOT = 0.15  # for an attack that the planner sees no way to finish, or that has few blocks
+_FOLLOW_UP = 0.5  # for what only adds detail to a verdict
 
 
 @dataclass
-class Case:
-    """One channel, and how each job about it ended."""
+class Attempts:
+    """What the jobs about one view gave. `cut_short` is how an unfinished attack ended."""
 
-    channel: Json
-    outcomes: dict[Step, Outcome] = field(default_factory=dict)
+    prospect: Prospect | None = None
+    answer: KeyAnswer = field(default_factory=KeyAnswer)
+    cut_short: str | None = None
+    keys: dict[int, str | None] = field(default_factory=dict)
+    """From each number of blocks that was tried."""
+    sets: FindingSets | None = None
+    key_from_set: str | None = None
+    blocks_needed: int | None = None
 
-    @property
-    def blocks(self) -> int:
-        return len(self.channel["seen"]["blocks"])
 
-    def value(self, step: Step) -> Json:
-        return (self.outcomes[step].value if step in self.outcomes else None) or {}
+def _key_of(outcome: Outcome[KeyAnswer]) -> str | None:
+    return outcome.value.key if outcome.value else None
 
 
 class Campaign:
@@ -36,46 +46,65 @@ class Campaign:
 
     def __init__(self, run: Run, cipher: str, budget: float) -> None:
         self._run, self._cipher, self._budget = run, cipher, budget
-        self._waiting: dict[str, tuple[Case, Step]] = {}
+        self._waiting: dict[str, Callable[[Outcome[Any]], None]] = {}
 
-    def attack(self, channels: Sequence[Json]) -> list[Case]:
-        cases = [Case(channel) for channel in channels]
-        # Channels that see the same, as residue often does before and after cleanup, share jobs.
-        by_view: dict[str, dict[Step, Outcome]] = {}
-        for case in cases:
-            shared = by_view.setdefault(json.dumps(case.channel["seen"]), case.outcomes)
-            if shared is case.outcomes and case.channel["seen"]["sources"]:
-                self._submit(case, "assess", "attack:assess")
-            case.outcomes = shared
+    def attack(self, views: Iterable[Seen]) -> dict[Seen, Attempts]:
+        """Equal views, as residue often has before and after cleanup, share their jobs."""
+        found = {seen: Attempts() for seen in views}
+        for seen, attempts in found.items():
+            if seen.sources:
+                self._start(seen, attempts)
+        outcome: Outcome[object]
+        job: Job[object]
         for job, outcome in self._run.outcomes():
             outcome.raise_if_bug()
-            case, step = self._waiting.pop(job.id)
-            case.outcomes[step] = outcome
-            self._follow(case, step)
-        return cases
+            self._waiting.pop(job.id)(outcome)
+        return found
 
-    def _follow(self, case: Case, step: Step) -> None:
-        value, seed = case.value(step), self._run.seed
-        if step == "assess":
-            share = 1 if value.get("promising", True) else _LONG_SHOT
-            self._submit(case, "attack", "attack:attack", share, seed=seed)
-        elif step == "attack" and value.get("key"):
-            self._submit(case, "sets", "sets:variable_sets", 0.5)
-            self._try_first(case, 1)
-        elif step == "attack":
-            self._submit(case, "forecast", "attack:forecast", 0.5)
-        elif step == "sets" and (smallest := value.get("enabling")):
-            self._submit(case, "confirm", "attack:attack", 0.5, seed=seed, findings=smallest)
-        elif isinstance(step, int) and not value.get("key"):
-            self._try_first(case, step * _MORE_BLOCKS)
-
-    def _try_first(self, case: Case, count: int) -> None:
-        """A key from all the blocks starts a climb from one block, until as few will do."""
-        if count < case.blocks:
-            self._submit(case, count, "attack:attack", _LONG_SHOT, seed=self._run.seed, first=count)
-
-    def _submit(self, case: Case, step: Step, task: str, share: float = 1, **more: object) -> None:
-        arguments = {"cipher": self._cipher, "seen": case.channel["seen"], **more}
-        job = Job(f"{_TASKS}.{task}", arguments, cpu_seconds=1 + share * self._budget)
-        self._waiting[job.id] = case, step
+    def _submit(self, job: Job[T], share: float, then: Callable[[Outcome[T]], None]) -> None:
+        job = job.within(cpu_seconds=_START_UP_SECONDS + share * self._budget)
+        self._waiting[job.id] = then
         self._run.submit(job)
+
+    def _start(self, seen: Seen, attempts: Attempts) -> None:
+        cipher, seed = self._cipher, self._run.seed
+
+        def assessed(outcome: Outcome[Prospect]) -> None:
+            attempts.prospect = outcome.value
+            is_hopeless = outcome.value and not outcome.value.is_promising
+            self._submit(
+                call(attack, cipher, seen, seed), _LONG_SHOT if is_hopeless else 1, attacked
+            )
+
+        def attacked(outcome: Outcome[KeyAnswer]) -> None:
+            attempts.answer = outcome.value or KeyAnswer()
+            attempts.cut_short = None if outcome.status == "done" else outcome.ending
+            attempts.keys[len(seen.blocks)] = attempts.answer.key
+            if attempts.answer.key:
+                self._submit(call(variable_sets, cipher, seen), _FOLLOW_UP, found_sets)
+                climb(1)
+            else:
+                self._submit(call(forecast, cipher, seen), _FOLLOW_UP, foreseen)
+
+        def foreseen(outcome: Outcome[int | None]) -> None:
+            attempts.blocks_needed = outcome.value
+
+        def found_sets(outcome: Outcome[FindingSets]) -> None:
+            attempts.sets = outcome.value
+            if outcome.value:
+                job = call(attack, cipher, seen, seed, findings=outcome.value.enabling)
+                self._submit(job, _FOLLOW_UP, confirmed)
+
+        def confirmed(outcome: Outcome[KeyAnswer]) -> None:
+            attempts.key_from_set = _key_of(outcome)
+
+        def climb(count: int) -> None:
+            def tried(outcome: Outcome[KeyAnswer]) -> None:
+                attempts.keys[count] = _key_of(outcome)
+                if not attempts.keys[count]:
+                    climb(count * _MORE_BLOCKS)
+
+            if count < len(seen.blocks):
+                self._submit(call(attack, cipher, seen, seed, first=count), _LONG_SHOT, tried)
+
+        self._submit(call(assess, cipher, seen), 1, assessed)

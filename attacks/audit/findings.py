@@ -3,16 +3,15 @@
 import hashlib
 import json
 from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import PurePath
 
-from sidelock.attacks.audit.matching.analyse import Group
 from sidelock.attacks.audit.matching.wires import WireNames
-from sidelock.attacks.audit.observers import ACCESS, BUS
+from sidelock.attacks.audit.results import ACCESS, BUS, LeakSite, SourceLine, VariableFinding
 from sidelock.captures.firmware.debug import Frame
-from sidelock.captures.firmware.emulation.locate import Origin
-from sidelock.harness.records import Json
+from sidelock.captures.firmware.emulation.locate import Origin, Variable
 
-_STACK_DEPTH = 32
+_STACK_DEPTH = 32  # so that deep recursion cannot swell the result
 _RESIDUE_FIXES = {
     "stack": "Wipe it before the function returns, through a volatile pointer or explicit_bzero.",
     "spill": "No variable names these slots. Call the function from a wrapper that then "
@@ -24,7 +23,20 @@ _RESIDUE_FIXES = {
 }
 
 
-def _fix(observer: str, group: Group) -> str:
+@dataclass
+class VariableLeak:
+    """All that a channel shows of one program variable."""
+
+    variable: Variable
+    origins: Counter[Origin] = field(default_factory=Counter)
+    wire_bits: set[int] = field(default_factory=set)
+    matches: set[str] = field(default_factory=set)
+    secret_bits: int = 0
+    unmatched_bits: int = 0
+    depends_on: str = "randomness"
+
+
+def _fix(observer: str, group: VariableLeak) -> str:
     storage = group.variable.storage
     if observer == ACCESS and storage == "code":
         return "Compute both sides, and select between them with a mask."
@@ -35,16 +47,23 @@ def _fix(observer: str, group: Group) -> str:
     if observer == BUS:
         what = "the stack" if storage in ("stack", "spill") else "it"
         return f"Keep {what} in on-chip or encrypted memory; wiping it later does not help."
-    masks = "A mask hides nothing while it lies beside the masked data. "
-    return masks * ("masked" in group.matches) + _RESIDUE_FIXES[storage]
+    if "masked" in group.matches:
+        return (
+            f"A mask hides nothing while it lies beside the masked data. {_RESIDUE_FIXES[storage]}"
+        )
+    return _RESIDUE_FIXES[storage]
 
 
-def _site(frame: Frame, origins: Counter[Origin]) -> Json:
+def _line(frame: Frame) -> SourceLine:
+    return SourceLine(function=frame.function, file=frame.file, line=frame.line)
+
+
+def _site(frame: Frame, origins: Counter[Origin]) -> LeakSite:
     stack = origins.most_common(1)[0][0].stack[:_STACK_DEPTH]
-    return frame._asdict() | {"count": origins.total(), "stack": [f._asdict() for f in stack]}
+    return {**_line(frame), "count": origins.total(), "stack": list(map(_line, stack))}
 
 
-def finding(observer: str, stage: str, group: Group, names: WireNames) -> Json:
+def finding(observer: str, stage: str, group: VariableLeak, names: WireNames) -> VariableFinding:
     by_line: dict[Frame, Counter[Origin]] = {}
     for origin, count in group.origins.items():
         by_line.setdefault(origin.blamed, Counter())[origin] = count
@@ -72,4 +91,5 @@ def finding(observer: str, stage: str, group: Group, names: WireNames) -> Json:
         "unmatched_bits": group.unmatched_bits,
         "fix": _fix(observer, group),
         "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:32],
+        "in_baseline": False,
     }

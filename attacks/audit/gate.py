@@ -4,41 +4,47 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, Self
+from typing import Final, Literal, Self
 
 import pydantic
 
-from sidelock.attacks.audit.verdicts import OBSERVERS, SECRET_DEPENDENT, UNDECIDED, VERDICTS
+from sidelock.attacks.audit.results import (
+    ACCESS,
+    OBSERVERS,
+    VERDICTS,
+    AuditVerdict,
+    ObserverResult,
+    VariableFinding,
+)
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import write_atomic
 from sidelock.harness.files.text import read_text
 from sidelock.harness.files.versions import check_version
-from sidelock.harness.records import Json
 
 _FORMAT, _FORMAT_VERSION = "sidelock-audit-baseline", 1
-_KEPT = ("fingerprint", "observer", "stage", "function", "variable", "depends_on", "wires")
-_LEVELS = VERDICTS[: VERDICTS.index(UNDECIDED)]
+_KEPT: Final = ("fingerprint", "observer", "stage", "function", "variable", "depends_on", "wires")
+_LEVELS = VERDICTS[: VERDICTS.index("undecided")]
 _NEVER = "never"
 
 
-class _Entry(pydantic.BaseModel):
+class _KnownFinding(pydantic.BaseModel):
     fingerprint: str
     depends_on: str
     wires: list[str]
     extent: dict[str, int]
 
 
-class _File(pydantic.BaseModel):
+class _BaselineFile(pydantic.BaseModel):
     format: Literal["sidelock-audit-baseline"]
     format_version: Literal[1]
-    findings: list[_Entry]
+    findings: list[_KnownFinding]
 
 
-def _extent(finding: Json) -> dict[str, int]:
+def _extent(finding: VariableFinding) -> dict[str, int]:
     """How much it shows. One fingerprint and one wire may stand for a bit or for the whole key."""
-    if finding["observer"] == "access":  # which bits of an address vary depends on the linker
+    if finding["observer"] == ACCESS:  # which bits of an address vary depends on the linker
         return {"wire_bits": finding["wire_bits"], "lines": len(finding["sites"])}
-    return {name: finding[name] for name in ("wire_bits", "unmatched_bits")}
+    return {"wire_bits": finding["wire_bits"], "unmatched_bits": finding["unmatched_bits"]}
 
 
 def _check_version(found: object, path: Path) -> None:
@@ -50,11 +56,11 @@ def _check_version(found: object, path: Path) -> None:
 
 class Baseline:
     def __init__(self, path: Path | None) -> None:
-        self._entries: dict[str, _Entry] = {}
+        self._entries: dict[str, _KnownFinding] = {}
         if path is None:
             return
         try:
-            entries = _File.model_validate_json(read_text(path)).findings
+            entries = _BaselineFile.model_validate_json(read_text(path)).findings
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             if first["loc"] == ("format_version",) and first["type"] != "missing":
@@ -66,7 +72,7 @@ class Baseline:
             ) from None
         self._entries = {entry.fingerprint.strip().lower(): entry for entry in entries}
 
-    def accepts(self, finding: Json) -> bool:
+    def accepts(self, finding: VariableFinding) -> bool:
         """A known variable counts as new again once it shows more than it did."""
         entry = self._entries.get(finding["fingerprint"])
         if entry is None or (finding["depends_on"] == "key" and entry.depends_on != "key"):
@@ -76,7 +82,7 @@ class Baseline:
         return set(finding["wires"]) <= set(entry.wires)
 
 
-def save_baseline(path: Path, findings: Iterable[Json]) -> None:
+def save_baseline(path: Path, findings: Iterable[VariableFinding]) -> None:
     ordered = sorted(findings, key=lambda finding: finding["fingerprint"])
     entries = [{name: f[name] for name in _KEPT} | {"extent": _extent(f)} for f in ordered]
     document = {"format": _FORMAT, "format_version": _FORMAT_VERSION, "findings": entries}
@@ -84,11 +90,11 @@ def save_baseline(path: Path, findings: Iterable[Json]) -> None:
 
 
 @dataclass(frozen=True)
-class Gate:
+class FailOn:
     """The observers that count, and the mildest verdict that fails."""
 
     observers: tuple[str, ...]
-    level: str
+    level: AuditVerdict
 
     @classmethod
     def parse(cls, words: Iterable[str]) -> Self:
@@ -103,15 +109,17 @@ class Gate:
         if _NEVER in names and len(names) > 1:
             raise InputError("never cannot be combined with anything", place="`fail_on`")
         observers = tuple(name for name in names if name in OBSERVERS) or OBSERVERS
-        level = max(set(names) & set(_LEVELS), key=_LEVELS.index, default=SECRET_DEPENDENT)
+        level = ([level for level in _LEVELS if level in names] or _LEVELS)[-1]
         return cls(() if _NEVER in names else observers, level)
 
-    def status(self, observers: Mapping[str, Json]) -> Literal["failed", "undecided", "passed"]:
+    def status(
+        self, observers: Mapping[str, ObserverResult]
+    ) -> Literal["failed", "undecided", "passed"]:
         """An attack that was cut short might have reached the level, so it never passes."""
-        is_open = any(observer["verdict"] == UNDECIDED for observer in observers.values())
+        is_open = any(observer["verdict"] == "undecided" for observer in observers.values())
         for name in self.observers:
             new = {f["stage"] for f in observers[name]["findings"] if not f["in_baseline"]}
-            for stage in map(observers[name]["stages"].get, new):
+            for stage in (observers[name]["stages"][each] for each in new):
                 if VERDICTS.index(stage["verdict"]) <= VERDICTS.index(self.level):
                     return "failed"
                 is_open |= not stage["attack_finished"]

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.audit.matching.slots import Slots
+from sidelock.attacks.audit.results import ACCESS, BUS, RESIDUE
 from sidelock.captures.firmware.cache_shape import CacheShape
 from sidelock.captures.firmware.emulation import views
 from sidelock.captures.firmware.emulation.events import JUMP, KIND, LOAD, PC, Indices
@@ -16,13 +17,12 @@ from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.views import REGISTER_SPACE, UNWRITTEN, History, View
 from sidelock.captures.firmware.target import CALL, CLEANUP, SETUP
 
-BUS, RESIDUE, ACCESS = "bus", "residue", "access"
 STORES = "stores"
 """The bus with no cache, which the plot of exposure needs whatever the cache."""
 
 
 @dataclass(frozen=True)
-class Source:
+class FirstEvent:
     """The event that first filled a slot; `row` is its place in the reference run, if there."""
 
     row: int | None
@@ -31,7 +31,7 @@ class Source:
     address: int
 
 
-class Channel:
+class ObserverChannel:
     """One observer's slots in one stage."""
 
     def __init__(self, observer: str, stage: str, reference: History, view: View) -> None:
@@ -39,21 +39,21 @@ class Channel:
         self._reference, self._view = reference, view
         self.slots = Slots(view.labels, view.values)
         self.reference_slots = len(view.labels)
-        self._later: list[Source] = []
+        self._later: list[FirstEvent] = []
 
     def add(self, history: History, view: View) -> None:
         for at in self.slots.add(view.labels, view.values).tolist():
             kind, pc = history.events[view.events[at], [KIND, PC]].tolist()
-            self._later.append(Source(None, kind, pc, int(view.addresses[at])))
+            self._later.append(FirstEvent(None, kind, pc, int(view.addresses[at])))
 
-    def source(self, slot: int) -> Source:
+    def source(self, slot: int) -> FirstEvent:
         if slot >= self.reference_slots:
             return self._later[slot - self.reference_slots]
         row, address = int(self._view.events[slot]), int(self._view.addresses[slot])
         if row == UNWRITTEN:
-            return Source(None, LOAD, 0, address)
+            return FirstEvent(None, LOAD, 0, address)
         kind, pc = self._reference.events[row, [KIND, PC]].tolist()
-        return Source(row, kind, pc, address)
+        return FirstEvent(row, kind, pc, address)
 
     def origin(self, slot: int, locator: Locator) -> Origin:
         source = self.source(slot)
@@ -86,7 +86,8 @@ class Observers:
         }
         self.live = self._live_context(machine, reference)
         self.channels = {
-            name: Channel(*name, reference, view) for name, view in self._views(reference).items()
+            name: ObserverChannel(*name, reference, view)
+            for name, view in self._views(reference).items()
         }
 
     def _live_context(self, machine: Machine, reference: History) -> dict[str, NDArray[np.bool_]]:
@@ -124,7 +125,7 @@ class Observers:
         for name, view in self._views(history).items():
             self.channels[name].add(history, view)
 
-    def is_live(self, channel: Channel, slots: Indices) -> NDArray[np.bool_]:
+    def is_live(self, channel: ObserverChannel, slots: Indices) -> NDArray[np.bool_]:
         if channel.observer == RESIDUE and channel.stage in self.live:
             return self.live[channel.stage][slots]
         return np.zeros(len(slots), np.bool_)

@@ -6,16 +6,26 @@ still enough, shrink it to one more set. When the rest is not, the protection is
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 
 from sidelock.attacks.audit.attack import evidence_of, facts_of, situation_of
+from sidelock.attacks.audit.profile import Seen
 from sidelock.attacks.enabling.protect import smallest_protection
 from sidelock.attacks.recovery.planning.planner import BORDERLINE, estimate
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.harness.jobs import publish
-from sidelock.harness.records import Json
 
 Enough = Callable[[Sequence[int]], bool]
+
+
+@dataclass(frozen=True)
+class FindingSets:
+    """Findings by their numbers. Only a complete search has a smallest set to protect."""
+
+    enabling: list[int]
+    protect: list[int]
+    is_complete: bool
 
 
 def _shrunk(members: list[int], is_enough: Enough) -> list[int]:
@@ -29,13 +39,15 @@ def _shrunk(members: list[int], is_enough: Enough) -> list[int]:
     return members
 
 
-def find_sets(everything: list[int], is_enough: Enough, so_far: Callable[[Json], None]) -> Json:
+def find_sets(
+    everything: list[int], is_enough: Enough, so_far: Callable[[FindingSets], None]
+) -> FindingSets:
     """`everything` is known to be enough. Until the search is complete, all of it is to protect."""
     sets: list[list[int]] = []
 
-    def answer(protect: list[int], is_complete: bool) -> Json:
+    def answer(protect: list[int], is_complete: bool) -> FindingSets:
         smallest = min(sets, key=len, default=everything)
-        return {"enabling": smallest, "protect": protect, "complete": is_complete}
+        return FindingSets(smallest, protect, is_complete)
 
     for member in everything:
         if is_enough([member]):
@@ -53,13 +65,13 @@ def find_sets(everything: list[int], is_enough: Enough, so_far: Callable[[Json],
         sets.append(_shrunk(rest, is_enough))
 
 
-def variable_sets(cipher: str, seen: Json) -> Json:
+def variable_sets(cipher: str, seen: Seen) -> FindingSets:
     circuit = load_cipher(cipher)
 
     @cache
     def gives_key(shown: frozenset[tuple[int, ...]]) -> bool:
-        evidence = evidence_of(circuit, dict.fromkeys(sorted(shown), 0), seen["blocks"])
+        evidence = evidence_of(circuit, dict.fromkeys(sorted(shown), 0), seen.blocks)
         return bool(shown) and estimate(situation_of(evidence)).hardness < BORDERLINE
 
-    everything = sorted({number for source in seen["sources"] for number in source["findings"]})
+    everything = sorted({number for source in seen.sources for number in source.findings})
     return find_sets(everything, lambda some: gives_key(frozenset(facts_of(seen, some))), publish)

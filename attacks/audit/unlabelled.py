@@ -7,36 +7,75 @@ the plaintexts to the ciphertexts, and failing to find one shows nothing.
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from sidelock.attacks.audit.attack import search, situation_of
+from sidelock.attacks.audit.attack import KeyAnswer, search, situation_of
 from sidelock.attacks.recovery.planning.planner import estimate
 from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.captures.leaks.values import MAX_OPTIONS
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, Word
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, OneOf, Value
 from sidelock.cnf_gen.evidence.known import exact
 from sidelock.cnf_gen.gf2 import set_bits
-from sidelock.harness.records import Json
 
 Bytes = NDArray[np.uint8]
 
-_LANES = 1 << 16
-_MAX_COMBINATIONS = 1 << 20
-_WORD = 0xFFFFFFFF
-_USUAL_ROTATIONS = (0, 1, 3, 31)  # DES code rotates its halves to simplify the expansion
-_STATE_RUNS = (1, 2, 3, 4)
+Block = tuple[int, int]
+"""A plaintext and its ciphertext."""
+
+_LANES = 1 << 16  # options that go through the cipher at once: 8 KB for each variable
+_MAX_COMBINATIONS = 1 << 20  # about a second of that
+_WORD_BITS, _WORD = 32, 0xFFFFFFFF
+_USUAL_ROTATIONS = (0, 1, 3, 31)  # Feistel code keeps its halves rotated, to simplify an expansion
+_STATE_RUNS = (1, 2, 3, 4)  # neighbouring states supposed at once: more are seldom all in memory
 
 
-def _memories(files: Sequence[str], as_words: bool) -> list[bytes]:
-    return [(read_words if as_words else read_dump)(Path(file)) for file in files]
+@dataclass(frozen=True)
+class Dumps:
+    """File i was taken during or after block i. Further blocks only check the key."""
+
+    cipher: str
+    files: list[str]
+    as_words: bool
+    blocks: list[Block]
+
+    def memories(self) -> list[bytes]:
+        return [(read_words if self.as_words else read_dump)(Path(file)) for file in self.files]
+
+
+@dataclass(frozen=True)
+class WholeWires:
+    """The wires of each stretch lie side by side in memory, as little-endian words of this size."""
+
+    stretches: list[list[str]]
+    word_bytes: int
+
+    @property
+    def wires(self) -> list[str]:
+        return [name for stretch in self.stretches for name in stretch]
+
+
+@dataclass(frozen=True)
+class ScatteredWords:
+    """Each 32-bit word of the wires is one of the memory's words, in any order."""
+
+    wires: list[str]
+    layout: tuple[int, int]
+    """Whether their bytes are swapped, and their left rotation."""
+
+
+@dataclass(frozen=True)
+class Suppositions:
+    whole: list[WholeWires]
+    scattered: list[ScatteredWords]
 
 
 def _public(circuit: Circuit) -> Deduction:
@@ -53,7 +92,7 @@ def _block_values(circuit: Circuit, block: Sequence[int], ones: int) -> list[int
 
 
 def _evidence(
-    circuit: Circuit, blocks: list[list[int]], seen: Sequence[dict[str, Value]]
+    circuit: Circuit, blocks: Sequence[Block], seen: Sequence[dict[str, Value]]
 ) -> Evidence:
     width, observations = len(circuit.wires[PLAINTEXT]), []
     for at, (block, wires) in enumerate(itertools.zip_longest(blocks, seen)):
@@ -78,10 +117,9 @@ def _windows(memory: bytes, size: int, step: int, word: int) -> Bytes:
 
 
 def _survivors(
-    circuit: Circuit, names: list[str], options: list[Bytes], block: list[int]
+    circuit: Circuit, words: list[Word], options: list[Bytes], block: Block
 ) -> Iterator[list[int]]:
     """The combinations of options from which deduction reaches a key with no contradiction."""
-    words = [circuit.wires[name] for name in names]
     steps = _public(circuit).given(literal >> 1 for word in words for literal in word).steps
     total = math.prod(map(len, options))
     for start in range(0, total, _LANES):
@@ -102,86 +140,82 @@ def _survivors(
             ]
 
 
-def try_stretches(
-    cipher: str,
-    files: list[str],
-    as_words: bool,
-    blocks: list[list[int]],
-    seed: int,
-    wires: list[str],
-    word: int,
-) -> Json:
-    """Wires that settle the key, each lying whole somewhere in one of the memories.
-
-    There are too many options for a solver, so all are first run through the cipher at once.
-    """
-    circuit = load_cipher(cipher)
-    widths = [len(circuit.wires[name]) for name in wires]
-    step = 1 if len(wires) == word == 1 else 4
-    for at, memory in enumerate(_memories(files, as_words)):
-        options = [_windows(memory, width // 8, step, word) for width in widths]
+def try_stretches(dumps: Dumps, supposed: WholeWires, seed: int) -> KeyAnswer:
+    """There are too many options for a solver, so it gets only those that deduction leaves."""
+    circuit, word = load_cipher(dumps.cipher), supposed.word_bytes
+    words = [tuple(x for name in each for x in circuit.wires[name]) for each in supposed.stretches]
+    # Several stretches multiply their options, so they are taken to be aligned.
+    step = 1 if len(words) == word == 1 else min(4, *(len(each) // 8 for each in words))
+    for at, memory in enumerate(dumps.memories()):
+        options = [_windows(memory, len(each) // 8, step, word) for each in words]
         if math.prod(map(len, options)) > _MAX_COMBINATIONS:
             continue
-        if left := list(_survivors(circuit, wires, options, blocks[at])):
-            columns = zip(wires, zip(*left, strict=True), widths, strict=True)
-            seen = {name: _one_of(sorted(set(values)), width) for name, values, width in columns}
-            if (answer := search(_evidence(circuit, blocks, [*[{}] * at, seen]), seed))["key"]:
-                return answer
-    return {"key": None}
+        if not (left := list(_survivors(circuit, words, options, dumps.blocks[at]))):
+            continue
+        seen = {}
+        for names, values in zip(supposed.stretches, zip(*left, strict=True), strict=True):
+            shift = 0
+            for name in reversed(names):
+                width = len(circuit.wires[name])
+                seen[name] = _one_of(sorted({(v >> shift) % (1 << width) for v in values}), width)
+                shift += width
+        answer = search(_evidence(circuit, dumps.blocks, [*[{}] * at, seen]), seed)
+        if answer.key:
+            return answer
+    return KeyAnswer()
 
 
 def _words(memory: bytes, layout: Sequence[int]) -> list[int]:
     """The memory's words, with the byte swap and left rotation of a layout undone."""
     is_swapped, rotation = layout
     words = np.frombuffer(memory[: len(memory) & ~3], ">u4" if is_swapped else "<u4").tolist()
-    return sorted({(word >> rotation | word << 32 - rotation) & _WORD for word in words})
+    return sorted({(word >> rotation | word << _WORD_BITS - rotation) & _WORD for word in words})
 
 
 def _word_evidence(
-    circuit: Circuit, names: list[str], words: list[list[int]], blocks: list[list[int]]
+    circuit: Circuit, names: list[str], words: list[list[int]], blocks: Sequence[Block]
 ) -> Evidence:
     parts = [f"{n}[{at}:{at + 4}]" for n in names for at in range(0, len(circuit.wires[n]) // 8, 4)]
-    return _evidence(circuit, blocks, [dict.fromkeys(parts, _one_of(w, 32)) for w in words])
+    return _evidence(circuit, blocks, [dict.fromkeys(parts, _one_of(w, _WORD_BITS)) for w in words])
 
 
-def try_words(
-    cipher: str,
-    files: list[str],
-    as_words: bool,
-    blocks: list[list[int]],
-    seed: int,
-    wires: list[str],
-    layout: list[int],
-) -> Json:
-    """Each 32-bit word of the wires is one of the memory's words, in any order."""
-    words = [_words(memory, layout) for memory in _memories(files, as_words)]
-    return search(_word_evidence(load_cipher(cipher), wires, words, blocks), seed)
+def try_words(dumps: Dumps, supposed: ScatteredWords, seed: int) -> KeyAnswer:
+    words = [_words(memory, supposed.layout) for memory in dumps.memories()]
+    evidence = _word_evidence(load_cipher(dumps.cipher), supposed.wires, words, dumps.blocks)
+    return search(evidence, seed)
 
 
-def _layouts(circuit: Circuit, memory: bytes, block: list[int]) -> list[tuple[int, int]]:
+def _layouts(circuit: Circuit, memory: bytes, block: Block) -> list[tuple[int, int]]:
     """First any in which the memory holds a state word that is public, then the usual ones."""
     known, values = _public(circuit).known, _block_values(circuit, block, 1)
     states = (circuit.wires[name] for name in circuit.state_wires)
     public = {
         int("".join(str(values[x >> 1] ^ x & 1) for x in word), 2)
         for word in states
-        if len(word) == 32 and all(known[x >> 1] for x in word)
+        if len(word) == _WORD_BITS and all(known[x >> 1] for x in word)
     }
-    every = itertools.product((0, 1), range(32)) if public else ()
+    every = itertools.product((0, 1), range(_WORD_BITS)) if public else ()
     shown = [layout for layout in every if not public.isdisjoint(_words(memory, layout))]
     usual = [(0, rotation) for rotation in (_USUAL_ROTATIONS if public else (0,))]
     return list(dict.fromkeys([*shown, *usual, (1, 0)]))
 
 
-def plan(cipher: str, files: list[str], as_words: bool, blocks: list[list[int]]) -> list[Json]:
-    """The suppositions worth trying, each a task of this module with its own arguments."""
-    circuit, memories = load_cipher(cipher), _memories(files, as_words)
+def _word_sizes(circuit: Circuit, stretches: list[list[str]]) -> list[int]:
+    """C keeps a wire in bytes, in 32-bit words, or as one integer."""
+    sizes = {len(circuit.wires[name]) // 8 for stretch in stretches for name in stretch}
+    divisors = (word for word in (1, 4) if not any(size % word for size in sizes))
+    return [*divisors, *(word for word in (2, 8) if sizes == {word})]
+
+
+def suppose(dumps: Dumps) -> Suppositions:
+    """Those that are worth trying, from the cipher's structure."""
+    circuit, memories, blocks = load_cipher(dumps.cipher), dumps.memories(), dumps.blocks
     public = _public(circuit)
     names = {word: name for name, word in reversed(list(circuit.wires.items()))}
     secret = [
         name
         for name, word in circuit.wires.items()
-        if names[word] == name and not all(public.known[x >> 1] for x in word)
+        if names[word] == name and not len(word) % 8 and not all(public.known[x >> 1] for x in word)
     ]
     states = list(dict.fromkeys(names[circuit.wires[name]] for name in circuit.state_wires))
     states = [name for name in states if name in secret]
@@ -190,18 +224,22 @@ def plan(cipher: str, files: list[str], as_words: bool, blocks: list[list[int]])
         known = public.given(x >> 1 for name in group for x in circuit.wires[name]).known
         return all(known[variable] for variable in circuit.key_variables)
 
-    groups = [[name] for name in secret if settles_key([name])]
-    groups += (list(pair) for pair in itertools.pairwise(states) if settles_key(pair))
-    trials: list[Json] = [
-        {"task": "try_stretches", "wires": group, "word": word}
-        for group in groups
-        for word in (1, 4)
-    ]
+    groups = [[[name]] for name in secret if settles_key([name])]
+    groups += ([[a], [b]] for a, b in itertools.pairwise(states) if settles_key([a, b]))
+    # A key schedule is kept as one array, so its first round keys that are enough stand for it.
+    key_side = graph_of(circuit).key_side
+    schedule = [n for n in secret if n != KEY and all(key_side[x >> 1] for x in circuit.wires[n])]
+    starts = (schedule[:count] for count in range(1, len(schedule) + 1))
+    if len(start := next(filter(settles_key, starts), [])) > 1:
+        groups.append([start])
+    whole = [WholeWires(group, size) for group in groups for size in _word_sizes(circuit, group)]
+    states = [name for name in states if not len(circuit.wires[name]) % _WORD_BITS]
     words = [_words(memory, (0, 0)) for memory in memories]
-    if not all(0 < len(each) <= MAX_OPTIONS for each in words):
-        return trials
+    if not states or not all(0 < len(each) <= MAX_OPTIONS for each in words):
+        return Suppositions(whole, [])
+    longest = max(_STATE_RUNS)
     runs = [run for n in _STATE_RUNS for run in (states[:n], states[-n:])]
-    runs += [states, *(states[at : at + 4] for at in range(1, len(states) - 4))]
+    runs += [states, *(states[at : at + longest] for at in range(1, len(states) - longest))]
     feasible = [
         run
         for run in runs
@@ -211,8 +249,4 @@ def plan(cipher: str, files: list[str], as_words: bool, blocks: list[list[int]])
         < math.inf
     ]
     layouts = _layouts(circuit, memories[0], blocks[0])
-    return trials + [
-        {"task": "try_words", "wires": run, "layout": layout}
-        for run in feasible
-        for layout in layouts
-    ]
+    return Suppositions(whole, [ScatteredWords(run, each) for run in feasible for each in layouts])

@@ -1,107 +1,106 @@
-"""The verdicts that the attacks on a channel support."""
+"""Each observer's verdict, from its findings and from what the key search made of them."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 
-from sidelock.attacks.audit.campaign import Case, Step
-from sidelock.harness.records import Json
+from sidelock.attacks.audit.campaign import Attempts
+from sidelock.attacks.audit.profile import Seen, Sighting, TargetProfile
+from sidelock.attacks.audit.results import (
+    OBSERVERS,
+    AuditVerdict,
+    BlocksTried,
+    ObserverResult,
+    StageResult,
+    VariableFinding,
+    VariableSet,
+    worst,
+)
 
-OBSERVERS = ("bus", "residue", "access")
-RECOVERED, BOUNDED, SECRET_DEPENDENT = "recovered", "bounded", "secret_dependent"
-UNDECIDED, NOTHING_OBSERVED = "undecided", "nothing_observed"
-VERDICTS = (RECOVERED, BOUNDED, SECRET_DEPENDENT, UNDECIDED, NOTHING_OBSERVED)
-"""The worst first."""
+
+def undecided(reason: str) -> dict[str, ObserverResult]:
+    return {
+        name: ObserverResult(verdict="undecided", reason=reason, key=None, stages={}, findings=[])
+        for name in OBSERVERS
+    }
 
 
-def worst(verdicts: Iterable[str]) -> str:
-    return min(verdicts, key=VERDICTS.index, default=UNDECIDED)
+def observer_result(
+    name: str, profile: TargetProfile, attempts: Mapping[Seen, Attempts]
+) -> ObserverResult:
+    own = [sighting for sighting in profile.sightings if sighting.observer == name]
+    stages = {each.stage: _stage(each, attempts[each.seen], profile) for each in own}
+    verdict = worst(stage["verdict"] for stage in stages.values())
+    deciding = next(stage for stage in stages.values() if stage["verdict"] == verdict)
+    return ObserverResult(
+        verdict=verdict,
+        reason=deciding["reason"],
+        key=deciding["key"],
+        stages=stages,
+        findings=[finding for sighting in own for finding in sighting.findings],
+    )
 
 
-def label(finding: Json) -> str:
+def _stage(sighting: Sighting, attempts: Attempts, profile: TargetProfile) -> StageResult:
+    key, key_bits = attempts.answer.key, profile.key_bits
+    work = key_bits - attempts.answer.fixed_bits
+    if attempts.prospect:
+        work = min(work, attempts.prospect.work_log2)
+    cut_short = f"; the attack stopped as {attempts.cut_short}" if attempts.cut_short else ""
+    verdict: AuditVerdict = "secret_dependent"
+    if key:
+        if key != profile.key:
+            raise AssertionError("an attack accepted a key that is not the victim's")
+        verdict, reason, work = "recovered", "a fresh key was recovered from this view alone", 0
+    elif work < key_bits and sighting.is_sound:
+        verdict = "bounded"
+        reason = f"at most 2^{work} of 2^{key_bits} keys are left to try{cut_short}"
+    elif sighting.seen.sources:
+        reason = f"it shows wires of the cipher{cut_short}"
+    elif sighting.findings:
+        cause = "key" if any(f["depends_on"] == "key" for f in sighting.findings) else "data"
+        reason = f"it varies with the {cause}, but matches no secret wire"
+    else:
+        verdict = "nothing_observed"
+        reason = f"nothing varied with the key in {profile.telling_runs} runs"
+    if not key and not sighting.is_exhaustive:
+        reason += "; only part of the data was searched for XOR relations"
+    enabling, protect = _sets(sighting.findings, attempts) if key else (None, None)
+    return StageResult(
+        verdict=verdict,
+        reason=reason,
+        key=key,
+        work_log2=work if verdict in ("recovered", "bounded") else None,
+        attack_finished=attempts.cut_short is None,
+        enabling_set=enabling,
+        protect=protect,
+        live_context=sighting.live_context,
+        by_observations=[
+            BlocksTried(observations=count, recovered=found == profile.key)
+            for count, found in sorted(attempts.keys.items())
+        ],
+        observations_needed=attempts.blocks_needed,
+    )
+
+
+def _label(finding: VariableFinding) -> str:
     is_local = finding["storage"] not in ("global", "argument") and finding["function"]
     return f"{finding['variable']} in {finding['function']}" if is_local else finding["variable"]
 
 
-@dataclass(frozen=True)
-class Judge:
-    """`key` is the victim's, and only checks answers. `runs` were matched on."""
+def _sets(
+    findings: Sequence[VariableFinding], attempts: Attempts
+) -> tuple[VariableSet, VariableSet]:
+    """A set that is enough for the key, and one to protect.
 
-    key: str
-    key_bits: int
-    runs: int
+    The first is named only if it gave the key by itself. The second rests on estimates of which
+    attacks would finish, and covers only matched data.
+    """
 
-    def stage(self, case: Case) -> Json:
-        channel, answer = case.channel, case.value("attack")
-        findings = channel["findings"]
-        stage: Json = {
-            "key": None,
-            "work_log2": None,
-            "attack_finished": "attack" not in case.outcomes
-            or case.outcomes["attack"].status == "done",
-            "enabling_set": None,
-            "protect": None,
-            "live_context": channel["live_context"],
-            "by_observations": self._by_observations(case),
-            "observations_needed": case.value("forecast").get("observations"),
-        }
-        work = min(
-            case.value("assess").get("work_log2", self.key_bits),
-            self.key_bits - answer.get("fixed_bits", 0),
-        )
-        cut_short = (
-            ""
-            if stage["attack_finished"]
-            else f"; the attack stopped as {case.outcomes['attack'].ending}"
-        )
-        if key := answer.get("key"):
-            if key != self.key:
-                raise AssertionError("an attack accepted a key that is not the victim's")
-            verdict, reason = RECOVERED, "a fresh key was recovered from this view alone"
-            stage |= {"key": key, "work_log2": 0, **self._sets(case)}
-        elif work < self.key_bits and channel["is_sound"]:
-            verdict, reason = (
-                BOUNDED,
-                f"at most 2^{work} of 2^{self.key_bits} keys are left to try{cut_short}",
-            )
-            stage["work_log2"] = work
-        elif channel["seen"]["sources"]:
-            verdict, reason = SECRET_DEPENDENT, f"it shows wires of the cipher{cut_short}"
-        elif findings:
-            cause = "key" if any(f["depends_on"] == "key" for f in findings) else "data"
-            verdict, reason = (
-                SECRET_DEPENDENT,
-                f"it varies with the {cause}, but matches no secret wire",
-            )
-        else:
-            verdict, reason = NOTHING_OBSERVED, f"nothing varied with the key in {self.runs} runs"
-        if verdict != RECOVERED and not channel["exhaustive"]:
-            reason += "; only part of the data was searched for XOR relations"
-        return {"verdict": verdict, "reason": reason, **stage}
+    def named(numbers: list[int], is_smallest: bool) -> VariableSet:
+        return VariableSet(variables=[_label(findings[at]) for at in numbers], smallest=is_smallest)
 
-    def _by_observations(self, case: Case) -> list[Json]:
-        steps: dict[int, Step] = {step: step for step in case.outcomes if isinstance(step, int)}
-        if "attack" in case.outcomes:
-            steps[case.blocks] = "attack"
-        return [
-            {"observations": count, "recovered": case.value(step).get("key") == self.key}
-            for count, step in sorted(steps.items())
-        ]
-
-    def _sets(self, case: Case) -> Json:
-        findings, sets = case.channel["findings"], case.value("sets")
-        everything = [at for at, finding in enumerate(findings) if finding["wires"]]
-        # A set is named only if it gave the key by itself.
-        is_confirmed = case.value("confirm").get("key") == self.key
-        enabling = sets["enabling"] if is_confirmed else everything
-        is_complete = sets.get("complete", False)
-        return {
-            "enabling_set": {
-                "variables": [label(findings[at]) for at in enabling],
-                "smallest": len(enabling) == 1
-                or (is_confirmed and is_complete and len(enabling) == 2),
-            },
-            "protect": {
-                "variables": [label(findings[at]) for at in sets.get("protect", everything)],
-                "smallest": is_complete,
-            },
-        }
+    matched, sets = [at for at, each in enumerate(findings) if each["wires"]], attempts.sets
+    protect = named(sets.protect, sets.is_complete) if sets else named(matched, False)
+    if not sets or attempts.key_from_set != attempts.answer.key:
+        return named(matched, len(matched) == 1), protect
+    # A complete search has tried each finding alone, so a pair is a smallest set too.
+    return named(sets.enabling, len(sets.enabling) <= (2 if sets.is_complete else 1)), protect

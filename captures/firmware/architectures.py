@@ -1,5 +1,6 @@
 """What differs between the processors. Registers are listed in the order of their DWARF numbers."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from sidelock.harness.errors import InputError, quoted
@@ -17,6 +18,10 @@ class Architecture:
     link: int
     code_bit: int
     """Set in every code pointer: Thumb's bit 0."""
+    unicorn: tuple[str, tuple[str, ...], str | None]
+    """What follows UC_ARCH_, UC_MODE_ and UC_CPU_ in the names of Unicorn's constants."""
+    zig_targets: Mapping[str, tuple[str, str]]
+    """The triple and the CPU for each value of `arch`."""
 
 
 CORTEX_M = Architecture(
@@ -28,6 +33,10 @@ CORTEX_M = Architecture(
     stack_pointer=13,
     link=14,
     code_bit=1,
+    unicorn=("ARM", ("THUMB", "MCLASS"), "ARM_CORTEX_M33"),
+    zig_targets={
+        f"cortex-m{n}": ("thumb-freestanding-eabi", f"cortex_m{n}") for n in (0, 3, 4, 7, 33)
+    },
 )
 RV32 = Architecture(
     name="RV32",
@@ -43,18 +52,16 @@ RV32 = Architecture(
     stack_pointer=2,
     link=1,
     code_bit=0,
+    unicorn=("RISCV", ("RISCV32",), None),
+    zig_targets={"rv32": ("riscv32-freestanding-none", "generic_rv32+m+c")},
 )
 ARCHITECTURES = (CORTEX_M, RV32)
 
-_ZIG_TARGETS = {
-    **{f"cortex-m{n}": ("thumb-freestanding-eabi", f"cortex_m{n}") for n in (0, 3, 4, 7, 33)},
-    "rv32": ("riscv32-freestanding-none", "generic_rv32+m+c"),
-}
-
 
 def zig_target(name: str) -> list[str]:
-    if name.lower() not in _ZIG_TARGETS:
-        fix = f"Use {', '.join(_ZIG_TARGETS)}."
+    targets = {arch: pair for each in ARCHITECTURES for arch, pair in each.zig_targets.items()}
+    if name.lower() not in targets:
+        fix = f"Use {', '.join(targets)}."
         raise InputError(f"unsupported architecture {quoted(name)}", place="`arch`", fix=fix)
-    triple, cpu = _ZIG_TARGETS[name.lower()]
+    triple, cpu = targets[name.lower()]
     return ["-target", triple, f"-mcpu={cpu}"]

@@ -1,12 +1,14 @@
 """How the user says what to call and what to replace: `enc(ctx,in,out)`, `rng=random`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from sidelock.harness.errors import InputError, nearest, quoted
 
-BUFFERS = ("key", "in", "out", "inout", "ctx")
+_LONGEST_LINE = 256  # of a cache, so that no two buffers share one
+BUFFERS = dict.fromkeys(("key", "in", "out", "inout"), _LONGEST_LINE) | {"ctx": 16 << 10}
+"""The caller's buffers, in the order of their addresses, with their bytes."""
 MAX_ARGUMENTS = 16
 MAX_RAM_BYTES = 16 << 20
 
@@ -69,22 +71,22 @@ def _items(text: str | None) -> list[str]:
     return [item.strip() for item in text.split(",")] if text and text.strip() else []
 
 
-def _argument(text: str, option: str) -> Argument:
+def _argument(text: str, option: str, buffers: Collection[str]) -> Argument:
     if (value := integer(text)) is not None:
         return Argument(None, value)
     match = _POINTER.fullmatch(text)
     offset = integer(match[2] or "0") if match else None
     if match and offset is not None:
-        if match[1].removeprefix("&") in BUFFERS:
+        if match[1].removeprefix("&") in buffers:
             return Argument(match[1].removeprefix("&"), offset)
         if match[1].startswith("&"):
             return Argument(match[1], offset)
-    choices = f"Use {', '.join(BUFFERS)}, an integer or &symbol."
-    fix = " ".join(filter(None, [nearest(text, BUFFERS), choices]))
+    choices = f"Use {', '.join(buffers)}, an integer or &symbol."
+    fix = " ".join(filter(None, [nearest(text, buffers), choices]))
     raise InputError(f"unknown argument {quoted(text)}", place=option, fix=fix)
 
 
-def parse_calls(text: str, option: str) -> tuple[Call, ...]:
+def parse_calls(text: str, option: str, buffers: Collection[str] = BUFFERS) -> tuple[Call, ...]:
     """One call, or several parted by semicolons."""
     calls = []
     for part in filter(str.strip, text.split(";")):
@@ -93,7 +95,7 @@ def parse_calls(text: str, option: str) -> tuple[Call, ...]:
             raise InputError(f"{quoted(part)} is not a call", place=option, fix=fix)
         if len(items := _items(match[2])) > MAX_ARGUMENTS:
             raise InputError(f"a call has at most {MAX_ARGUMENTS} arguments", place=option)
-        calls.append(Call(match[1], tuple(_argument(item, option) for item in items)))
+        calls.append(Call(match[1], tuple(_argument(item, option, buffers) for item in items)))
     return tuple(calls)
 
 

@@ -88,7 +88,7 @@ class Image:
         cause = (
             f"unsupported architecture: {elf.get_machine_arch()}, {elf.elfclass}-bit {order}-endian"
         )
-        fix = "Build it for Cortex-M or RV32, or give the C sources."
+        fix = f"Build it for {' or '.join(a.name for a in ARCHITECTURES)}, or give the C sources."
         raise InputError(cause, file=self.path, fix=fix)
 
     def _segments(self) -> list[Segment]:

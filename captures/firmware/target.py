@@ -1,11 +1,11 @@
 """One implementation under test: its calls, and how it lays out keys and blocks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
 
-from sidelock.captures.firmware.calls import Call, Stub, parse_calls, parse_ram, parse_stub
+from sidelock.captures.firmware.calls import BUFFERS, Call, Stub, parse_calls, parse_ram, parse_stub
 from sidelock.harness.errors import InputError
 from sidelock.harness.options import Option, Options
 
@@ -66,9 +66,17 @@ class Calls(Emulation):
         """Each stage as the user wrote it, in the order in which they run."""
         return {SETUP: self.setup, CALL: self.call}
 
+    @property
+    def buffers(self) -> Mapping[str, int]:
+        """The names that a call may pass, with the bytes that the emulator maps for each."""
+        return BUFFERS
+
     @cached_property
     def stages(self) -> dict[str, tuple[Call, ...]]:
-        parsed = {stage: parse_calls(text, f"`{stage}`") for stage, text in self.texts.items()}
+        parsed = {
+            stage: parse_calls(text, f"`{stage}`", self.buffers)
+            for stage, text in self.texts.items()
+        }
         return {stage: calls for stage, calls in parsed.items() if calls}
 
     @cached_property

@@ -1,35 +1,43 @@
 """`audit`: the variables of a C implementation or firmware image that give away its key."""
 
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
 from sidelock.api import marks
 from sidelock.api.command import Replacing, command
-from sidelock.api.inputs import Budget
+from sidelock.api.inputs import Budget, cipher_inputs
 from sidelock.api.result import Result, conclude
-from sidelock.attacks.audit import verdicts
 from sidelock.attacks.audit.campaign import Campaign
-from sidelock.attacks.audit.gate import Baseline, Gate, save_baseline
+from sidelock.attacks.audit.ciphers import audited_cipher
+from sidelock.attacks.audit.gate import Baseline, FailOn, save_baseline
+from sidelock.attacks.audit.profile import AuditSettings, TargetProfile, profile
+from sidelock.attacks.audit.results import (
+    OBSERVERS,
+    AuditVerdict,
+    ExposurePoint,
+    ObserverResult,
+    worst,
+)
+from sidelock.attacks.audit.results import VariableFinding as VariableFinding
+from sidelock.attacks.audit.verdicts import observer_result, undecided
 from sidelock.captures.firmware.cache_shape import parse_cache
-from sidelock.captures.firmware.compile import SOURCE_SUFFIXES, Compiler
+from sidelock.captures.firmware.compile import SOURCE_SUFFIXES, Compiler, build_job
 from sidelock.captures.firmware.target import Target
-from sidelock.cnf_gen.ciphers import BUILT_IN, built_in_name, load_cipher
-from sidelock.harness.errors import InputError, nearest, quoted, require
+from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import sha256
 from sidelock.harness.files.outputs import check_output, free_name, restored_if_refused
-from sidelock.harness.jobs import Job
+from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, Options, RunOptions
-from sidelock.harness.records import Json
 from sidelock.harness.run import Run
-from sidelock.reports.listing import listings
+from sidelock.reports.listing import Listing, MarkedLine, listings
 from sidelock.reports.sarif import sarif_log, unfinished_log, write_sarif
 
 DEFAULT_TIMEOUT = 900.0
 
 _PACKAGES = ("unicorn", "pyelftools", "ziglang", "python-sat")
-_TASKS = "sidelock.attacks.audit.profile"
+_RUNS_A_WORD = 64  # signatures are whole words
 _IMAGE, _SARIF = "image.elf", "audit.sarif"
 
 
@@ -37,7 +45,7 @@ _IMAGE, _SARIF = "image.elf", "audit.sarif"
 class Auditing(Options):
     """What an audit of a program shares with that of a dump."""
 
-    cipher: Annotated[str, Option("NAME", "des, 3des, 3des2, aes128, aes192 or aes256.")]
+    cipher: Annotated[str, Option("NAME", "A built-in cipher, or the file that defines yours.")]
     budget: Budget = 10.0
 
 
@@ -70,9 +78,9 @@ class Audit(Result):
     """docs/audit.md describes each field."""
 
     status: Literal["passed", "failed", "undecided"]
-    verdict: str
+    verdict: AuditVerdict
     cipher: str
-    observers: dict[str, Json]
+    observers: dict[str, ObserverResult]
     basis: str = "emulated"
     architecture: str | None = None
     runs: int = 0
@@ -80,7 +88,7 @@ class Audit(Result):
     instructions: dict[str, int] = field(default_factory=dict)
     cache: str | None = None
     interrupts: int | None = None
-    exposure: list[Json] = field(default_factory=list)
+    exposure: list[ExposurePoint] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     sarif: str | None = None
 
@@ -98,11 +106,18 @@ class Audit(Result):
         return {self.status, self.verdict}
 
 
-def audited_cipher(cipher: str) -> str:
-    if name := built_in_name(cipher):
-        return name
-    fix = " ".join(filter(None, [nearest(cipher, BUILT_IN), f"Use {', '.join(BUILT_IN)}."]))
-    raise InputError(f"unknown cipher {quoted(cipher)}", place="`cipher`", fix=fix)
+@dataclass(frozen=True, kw_only=True)
+class _Parameters(AuditSettings):
+    """What makes two runs the same. A linked image has no `compiler`."""
+
+    compiler: Compiler | None
+    budget: float
+
+
+@dataclass(frozen=True)
+class _AuditDetails:
+    listings: list[Listing]
+    flushes: int | None
 
 
 @command
@@ -112,67 +127,70 @@ def audit(request: AuditRequest, options: RunOptions) -> Audit:
     The arguments of a call are key, in, out, inout, ctx, integers and &symbol.
     It stops after 900 s unless `timeout` says otherwise.
     """
-    target, compiler = request.part(Target), request.part(Compiler)
-    cache, interrupts, observations = request.cache, request.interrupts, request.observations
+    compiler, cache = request.part(Compiler), request.cache
     baseline, write_baseline, sarif = request.baseline, request.write_baseline, request.sarif
     for module in ("unicorn", "elftools"):
         require(module, "audit")
-    paths, cipher = list(map(Path, request.files)), audited_cipher(request.cipher)
+    paths, cipher = list(map(Path, request.files)), audited_cipher(request.cipher, is_emulated=True)
+    inputs = [*paths, *cipher_inputs(cipher)]
     is_linked = _is_linked(paths)
     if is_linked and compiler != Compiler():
         cause = "is compiled already, so `opt`, `arch`, `cc` and `cflags` cannot apply"
         raise InputError(cause, file=paths[0], fix="Leave them out, or give the C sources.")
-    _check_cache(cache, interrupts)
-    gate = Gate.parse(request.fail_on)
+    _check_cache(cache, request.interrupts)
+    gate = FailOn.parse(request.fail_on)
     known = Baseline(None if baseline is None else Path(baseline))
-    check_output(write_baseline, marks.BASELINE, force=request.force, inputs=paths)
-    check_output(sarif, marks.SARIF, force=request.force, inputs=paths)
+    check_output(write_baseline, marks.BASELINE, force=request.force, inputs=inputs)
+    check_output(sarif, marks.SARIF, force=request.force, inputs=inputs)
     baselines = {Path(name).resolve() for name in (baseline, write_baseline) if name is not None}
     if sarif is not None and Path(sarif).resolve() in baselines:
         raise InputError("is the baseline too", file=Path(sarif), fix="Write to another name.")
-    settings = {
-        "cipher": cipher,
-        "target": asdict(target),
-        "cache": cache,
-        "interrupts": interrupts if cache else 0,
-        "runs": -(-request.runs // 64) * 64,
-        "observations": observations,
-    }
-    building = None if is_linked else asdict(compiler)
-    parameters = settings | {"compiler": building, "budget": request.budget}
+    parameters = _Parameters(
+        cipher=cipher,
+        target=request.part(Target),
+        cache=cache,
+        interrupts=request.interrupts if cache else 0,
+        runs=-(-request.runs // _RUNS_A_WORD) * _RUNS_A_WORD,
+        observations=request.observations,
+        compiler=None if is_linked else compiler,
+        budget=request.budget,
+    )
     with (
         restored_if_refused(sarif),
         Run(
             "audit",
             parameters,
             options,
-            inputs=paths,
+            inputs=inputs,
             packages=_PACKAGES,
             default_timeout=DEFAULT_TIMEOUT,
         ) as run,
     ):
         if sarif is not None:
             write_sarif(unfinished_log(), Path(sarif))
-        profile = _profile(run, paths, building, settings)
-        observers = _observers(run, profile, parameters, known)
+        shown = _profile(run, paths, parameters)
+        observers = undecided(shown) if isinstance(shown, str) else _attack(run, shown, parameters)
         findings = [finding for observer in observers.values() for finding in observer["findings"]]
-        facts = ("architecture", "instructions", "interrupts", "exposure", "notes", "runs")
+        for finding in findings:
+            finding["in_baseline"] = known.accepts(finding)
         own_log = free_name(run.folder / _SARIF, marks.SARIF)
         result = Audit(
             run=str(run.folder),
             status=gate.status(observers),
-            verdict=verdicts.worst(observer["verdict"] for observer in observers.values()),
+            verdict=worst(observer["verdict"] for observer in observers.values()),
             cipher=cipher,
             observers=observers,
-            observations=observations,
+            observations=request.observations,
             cache=cache,
             sarif=str(sarif or own_log),
-            **{name: profile[name] for name in facts if name in profile},
         )
-        conclude(run, result, {"listings": listings(findings), "flushes": profile.get("flushes")})
+        flushes = None
+        if isinstance(shown, TargetProfile):
+            result, flushes = _with_facts(result, shown), shown.flushes
+        conclude(run, result, _AuditDetails(_listings(findings), flushes))
         for path in {own_log, Path(sarif or own_log)}:
             write_sarif(sarif_log(run.record), path)
-        if write_baseline is not None and "channels" in profile:
+        if write_baseline is not None and isinstance(shown, TargetProfile):
             save_baseline(Path(write_baseline), findings)
         return result
 
@@ -200,51 +218,45 @@ def _check_cache(cache: str | None, interrupts: int | None) -> None:
         raise InputError("needs a cache to flush", place="`interrupts`", fix="Give `cache` too.")
 
 
-def _profile(run: Run, paths: list[Path], compiler: Json | None, settings: Json) -> Json:
-    """What the target shows; or, if that could not be learnt, only the reason."""
+def _profile(run: Run, paths: list[Path], parameters: _Parameters) -> TargetProfile | str:
+    """What the target shows; or why that could not be learnt."""
+    compiler = parameters.compiler
     image = free_name(run.folder / _IMAGE) if compiler else paths[0]
     if compiler:
-        arguments: Json = {
-            "sources": list(map(str, paths)),
-            "compiler": compiler,
-            "output": str(image),
-        }
-        arguments["target"] = settings["target"]
-        # Never reused: a header may have changed.
-        (outcome,) = run.map([Job(f"{_TASKS}:compile_sources", arguments, reusable=False)])
-        outcome.raise_if_bug()
-        if outcome.status != "done":
-            return {"reason": f"the build stopped as {outcome.ending}"}
-    arguments = {"image": str(image), "digest": sha256(image), "seed": run.seed, **settings}
+        built = run.perform(build_job(paths, compiler, [parameters.target], image))
+        if built.status != "done":
+            return f"the build stopped as {built.ending}"
     try:
-        (outcome,) = run.map([Job(f"{_TASKS}:profile", arguments)])
+        outcome = run.perform(call(profile, image, sha256(image), parameters, run.seed))
     except InputError as error:
         if compiler:
             image.unlink()
         raise error.at(paths[0] if len(paths) == 1 else None) from None
-    outcome.raise_if_bug()
-    if outcome.status != "done":
-        return {"reason": f"the emulation stopped as {outcome.ending}"}
-    return dict(outcome.value)
+    return outcome.result or f"the emulation stopped as {outcome.ending}"
 
 
-def _observers(run: Run, profile: Json, parameters: Json, known: Baseline) -> dict[str, Json]:
-    observers: dict[str, Json] = {
-        name: {"verdict": verdicts.UNDECIDED, "reason": profile.get("reason"), "key": None}
-        | {"stages": {}, "findings": []}
-        for name in verdicts.OBSERVERS
-    }
-    if "channels" not in profile:
-        return observers
-    cipher, channels = parameters["cipher"], profile["channels"]
-    key_bits = len(load_cipher(cipher).key_variables)
-    judge = verdicts.Judge(profile["key"], key_bits, profile["telling_runs"])
-    for case in Campaign(run, cipher, parameters["budget"]).attack(channels):
-        channel, observer = case.channel, observers[case.channel["observer"]]
-        observer["stages"][channel["stage"]] = judge.stage(case)
-        observer["findings"] += (f | {"in_baseline": known.accepts(f)} for f in channel["findings"])
-    for observer in observers.values():
-        verdict = verdicts.worst(stage["verdict"] for stage in observer["stages"].values())
-        deciding = next(s for s in observer["stages"].values() if s["verdict"] == verdict)
-        observer |= {name: deciding[name] for name in ("verdict", "reason", "key")}
-    return observers
+def _attack(run: Run, shown: TargetProfile, parameters: _Parameters) -> dict[str, ObserverResult]:
+    campaign = Campaign(run, parameters.cipher, parameters.budget)
+    attempts = campaign.attack(sighting.seen for sighting in shown.sightings)
+    return {name: observer_result(name, shown, attempts) for name in OBSERVERS}
+
+
+def _with_facts(result: Audit, shown: TargetProfile) -> Audit:
+    return replace(
+        result,
+        architecture=shown.architecture,
+        runs=shown.runs,
+        instructions=shown.instructions,
+        interrupts=shown.interrupts,
+        exposure=shown.exposure,
+        notes=shown.notes,
+    )
+
+
+def _listings(findings: Sequence[VariableFinding]) -> list[Listing]:
+    return listings(
+        MarkedLine(site["file"], site["line"], finding["observer"], finding["variable"])
+        for finding in findings
+        for site in finding["sites"]
+        if site["file"] and site["line"]
+    )

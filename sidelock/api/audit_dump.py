@@ -3,26 +3,27 @@
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from sidelock.api.audit import Auditing, audited_cipher
+from sidelock.api.audit import Auditing
 from sidelock.api.command import command
-from sidelock.api.inputs import SOLVER_PACKAGES
+from sidelock.api.inputs import SOLVER_PACKAGES, cipher_inputs
 from sidelock.api.result import Result, conclude
-from sidelock.captures.firmware.dumps import read_dump, read_words
+from sidelock.attacks.audit.ciphers import audited_cipher
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
-from sidelock.harness.jobs import Job
+from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, Options, RunOptions
-from sidelock.harness.records import Json
 from sidelock.harness.run import Run
+
+if TYPE_CHECKING:
+    from sidelock.attacks.audit.unlabelled import Dumps
 
 DEFAULT_TIMEOUT = 120.0
 
 _SOLVER_SHARE = 0.2  # of the budget: most of the many suppositions are wrong, and slow to refute
-_TASKS = "sidelock.attacks.audit.unlabelled"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,7 +66,12 @@ class DumpAudit(Result):
 @command
 def audit_dump(request: DumpRequest, options: RunOptions) -> DumpAudit:
     """File i was taken during or after block i, all under one key. Further blocks only check."""
-    paths, cipher = list(map(Path, request.files)), audited_cipher(request.cipher)
+    from sidelock.attacks.audit.unlabelled import Dumps
+
+    paths, cipher = (
+        list(map(Path, request.files)),
+        audited_cipher(request.cipher, is_emulated=False),
+    )
     plaintexts, ciphertexts = request.plaintexts, request.ciphertexts
     as_words, budget = request.as_words, request.budget
     if not 0 < len(paths) <= len(plaintexts) == len(ciphertexts):
@@ -73,25 +79,23 @@ def audit_dump(request: DumpRequest, options: RunOptions) -> DumpAudit:
         raise InputError("each file needs the block that was being processed", fix=fix)
     width = len(load_cipher(cipher).wires[PLAINTEXT])
     blocks = [
-        [
+        (
             parse_exact(plaintext, width, "`plaintexts`"),
             parse_exact(ciphertext, width, "`ciphertexts`"),
-        ]
+        )
         for plaintext, ciphertext in zip(plaintexts, ciphertexts, strict=True)
     ]
-    for path in paths:
-        (read_words if as_words else read_dump)(path)
-    shared = {"cipher": cipher, "as_words": as_words, "blocks": blocks}
+    dumps = Dumps(cipher, list(map(str, paths)), as_words, blocks)
+    dumps.memories()  # a bad file is refused before there is a run
     with Run(
         "audit-dump",
-        shared | {"budget": budget},
+        {"cipher": cipher, "as_words": as_words, "blocks": blocks, "budget": budget},
         options,
-        inputs=paths,
+        inputs=[*paths, *cipher_inputs(cipher)],
         packages=SOLVER_PACKAGES,
         default_timeout=DEFAULT_TIMEOUT,
     ) as run:
-        shared["files"] = list(map(str, paths))
-        key, wires, reason = _try_suppositions(run, shared, budget)
+        key, wires, reason = _try_suppositions(run, dumps, budget)
         result = DumpAudit(
             run=str(run.folder),
             status="failed" if key else "undecided",
@@ -104,20 +108,30 @@ def audit_dump(request: DumpRequest, options: RunOptions) -> DumpAudit:
         return conclude(run, result)
 
 
-def _try_suppositions(run: Run, shared: Json, budget: float) -> tuple[str | None, list[str], str]:
+def _try_suppositions(run: Run, dumps: "Dumps", budget: float) -> tuple[str | None, list[str], str]:
     """The key, the wires that gave it, and a sentence on the outcome."""
-    trials: list[Json] = run.value(Job(f"{_TASKS}:plan", shared)) or []
-    for trial in trials:
-        task = trial.pop("task")
-        seconds = budget * (_SOLVER_SHARE if task == "try_words" else 1)
-        arguments = shared | trial | {"seed": run.seed}
-        run.submit(Job(f"{_TASKS}:{task}", arguments, cpu_seconds=1 + seconds))
+    from sidelock.attacks.audit.unlabelled import Suppositions, suppose, try_stretches, try_words
+
+    supposed = run.value(call(suppose, dumps)) or Suppositions([], [])
+    whole = (
+        (call(try_stretches, dumps, each, run.seed), each.wires, 1.0) for each in supposed.whole
+    )
+    scattered = (
+        (call(try_words, dumps, each, run.seed), each.wires, _SOLVER_SHARE)
+        for each in supposed.scattered
+    )
+    trials: dict[str, list[str]] = {}
+    for unlimited, wires, share in (*whole, *scattered):
+        job = unlimited.within(cpu_seconds=1 + share * budget)
+        if job.id not in trials:
+            trials[job.id] = wires
+            run.submit(job)
     finished = 0
-    for job, outcome in run.outcomes():
+    for job, outcome in run.outcomes(try_stretches, try_words):
         outcome.raise_if_bug()
         finished += outcome.status == "done"
-        if key := (outcome.value or {}).get("key"):
-            wires = job.arguments["wires"]
+        if outcome.value and (key := outcome.value.key):
+            wires = trials[job.id]
             held = f"The memory holds {', '.join(wires)}"
             return key, wires, f"{held}, and the key reproduces each ciphertext."
     reason = (

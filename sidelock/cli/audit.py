@@ -8,10 +8,10 @@ from sidelock.cli.command import Command, checked_call
 from sidelock.cli.text import table
 from sidelock.harness.errors import InputError
 from sidelock.harness.options import Declaration, Option, Options, RunOptions, declarations
-from sidelock.harness.records import Json
 
 if TYPE_CHECKING:
     from sidelock import Audit, DumpAudit
+    from sidelock.api.audit import VariableFinding
     from sidelock.api.result import Result
 
 _SHOWN = 6
@@ -51,13 +51,14 @@ def audit(found: "Audit | DumpAudit") -> list[str]:
 
 
 def _some(items: list[str], limit: int) -> str:
-    return ", ".join(items[:limit]) + f" and {len(items) - limit} more" * (len(items) > limit)
+    shown = ", ".join(items[:limit])
+    return f"{shown} and {len(items) - limit} more" if len(items) > limit else shown
 
 
-def _row(finding: Json) -> list[str]:
-    where = f"{Path(finding['file']).name}:{finding['line']}" if finding["line"] else "-"
+def _row(finding: "VariableFinding") -> list[str]:
+    where = f"{Path(finding['file'] or '').name}:{finding['line']}" if finding["line"] else "-"
     shows = _some(finding["wires"], 2) or f"varies with the {finding['depends_on']}"
-    known = " (in the baseline)" * finding["in_baseline"]
+    known = " (in the baseline)" if finding["in_baseline"] else ""
     return [
         finding["variable"],
         finding["function"] or "-",
@@ -84,9 +85,10 @@ def _lines(result: "Audit") -> list[str]:
                 details = table(header, list(map(_row, findings[:_SHOWN]))).split("\n")
             if len(findings) > _SHOWN:
                 details.append(f"and {len(findings) - _SHOWN} more in the report")
-            for title, field in (("Enough for the key", "enabling_set"), ("Protect", "protect")):
-                if stage[field]:
-                    details.append(f"{title}: {_some(stage[field]['variables'], _SHOWN)}")
+            sets = {"Enough for the key": stage["enabling_set"], "Protect": stage["protect"]}
+            for title, named in sets.items():
+                if named:
+                    details.append(f"{title}: {_some(named['variables'], _SHOWN)}")
             if enough := [row for row in stage["by_observations"] if row["recovered"]]:
                 details.append(f"Blocks that sufficed: {enough[0]['observations']:,}")
             if needed := stage["observations_needed"]:

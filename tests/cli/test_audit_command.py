@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from audit_support import DES, EXAMPLES, built
-from sidelock.attacks.audit.unlabelled import try_stretches
+from sidelock.attacks.audit.unlabelled import Dumps, WholeWires, try_stretches
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import Target
 from sidelock.cnf_gen.ciphers import load_cipher
@@ -133,8 +133,8 @@ def test_a_dump_gives_the_key_only_if_it_holds_a_state(workdir):
     status, result = sidelock_json(*command)
     assert (status, result["key"], result["wires"]) == (1, f"{key:032x}", ["r10.start"])
     Path("ram.bin").write_bytes(noise + (state ^ 1).to_bytes(16) + noise)
-    blocks = [[int(text, 16) for text in block[1::2]]]
-    assert try_stretches("aes128", ["ram.bin"], False, blocks, 0, ["r10.start"], 1)["key"] is None
+    dumps = Dumps("aes128", ["ram.bin"], False, [[int(text, 16) for text in block[1::2]]])
+    assert try_stretches(dumps, WholeWires([["r10.start"]], 1), 0).key is None
     Path("ram.bin").write_bytes(noise[:3])
     status, result = sidelock_json(*command)
     assert (status, result["verdict"], result["key"]) == (3, "undecided", None)

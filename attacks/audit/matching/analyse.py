@@ -1,15 +1,22 @@
-"""From one channel's slots to findings, and to what they show of a fresh key."""
+"""From one channel's slots to findings, and to what they show of a fresh key.
+
+Chained runs first sort each bit into constant, public, random or secret. Secret bits are then
+looked up among the cipher's wires by signature. What is left goes through elimination with the
+masks, a program variable at a time, and at last across variables. Every bit that varies with the
+key must end in a finding, matched or not, and a relation counts only if it holds on runs that it
+was not fitted to.
+"""
 
 import functools
 import itertools
 import operator
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sidelock.attacks.audit.findings import VariableLeak
 from sidelock.attacks.audit.matching.match import (
     Matcher,
     Relation,
@@ -25,33 +32,23 @@ from sidelock.attacks.audit.matching.slots import (
     false_copies,
     presence,
 )
-from sidelock.attacks.audit.observers import ACCESS, STORES, Channel, Observers, table_offsets
+from sidelock.attacks.audit.observers import STORES, ObserverChannel, Observers, table_offsets
+from sidelock.attacks.audit.results import ACCESS
 from sidelock.captures.firmware.emulation.events import Indices, Words
-from sidelock.captures.firmware.emulation.locate import Locator, Origin, Variable
+from sidelock.captures.firmware.emulation.locate import Locator, Variable
 
 HELD_OUT_RUNS = 128
 """After the runs that are matched come some that only test the relations found, and last the
 blocks under one fresh key. Many functions of one byte can fit on just the values that were seen."""
+# Elimination is most of an audit's time, so a channel solves only so many windows: for one
+# variable, for all variables one by one, and across them. Its verdict says if that left some out.
 _WINDOWS_A_VARIABLE, _WINDOWS_OF_VARIABLES, _WINDOWS_ACROSS = 24, 160, 24
-
-
-@dataclass
-class Group:
-    """All that a channel shows of one program variable."""
-
-    variable: Variable
-    origins: Counter[Origin] = field(default_factory=Counter)
-    wire_bits: set[int] = field(default_factory=set)
-    matches: set[str] = field(default_factory=set)
-    secret_bits: int = 0
-    unmatched_bits: int = 0
-    depends_on: str = "randomness"
 
 
 class Analysis:
     def __init__(
         self,
-        channel: Channel,
+        channel: ObserverChannel,
         observers: Observers,
         locator: Locator,
         matcher: Matcher,
@@ -63,7 +60,7 @@ class Analysis:
         self._victim_runs = victim_runs
         self._channel, self._locator = channel, locator
         self._matcher, self._slices = matcher, slices
-        self.groups: dict[Variable, Group] = {}
+        self.groups: dict[Variable, VariableLeak] = {}
         self.facts: dict[frozenset[Variable], dict[tuple[int, ...], int]] = {}
         """For variables that are seen together: the XORs of wire bits that they give away, and
         the values of those in the victim's runs, a lane each."""
@@ -137,10 +134,10 @@ class Analysis:
             group.secret_bits += int(secret[column]).bit_count()
             group.depends_on = "key" if group.secret_bits else "data"
 
-    def _count(self, column: int) -> Group:
+    def _count(self, column: int) -> VariableLeak:
         origin = self._origins[column]
         if origin.variable not in self.groups:
-            self.groups[origin.variable] = Group(origin.variable)
+            self.groups[origin.variable] = VariableLeak(origin.variable)
         if column not in self._counted:
             self._counted.add(column)
             self.groups[origin.variable].origins[origin] += 1

@@ -1,26 +1,25 @@
 """Running cases on the target. Each result is checked against the cipher's circuit."""
 
 import itertools
+import random
 from collections.abc import Iterator, Mapping
 
-from sidelock.attacks.audit.matching.reference import Case, Model
+from sidelock.attacks.audit.matching.reference import GoldenModel, Stimulus
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.views import History
-from sidelock.captures.firmware.target import BYTE_ORDERS, CALL, reordered
+from sidelock.captures.firmware.target import BYTE_ORDERS, CALL, Target, reordered
 from sidelock.cnf_gen.ciphers import BUILT_IN, load_cipher
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.harness.errors import InputError
 
-_LONGEST_KEY, _LONGEST_BLOCK = 32, 16
-
 
 class Bench:
-    def __init__(self, machine: Machine, model: Model) -> None:
-        self.machine, self.model = machine, model
+    def __init__(self, machine: Machine, target: Target, model: GoldenModel) -> None:
+        self.machine, self.target, self.model = machine, target, model
         self.periods: Mapping[str, int] | None = None
 
-    def run(self, case: Case, detailed: bool = False) -> History:
-        target, size = self.machine.target, self.model.block_bytes
+    def run(self, case: Stimulus, detailed: bool = False) -> History:
+        target, size = self.target, self.model.block_bytes
         given, wanted = case.plaintext.to_bytes(size), case.ciphertext.to_bytes(size)
         if target.decrypt:
             given, wanted = wanted, given
@@ -44,15 +43,19 @@ class Bench:
 
     def _explanations(self) -> Iterator[str]:
         """Other options under which a known answer comes out right."""
-        target, own = self.machine.target, self.model.circuit.name
-        key = bytes(b | ~b.bit_count() & 1 for b in range(2, 6 * _LONGEST_KEY, 6))
-        block = bytes(range(100, 100 + _LONGEST_BLOCK))
+        target, own = self.target, self.model.circuit.name
+        models = {name: GoldenModel(load_cipher(name)) for name in BUILT_IN if name != own}
+        models = {own: self.model} | models
+        # One run serves every cipher. Each byte of its key has odd parity, in case that is checked.
+        source, everyone = random.Random(0), models.values()
+        key = source.randbytes(max(model.key_bytes for model in everyone))
+        key = bytes(byte ^ ~byte.bit_count() & 1 for byte in key)
+        block = source.randbytes(max(model.block_bytes for model in everyone))
         output = self.machine.run(key, block).output
         if not any(output):
             yield "It wrote no result: check the order of in and out, and what setup needs."
         orders = list(itertools.product(BYTE_ORDERS, repeat=2))
-        for name in dict.fromkeys([own, *BUILT_IN]):
-            model = self.model if name == own else Model(load_cipher(name))
+        for name, model in models.items():
             size = model.block_bytes
             keys = [int.from_bytes(reordered(key[: model.key_bytes], k)) for k, _ in orders]
             blocks = [int.from_bytes(reordered(block[:size], b)) for _, b in orders]

@@ -20,7 +20,11 @@ from sidelock.cnf_gen.gf2 import set_bits
 MARGIN = 64
 """Runs beyond the unknowns of any system solved. Random bits fit by chance once in 2^MARGIN."""
 MAX_WIRE_BITS = 128
-_SLOTS_AT_ONCE = 2048
+"""A wider wire is matched in parts, since each of its bits takes a run away from the observed."""
+_SLOTS_AT_ONCE = 2048  # so that their transposed runs stay in the host's cache
+_MASKS_SHARE = 3  # masks may fill one part in this many of a window
+_OFFERED_A_PLACE = 16  # most bits are XORs of earlier ones, so a window is offered more than fit
+_OVERLAP = 4  # windows share one part in this many, for relations that lie across their border
 
 
 class Relation(NamedTuple):
@@ -69,7 +73,7 @@ class Window(NamedTuple):
 
 
 def _independent(found: dict[tuple[int, ...], int]) -> dict[tuple[int, ...], int]:
-    """Less the long XORs that follow from shorter ones, as m_col's do from s_box's."""
+    """Less the long XORs that follow from shorter ones, as a linear layer's do from its inputs."""
     kept, basis = {}, dict[int, int]()
     for variables in sorted(found, key=len):
         rest = found[variables]
@@ -108,11 +112,11 @@ class Matcher:
         The first masks join every stretch, since they are drawn long before most of their uses.
         Any that there is no room for keep their places among the other bits.
         """
-        _, joined = Span(self._words, self._words, self.capacity // 3).add(rows[masks])
+        _, joined = Span(self._words, self._words, self.capacity // _MASKS_SHARE).add(rows[masks])
         pinned, bits = masks[np.flatnonzero(joined)], np.union1d(masks[len(joined) :], bits)
         while len(bits):
             span = Span(self._words, self._words, self.capacity)
-            offered = np.concatenate([pinned, bits[: 16 * self.capacity]])
+            offered = np.concatenate([pinned, bits[: _OFFERED_A_PLACE * self.capacity]])
             _, joined = span.add(rows[offered])
             offered = offered[: len(joined)]
             members, found = offered[joined].tolist(), _independent(self._relations(span))
@@ -124,7 +128,7 @@ class Matcher:
                 offered[~(sums & unused).any(axis=1)],
             )
             taken = len(joined) - len(pinned)
-            bits = bits[:0] if taken == len(bits) else bits[taken - taken // 4 :]
+            bits = bits[:0] if taken == len(bits) else bits[taken - taken // _OVERLAP :]
 
     def _relations(self, observed: Span) -> dict[tuple[int, ...], int]:
         """For each wire, a basis of the XORs of its bits that the span holds, with their terms."""

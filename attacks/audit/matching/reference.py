@@ -14,16 +14,17 @@ from sidelock.cnf_gen.circuit.lanes import transpose, untranspose
 from sidelock.cnf_gen.circuit.simulate import read
 
 CHAINS, CHAIN_LENGTH = 12, 8
+"""A secret bit passes for public if it is equal in every pair of one kind: once in 2^36 at most."""
 
 
-class Case(NamedTuple):
+class Stimulus(NamedTuple):
     key: int
     plaintext: int
     ciphertext: int
     randomness: int
 
 
-class Model:
+class GoldenModel:
     def __init__(self, circuit: Circuit) -> None:
         self.circuit = circuit
         self.key_bytes = len(circuit.wires[KEY]) // 8
@@ -47,30 +48,30 @@ class Model:
 
     def cases(
         self, keys: Sequence[int], blocks: Sequence[int], given: str, seeds: Sequence[int]
-    ) -> list[Case]:
+    ) -> list[Stimulus]:
         values, ones = self.slices(keys, blocks, given), (1 << len(keys)) - 1
         texts = (
             untranspose(read(values, self.circuit.wires[name], ones), len(keys))
             for name in (PLAINTEXT, CIPHERTEXT)
         )
-        return list(map(Case, keys, *texts, seeds))
+        return list(map(Stimulus, keys, *texts, seeds))
 
-    def block_bits(self, cases: Sequence[Case]) -> NDArray[np.uint8]:
+    def block_bits(self, cases: Sequence[Stimulus]) -> NDArray[np.uint8]:
         """A row for each case: the bits of its plaintext and its ciphertext."""
         size = self.block_bytes
         data = b"".join(c.plaintext.to_bytes(size) + c.ciphertext.to_bytes(size) for c in cases)
         return np.unpackbits(np.frombuffer(data, np.uint8)).reshape(len(cases), -1)
 
     def random_keys(self, count: int, source: random.Random) -> list[int]:
-        """With right parity, which some DES code insists on."""
+        """With right parity, which some code insists on."""
         keys = (source.getrandbits(8 * self.key_bytes) for _ in range(count))
         return [int(self.circuit.format_key(key), 16) for key in keys]
 
-    def random_cases(self, keys: Sequence[int], source: random.Random) -> list[Case]:
+    def random_cases(self, keys: Sequence[int], source: random.Random) -> list[Stimulus]:
         blocks = [source.getrandbits(8 * self.block_bytes) for _ in keys]
         return self.cases(keys, blocks, PLAINTEXT, [source.getrandbits(64) for _ in keys])
 
-    def chains(self, source: random.Random) -> list[Case]:
+    def chains(self, source: random.Random) -> list[Stimulus]:
         """Runs that tell what depends on the key from what is public.
 
         In a chain the randomness is fixed and each run has a new key. Runs 0 and 1 share their

@@ -93,7 +93,7 @@ def _differences(first: Words, second: Words) -> Words:
 
 
 def dependence(values: Words, uses_randomness: bool) -> Dependence:
-    """`values` begins with the runs of Model.chains."""
+    """`values` begins with the runs of GoldenModel.chains."""
     is_present = values != ABSENT
     ever = np.bitwise_or.reduce(values, axis=0, where=is_present, initial=0)
     ever &= ~np.bitwise_and.reduce(values, axis=0, where=is_present, initial=0xFFFFFFFF)

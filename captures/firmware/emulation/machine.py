@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 import unicorn
 from numpy.typing import NDArray
-from unicorn import arm_const, riscv_const
 
-from sidelock.captures.firmware.architectures import CORTEX_M
 from sidelock.captures.firmware.calls import MAX_ARGUMENTS, Argument, Call, Stub, parse_ram
 from sidelock.captures.firmware.emulation.events import Words
-from sidelock.captures.firmware.emulation.memory import CONTEXT_BYTES, PAGE, STACK_BYTES, Memory
+from sidelock.captures.firmware.emulation.memory import PAGE, STACK_BYTES, Memory
 from sidelock.captures.firmware.emulation.recorder import Recorder
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import CALL, Calls
@@ -52,18 +50,16 @@ class Machine:
     def __init__(self, image: Image, target: Calls) -> None:
         self.image, self.target = image, target
         architecture = self._architecture = image.architecture
-        self._engine: Any
-        if architecture is CORTEX_M:
-            mode = unicorn.UC_MODE_THUMB | unicorn.UC_MODE_MCLASS
-            self._engine = _unicorn.Uc(unicorn.UC_ARCH_ARM, mode, arm_const.UC_CPU_ARM_CORTEX_M33)
-            constants, prefix = vars(arm_const), "UC_ARM_REG_"
-        else:
-            self._engine = _unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
-            constants, prefix = vars(riscv_const), "UC_RISCV_REG_"
+        family, modes, cpu = architecture.unicorn
+        constants = vars(unicorn) | vars(getattr(unicorn, f"{family.lower()}_const"))
+        prefix = f"UC_{family}_REG_"
+        mode = sum(constants[f"UC_MODE_{name}"] for name in modes)
+        model = constants[f"UC_CPU_{cpu}"] if cpu else None
+        self._engine = _unicorn.Uc(constants[f"UC_ARCH_{family}"], mode, model)
         self.register_names = (*architecture.registers, *architecture.float_registers)
         self._ids = [constants[prefix + name.upper()] for name in self.register_names]
         self._pc_id, self._sp_id = constants[prefix + "PC"], self._ids[architecture.stack_pointer]
-        self.memory = Memory(self._engine, image, parse_ram(target.ram))
+        self.memory = Memory(self._engine, image, parse_ram(target.ram), target.buffers)
         general = self._ids[: len(architecture.registers)]
         self._recorder = Recorder(self._engine, general, self._sp_id, target.max_instructions)
         for symbol in image.symbols:
@@ -97,7 +93,7 @@ class Machine:
         address = self.image.address_of(argument.base[1:])
         symbol = self.image.symbol_at(address)
         is_code = bool(symbol and symbol.is_function)
-        return address + argument.offset | self._architecture.code_bit * is_code
+        return address + argument.offset | (self._architecture.code_bit if is_code else 0)
 
     def run(
         self,
@@ -175,7 +171,8 @@ class Machine:
             if 0 < self.memory.stack.start - address <= 15 * PAGE:
                 fix = f"It overflowed the stack of {STACK_BYTES >> 10} KiB."
             elif 0 <= address - self.memory.buffers["ctx"].stop < 16 * PAGE:
-                fix = f"ctx has {CONTEXT_BYTES >> 10} KiB: map more with `ram`, and pass that."
+                size = self.target.buffers["ctx"]
+                fix = f"ctx has {size >> 10} KiB: map more with `ram`, and pass that."
             else:
                 fix = f"Check the arguments, replace it with {stub}, or map memory with `ram`."
         elif self._recorder.is_exhausted:

@@ -1,27 +1,27 @@
 """The emulator's address space: the image, any extra RAM, a stack and the caller's buffers."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import unicorn
 from numpy.typing import NDArray
 
-from sidelock.captures.firmware.calls import BUFFERS, MAX_RAM_BYTES
+from sidelock.captures.firmware.calls import MAX_RAM_BYTES
 from sidelock.captures.firmware.image import EXECUTE, WRITE, Image, Segment
 from sidelock.harness.errors import InputError
 
 PAGE = 4096
 STACK_BYTES = 32 << 10
-CONTEXT_BYTES = 16 << 10
-_BLOCK_BYTES = 256  # a cache line's limit, so that no two buffers share one
 _ARENA_BYTES = 1 << 20
-_ARENAS = (0x3F000000, 0x1F000000, 0x7F000000, 0x9F000000)
+_ARENAS = (0x3F000000, 0x1F000000, 0x7F000000, 0x9F000000)  # where chips seldom have memory
 
 
 class Memory:
-    def __init__(self, engine: Any, image: Image, ram: Sequence[tuple[int, int]]) -> None:
+    def __init__(
+        self, engine: Any, image: Image, ram: Sequence[tuple[int, int]], buffers: Mapping[str, int]
+    ) -> None:
         self._engine = engine
         segments = [*image.segments, *(Segment(*region, b"", WRITE) for region in ram)]
         self.exit = _free_arena(segments, image)
@@ -30,8 +30,7 @@ class Memory:
         self.stack = range(self.exit + 16 * PAGE, self.exit + 16 * PAGE + STACK_BYTES)
         self.buffers: dict[str, range] = {}
         end = self.stack.stop + PAGE
-        for name in BUFFERS:
-            size = CONTEXT_BYTES if name == "ctx" else _BLOCK_BYTES
+        for name, size in buffers.items():
             self.buffers[name], end = range(end, end + size), end + size
         own = [self.stack, *self.buffers.values()]
         segments += [Segment(area.start, len(area), b"", WRITE) for area in own]
@@ -57,7 +56,9 @@ class Memory:
         for (_, allowed), members in runs:
             pages = [page for _, page in members]
             region = pages[0] * PAGE, len(pages) * PAGE
-            protection = unicorn.UC_PROT_READ | unicorn.UC_PROT_EXEC * bool(allowed & EXECUTE)
+            protection = unicorn.UC_PROT_READ
+            if allowed & EXECUTE:
+                protection |= unicorn.UC_PROT_EXEC
             if allowed & WRITE:
                 protection |= unicorn.UC_PROT_WRITE
                 writable.append(region)

@@ -1,6 +1,10 @@
 """Unicorn hooks in compiled code. Python's would cost microseconds for every instruction.
 
 The hooks share one array with Python: a header, and then the rows of the trace.
+
+Unicorn's binding has no public way to do this: `Uc.hook_add` wraps whatever it is given in a Python
+function, and keeps the user data on the Python side. So the hooks go in through the documented C
+interface, which takes two of the binding's own names: its library `uclib`, and the handle `_uch`.
 """
 
 import ctypes
@@ -10,8 +14,7 @@ from typing import Any
 import llvmlite.binding
 import numpy as np
 import unicorn
-from numba import types
-from numba.np.numpy_support import carray
+from numba import carray, types
 from unicorn.unicorn_py3.unicorn import uclib
 
 from sidelock.captures.firmware.emulation.events import (
@@ -30,7 +33,7 @@ from sidelock.harness.compiled import callback, kernel
 _END, _ROOM, _WIDTH, _LEFT, _PC, _SP, _BLOCK, _BLOCK_SIZE, _CLOCK, _ALARM, _PERIOD = range(11)
 _FETCHES, _NEXT, _SP_ID, _COUNT, _IDS = range(11, 16)
 _HEADER = 64
-_ROWS_AN_INSTRUCTION = 2
+_ROWS_AN_INSTRUCTION = 2  # room for accesses and jumps: most instructions make neither
 _NEVER = 0xFFFFFFFF
 _WRITE = unicorn.UC_MEM_WRITE
 

@@ -49,11 +49,11 @@ def test_the_protection_is_a_smallest_one(enabling):
     everything = list(range(6))
     found = find_sets(everything, is_enough, lambda _: None)
     safe = [s for s in subsets(everything) if not is_enough(set(everything) - set(s))]
-    assert sorted(found["protect"]) in safe
-    assert len(found["protect"]) == len(safe[0])
-    assert is_enough(found["enabling"])
-    if len(found["enabling"]) <= 2:
-        assert len(found["enabling"]) == min(map(len, enabling))
+    assert sorted(found.protect) in safe
+    assert len(found.protect) == len(safe[0])
+    assert is_enough(found.enabling)
+    if len(found.enabling) <= 2:
+        assert len(found.enabling) == min(map(len, enabling))
 
 
 @given(

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from sidelock.attacks.audit.gate import Baseline, Gate, save_baseline
+from sidelock.attacks.audit.gate import Baseline, FailOn, save_baseline
 from sidelock.harness.errors import InputError
 
 FINDING = {
@@ -40,12 +40,12 @@ def observers(verdict, *, finished=True, known=False):
     ],
 )
 def test_what_fails_a_build(words, found, status):
-    assert Gate.parse(words).status(found) == status
+    assert FailOn.parse(words).status(found) == status
 
 
 def test_a_misspelt_observer_is_refused():
     with pytest.raises(InputError, match="Did you mean residue"):
-        Gate.parse(["resdue"])
+        FailOn.parse(["resdue"])
 
 
 def test_a_baseline_accepts_only_as_much_as_it_recorded(tmp_path):

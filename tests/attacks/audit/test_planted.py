@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from audit_support import Profiled, line_of
+from sidelock.harness.records import to_json
 
 SOURCE = Path(__file__).with_name("planted.c")
 TARGET = {
@@ -51,9 +52,7 @@ def test_a_wipe_that_the_compiler_dropped_is_no_wipe(audit):
 
 
 def test_a_global_context_is_live_until_cleanup(audit):
-    assert audit.channel("residue")["live_context"] == [
-        {"variable": "global_context", "bytes": 176}
-    ]
+    assert audit.channel("residue").live_context == [{"variable": "global_context", "bytes": 176}]
     assert "global_context" not in audit.findings("residue")
     assert "backup" in audit.findings("residue")
     assert audit.findings("residue", "cleanup")["global_context"]["wire_bits"] == 11 * 128
@@ -71,8 +70,8 @@ def test_a_conditional_move_is_not_a_branch(audit):
 
 
 def test_what_the_attacks_are_given_holds_no_key(audit):
-    key = audit.all["key"]
-    given = json.dumps([channel["seen"] for channel in audit.all["channels"]])
+    key = audit.all.key
+    given = json.dumps(to_json([each.seen for each in audit.all.sightings]))
     assert key not in given
     assert str(int(key, 16)) not in given
 
@@ -83,8 +82,8 @@ def test_fingerprints_survive_relinking_and_moved_lines(audit, tmp_path):
     again = Profiled(tmp_path, [moved], "aes128", TARGET, cflags="-Wl,--image-base=0x8000000")
 
     def marks(of):
-        return {f["fingerprint"]: f["line"] for c in of.all["channels"] for f in c["findings"]}
+        return {f["fingerprint"]: f["line"] for c in of.all.sightings for f in c.findings}
 
     assert marks(again).keys() == marks(audit).keys()
     assert marks(again) != marks(audit)
-    assert len(marks(audit)) == sum(len(c["findings"]) for c in audit.all["channels"])
+    assert len(marks(audit)) == sum(len(c.findings) for c in audit.all.sightings)

@@ -8,7 +8,7 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from audit_support import AES, EXAMPLES, built
 from sidelock.attacks.audit.matching.bench import Bench
-from sidelock.attacks.audit.matching.reference import Model
+from sidelock.attacks.audit.matching.reference import GoldenModel
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import Target
@@ -83,10 +83,11 @@ def test_bad_calls(image, changes, message):
     ],
 )
 def test_a_wrong_answer_suggests_what_fits(image, cipher, changes, hint):
-    model, source = Model(load_cipher(cipher)), random.Random(0)
+    model, source = GoldenModel(load_cipher(cipher)), random.Random(0)
     (case,) = model.random_cases(model.random_keys(1, source), source)
+    target = Target(**AES | changes)
     with pytest.raises(InputError, match=f"wrong .*{hint}"):
-        Bench(Machine(image, Target(**AES | changes)), model).run(case)
+        Bench(Machine(image, target), target, model).run(case)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,143 @@
+"""The audit's first half: learn what the target shows from keys that we choose.
+
+It ends by running the target under a fresh key. What each observer sees of those runs goes to
+the attacks; the key itself goes only to the caller, to check their answers.
+"""
+
+import functools
+import operator
+import random
+from pathlib import Path
+
+import numpy as np
+
+from sidelock.attacks.audit.exposure import exposure
+from sidelock.attacks.audit.findings import finding
+from sidelock.attacks.audit.matching.analyse import HELD_OUT_RUNS, Analysis
+from sidelock.attacks.audit.matching.bench import Bench
+from sidelock.attacks.audit.matching.match import Matcher
+from sidelock.attacks.audit.matching.reference import GoldenModel, Stimulus
+from sidelock.attacks.audit.matching.slots import CHAINED_RUNS
+from sidelock.attacks.audit.matching.wires import WireNames
+from sidelock.attacks.audit.observers import STORES, Observers
+from sidelock.attacks.audit.profile import AuditSettings, Disclosure, Seen, Sighting, TargetProfile
+from sidelock.attacks.audit.results import BUS, ExposurePoint, LiveVariable
+from sidelock.captures.firmware.cache_shape import parse_cache
+from sidelock.captures.firmware.emulation.locate import Locator
+from sidelock.captures.firmware.emulation.machine import Machine
+from sidelock.captures.firmware.image import Image
+from sidelock.captures.firmware.target import CALL
+from sidelock.cnf_gen.ciphers import load_cipher
+from sidelock.cnf_gen.circuit import PLAINTEXT
+from sidelock.cnf_gen.circuit.graph import graph_of
+
+_PLOTTED_CACHE = "4k,2way,32"  # gives the plot its ways and line, if the user names no cache
+
+
+def match_wires(image: Path, settings: AuditSettings, seed: int) -> TargetProfile:
+    cache, runs, observations = settings.cache, settings.runs, settings.observations
+    model, source = GoldenModel(load_cipher(settings.cipher)), random.Random(seed)
+    circuit = model.circuit
+    machine = Machine(Image(image), settings.target)
+    bench = Bench(machine, settings.target, model)
+    cases = model.random_cases(model.random_keys(runs + HELD_OUT_RUNS, source), source)
+    known_answer = bench.run(cases[0])
+    # The plot shows the effect of flushes even if the bus observer causes none.
+    flushes = settings.interrupts or len(graph_of(circuit).rounds.keys() - {0}) or 1
+    interrupts = flushes if settings.interrupts is None else settings.interrupts
+    bench.periods = {stage: -(-t.clock // flushes) for stage, t in known_answer.traces.items()}
+    reference = bench.run(cases[0], detailed=True)
+    shape = parse_cache(cache or _PLOTTED_CACHE)
+    observers = Observers(machine, reference, shape if cache else None, interrupts)
+    victim = model.random_cases(model.random_keys(1, source) * observations, source)
+    profiled = [*model.chains(source), *cases]
+    for case in (*profiled, *victim):
+        observers.add(bench.run(case))
+
+    slices = model.slices([c.key for c in cases], [c.plaintext for c in cases], PLAINTEXT)
+    matcher, names = Matcher(circuit, slices, runs), WireNames(circuit)
+    truth = model.slices([c.key for c in victim], [c.plaintext for c in victim], PLAINTEXT)
+    locator, blocks = Locator(machine, reference), model.block_bits(profiled)
+    sightings, curve = [], list[ExposurePoint]()
+    while observers.channels:
+        (observer, stage), channel = observers.channels.popitem()
+        analysis = Analysis(
+            channel,
+            observers,
+            locator,
+            matcher,
+            slices,
+            blocks,
+            machine.uses_randomness,
+            observations,
+        )
+        if (observer, stage) == (STORES if cache else BUS, CALL):
+            bits, wire_bits = analysis.direct_matches()
+            is_state = ~np.frombuffer(graph_of(circuit).key_side, np.bool_)[wire_bits]
+            is_state &= bits < 32 * channel.reference_slots
+            curve = exposure(reference, bits[is_state], wire_bits[is_state], shape)
+        if observer != STORES:
+            sightings.append(_sighting(observer, stage, analysis, names, victim, truth))
+    return TargetProfile(
+        architecture=machine.image.architecture.name,
+        instructions={stage: trace.instructions for stage, trace in reference.traces.items()},
+        interrupts=interrupts,
+        flushes=flushes,
+        runs=len(profiled),
+        # With fresh randomness, only the chains show that a change is the key's doing.
+        telling_runs=CHAINED_RUNS if machine.uses_randomness else len(profiled),
+        key=circuit.format_key(victim[0].key),
+        key_bits=len(circuit.key_variables),
+        sightings=sightings[::-1],
+        exposure=curve,
+        notes=_notes(machine, locator),
+    )
+
+
+def _all_hold(analysis: Analysis, truth: list[int]) -> bool:
+    return all(
+        functools.reduce(operator.xor, (truth[variable] for variable in variables)) == lanes
+        for facts in analysis.facts.values()
+        for variables, lanes in facts.items()
+    )
+
+
+def _sighting(
+    observer: str,
+    stage: str,
+    analysis: Analysis,
+    names: WireNames,
+    victim: list[Stimulus],
+    truth: list[int],
+) -> Sighting:
+    groups = sorted(analysis.groups.values(), key=lambda g: (-len(g.wire_bits), -g.secret_bits))
+    numbers = {group.variable: at for at, group in enumerate(groups)}
+    sources = (
+        Disclosure(tuple(sorted(numbers[owner] for owner in owners)), tuple(facts.items()))
+        for owners, facts in analysis.facts.items()
+    )
+    return Sighting(
+        observer=observer,
+        stage=stage,
+        findings=[finding(observer, stage, group, names) for group in groups],
+        live_context=[
+            LiveVariable(variable=variable.name, bytes=size)
+            for variable, size in analysis.live_context.items()
+        ],
+        seen=Seen(tuple((case.plaintext, case.ciphertext) for case in victim), tuple(sources)),
+        is_exhaustive=analysis.is_exhaustive,
+        is_sound=_all_hold(analysis, truth),
+    )
+
+
+def _notes(machine: Machine, locator: Locator) -> list[str]:
+    notes = [
+        f"The stub {stub.function} was never called. It may have been inlined."
+        for stub in machine.target.replaced
+        if stub not in machine.stubs_called
+    ]
+    if locator.debug.is_damaged:
+        notes.append("Some debug information could not be read, so names and lines may be missing.")
+    elif not locator.debug.is_present:
+        notes.append("The image has no debug information: build it with -g for names and lines.")
+    return notes

@@ -1,0 +1,90 @@
+"""The parts of an audit's result, which users index. docs/audit.md describes each field."""
+
+from collections.abc import Iterable
+from typing import Literal, TypedDict, get_args
+
+BUS, RESIDUE, ACCESS = OBSERVERS = ("bus", "residue", "access")
+
+AuditVerdict = Literal["recovered", "bounded", "secret_dependent", "undecided", "nothing_observed"]
+VERDICTS: tuple[AuditVerdict, ...] = get_args(AuditVerdict)
+"""The worst first."""
+
+
+def worst(verdicts: Iterable[AuditVerdict]) -> AuditVerdict:
+    return min(verdicts, key=VERDICTS.index)
+
+
+class SourceLine(TypedDict):
+    function: str | None
+    file: str | None
+    line: int | None
+
+
+class LeakSite(SourceLine):
+    count: int
+    stack: list[SourceLine]
+
+
+class VariableFinding(TypedDict):
+    observer: str
+    stage: str
+    variable: str
+    storage: str
+    function: str | None
+    file: str | None
+    line: int | None
+    stack: list[SourceLine]
+    count: int
+    sites: list[LeakSite]
+    depends_on: str
+    wires: list[str]
+    wire_bits: int
+    match: list[str]
+    unmatched_bits: int
+    fix: str
+    fingerprint: str
+    in_baseline: bool
+
+
+class VariableSet(TypedDict):
+    variables: list[str]
+    smallest: bool
+
+
+class LiveVariable(TypedDict):
+    variable: str
+    bytes: int
+
+
+class BlocksTried(TypedDict):
+    observations: int
+    recovered: bool
+
+
+class StageResult(TypedDict):
+    verdict: AuditVerdict
+    reason: str
+    key: str | None
+    work_log2: int | None
+    attack_finished: bool
+    enabling_set: VariableSet | None
+    protect: VariableSet | None
+    live_context: list[LiveVariable]
+    by_observations: list[BlocksTried]
+    observations_needed: int | None
+
+
+class ObserverResult(TypedDict):
+    verdict: AuditVerdict
+    reason: str
+    key: str | None
+    stages: dict[str, StageResult]
+    findings: list[VariableFinding]
+
+
+class ExposurePoint(TypedDict):
+    """The shares of the stored state that a cache of this many bytes lets out."""
+
+    bytes: int
+    evicted: float
+    interrupted: float
