@@ -110,16 +110,16 @@ def test_a_malformed_trace_exits_2_with_its_line(workdir):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({"caches": ["3k,2way,32"]}, "--cache: .*power of two"),
+        ({"caches": ["3k,2way,32"]}, "`caches`: .*power of two"),
         ({"only": ["proccessor"]}, "Did you mean processor"),
-        ({"only": ["bus"], "suites": ["rsa,aes128-cbc,md5"]}, "leaves out .*--suite"),
-        ({"only": ["trace"]}, "needs --power-trace"),
+        ({"only": ["bus"], "suites": ["rsa,aes128-cbc,md5"]}, "leaves out .*`suites`"),
+        ({"only": ["trace"]}, "needs `power_trace`"),
         ({"suites": ["rsa,aes-128-cbc,md5"]}, "Did you mean aes128-cbc"),
-        ({"bandwidths": [-1.0]}, "--bandwidth: should be greater"),
+        ({"bandwidths": [-1.0]}, "`bandwidths`: should be greater"),
         ({"call": "main()"}, "no program"),
-        ({"customs": ["f=0x"]}, "--custom"),
-        ({"customs": ["f=2x", "f=40"]}, "--custom: gives 'f' 2 estimates"),
-        ({"power_trace": "t.npy", "shunt": 1}, "needs --supply and --sample-rate"),
+        ({"customs": ["f=0x"]}, "`customs`"),
+        ({"customs": ["f=2x", "f=40"]}, "`customs`: gives 'f' 2 estimates"),
+        ({"power_trace": "t.npy", "shunt": 1}, "needs `supply` and `sample_rate`"),
     ],
 )
 def test_bad_options_are_refused_before_any_work(workdir, arguments, message):

@@ -1,5 +1,3 @@
-from dataclasses import asdict
-
 import numpy as np
 import pytest
 
@@ -80,7 +78,7 @@ def test_a_session_adds_up(size, radio):
 def test_suites_cost_the_same_at_their_break_even_size():
     suites = ["rsa,aes256-cbc,sha1", "ecc,aes128-ecb,md5"]
     settings = DEFAULTS.session.model_copy(update={"suites": suites})
-    size = values(map(asdict, session.sheets(settings)))[".".join(["break_even.session", *suites])]
+    size = values(session.sheets(settings))[".".join(["break_even.session", *suites])]
     first, second = (sum(session.millijoules(settings, s, size).values()) for s in suites)
     assert first == pytest.approx(second)
     assert break_even((1, 1), (2, 2)) is break_even((1, 1), (2, 1)) is None
@@ -112,7 +110,7 @@ def test_a_trace_integrates_to_its_energy(tmp_path):
     [
         ([[0.1, np.nan] * 9], "finite"),
         ([[1, -1] * 9], "DC coupling"),
-        ([[9] * 18], "--scale"),
+        ([[9] * 18], "`scale`"),
         ([[at * 1e-6, 0.1] for at in range(99)], "times and voltages"),
         ([np.arange(99) * 1e-6, [0.1] * 99], "times and voltages"),
     ],

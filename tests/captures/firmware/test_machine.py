@@ -76,9 +76,9 @@ def test_bad_calls(image, changes, message):
 @pytest.mark.parametrize(
     ("cipher", "changes", "hint"),
     [
-        ("aes128", {"decrypt": True}, "right with no --decrypt"),
-        ("aes128", {"setup": "with_words(ctx,key)"}, "right with --key-order le32"),
-        ("des", {}, "right with --cipher aes128"),
+        ("aes128", {"decrypt": True}, "right with no `decrypt`"),
+        ("aes128", {"setup": "with_words(ctx,key)"}, "right with `key_order` le32"),
+        ("des", {}, "right with `cipher` aes128"),
         ("aes128", {"call": "aes_encrypt(ctx,out,in)"}, "wrote no result"),
     ],
 )
