@@ -19,9 +19,10 @@ from sidelock.attacks.recovery.planning.planner import estimate
 from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.captures.leaks.values import MAX_OPTIONS
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit, Word
+from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.nodes import Word
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, OneOf, Value
 from sidelock.cnf_gen.evidence.known import exact
 from sidelock.cnf_gen.gf2 import set_bits

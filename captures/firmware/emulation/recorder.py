@@ -12,9 +12,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import llvmlite.binding
+import numba
 import numpy as np
 import unicorn
-from numba import carray, types
+from numba import types
 from unicorn.unicorn_py3.unicorn import uclib
 
 from sidelock.captures.firmware.emulation.events import (
@@ -40,6 +41,7 @@ _WRITE = unicorn.UC_MEM_WRITE
 for _name in ("uc_reg_read", "uc_emu_stop"):
     llvmlite.binding.add_symbol(_name, ctypes.cast(getattr(uclib, _name), ctypes.c_void_p).value)
 _types: Any = types
+_carray = vars(numba)["carray"]  # public, but not exported to type checkers
 _read = _types.ExternalFunction("uc_reg_read", types.intc(types.voidptr, types.intc, types.uintp))
 _stop = _types.ExternalFunction("uc_emu_stop", types.intc(types.voidptr))
 _SHARED = _types.CPointer(types.uint32)
@@ -49,7 +51,7 @@ _ON_MEMORY = types.void(types.voidptr, types.intc, types.uint64, types.intc, typ
 
 @kernel
 def _read_into(engine: Any, state: Any, register: int, at: Any) -> None:
-    _read(engine, register, carray(state, 1).ctypes.data + np.uintp(4 * at))
+    _read(engine, register, _carray(state, 1).ctypes.data + np.uintp(4 * at))
 
 
 @kernel

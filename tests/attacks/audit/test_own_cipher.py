@@ -15,6 +15,7 @@ from support import ROOT
 CIPHER, SOURCE = str(ROOT / "examples/present.py"), Path(__file__).with_name("present.c")
 CALLS = {"setup": "present_init(ctx,key)", "call": "present_encrypt(ctx,in,out)"}
 KEY, PLAINTEXT = bytes.fromhex("5d1c0f7ae2934b68c7a1"), bytes(range(8))
+ALONE = sidelock.RunOptions(seed=1, jobs=1)
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def test_the_source_gives_the_published_vector(machine):
 
 
 def test_its_table_gives_the_key(image, workdir):
-    found = sidelock.audit([image], cipher=CIPHER, **CALLS, runs=320, budget=1, seed=1, jobs=1)
+    found = sidelock.audit([image], cipher=CIPHER, **CALLS, runs=320, budget=1, options=ALONE)
     access = found.observers["access"]
     assert (found.status, access["stages"]["call"]["verdict"]) == ("failed", "recovered")
     assert len(access["key"]) == 20
@@ -49,7 +50,7 @@ def test_a_dump_gives_the_key(machine, workdir, held):
     secret = KEY if held == "key" else memory[start : start + 256].tobytes()
     Path("ram.bin").write_bytes(noise + secret + noise[::-1])
     block = {"plaintexts": PLAINTEXT.hex(), "ciphertexts": execution.output.hex()}
-    found = sidelock.audit_dump(["ram.bin"], cipher=CIPHER, **block, jobs=1)
+    found = sidelock.audit_dump(["ram.bin"], cipher=CIPHER, **block, options=ALONE)
     assert found.key == KEY.hex()
     assert found.wires == (["key"] if held == "key" else ["r1.key", "r2.key"])
 
@@ -57,7 +58,7 @@ def test_a_dump_gives_the_key(machine, workdir, held):
 def test_the_wrong_cipher_is_an_error_and_no_verdict(image, workdir):
     Path("short.py").write_text(Path(CIPHER).read_text().replace("ROUNDS = 31", "ROUNDS = 30"))
     with pytest.raises(sidelock.InputError, match="wrong ciphertext"):
-        sidelock.audit([image], cipher="short.py", **CALLS, jobs=1)
+        sidelock.audit([image], cipher="short.py", **CALLS, options=ALONE)
 
 
 @pytest.mark.parametrize(

@@ -62,7 +62,7 @@ def test_ways_to_call(image, changes):
         ({"stubs": ["rng(out)=random"]}, "is not a stub"),
         (
             {"setup": "with_clock(ctx,key)"},
-            "enable_clock .* unmapped address 0x40021000.*--stub enable_clock",
+            "enable_clock .* unmapped address 0x40021000.*`stubs` enable_clock",
         ),
         ({"setup": "with_wait(ctx,key)", "ram": ["0x40021000:4"]}, "wait_ready .* still running"),
         ({"setup": "with_trap(ctx,key)"}, "with_trap .* traps"),
@@ -109,7 +109,7 @@ def test_bad_images(image, tmp_path, damage, message):
     [
         ("\nint x = ;", "bad.c: line 2: compile error"),
         ("void aes_init(void) {} void aes_encrpt(void) {}", "Did you mean aes_encrpt"),
-        ("void hal(void); void aes_init(void) { hal(); } void aes_encrypt(void) {}", "--stub hal"),
+        ("void hal(void); void aes_init(void) { hal(); } void aes_encrypt(void) {}", "`stubs` hal"),
     ],
 )
 def test_bad_sources(tmp_path, text, message):
