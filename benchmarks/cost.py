@@ -14,7 +14,7 @@ import numpy as np
 
 from sidelock.cli.text import table
 from sidelock.costs import workloads
-from sidelock.costs.emulation import Program
+from sidelock.costs.emulation import EmulatedProgram
 from sidelock.costs.parameters import cache_shape, read_parameters
 from sidelock.costs.processor.accesses import FETCH, Accesses, Count
 from sidelock.costs.processor.schemes import BASELINE, Schemes
@@ -34,7 +34,7 @@ def write_dinero(path: Path, rows: Iterable[tuple[int, int]]) -> Path:
 def shipped_trace(folder: Path) -> Path:
     image = folder / "shipped.elf"
     workloads.build_shipped(image)
-    runs = (Program(image, calls, 0).run()["call"] for calls in workloads.PROGRAMS.values())
+    runs = (EmulatedProgram(image, calls, 0).run()["call"] for calls in workloads.PROGRAMS.values())
     chunks = (zip(c.kinds.tolist(), c.addresses.tolist(), strict=True) for r in runs for c in r)
     return write_dinero(folder / "programs", (row for chunk in chunks for row in chunk))
 

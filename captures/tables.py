@@ -73,7 +73,7 @@ def lines_of(path: Path) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class Kind:
+class TableKind:
     """What the reader of one kind of table knows of it."""
 
     is_name: Callable[[str], bool]
@@ -86,10 +86,10 @@ class Kind:
     """Whether the first of these rows of numbers only labels the columns."""
 
 
-class Table:
+class DelimitedTable:
     """`header` may be empty. `head` is the first rows; `rows` gives all of them, once."""
 
-    def __init__(self, lines: Iterable[str], kind: Kind) -> None:
+    def __init__(self, lines: Iterable[str], kind: TableKind) -> None:
         self._kind = kind
         self.commented_out: list[int] = []
         """The comments so far that would be rows without their #."""

@@ -18,7 +18,7 @@ _CHUNK_ROWS = 1 << 18
 _KINDS = {events.LOAD: READ, events.STORE: WRITE, events.FETCH: FETCH}
 
 
-class Functions:
+class FunctionMap:
     """An image's functions by number. Number 0 owns the code outside them all."""
 
     def __init__(self, image: Image) -> None:
@@ -35,10 +35,10 @@ class Functions:
         return np.where(addresses < self._ends[spans], self._numbers[spans], 0).astype(np.int32)
 
 
-class Stage:
+class StageAccesses:
     """What one setup or call did. Iterating gives its accesses, a chunk at a time."""
 
-    def __init__(self, rows: events.Words, functions: Functions) -> None:
+    def __init__(self, rows: events.Words, functions: FunctionMap) -> None:
         self._rows, self._functions = rows, functions
 
     def __iter__(self) -> Iterator[Accesses]:
@@ -72,17 +72,17 @@ class Stage:
         return {address for start, size in spans for address in range(start, start + size)}
 
 
-class Program:
+class EmulatedProgram:
     def __init__(self, image: Path, calls: Calls, seed: int) -> None:
         self._machine = Machine(Image(image), calls)
         self._random = random.Random(seed)
-        self.functions = Functions(self._machine.image)
+        self.functions = FunctionMap(self._machine.image)
         self.input_buffers = [self._machine.memory.buffers[name] for name in ("in", "inout")]
         self.buffer_bytes = len(self.input_buffers[0])
         self._key = self._random.randbytes(self.buffer_bytes)
 
-    def run(self) -> dict[str, Stage]:
+    def run(self) -> dict[str, StageAccesses]:
         """Each stage from reset, with the same key and a new random input."""
         block, randomness = self._random.randbytes(self.buffer_bytes), self._random.getrandbits(32)
         traces = self._machine.run(self._key, block, randomness, fetches=True).traces
-        return {name: Stage(trace.events, self.functions) for name, trace in traces.items()}
+        return {name: StageAccesses(trace.events, self.functions) for name, trace in traces.items()}

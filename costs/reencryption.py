@@ -3,7 +3,7 @@
 import numpy as np
 
 from sidelock.captures.firmware.cache_shape import CacheShape
-from sidelock.captures.firmware.emulation.cache import FLUSH, READ, WRITE, Cache
+from sidelock.captures.firmware.emulation.cache import FLUSH, READ, WRITE, WriteBackCache
 from sidelock.costs.figures import Sheet, modelled, with_published
 from sidelock.costs.parameters import Reencryption, last_level_shape
 
@@ -27,7 +27,7 @@ _ABOUT = {
 
 def traffic(way: str, lines: int, shape: CacheShape) -> tuple[int, int]:
     """The lines that memory reads and writes, from an empty cache until it is flushed."""
-    cache, reads, writes = Cache(shape), 0, 0
+    cache, reads, writes = WriteBackCache(shape), 0, 0
     for steps in _PASSES[way]:
         operations, buffers = np.array(steps).T
         for start in range(0, lines, _CHUNK_LINES):

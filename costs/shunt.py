@@ -8,9 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from sidelock.captures.damage import reading
-from sidelock.captures.traces.formats.text_files import read_csv, read_waveform
+from sidelock.captures.traces.formats.text_files import TEXT, read_csv, read_waveform
 from sidelock.captures.traces.read import open_traces
-from sidelock.captures.traces.registry import TEXT_SUFFIXES
 from sidelock.captures.traces.traceset import TRACES, Array
 from sidelock.costs.figures import Basis, Sheet, figure
 from sidelock.harness.errors import InputError
@@ -57,7 +56,7 @@ def _check_has_no_times(chunk: Array) -> None:
 
 def _traces(path: Path) -> tuple[Iterator[Array], bool, list[str]]:
     """Chunks of traces by samples, whether they are simulated, and the reader's warnings."""
-    if path.suffix.lower() in TEXT_SUFFIXES and path.is_file():
+    if path.suffix.lower() in TEXT.suffixes and path.is_file():
         with reading(path):
             rows = read_csv(path).arrays.get(TRACES)
             # As an oscilloscope saves one trace: a column, perhaps after the times.

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from sidelock.captures.tables import Cells, Kind, Table
+from sidelock.captures.tables import Cells, DelimitedTable, TableKind
 from sidelock.costs.parameters import MAX_PROCESSORS, Synthetic
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files.text import read_text
@@ -55,7 +55,7 @@ def _fields(cells: Cells, order: list[int] | None) -> list[str]:
     return fields
 
 
-def _may_be_header(table: Table) -> bool:
+def _may_be_header(table: DelimitedTable) -> bool:
     """Three other names may be our columns in another order. A title has spaces."""
     names = list(filter(None, table.header))
     if table.delimiter != " ":
@@ -80,7 +80,9 @@ def _row(fields: list[str], order: list[int], width: int) -> list[int]:
 
 
 def _values(lines: list[str]) -> list[int]:
-    table = Table(lines, Kind(_NAMES.__contains__, _fit, is_aside=lambda name: name not in _NAMES))
+    table = DelimitedTable(
+        lines, TableKind(_NAMES.__contains__, _fit, is_aside=lambda name: name not in _NAMES)
+    )
     named = _order(table.header)
     order, width = (named, len(table.header)) if named else ([CYCLE, SENDER, RECEIVER], 3)
     is_unread = not named and _may_be_header(table)

@@ -30,7 +30,7 @@ class Frame(NamedTuple):
     line: int | None = None
 
 
-class Place(NamedTuple):
+class VariablePlace(NamedTuple):
     """While the pc is in `code`, `size` bytes of a variable are where `operation` says."""
 
     name: str
@@ -93,7 +93,7 @@ def _covered(entries: Any, base: int) -> Iterator[tuple[range, Any]]:
             yield range(start + entry.begin_offset, start + entry.end_offset), entry
 
 
-class Unit:
+class CompileUnit:
     """One compilation unit, parsed when it is first needed."""
 
     def __init__(self, dwarf: Any, unit: Any) -> None:
@@ -138,7 +138,9 @@ class Unit:
     def _file(self, number: int) -> str:
         first = 0 if self._program["version"] >= 5 else 1
         entry = self._program["file_entry"][number - first]
-        folders = [b""] * first + list(self._program["include_directory"])
+        folders = list(self._program["include_directory"])
+        if first:  # before DWARF 5, folder 0 is the compiler's own, and is not listed
+            folders.insert(0, b"")
         parts = _value(self._top, "DW_AT_comp_dir") or b"", folders[entry.dir_index], entry.name
         return os.path.normpath(os.path.join(*map(os.fsdecode, parts)))  # noqa: PTH118
 
@@ -180,7 +182,7 @@ class Unit:
     def _expressions(self) -> Any:
         return DWARFExprParser(self._unit.structs)
 
-    def places(self, scope: Any, function: str | None = None) -> Iterator[Place]:
+    def places(self, scope: Any, function: str | None = None) -> Iterator[VariablePlace]:
         """Where the variables of a scope live, those of inner scopes first."""
         function = _name(scope) or function
         for entry in scope.iter_children():
@@ -191,7 +193,7 @@ class Unit:
                 for code, operations in self.locations(entry, "DW_AT_location"):
                     live = self.ranges(scope) if code is EVERYWHERE else [code]
                     for operation, size in _pieces(operations, _size(_type(entry))):
-                        yield Place(name, function, live, operation, size)
+                        yield VariablePlace(name, function, live, operation, size)
 
 
 def _pieces(operations: list[Any], size: int) -> Iterator[tuple[Any, int]]:
@@ -210,7 +212,7 @@ def _pieces(operations: list[Any], size: int) -> Iterator[tuple[Any, int]]:
 
 @dataclass(frozen=True)
 class Function:
-    places: list[Place]
+    places: list[VariablePlace]
     frame_base: list[tuple[range, list[Any]]]
     parameters: list[tuple[str | None, list[tuple[int, str]]]]
     """Each one's name; and if it points to a structure, its members by offset."""
@@ -230,14 +232,14 @@ class DebugInfo:
     def __init__(self, image: Image) -> None:
         self._image = image
         self.is_damaged = False
-        self._units: list[Unit] = []
+        self._units: list[CompileUnit] = []
         self._functions: dict[int, Function] = {}
         self.frames = cache(self._frames)
         self.function = cache(self._function)
         try:
             if image.elf.has_dwarf_info(strict=True):
                 dwarf = image.elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-                self._units = [Unit(dwarf, unit) for unit in dwarf.iter_CUs()]
+                self._units = [CompileUnit(dwarf, unit) for unit in dwarf.iter_CUs()]
         except Exception:
             self.is_damaged = True
 

@@ -25,7 +25,7 @@ class Segment(NamedTuple):
     flags: int
 
 
-class Symbol(NamedTuple):
+class ElfSymbol(NamedTuple):
     address: int
     size: int
     name: str
@@ -45,7 +45,7 @@ def open_elf(path: Path) -> Any:
         return ELFFile(io.BytesIO(path.read_bytes()))
 
 
-def defined_symbols(elf: Any) -> list[Symbol]:
+def defined_symbols(elf: Any) -> list[ElfSymbol]:
     symbols = []
     for table in elf.iter_sections("SHT_SYMTAB"):
         for symbol in table.iter_symbols():
@@ -56,7 +56,7 @@ def defined_symbols(elf: Any) -> list[Symbol]:
                 is_function = kind == "STT_FUNC"
                 address = symbol["st_value"] & ~int(is_function)
                 symbols.append(
-                    Symbol(address, symbol["st_size"], symbol.name, is_function, is_global)
+                    ElfSymbol(address, symbol["st_size"], symbol.name, is_function, is_global)
                 )
     return symbols
 
@@ -132,7 +132,7 @@ class Image:
             raise InputError(f"{quoted(name)} is not in the image's code", fix="Name a function.")
         return address
 
-    def symbol_at(self, address: int) -> Symbol | None:
+    def symbol_at(self, address: int) -> ElfSymbol | None:
         at = bisect.bisect_right(self._sized, address, key=lambda symbol: symbol.address)
         symbol = self._sized[at - 1] if at else None
         return symbol if symbol and address < symbol.address + symbol.size else None

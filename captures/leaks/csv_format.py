@@ -8,12 +8,11 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from sidelock.captures.leaks.document import Row
+from sidelock.captures.leaks.document import LeakRow, WrittenValue
 from sidelock.captures.leaks.values import Fields, parse_value
-from sidelock.captures.tables import ABSENT, REMARKS, Cells, Kind, Table, is_aside
+from sidelock.captures.tables import ABSENT, REMARKS, Cells, DelimitedTable, TableKind, is_aside
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.records import Json
 
 _DATA = re.compile(r"(0x)?[0-9a-f?]{8,}", re.IGNORECASE)
 _WEIGHTS = re.compile(r"hw[\s:=]+(.*)", re.IGNORECASE | re.DOTALL)
@@ -25,7 +24,8 @@ def _fit(circuit: Circuit, header: Cells, cells: Cells) -> float:
     fitting = []
     for at, name in enumerate(header):
         if at >= len(cells):
-            fitting += [False] * circuit.has_wire(name)
+            if circuit.has_wire(name):
+                fitting.append(False)
         elif cells[at] and circuit.has_wire(name):
             fitting.append(_is_value(cells[at], len(circuit.wire(name))))
     return sum(fitting) / max(1, len(fitting))
@@ -53,10 +53,10 @@ def _wire_columns(header: list[str], line: int, circuit: Circuit) -> dict[int, s
     return wires
 
 
-def parse_csv(text: str, circuit: Circuit, is_message: bool) -> Iterator[Row]:
+def parse_csv(text: str, circuit: Circuit, is_message: bool) -> Iterator[LeakRow]:
     """In a message a row's place matters, so a row that may or may not be a block is refused."""
-    kind = Kind(circuit.has_wire, partial(_fit, circuit), needs_header=True)
-    table = Table(text.split("\n"), kind)
+    kind = TableKind(circuit.has_wire, partial(_fit, circuit), needs_header=True)
+    table = DelimitedTable(text.split("\n"), kind)
     header = table.header
     wires = _wire_columns(header, table.header_line, circuit)
     needed = max(wires) + 1
@@ -80,7 +80,7 @@ def parse_csv(text: str, circuit: Circuit, is_message: bool) -> Iterator[Row]:
         for column, cell in enumerate(cells):
             if cell and column not in wires:
                 _check_aside(header, cells, column, line)
-        yield Row([(name, _json_value(cells[at])) for at, name in wires.items()], line)
+        yield LeakRow([(name, _json_value(cells[at])) for at, name in wires.items()], line)
 
 
 def _check_no_block_is_missing(gap: int | None, commented_out: list[int]) -> None:
@@ -126,7 +126,7 @@ def _json_value(cell: str) -> object:
     return fields
 
 
-def format_cell(value: str | Json) -> str:
+def format_cell(value: str | WrittenValue) -> str:
     """The cell for a value as `leak` writes it in JSON."""
     if isinstance(value, str):
         return value

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TypedDict
 
 MAX_OBSERVATIONS = 1 << 18
 MAX_ARRAY_BYTES = 1 << 30
@@ -9,7 +10,27 @@ MAX_ARRAY_BYTES = 1 << 30
 
 
 @dataclass(frozen=True)
-class Row:
+class LeakHeader:
+    """What a file says of all its observations. The first three are not checked yet."""
+
+    cipher: object = None
+    mode: object = None
+    iv: object = None
+    simulated: bool = False
+
+
+class WrittenValue(TypedDict, total=False):
+    """A value that is more than hex, as `leak` writes it."""
+
+    one_of: list[str]
+    hw: list[int]
+    tolerance: int
+    value: str
+    flip: float | list[float]
+
+
+@dataclass(frozen=True)
+class LeakRow:
     """One observation: wire names as written, with their JSON values."""
 
     fields: Iterable[tuple[str, object]]

@@ -5,11 +5,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from sidelock.captures.leaks.document import WrittenValue
 from sidelock.captures.tables import parse_number
 from sidelock.cnf_gen.circuit import to_hex
 from sidelock.cnf_gen.evidence import Bits, Noisy, WeightRange, Weights
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.records import Json
 
 _WHOLE = re.compile(r"[+-]?[0-9]{1,9}(\.0*)?")
 _UNKNOWN_WEIGHTS = ("", "?", "-")
@@ -86,14 +86,16 @@ class Noise:
     def __bool__(self) -> bool:
         return self.weights or bool(self.flip)
 
-    def observe(self, value: int, width: int, rng: random.Random) -> Json:
+    def observe(self, value: int, width: int, rng: random.Random) -> WrittenValue:
         """The value as a JSON leak file has it. A weight's error is uniform, then clipped."""
         if self.weights:
             weights = []
             for mask in _byte_masks(width):
                 weight = (value & mask).bit_count() + rng.randint(-self.tolerance, self.tolerance)
                 weights.append(min(max(weight, 0), mask.bit_count()))
-            return {"hw": weights} | ({"tolerance": self.tolerance} if self.tolerance else {})
+            return (
+                {"hw": weights, "tolerance": self.tolerance} if self.tolerance else {"hw": weights}
+            )
         rates = self.flip[0], self.flip[-1]
         errors = sum(1 << at for at in range(width) if rng.random() < rates[value >> at & 1])
         stated = list(rates) if len(self.flip) == 2 else rates[0]

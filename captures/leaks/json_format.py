@@ -4,8 +4,8 @@ import hashlib
 import json
 import re
 
-from sidelock.captures.leaks.document import Row
-from sidelock.captures.leaks.values import Fields, Number
+from sidelock.captures.leaks.document import LeakHeader, LeakRow
+from sidelock.captures.leaks.values import Fields, JsonNumber
 from sidelock.captures.tables import REMARKS
 from sidelock.harness.errors import InputError
 from sidelock.harness.files.versions import check_version
@@ -33,7 +33,7 @@ def is_edited(text: str) -> bool:
     return bool((found := _SEAL.search(header)) and found[1] != _digest(observations))
 
 
-def parse_json(text: str) -> tuple[dict[str, object], list[Row]]:
+def parse_json(text: str) -> tuple[LeakHeader, list[LeakRow]]:
     """The top-level settings, and the observations."""
     if start := _OBJECT_START.search(text):
         title = text[: start.start()]
@@ -43,9 +43,9 @@ def parse_json(text: str) -> tuple[dict[str, object], list[Row]]:
         document = json.loads(
             re.sub("[\xa0\ufffd]", " ", text),  # a no-break space, also in Windows-1252
             object_pairs_hook=Fields,
-            parse_int=Number,
-            parse_float=Number,
-            parse_constant=Number,
+            parse_int=JsonNumber,
+            parse_float=JsonNumber,
+            parse_constant=JsonNumber,
         )
     except json.JSONDecodeError as error:
         truncated = error.pos >= len(text.rstrip()) or error.msg.startswith("Unterminated")
@@ -66,4 +66,10 @@ def parse_json(text: str) -> tuple[dict[str, object], list[Row]]:
     for number, observation in enumerate(observations, 1):
         if not isinstance(observation, Fields):
             raise InputError("is not a JSON object", place=f"observation {number}", fix=_EXAMPLE)
-    return settings, [Row(observation) for observation in observations]
+    header = LeakHeader(
+        settings.get("cipher"),
+        settings.get("mode"),
+        settings.get("iv"),
+        settings.get("simulated") is True,
+    )
+    return header, [LeakRow(observation) for observation in observations]

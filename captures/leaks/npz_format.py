@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.damage import reading
-from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS
+from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS, LeakHeader
 from sidelock.captures.npy import NPY, read_header
 from sidelock.captures.tables import REMARKS
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
@@ -20,14 +20,13 @@ from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import check_readable
 from sidelock.harness.files.outputs import delivering
 from sidelock.harness.files.versions import check_version
-from sidelock.harness.records import Json
 
 FORMAT_VERSION = 1
 
 _LAYOUT = "Save each wire as a uint8 array of observations by bytes, with numpy.savez."
 
 
-def read_settings(path: Path) -> Json:
+def read_settings(path: Path) -> LeakHeader:
     """What `leak` noted in the archive's comment, where it gets in no array's way."""
     check_readable(path, MAX_ARRAY_BYTES)
     with reading(path), zipfile.ZipFile(path) as archive:
@@ -35,11 +34,11 @@ def read_settings(path: Path) -> Json:
     try:
         settings = json.loads(comment)
     except (ValueError, RecursionError):
-        return {}
+        return LeakHeader()
     if not isinstance(settings, dict) or "format_version" not in settings:
-        return {}
+        return LeakHeader()
     check_version(settings["format_version"], FORMAT_VERSION)
-    return {name: settings.get(name) for name in ("cipher", "simulated")}
+    return LeakHeader(settings.get("cipher"), simulated=settings.get("simulated") is True)
 
 
 def read_evidence(path: Path, circuit: Circuit, as_message: bool) -> Evidence:
@@ -131,9 +130,10 @@ def simulate_columns(
     return columns
 
 
-def write_columns(path: Path, columns: dict[str, Column], settings: Json) -> None:
+def write_columns(path: Path, columns: dict[str, Column], cipher: str) -> None:
     with delivering(path) as draft, zipfile.ZipFile(draft, "w") as archive:
-        archive.comment = json.dumps({**settings, "format_version": FORMAT_VERSION}).encode()
+        settings = {"cipher": cipher, "simulated": True, "format_version": FORMAT_VERSION}
+        archive.comment = json.dumps(settings).encode()
         for name, column in columns.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                 np.save(file, column, allow_pickle=False)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sidelock.captures.leaks.csv_format import parse_csv
-from sidelock.captures.leaks.document import MAX_OBSERVATIONS, Row
+from sidelock.captures.leaks.document import MAX_OBSERVATIONS, LeakHeader, LeakRow
 from sidelock.captures.leaks.json_format import parse_json
 from sidelock.captures.leaks.modes import check_chainable, mode_name, unchain
 from sidelock.captures.leaks.values import hex_text, parse_value
@@ -16,7 +16,6 @@ from sidelock.cnf_gen.evidence import Evidence, Inexact, Observation, Value
 from sidelock.cnf_gen.evidence.hexadecimal import parse_hex
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files.text import read_text
-from sidelock.harness.records import Json
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,9 @@ def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> L
     reader = _read_arrays if path.suffix.lower() == ".npz" else _read_rows
     settings, cipher, evidence = reader(path, cipher, mode_name(mode or "ecb") != "ecb")
     width = len(evidence.circuit.wires[PLAINTEXT])
-    modes = {mode_name(m) for m in (settings.get("mode"), mode) if m is not None} or {"ecb"}
+    modes = {mode_name(m) for m in (settings.mode, mode) if m is not None} or {"ecb"}
     try:
-        ivs = {parse_hex(hex_text(v), width) for v in (settings.get("iv"), iv) if v is not None}
+        ivs = {parse_hex(hex_text(v), width) for v in (settings.iv, iv) if v is not None}
     except InputError as error:
         raise error.at(place="iv") from None
     if len(modes) > 1 or len(ivs) > 1:
@@ -57,27 +56,31 @@ def _read(path: Path, cipher: str | None, mode: str | None, iv: str | None) -> L
     if ivs:
         check_chainable(evidence.circuit)
         evidence = Evidence(evidence.circuit, unchain(evidence.observations, mode, min(ivs), width))
-    return Leaks(evidence, mode, settings.get("simulated") is True, cipher)
+    return Leaks(evidence, mode, settings.simulated, cipher)
 
 
-def _read_arrays(path: Path, cipher: str | None, as_message: bool) -> tuple[Json, str, Evidence]:
+def _read_arrays(
+    path: Path, cipher: str | None, as_message: bool
+) -> tuple[LeakHeader, str, Evidence]:
     from sidelock.captures.leaks.npz_format import read_evidence, read_settings
 
     settings = read_settings(path)
-    cipher = _cipher(path, settings.get("cipher"), cipher)
+    cipher = _cipher(path, settings.cipher, cipher)
     return settings, cipher, read_evidence(path, load_cipher(cipher), as_message)
 
 
-def _read_rows(path: Path, cipher: str | None, as_message: bool) -> tuple[Json, str, Evidence]:
+def _read_rows(
+    path: Path, cipher: str | None, as_message: bool
+) -> tuple[LeakHeader, str, Evidence]:
     text = read_text(path)
     if not text.strip():
         raise InputError("the file is empty")
-    rows: Iterable[Row]
+    rows: Iterable[LeakRow]
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         settings, rows = parse_json(text)
-        cipher = _cipher(path, settings.get("cipher"), cipher)
+        cipher = _cipher(path, settings.cipher, cipher)
     else:
-        settings, cipher = {}, _cipher(path, None, cipher)
+        settings, cipher = LeakHeader(), _cipher(path, None, cipher)
         rows = parse_csv(text, load_cipher(cipher), as_message)
     circuit = load_cipher(cipher)
     return settings, cipher, Evidence(circuit, _observations(circuit, rows))
@@ -101,7 +104,7 @@ def _cipher(path: Path, named: object, option: str | None) -> str:
     return str(path.parent / named) if suffix == ".toml" else named.strip()
 
 
-def _observations(circuit: Circuit, rows: Iterable[Row]) -> list[Observation]:
+def _observations(circuit: Circuit, rows: Iterable[LeakRow]) -> list[Observation]:
     wires: dict[str, tuple[str, int, int]] = {}
     observations = []
     for number, row in enumerate(rows, 1):

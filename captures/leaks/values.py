@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
+from sidelock.captures.leaks.document import WrittenValue
 from sidelock.captures.leaks.inexact import parse_rates, parse_weights, with_flips
 from sidelock.cnf_gen.circuit import to_hex
 from sidelock.cnf_gen.evidence import Bits, Inexact, OneOf, Value
 from sidelock.cnf_gen.evidence.hexadecimal import parse_exact, parse_hex
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.records import Json
 
 MAX_OPTIONS = 1 << 16
 
@@ -31,12 +31,12 @@ class Fields(list[tuple[str, object]]):
         return named
 
 
-class Number(str):
+class JsonNumber(str):
     """A JSON number, as written."""
 
 
 def hex_text(raw: object) -> str:
-    if isinstance(raw, Number):
+    if isinstance(raw, JsonNumber):
         cause = f"{quoted(raw)} is a number, so its digits may not be the hex that was meant"
         raise InputError(cause, fix="Write hex in quotes.")
     if not isinstance(raw, str):
@@ -75,7 +75,7 @@ def _restricted(options: list[Bits], mask: int) -> Value:
     return OneOf(values, masks.pop()) if len(values) > 1 else Bits(values[0], masks.pop())
 
 
-def format_value(value: Value, width: int) -> str | Json:
+def format_value(value: Value, width: int) -> str | WrittenValue:
     """A value with no unknown bits, as a JSON leak file has it."""
     if isinstance(value, Bits):
         return to_hex(value.value, width)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sidelock.captures.leaks.csv_format import format_cell
-from sidelock.captures.leaks.document import MAX_OBSERVATIONS
+from sidelock.captures.leaks.document import MAX_OBSERVATIONS, WrittenValue
 from sidelock.captures.leaks.inexact import Noise
 from sidelock.captures.leaks.json_format import FORMAT_VERSION, seal
 from sidelock.captures.leaks.modes import check_chainable, mode_name
@@ -25,7 +25,6 @@ from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files.outputs import deliver
 from sidelock.harness.files.text import MAX_TEXT_BYTES
-from sidelock.harness.records import Json
 
 
 def _wire_names(circuit: Circuit, written: Sequence[str]) -> list[str]:
@@ -43,7 +42,7 @@ def _check_size(
     circuit: Circuit, wires: list[str], observations: int, decoys: int, noise: Noise
 ) -> None:
     row = sum(
-        len(name) + 20 + (len(circuit.wire(name)) // 4 + 5) * (1 + decoys * (name in wires))
+        len(name) + 20 + (len(circuit.wire(name)) // 4 + 5) * (1 + decoys if name in wires else 1)
         for name in (PLAINTEXT, CIPHERTEXT, *wires)
     )
     if noise:
@@ -96,7 +95,7 @@ def write_leaks(asked: Simulation, seed: int) -> Simulated:
     if asked.key is not None:
         secret = parse_exact(asked.key, len(circuit.wires[KEY]), "`key`")
     name = os.path.relpath(cipher, path.parent) if cipher_files(cipher) else cipher
-    settings = {"cipher": built_in_name(cipher) or name, "simulated": True}
+    name = built_in_name(cipher) or name
     made = Simulated(cipher=circuit.name, wires=wires, key=circuit.format_key(secret))
     if path.suffix.lower() == ".npz":
         from sidelock.captures.leaks.npz_format import simulate_columns, write_columns
@@ -104,7 +103,7 @@ def write_leaks(asked: Simulation, seed: int) -> Simulated:
         if decoys or noise or mode != "ecb":
             raise InputError("holds exact ECB blocks only", file=path, fix="Write .json or .csv.")
         columns = simulate_columns(circuit, secret, wires, observations, rng)
-        write_columns(path, {n: c for n, c in columns.items() if n not in hidden}, settings)
+        write_columns(path, {n: c for n, c in columns.items() if n not in hidden}, name)
         return made
     _check_size(circuit, wires, observations, decoys, noise)
     start = rng.getrandbits(width)
@@ -117,7 +116,7 @@ def write_leaks(asked: Simulation, seed: int) -> Simulated:
     if not widths:
         raise InputError("leaves nothing to write", place="`without`")
 
-    def written(name: str, value: Value) -> str | Json:
+    def written(name: str, value: Value) -> str | WrittenValue:
         if noise and name in blurred and isinstance(value, Bits):
             return noise.observe(value.value, widths[name], rng)
         return format_value(value, widths[name])
@@ -127,11 +126,12 @@ def write_leaks(asked: Simulation, seed: int) -> Simulated:
     if path.suffix.lower() == ".csv":
         deliver(path, _as_csv(rows))
     else:
-        deliver(path, _as_json({"format_version": FORMAT_VERSION} | settings | chaining, rows))
+        header: dict[str, str | int] = {"format_version": FORMAT_VERSION, "cipher": name}
+        deliver(path, _as_json({**header, "simulated": True, **chaining}, rows))
     return replace(made, mode=mode, iv=chaining.get("iv"))
 
 
-def _as_csv(rows: list[Json]) -> str:
+def _as_csv(rows: list[dict[str, str | WrittenValue]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     # A spreadsheet would run a name such as =x as a formula; the reader drops the space.
@@ -140,6 +140,6 @@ def _as_csv(rows: list[Json]) -> str:
     return text.getvalue()
 
 
-def _as_json(header: Json, rows: list[Json]) -> str:
+def _as_json(header: dict[str, str | int], rows: list[dict[str, str | WrittenValue]]) -> str:
     observations = ' "observations": [\n  ' + ",\n  ".join(map(json.dumps, rows)) + "\n ]}\n"
     return json.dumps(header | {"comment": seal(observations)})[:-1] + ",\n" + observations

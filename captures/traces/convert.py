@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.damage import reading
-from sidelock.captures.traces.formats.trs import MAX_DATA_BYTES, parameter_type
 from sidelock.captures.traces.keyless import without_key
 from sidelock.captures.traces.names import role_of
 from sidelock.captures.traces.read import open_traces
 from sidelock.captures.traces.rows import mapped, ranges
 from sidelock.captures.traces.source import Source
-from sidelock.captures.traces.stored import as_json, listed
+from sidelock.captures.traces.stored import TraceWriter, as_json, listed
 from sidelock.captures.traces.traceset import (
     CHUNK_BYTES,
     CHUNK_ROWS,
@@ -25,7 +24,7 @@ from sidelock.captures.traces.traceset import (
     Rows,
     TraceSet,
 )
-from sidelock.captures.traces.write import write_traces
+from sidelock.captures.traces.write import write_traces, writer_for
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.harness.errors import InputError
@@ -62,7 +61,9 @@ def _of_one_width(strings: Rows, as_bytes: bool) -> Rows:
 
     def coded(rows: Array) -> Array:
         return (
-            np.char.encode(rows, errors="replace") if as_bytes and rows.dtype.kind == "U" else rows
+            np.char.encode(rows, "utf-8", errors="replace")
+            if as_bytes and rows.dtype.kind == "U"
+            else rows
         )
 
     widest = np.result_type(*{coded(rows).dtype for rows in ranges(strings)})
@@ -77,20 +78,21 @@ def _name_for(name: str, taken: dict[str, Rows]) -> str:
     return name
 
 
-def _bytes_a_row(rows: Rows, suffix: str) -> int | None:
+def _bytes_a_row(rows: Rows, writer: TraceWriter) -> int | None:
     """None if the format has no such type."""
-    held = parameter_type(rows.dtype) if suffix == ".trs" else (0, rows.dtype)
-    return None if held is None else math.prod(rows.shape[1:]) * held[1].itemsize
+    held = writer.held_as(rows.dtype)
+    return None if held is None else math.prod(rows.shape[1:]) * held.itemsize
 
 
-def _to_write(traces: TraceSet, suffix: str, warnings: list[str]) -> dict[str, Rows]:
+def _to_write(traces: TraceSet, output: Path, warnings: list[str]) -> dict[str, Rows]:
+    writer, suffix = writer_for(output), output.suffix.lower()
     arrays = {name: traces.arrays[name] for name in NAMES if name in traces.arrays}
-    used = sum(_bytes_a_row(rows, suffix) or 0 for name, rows in arrays.items() if name != TRACES)
+    used = sum(_bytes_a_row(rows, writer) or 0 for name, rows in arrays.items() if name != TRACES)
     for name, rows in traces.extras.items():
         rows = mapped(rows, lambda times: times.astype(str)) if rows.dtype.kind in "mM" else rows
-        rows = _of_one_width(rows, suffix != ".npz") if rows.dtype.kind in "SU" else rows
-        size = _bytes_a_row(rows, suffix)
-        if size is None or (suffix == ".trs" and used + size > MAX_DATA_BYTES):
+        rows = _of_one_width(rows, not writer.holds_unicode) if rows.dtype.kind in "SU" else rows
+        size = _bytes_a_row(rows, writer)
+        if size is None or used + size > writer.most_data_bytes:
             warnings.append(f"{listed([name])} was left out: {suffix} cannot hold it, as .npz can")
         elif size:
             arrays[_name_for(name, arrays)], used = rows, used + size
@@ -116,14 +118,14 @@ def convert_traces(source: Source, output: Path, cipher: str | None, keep_key: b
             traces, removed = without_key(traces)
         if removed:
             warnings.append(f"taken out, as they may give the key: {listed(removed, len(removed))}")
-    arrays = _to_write(traces, suffix, warnings)
-    row_bytes = sum(_bytes_a_row(rows, ".npz") or 0 for rows in arrays.values())
+    arrays = _to_write(traces, output, warnings)
+    row_bytes = sum(math.prod(rows.shape[1:]) * rows.dtype.itemsize for rows in arrays.values())
     chunks = TraceSet(arrays).chunks(arrays, max(1, min(CHUNK_BYTES // row_bytes, CHUNK_ROWS)))
     metadata = traces.metadata | ({"cipher": circuit.name} if circuit else {})
     count = write_traces(output, chunks, metadata)
-    dtype = traces.arrays[TRACES].dtype
-    if suffix == ".trs" and dtype.kind == "f" and dtype.itemsize > 4:
-        warnings.append(f".trs has no {dtype.name}: samples were rounded to float32")
+    dtype, widest = traces.arrays[TRACES].dtype, writer_for(output).widest_float
+    if widest and dtype.kind == "f" and not np.can_cast(dtype, widest):
+        warnings.append(f"{suffix} has no {dtype.name}: samples were rounded to {widest}")
     if circuit is None and source.path.lower().endswith(".trs") and PLAINTEXT in arrays:
         size = traces.arrays[PLAINTEXT].shape[1]
         if size != open_traces(source, 8).arrays.get(PLAINTEXT, arrays[PLAINTEXT]).shape[1]:

@@ -10,13 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from sidelock.captures.damage import reading
-from sidelock.captures.traces.formats.text_files import read_csv, read_waveform
-from sidelock.captures.traces.names import as_bytes, as_groups, hex_bytes, role_of
+from sidelock.captures.traces.formats.text_files import TEXT, read_waveform
+from sidelock.captures.traces.names import as_bytes, as_groups, hex_bytes, role_of, unpacked
 from sidelock.captures.traces.registry import (
-    SUFFIXES,
+    format_named,
+    format_of,
+    has_known_suffix,
     is_zarr_folder,
     raw_rows,
-    reader_for,
     unknown_format,
 )
 from sidelock.captures.traces.roles import pick, settle_unread
@@ -34,7 +35,6 @@ from sidelock.captures.traces.traceset import (
 )
 from sidelock.harness.errors import InputError, quoted
 
-_WHOLE_SETS = (".cwp", ".trs", ".ets")
 _FRACTION = re.compile(r"(?<=[0-9])\.([0-9]+)")
 _TEXT_IN_NAME = re.compile(r"([A-Za-z]+)=([0-9A-Fa-f]{16,64})")
 
@@ -51,7 +51,11 @@ def _entries(folder: Path, source: Source) -> list[Path]:
 
 
 def _is_data(file: Path) -> bool:
-    return file.suffix.lower() in SUFFIXES if file.is_file() else is_zarr_folder(file)
+    return has_known_suffix(file) if file.is_file() else is_zarr_folder(file)
+
+
+def _is_whole_set(file: Path) -> bool:
+    return bool((named := format_named(file)) and named.is_whole_set)
 
 
 def _left_out(entries: Iterable[Path], read: Iterable[Path], traces: Path) -> list[str]:
@@ -66,7 +70,7 @@ def set_within(folder: Path, source: Source) -> tuple[Path, list[str]]:
         return folder, []
     entries = _entries(folder, source)
     files = list(filter(_is_data, entries))
-    sets = [f for f in files if f.suffix.lower() in _WHOLE_SETS or role_of(f.stem) == TRACES]
+    sets = [f for f in files if _is_whole_set(f) or role_of(f.stem) == TRACES]
     if len(sets) > 1:
         fix = f"Name one, such as {sets[0]}."
         raise InputError(f"holds {len(sets)} sets of traces", file=folder, fix=fix)
@@ -81,7 +85,7 @@ def set_within(folder: Path, source: Source) -> tuple[Path, list[str]]:
 
 def _counted_name(file: Path) -> str:
     """The part of a name that may hold its number: demo.00007 has it in the suffix."""
-    return _TEXT_IN_NAME.sub("", file.stem if file.suffix.lower() in SUFFIXES else file.name)
+    return _TEXT_IN_NAME.sub("", file.stem if has_known_suffix(file) else file.name)
 
 
 def _numbers(files: list[Path]) -> dict[Path, tuple[int, ...]]:
@@ -203,8 +207,8 @@ def _layout(chunk: Chunk) -> str:
 
 def _one_trace(file: Path, source: Source) -> tuple[dict[str, Array], list[str]]:
     """A file's samples, and its texts: in the file, or in its name as `_m=HEX_c=HEX`."""
-    if reader := reader_for(file, bool(source.dtype)):
-        stored = read_waveform(file) if reader is read_csv else reader(file)
+    if kind := format_of(file, bool(source.dtype)):
+        stored = read_waveform(file) if kind is TEXT else kind.read(file)
     elif source.dtype:
         stored = Stored({TRACES: raw_rows(file, source.dtype, source.samples, source.offset)})
     else:
@@ -218,7 +222,7 @@ def _one_trace(file: Path, source: Source) -> tuple[dict[str, Array], list[str]]
     for role in (*TEXTS, GROUP):
         if (name := pick(arrays, role)) is not None:
             row = arrays.pop(name).reshape(1, -1)
-            found[role] = as_groups(row) if role == GROUP else as_bytes(row)[0]
+            found[role] = as_groups(row) if role == GROUP else as_bytes(unpacked(row)[0:1])[0]
     for label, digits in _TEXT_IN_NAME.findall(file.name):
         if (named := role_of(label)) in TEXTS:
             found.setdefault(named, np.frombuffer(hex_bytes(digits), "u1"))

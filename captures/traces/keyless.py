@@ -41,8 +41,8 @@ _ENCODED = re.compile(
     r"""|\bb(['"])(?=.{0,128}?\\x)(?:\\.|(?!\1)[^\\]){8,256}+\1?"""  # as Python prints bytes
 )
 _REMOVED = "[removed]"
-_ROWS_COMPARED = 4096
-_COLUMNS_COMPARED = 256
+_ROWS_COMPARED = 4096  # so that each value of a text's byte comes up many times
+_COLUMNS_COMPARED = 256  # so that a long array takes no longer than a short one
 _TELLING_VALUES = 5
 """A column with fewer values, such as a group, tells little of a byte."""
 _BY_CHANCE = 1e-3
@@ -177,7 +177,8 @@ class _Search:
             clean = _REMOVED
         else:
             return [self.cleaned(each, name) for each in value] if type(value) is list else value
-        self.removed += [name] * (clean != value)
+        if clean != value:
+            self.removed.append(name)
         return clean
 
     def _lists_key(self, value: Any, name: str) -> bool:

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from sidelock.captures.traces.traceset import GROUP, IV, METADATA, TRACES, Array
+from sidelock.captures.traces.rows import mapped, spread
+from sidelock.captures.traces.traceset import GROUP, IV, METADATA, TRACES, Array, Rows
 from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError, quoted
 
@@ -54,10 +55,35 @@ def hex_bytes(text: str, size: int | None = None) -> bytes:
     return parse_exact(text, 8 * size).to_bytes(size)
 
 
+def _is_binary(string: bytes) -> bool:
+    """Hex with a slip or an odd space in it is still hex, and is refused as such."""
+    digits = len(re.findall(b"[0-9a-fA-F]", string))
+    return bool(re.search(rb"[^ -~\s]", string)) and 2 * digits < len(string)
+
+
+def unpacked(rows: Rows) -> Rows:
+    """Strings of raw bytes, such as NumPy's S16, as rows of uint8. Any other array stays as it is.
+
+    Hex is stored in the same types, so the different rows vote, once for the whole array.
+    """
+    if rows.dtype.kind == "S":
+        strings = set(spread(rows).ravel().tolist()) - {b""}
+        if rows.dtype.itemsize == 1:  # each byte is a string of its own
+            strings = {row.tobytes().rstrip(b"\0") for row in spread(rows)} - {b""}
+        if 2 * sum(map(_is_binary, strings)) <= len(strings):
+            return rows
+    elif rows.dtype.kind != "V" or rows.dtype.names:
+        return rows
+    # By a view, since a string loses the zeros at its end.
+    return mapped(rows, lambda part: np.ascontiguousarray(part).reshape(len(part), -1).view("u1"))
+
+
 def as_bytes(values: Array) -> Array:
     """Rows of uint8, from numbers of any type or from one string of hex a row."""
     if values.dtype.kind in "SU":
-        texts = values.astype(str).ravel()
+        texts = values.ravel()
+        if values.dtype.kind == "S":
+            texts = np.char.decode(texts, "utf-8", errors="replace")
         size = hex_size(texts[0])
         joined = b"".join(hex_bytes(text, size) for text in texts)
         return np.frombuffer(joined, "u1").reshape(len(values), -1)

@@ -10,9 +10,10 @@ import numpy as np
 
 from sidelock.captures.damage import reading
 from sidelock.captures.traces.folders import holds_files, read_folder, set_within
-from sidelock.captures.traces.formats.text_files import is_list, read_csv, read_list
-from sidelock.captures.traces.names import DATA, as_bytes, as_groups, role_of
-from sidelock.captures.traces.registry import raw_rows, read_arrays, reader_for
+from sidelock.captures.traces.formats.containers import read_zarr
+from sidelock.captures.traces.formats.text_files import TEXT, is_list, read_list
+from sidelock.captures.traces.names import DATA, as_bytes, as_groups, role_of, unpacked
+from sidelock.captures.traces.registry import format_of, is_zarr_folder, raw_rows, unknown_format
 from sidelock.captures.traces.roles import by_role, pick, settle_unread, split_data
 from sidelock.captures.traces.rows import LazyRows, first_rows, guarded, mapped, transposed
 from sidelock.captures.traces.source import Source, companions
@@ -28,12 +29,12 @@ from sidelock.captures.traces.traceset import (
     TEXTS,
     TRACES,
     Array,
+    Metadata,
     Rows,
     TraceSet,
 )
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files.versions import check_version
-from sidelock.harness.records import Json
 
 _KEY = "key"
 _MAX_KEY_BYTES = 64
@@ -50,15 +51,16 @@ def open_traces(source: Source | Path, block_bytes: int | None = None) -> TraceS
         path, warnings = set_within(Path(source.path), source)
     with reading(path):
         is_folder = holds_files(path)
-        stored = read_folder(path, source) if is_folder else read_arrays(path, source)
+        stored = read_folder(path, source) if is_folder else _read_arrays(path, source)
         settle_unread(stored, source)
         warnings += stored.warnings
         named = {name: guarded(rows, path) for name, rows in stored.arrays.items()}
-        arrays, others = by_role(named, None if is_folder else source.dataset)
+        dataset = None if is_folder else source.dataset
+        arrays, others = by_role(named, dataset, source.named_files, warnings)
         traces = _checked_traces(arrays.pop(TRACES), source.transpose)
         metadata = _metadata(stored, others)
         if (data := arrays.pop(DATA, None)) is not None:
-            parts = split_data(data, block_bytes)
+            parts = split_data(unpacked(data), block_bytes)
             arrays, warnings = parts.arrays | arrays, warnings + parts.warnings
     origins = dict.fromkeys(arrays, path)
     for role, file in _text_files(path, source, arrays, warnings).items():
@@ -81,7 +83,9 @@ def open_traces(source: Source | Path, block_bytes: int | None = None) -> TraceS
             continue
         try:
             with reading(origins[role]):
-                rows = _one_a_trace(role, rows, traces.shape[0])
+                rows = _one_a_trace(
+                    role, unpacked(rows) if role in TEXTS else rows, traces.shape[0]
+                )
                 if rows.shape[0] != traces.shape[0]:
                     warnings.append(_unequal(role, rows, traces, source, stored, is_folder))
                 checked[role] = guarded(_checked_texts(role, rows, block_bytes), origins[role])
@@ -102,12 +106,22 @@ def open_traces(source: Source | Path, block_bytes: int | None = None) -> TraceS
     return TraceSet(checked, metadata, warnings, extras, constants)
 
 
+def _read_arrays(path: Path, source: Source) -> Stored:
+    if is_zarr_folder(path):
+        return read_zarr(path)
+    if found := format_of(path, bool(source.dtype)):
+        return found.read(path)
+    if not (source.dtype and source.samples):
+        raise unknown_format()
+    return Stored({TRACES: raw_rows(path, source.dtype, source.samples, source.offset)})
+
+
 def _without_values(error: InputError) -> str:
     """A mistyped key is nearly the key."""
     return re.sub(r"""'[^']*'|"[^"]*\"""", "its value", error.cause)
 
 
-def _metadata(stored: Stored, others: dict[str, Rows]) -> Json:
+def _metadata(stored: Stored, others: dict[str, Rows]) -> Metadata:
     """The file's attributes, its single values, and any JSON. It takes those out of `others`."""
     metadata = dict(stored.metadata)
     for name in [name for name, rows in others.items() if set(rows.shape) == {1}]:
@@ -124,7 +138,7 @@ def _metadata(stored: Stored, others: dict[str, Rows]) -> Json:
     return metadata
 
 
-def _key_among(metadata: Json) -> Array | None:
+def _key_among(metadata: Metadata) -> Array | None:
     """One that is stored as an attribute of the set."""
     for value in (value for name, value in metadata.items() if name.lower() == _KEY):
         try:
@@ -183,13 +197,13 @@ def _text_files(
 
 
 def _read_texts(file: Path, role: str, count: int, block_bytes: int | None) -> Stored:
-    reader = reader_for(file)
-    is_text = file.suffix.lower() in (".hex", ".log") or (reader is None and is_list(file))
-    if reader is read_csv or is_text:
+    found = format_of(file)
+    is_text = file.suffix.lower() in (".hex", ".log") or (found is None and is_list(file))
+    if found is TEXT or is_text:
         return read_list(file, role, count)
-    if reader is None:
+    if found is None:
         return Stored({role: raw_rows(file, "u1", _raw_width(file, role, count, block_bytes))})
-    stored = reader(file)
+    stored = found.read(file)
     name = next(iter(stored.arrays)) if len(stored.arrays) == 1 else pick(stored.arrays, role)
     if name is None or role_of(name) not in (role, TRACES, DATA, None):
         for entry, error in stored.unread.items():
@@ -236,7 +250,8 @@ def _unequal(
     fix += f"; or `traces` {common}, if the first {common:,} of each belong together."
     if may_be_transposed:
         cause += f" of {samples:,} samples: the traces look transposed"
-        fix = f"Store one trace a row, or give or drop `transpose`. {fix * (texts > count)}".strip()
+        turn = "Store one trace a row, or give or drop `transpose`."
+        fix = f"{turn} {fix}" if texts > count else turn
     raise InputError(cause, fix=fix)
 
 

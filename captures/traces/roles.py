@@ -1,6 +1,6 @@
 """Which of a file's arrays is which."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from operator import itemgetter
 
 import numpy as np
@@ -45,10 +45,24 @@ def _names_cipher(name: str, arrays: Mapping[str, Rows]) -> bool:
     return name.lower() == "cipher" and rows.dtype.kind in "SU" and rows.shape[0] == 1
 
 
+def _is_in_line(name: str, traces: str) -> bool:
+    """Whether an array is in the traces' group, below it or above it.
+
+    A group to one side may be another campaign, and equal counts say nothing of that. Only one
+    named `metadata` describes what lies around it.
+    """
+    groups = [group for group in name.split("/")[:-1] if role_of(group) != METADATA]
+    own = [group for group in traces.split("/")[:-1] if role_of(group) != METADATA]
+    return all(ours == theirs for ours, theirs in zip(own, groups, strict=False))
+
+
 def by_role(
-    arrays: dict[str, Rows], dataset: str | None
+    arrays: dict[str, Rows], dataset: str | None, given: Collection[str], warnings: list[str]
 ) -> tuple[dict[str, Rows], dict[str, Rows]]:
-    """The arrays that have a role, under its name; and the others."""
+    """The arrays that have a role, under its name; and the others.
+
+    The user has `given` a file of its own for some roles.
+    """
     everything = listed(arrays, 12) or "none"
     chosen = (dataset or "").strip("/")
     traces = [chosen] if chosen in arrays else []
@@ -68,11 +82,18 @@ def by_role(
         if role == DATA and not found.keys().isdisjoint(_ENDS):
             continue
         own = {n: a for n, a in arrays.items() if role_of(n) == role}
+        aside = [name for name in own if not _is_in_line(name, traces[0])]
+        own = {n: a for n, a in own.items() if n not in aside}
         if role != "key" and found[TRACES].shape[0] != 1:
             own = {n: a for n, a in own.items() if n in tables}
         fitting = {n: a for n, a in own.items() if a.shape[0] in found[TRACES].shape}
         if (name := pick(fitting or own, role)) is not None:
             found[role] = arrays.pop(name)
+        elif aside and role not in given:
+            warnings.append(
+                f"{listed(aside)} was not taken as the {role}: "
+                f"it is in another group than {quoted(traces[0])}"
+            )
     return found, arrays
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Annotated
 
 from sidelock.captures.damage import reading
-from sidelock.captures.traces.formats.chipwhisperer import files_of
 from sidelock.captures.traces.names import is_vague, role_of
+from sidelock.captures.traces.registry import format_named
 from sidelock.captures.traces.traceset import GROUP, IV, TEXTS
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import check_readable
@@ -53,8 +53,8 @@ class Source(Options):
         else:
             check_readable(path)
             found = [path, *(file for files in companions(path).values() for file in files)]
-        if path.suffix.lower() == ".cwp":
-            found += files_of(path)
+        if (named := format_named(path)) and named.other_files:
+            found += named.other_files(path)
         found += self.named_files.values()
         for file in found:
             check_readable(file)

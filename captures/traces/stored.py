@@ -1,17 +1,17 @@
-"""What a format's reader finds in a file, under the names that the file gives it."""
+"""What a format declares, and what its reader finds in a file, under the file's own names."""
 
 import math
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sidelock.captures.damage import COPY_AGAIN
-from sidelock.captures.traces.traceset import Rows
+from sidelock.captures.traces.traceset import Chunk, Metadata, Rows
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.records import Json
 
 _MOST_LISTED = 4
 
@@ -19,12 +19,44 @@ _MOST_LISTED = 4
 @dataclass
 class Stored:
     arrays: dict[str, Rows] = field(default_factory=dict)
-    metadata: Json = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     unread: dict[str, InputError] = field(default_factory=dict)
     """Why each other entry is no array: an error if the set needs it, and else a warning."""
     unbroken: int | None = None
     """The traces before the first that is known to be missing."""
+
+
+@dataclass(frozen=True)
+class TraceWriter:
+    write: Callable[[Path, Chunk, Iterable[Chunk], str], None]
+    """Takes the file, the first chunk (for shapes and types), every chunk, and the metadata."""
+    needs: str | None = None
+    """A module of the traces extra."""
+    held_as: Callable[[np.dtype[Any]], np.dtype[Any] | None] = lambda dtype: dtype
+    """The type in which it keeps an array beside the traces; None if it has none for it."""
+    most_data_bytes: float = math.inf
+    """Of those arrays, for one trace."""
+    holds_unicode: bool = False
+    widest_float: str | None = None
+    """Wider samples are rounded to this type."""
+
+
+@dataclass(frozen=True)
+class TraceFormat:
+    """A file is known by one of its first bytes in `magics`, or else by its suffix.
+
+    A reader only names arrays as the file does. Their roles and all checks are common to formats.
+    """
+
+    suffixes: tuple[str, ...]
+    read: Callable[[Path], Stored]
+    magics: tuple[bytes, ...] = ()
+    writer: TraceWriter | None = None
+    is_whole_set: bool = False
+    """Such a file is never one trace among others in a folder."""
+    other_files: Callable[[Path], Iterable[Path]] | None = None
+    """Those that a file refers to, and that are read with it."""
 
 
 def as_json(value: Any) -> Any:

@@ -1,13 +1,11 @@
 """A trace set: named arrays with one row a trace, of which only a chunk is in memory at a time."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-
-from sidelock.harness.records import Json
 
 FORMAT_VERSION = 1
 TRACES, GROUP, IV, METADATA = "traces", "group", "iv", "metadata"
@@ -17,11 +15,14 @@ NAMES = (TRACES, *TEXTS, GROUP)
 GCM_IV_BYTES = 12
 MAX_ROW_BYTES = 256 << 20
 MAX_BLOCK_BYTES = 4096
-CHUNK_BYTES = 64 << 20
-CHUNK_ROWS = 1 << 16
+CHUNK_BYTES = 64 << 20  # keeps memory flat, and is enough to hide the cost of a call
+CHUNK_ROWS = 1 << 16  # for short traces, whose texts and hypotheses outweigh their samples
 
 Array = NDArray[Any]
 Chunk = Mapping[str, Array]
+Attribute = str | int | float | Sequence["Attribute"] | Mapping[str, "Attribute"] | None
+Metadata = dict[str, Attribute]
+"""What a file says of its set, under names that its maker chose."""
 
 
 class Rows(Protocol):
@@ -41,7 +42,7 @@ class TraceSet:
     """`metadata` may give `cipher`, `mode` and `simulated`, among anything else."""
 
     arrays: Mapping[str, Rows]
-    metadata: Json = field(default_factory=dict)
+    metadata: Metadata = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     """What the reader left out of the file, or had to assume."""
     extras: Mapping[str, Rows] = field(default_factory=dict)

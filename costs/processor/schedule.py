@@ -17,7 +17,7 @@ _HASH_BLOCK_BYTES, _HASH_PADDING_BYTES = 64, 9
 _START = 0
 
 
-class Work(NamedTuple):
+class EventWork(NamedTuple):
     """One operation, in cycles from its start."""
 
     usable: int = 0
@@ -35,14 +35,14 @@ class Work(NamedTuple):
     multiplies: int = 0
 
 
-class Step(NamedTuple):
+class TimedStep(NamedTuple):
     latency: int
     after: Sequence[int]
     """Earlier steps, by their positions."""
     unit: str | None = None
 
 
-def finish_times(steps: Sequence[Step]) -> list[int]:
+def finish_times(steps: Sequence[TimedStep]) -> list[int]:
     to_go = [step.latency for step in steps]
     for at in reversed(range(len(steps))):
         for earlier in steps[at].after:
@@ -76,7 +76,7 @@ class TimedChip(SymbolicChip):
 
     def _restart(self, held: Collection[str], skipped: Collection[str]) -> None:
         self._held, self._skipped, self._is_skipping = held, skipped, False
-        self._steps = [Step(0, ())]
+        self._steps = [TimedStep(0, ())]
         self._source: dict[Atom, int] = {}
         self._bus = self._barrier = _START
         self._totals: Counter[str] = Counter()
@@ -88,20 +88,20 @@ class TimedChip(SymbolicChip):
         operation: Callable[[], Sequence[Word] | None],
         held: Collection[str] = (),
         skipped: Collection[str] = (),
-    ) -> Work:
+    ) -> EventWork:
         """Kinds of place that are `held` are on chip. Those `skipped` also need no checking."""
         self._restart(held, skipped)
         result = self._add(0, self._inputs(*operation() or ()))
         finish = finish_times(self._steps)
         units = Counter(step.unit for step in self._steps if step.unit)
-        return Work(finish[result], max(finish), finish[self._bus], **self._totals, **units)
+        return EventWork(finish[result], max(finish), finish[self._bus], **self._totals, **units)
 
     def _inputs(self, *words: Word) -> list[int]:
         atoms = (atom for word in words for atom in as_term(word).atoms)
         return [self._barrier, *(self._source.get(atom, _START) for atom in atoms)]
 
     def _add(self, latency: int, after: Sequence[int], unit: str | None = None) -> int:
-        self._steps.append(Step(latency, after, unit))
+        self._steps.append(TimedStep(latency, after, unit))
         return len(self._steps) - 1
 
     def _aes(self, after: Sequence[int]) -> int:

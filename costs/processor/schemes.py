@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from sidelock.captures.firmware.cache_shape import CacheShape
 from sidelock.costs.parameters import Parameters
-from sidelock.costs.processor.schedule import TimedChip, Work
+from sidelock.costs.processor.schedule import EventWork, TimedChip
 from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES
 from sidelock.proofs.schemes.shipped.gcm_tree import GcmTree, Shape
 from sidelock.proofs.schemes.shipped.merkle import Merkle
@@ -17,7 +17,7 @@ from sidelock.proofs.schemes.shipped.toeplitz import RepairedToeplitz, Toeplitz
 
 BASELINE, BEST_CODE = "unprotected", "pmac-rbv"
 _NUMBER_WAYS = 4
-_NO_WORK = Work()
+_NO_WORK = EventWork()
 _TABLES = ("page root", "sequence numbers", "used bits")
 _BLOCK = ("data", "signature")
 
@@ -27,20 +27,20 @@ class Side:
     """How the code, or the data, is protected."""
 
     page_lines: int
-    load: Work
+    load: EventWork
     """A miss. With double blocks, on the first line of the two."""
-    store: Work = _NO_WORK
-    second: tuple[Work, Work] | None = None
+    store: EventWork = _NO_WORK
+    second: tuple[EventWork, EventWork] | None = None
     """With double blocks, a miss on the second line: with the first absent, and present."""
     translate_cycles: int = 0
     buffer_depth: int = 0
     number_sets: int = 0
     number_ways: int = 0
     lines_per_number_line: int = 0
-    numbers: tuple[Work, ...] = ()
+    numbers: tuple[EventWork, ...] = ()
     """Checking a page's sequence numbers, when 1, 2... of their lines must be fetched."""
-    number_store: Work = _NO_WORK
-    roots: tuple[Work, Work] | None = None
+    number_store: EventWork = _NO_WORK
+    roots: tuple[EventWork, EventWork] | None = None
     """Checking the roots of one page, and of two."""
     memory_overhead: float = 0.0
     chip_bits: int = 0
@@ -76,16 +76,16 @@ class _SignedDataModels:
         model.store(0, chip.input(words))
         return chip, model
 
-    def load(self, words: int, wanted: slice) -> Work:
+    def load(self, words: int, wanted: slice) -> EventWork:
         chip, model = self._model(words)
         return chip.measure(lambda: model.load(0)[wanted], skipped=_TABLES)
 
-    def store(self, words: int) -> Work:
+    def store(self, words: int) -> EventWork:
         """A page's root changes by the old and the new signature of one word of its table."""
         chip, model = self._model(words)
         return chip.measure(lambda: model.store(0, chip.input(words)), held=_TABLES)
 
-    def check(self, kind: str, **size: int) -> Work:
+    def check(self, kind: str, **size: int) -> EventWork:
         """Fetching and checking one of _TABLES."""
         chip, model = self._model(**size)
         others = [other for other in _TABLES + _BLOCK if other != kind]
@@ -115,7 +115,7 @@ class Schemes:
         return Scheme(self.plain, self.plain, "No protection")
 
     def _signed(
-        self, double: bool, load: Callable[[int, slice], Work], extra_bytes: int = 0
+        self, double: bool, load: Callable[[int, slice], EventWork], extra_bytes: int = 0
     ) -> Side:
         """`load` times a block of so many words, of which the program wants a slice."""
         words, page = self.words << double, self._processor.page_bytes
@@ -132,7 +132,7 @@ class Schemes:
         )
 
     def signed_code(self, mac: str, depth: int = 0, double: bool = False) -> Side:
-        def load(words: int, wanted: slice) -> Work:
+        def load(words: int, wanted: slice) -> EventWork:
             chip = self._chip()
             model = SignedCode(chip, mac=mac, encrypted=True)
             model.words = words

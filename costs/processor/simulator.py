@@ -1,6 +1,6 @@
 """The caches, TLBs and memory bus of an in-order processor, under any of the schemes.
 
-It knows no scheme by name. Each miss and write-back costs the Work that was scheduled for it.
+It knows no scheme by name. Each miss and write-back costs the EventWork that was scheduled for it.
 Caches are write-back and write-allocate, and replace the line that was least recently used.
 """
 
@@ -25,18 +25,18 @@ from sidelock.costs.processor.accesses import (
     Integers,
     Pipeline,
 )
-from sidelock.costs.processor.schedule import Work
+from sidelock.costs.processor.schedule import EventWork
 from sidelock.costs.processor.schemes import Scheme, Side
 from sidelock.harness.compiled import kernel
 
 _CODE, _DATA = range(2)
 # The columns of a side's settings.
 _PAGE_LINES, _IS_DOUBLE, _TRANSLATE, _DEPTH, _PER_NUMBER_LINE, _NUMBER_LINES = range(6)
-# The rows of a side's works, and their columns, which are the fields of Work.
+# The rows of a side's works, and their columns, which are the fields of EventWork.
 _NUMBER_STORE, _LOAD, _SECOND, _SECOND_ALONE, _STORE = range(5)
 _ROOT, _NEXT_ROOT, _ALL_ROOTS, _NUMBERS = range(5, 9)
 _USABLE, _DONE, _READ_CYCLES, _WRITE_CYCLES, _BYTES_READ = range(5)
-_WORK_COUNTS = len(Work._fields) - _BYTES_READ
+_WORK_COUNTS = len(EventWork._fields) - _BYTES_READ
 # The entries of a machine's clock.
 _NOW, _BUS_FREE, _VERIFIED, _BUFFERED, _DYNAMIC_PAGES = range(5)
 
@@ -196,8 +196,13 @@ def _settings(side: Side) -> list[int]:
 
 
 def _works(side: Side, rows: int) -> Integers:
-    one, two = np.array(side.roots or (Work(), Work()))
-    listed = [side.number_store, side.load, *(side.second or (Work(), Work())), side.store]
+    one, two = np.array(side.roots or (EventWork(), EventWork()))
+    listed = [
+        side.number_store,
+        side.load,
+        *(side.second or (EventWork(), EventWork())),
+        side.store,
+    ]
     table = np.array([*listed, one, two - one, one, *side.numbers], np.int64)
     return np.pad(table, ((0, rows - len(table)), (0, 0)))
 

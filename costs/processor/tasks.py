@@ -62,7 +62,7 @@ def sweep_program(
     parameters: Parameters, image: Path, digest: str, calls: Calls, seed: int
 ) -> Sweep:
     """`digest` only ties the job to the image's content."""
-    from sidelock.costs.emulation import Program
+    from sidelock.costs.emulation import EmulatedProgram
 
-    stages = Program(image, calls, seed).run().values()
+    stages = EmulatedProgram(image, calls, seed).run().values()
     return sweep(parameters, chain.from_iterable(stages))

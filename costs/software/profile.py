@@ -56,14 +56,14 @@ def profile(settings: Parameters, image: Path, digest: str, calls: Calls, seed: 
     Setup runs on empty caches. The call then runs once to fill them, and is averaged over more
     runs, each on a new input. Its size is the bytes that it reads from that input.
     """
-    from sidelock.costs.emulation import Program, Stage
+    from sidelock.costs.emulation import EmulatedProgram, StageAccesses
 
-    program = Program(image, calls, seed)
+    program = EmulatedProgram(image, calls, seed)
     shapes = map(cache_shape, settings.software.caches)
     machines = [(shape, Schemes(settings, shape).unprotected) for shape in shapes]
     simulator = Simulator(settings.processor, machines, len(program.functions.names))
 
-    def spend(stage: Stage) -> _Spent:
+    def spend(stage: StageAccesses) -> _Spent:
         before = simulator.counts()
         for accesses in stage:
             simulator.feed(accesses)

@@ -95,13 +95,13 @@ class Costs(Result):
 
 
 @dataclass(frozen=True)
-class _Details:
+class _CostDetails:
     parts: list[Section]
 
 
 def sections_of(result: Costs) -> list[Section]:
     """The tables of a run's report."""
-    return from_json(read_record(Path(result.run))["details"], _Details).parts
+    return from_json(read_record(Path(result.run))["details"], _CostDetails).parts
 
 
 @command
@@ -246,4 +246,4 @@ def _perform(request: Request, inputs: list[Path], options: RunOptions) -> Costs
             figures=figures_in(sheet for part in parts for sheet in part.sheets),
             notes=study.notes,
         )
-        return conclude(run, result, _Details(parts))
+        return conclude(run, result, _CostDetails(parts))

@@ -5,6 +5,7 @@ import pytest
 
 from sidelock import InputError
 from sidelock.api.marks import simulated_leaks
+from sidelock.captures.leaks.options import Simulation
 from sidelock.captures.leaks.read import read_leaks
 from sidelock.captures.leaks.write import write_leaks
 from sidelock.cnf_gen.evidence import Bits, OneOf
@@ -173,7 +174,7 @@ def test_reading_leaves_the_csv_module_usable(tmp_path):
 
 def test_a_copy_of_a_simulation_is_the_users_once_it_is_edited(tmp_path):
     made, copy = tmp_path / "made.json", tmp_path / "copy.json"
-    write_leaks("des", ["L3"], 2, str(made), None, "ecb", None, 0, [], seed=1)
+    write_leaks(Simulation("des", made, wires=["L3"], observations=2), seed=1)
     copy.write_text(text := made.read_text(), newline="\r\n")
     assert simulated_leaks(copy)
     copy.write_text(text.replace(json.loads(text)["observations"][0]["L3"], "0badf00d"))

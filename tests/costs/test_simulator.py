@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sidelock.captures.firmware.emulation.cache import Cache
+from sidelock.captures.firmware.emulation.cache import WriteBackCache
 from sidelock.costs.parameters import Parameters, cache_shape
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses, Count
-from sidelock.costs.processor.schedule import Step, finish_times
+from sidelock.costs.processor.schedule import TimedStep, finish_times
 from sidelock.costs.processor.schemes import Scheme, Schemes
 from sidelock.costs.processor.simulator import Simulator
 
@@ -85,7 +85,12 @@ def test_the_counter_tree_opens_its_levels_in_turn():
 
 
 def test_the_longest_chain_takes_a_busy_unit_first():
-    steps = [Step(12, (), "aes"), Step(12, (), "aes"), Step(12, (1,), "aes"), Step(1, (0, 2))]
+    steps = [
+        TimedStep(12, (), "aes"),
+        TimedStep(12, (), "aes"),
+        TimedStep(12, (1,), "aes"),
+        TimedStep(1, (0, 2)),
+    ]
     assert finish_times(steps) == [13, 12, 24, 25]
 
 
@@ -131,7 +136,9 @@ def test_time_is_that_of_a_naive_model(seed, cache):
 def test_data_traffic_is_that_of_the_audits_cache():
     rows = [(kind, address % 4096, 1) for kind, address, _ in random_rows(1) if kind != FETCH]
     trace, counts = accesses(rows), run(PAPER.all["unprotected"], rows)
-    seen = Cache(cache_shape("1k,4way,32")).feed(trace.addresses.astype(np.int64), trace.kinds)
+    seen = WriteBackCache(cache_shape("1k,4way,32")).feed(
+        trace.addresses.astype(np.int64), trace.kinds
+    )
     assert counts[Count.BYTES_READ] == 32 * seen.missed.sum()
     assert counts[Count.BYTES_WRITTEN] == 32 * len(seen.lines) > 0
 

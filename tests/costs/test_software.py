@@ -11,7 +11,7 @@ from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import Calls
 from sidelock.costs import workloads
-from sidelock.costs.emulation import Program
+from sidelock.costs.emulation import EmulatedProgram
 from sidelock.costs.parameters import Parameters
 from sidelock.costs.processor.accesses import FETCH
 from sidelock.costs.software.profile import profile
@@ -49,7 +49,7 @@ def test_the_shipped_hash_is_right(image):
 
 def test_every_instruction_is_fetched_and_charged_to_its_function(image):
     calls = workloads.CIPHERS["aes128"]
-    program = Program(image, calls, 0)
+    program = EmulatedProgram(image, calls, 0)
     (trace,) = program.run()["call"]
     addresses, sizes = (column[trace.kinds == FETCH] for column in (trace.addresses, trace.sizes))
     counted = Machine(Image(image), calls).run(KEY, TEXT).traces["call"].instructions

@@ -56,7 +56,7 @@ def _simulate(tags: Any, dirty: Any, lines: Any, operations: Any) -> tuple[Any, 
     return missed, written[0, :count], written[1, :count]
 
 
-class Cache:
+class WriteBackCache:
     """Starts empty, and keeps its state from one chunk of a trace to the next."""
 
     def __init__(self, shape: CacheShape) -> None:

@@ -28,7 +28,7 @@ _ACCESSES = {
 
 
 @dataclass(frozen=True)
-class Trace:
+class StageTrace:
     """One stage of one run, and the state that it left."""
 
     events: Words
@@ -41,7 +41,7 @@ class Trace:
 @dataclass(frozen=True)
 class Execution:
     output: bytes
-    traces: dict[str, Trace]
+    traces: dict[str, StageTrace]
 
 
 class Machine:
@@ -122,7 +122,7 @@ class Machine:
             self._recorder.start(detailed, periods[stage] if periods else 0, fetches)
             for call in calls:
                 self._call(*call)
-            traces[stage] = Trace(
+            traces[stage] = StageTrace(
                 self._recorder.events(),
                 self._left_in_memory(key),
                 np.array(engine.reg_read_batch(self._ids), np.uint32),

@@ -23,7 +23,7 @@ from sidelock.captures.firmware.emulation.events import (
     Indices,
     Words,
 )
-from sidelock.captures.firmware.emulation.machine import Trace
+from sidelock.captures.firmware.emulation.machine import StageTrace
 
 UNWRITTEN = -1
 REGISTER_SPACE = 1 << 32
@@ -54,7 +54,7 @@ def _joined(first: View, second: View) -> View:
 class History:
     """The events of all of a run's stages, in one array."""
 
-    def __init__(self, traces: Mapping[str, Trace]) -> None:
+    def __init__(self, traces: Mapping[str, StageTrace]) -> None:
         self.traces = traces
         self.events: Words = np.concatenate([trace.events for trace in traces.values()])
         self.kinds = np.ascontiguousarray(self.events[:, KIND])
@@ -108,7 +108,7 @@ def residue_addresses(memory: Indices, registers: int) -> Indices:
     return np.concatenate([memory, REGISTER_SPACE + np.arange(registers)])
 
 
-def residue_values(trace: Trace) -> Words:
+def residue_values(trace: StageTrace) -> Words:
     return np.concatenate([trace.memory, trace.registers])
 
 
@@ -117,7 +117,7 @@ def write_backs(history: History, shape: CacheShape, flushed: bool) -> dict[str,
 
     If `flushed`, the cache is emptied at each interrupt and when a stage ends.
     """
-    model, views = cache.Cache(shape), {}
+    model, views = cache.WriteBackCache(shape), {}
     kinds, is_first = history.kinds, history.events[:, ADDRESS] == 0
     is_interrupt = (kinds == PUSH) & is_first & flushed
     for stage, span in history.spans.items():

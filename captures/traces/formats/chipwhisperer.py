@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 from sidelock.captures.damage import reading
 from sidelock.captures.traces.formats.numpy_files import PickleError, member_rows, npy_rows
 from sidelock.captures.traces.rows import first_rows, joined
-from sidelock.captures.traces.stored import Stored, listed
+from sidelock.captures.traces.stored import Stored, TraceFormat, listed
 from sidelock.captures.traces.traceset import TRACES, Rows
 from sidelock.harness.errors import InputError
 from sidelock.harness.files.text import read_text, whole_lines
@@ -205,3 +205,6 @@ def read_exported(path: Path, projects: list[PurePosixPath]) -> Stored:
         raise InputError(f"holds {len(projects)} projects", fix="Unpack it, and name one.")
     with zipfile.ZipFile(path) as archive:
         return _read(_Archive(path, archive), projects[0])
+
+
+CWP = TraceFormat((".cwp",), read_cwp, is_whole_set=True, other_files=files_of)

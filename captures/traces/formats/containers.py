@@ -1,6 +1,9 @@
 """Formats that a library opens: HDF5 (ETS and ASCAD among its layouts) and Zarr."""
 
+import errno
 import math
+import os
+import shutil
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -11,13 +14,14 @@ from sidelock.captures.damage import COPY_AGAIN
 from sidelock.captures.traces.formats.numpy_files import PickleError, with_fields
 from sidelock.captures.traces.names import role_of
 from sidelock.captures.traces.rows import LazyRows, first_rows, mapped
-from sidelock.captures.traces.stored import Stored, as_json
-from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Rows
+from sidelock.captures.traces.stored import Stored, TraceFormat, TraceWriter, as_json
+from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Chunk, Rows
 from sidelock.harness.errors import InputError, quoted, require
 
 ZARR_MARKERS = ("zarr.json", ".zgroup", ".zarray")
 _PROJECT_FIELDS = ("len", "size", "traces", "plaintexts", "ciphertexts", "keys")
 """ChipWhisperer 7's own attributes, which describe its arrays."""
+_HDF5_CHUNK_BYTES = 1 << 20  # the size that h5py's manual gives as a good upper bound
 
 
 def stacked(items: Iterable[Any]) -> Array:
@@ -51,7 +55,8 @@ def _note(stored: Stored, owner: str, attributes: Mapping[str, Any]) -> None:
 def _add_item(stored: Stored, name: str, item: Any) -> None:
     _note(stored, name, item.attrs)
     if getattr(item, "shape", None) == ():
-        stored.arrays |= with_fields(name, stacked(np.asarray(item[()]).reshape(1)))
+        value = np.asarray(item[...]).reshape(1)
+        stored.arrays |= with_fields(name, stacked(value) if value.dtype.hasobject else value)
     elif getattr(item, "shape", None) and item.shape[0]:
         stored.arrays |= _by_row(name, item)
 
@@ -82,6 +87,40 @@ def read_hdf5(path: Path, add: Callable[[Stored, str, Any], None] = _add_item) -
     if "sidelock" in stored.metadata:
         stored.arrays[METADATA] = np.array([str(stored.metadata.pop("sidelock"))])
     return stored
+
+
+def _write_hdf5(path: Path, first: Chunk, chunks: Iterable[Chunk], metadata: str) -> None:
+    """Laid out as ETS, so that eShard's tools read it too."""
+    import h5py
+
+    def insist_on_room(size: int) -> None:
+        """HDF5 crashes where it meets a full disk. Any array may start a new chunk."""
+        if shutil.disk_usage(path.parent).free < size + (len(first) + 1) * _HDF5_CHUNK_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    insist_on_room(0)
+    with h5py.File(path, "w", rdcc_nbytes=0) as file:
+        file.attrs["sidelock"] = metadata
+        datasets = {}
+        for name, array in first.items():
+            row = array.shape[1:] or (1,)
+            datasets[name] = file.create_dataset(
+                name if name == TRACES else f"{METADATA}/{name}",
+                (0, *row),
+                array.dtype,
+                maxshape=(None, *row),
+                chunks=(min(4096, max(1, _HDF5_CHUNK_BYTES // array[:1].nbytes)), *row),
+            )
+        for chunk in chunks:
+            insist_on_room(sum(array.nbytes for array in chunk.values()))
+            for name, dataset in datasets.items():
+                start, rows = len(dataset), len(chunk[name])
+                dataset.resize(start + rows, axis=0)
+                dataset[start:] = chunk[name].reshape(rows, *dataset.shape[1:])
+
+
+HDF5 = TraceFormat((".h5", ".hdf5"), read_hdf5, (b"\x89HDF",), TraceWriter(_write_hdf5, "h5py"))
+ETS = TraceFormat((".ets",), read_hdf5, writer=HDF5.writer, is_whole_set=True)
 
 
 def read_zarr(path: Path, within: str = "") -> Stored:

@@ -12,7 +12,7 @@ import numpy as np
 from sidelock.captures.traces.formats.containers import read_hdf5, stacked
 from sidelock.captures.traces.formats.numpy_files import MAX_WHOLE_BYTES
 from sidelock.captures.traces.rows import LazyRows, mapped
-from sidelock.captures.traces.stored import Stored
+from sidelock.captures.traces.stored import Stored, TraceFormat
 from sidelock.captures.traces.traceset import Array, Rows
 from sidelock.harness.errors import InputError, require
 
@@ -113,3 +113,6 @@ def read_mat(path: Path) -> Stored:
         if not name.startswith("__"):
             _add_variable(stored, name, value)
     return stored
+
+
+MAT = TraceFormat((".mat",), read_mat, (b"MATLAB",))

@@ -1,18 +1,22 @@
 """NumPy's .npy and .npz. An array of objects is a pickle, which could run code: it is refused."""
 
 import math
+import shutil
 import struct
+import tempfile
 import zipfile
+from collections.abc import Iterable
+from contextlib import ExitStack
 from operator import itemgetter
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
-from sidelock.captures.npy import read_header
+from sidelock.captures.npy import NPY, read_header
 from sidelock.captures.traces.rows import LazyRows, check_length, file_rows, mapped
-from sidelock.captures.traces.stored import Stored
-from sidelock.captures.traces.traceset import TRACES, Array, Rows
+from sidelock.captures.traces.stored import Stored, TraceFormat, TraceWriter
+from sidelock.captures.traces.traceset import METADATA, TRACES, Array, Chunk, Rows
 from sidelock.harness.errors import InputError
 
 MAX_WHOLE_BYTES = 256 << 20
@@ -101,3 +105,36 @@ def read_npz(path: Path) -> Stored:
             except InputError as error:
                 raise error.at(place=name) from None
     return stored
+
+
+def _write_npz(path: Path, first: Chunk, chunks: Iterable[Chunk], metadata: str) -> None:
+    """A zip's members follow one another and start with their length, so each is spooled."""
+    with ExitStack() as stack:
+        spools = {n: stack.enter_context(tempfile.TemporaryFile(dir=path.parent)) for n in first}
+        count = 0
+        for chunk in chunks:
+            count += len(chunk[TRACES])
+            for name, spool in spools.items():
+                spool.write(chunk[name].data)
+        archive = stack.enter_context(zipfile.ZipFile(path, "w"))
+        for name, spool in spools.items():
+            shape = (count, *first[name].shape[1:])
+            header = {"descr": first[name].dtype.str, "fortran_order": False, "shape": shape}
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                NPY.write_array_header_1_0(member, header)
+                spool.seek(0)
+                shutil.copyfileobj(spool, member, 1 << 20)
+            spool.close()
+        with archive.open(f"{METADATA}.npy", "w") as member:
+            NPY.write_array(member, np.array(metadata))
+
+
+def _refuse_pickle(path: Path) -> Stored:
+    raise PickleError
+
+
+NPY_FILE = TraceFormat((".npy",), read_npy, (b"\x93NUMPY",))
+NPZ = TraceFormat((".npz",), read_npz, writer=TraceWriter(_write_npz, holds_unicode=True))
+PICKLE = TraceFormat(
+    (".pkl", ".pickle"), _refuse_pickle, tuple(bytes([0x80, protocol]) for protocol in range(2, 6))
+)

@@ -12,7 +12,7 @@ from sidelock.captures.tables import REMARKS, ROW_NUMBERS, Cells, parse_number
 from sidelock.captures.traces.formats.text_table import TextTable, column_role, rises_evenly
 from sidelock.captures.traces.names import as_bytes, as_groups, hex_bytes, hex_size
 from sidelock.captures.traces.rows import spooled
-from sidelock.captures.traces.stored import Stored
+from sidelock.captures.traces.stored import Stored, TraceFormat
 from sidelock.captures.traces.traceset import GROUP, TEXTS, TRACES, Array, Chunk
 from sidelock.harness.errors import InputError, quoted
 
@@ -183,3 +183,6 @@ def read_waveform(path: Path) -> Stored:
         cause = "has two columns, or decimal commas, and the first does not rise as a time does"
         raise InputError(cause, fix=fix)
     return Stored({TRACES: values[None, :, -1]}, warnings=table.warnings)
+
+
+TEXT = TraceFormat((".csv", ".tsv", ".txt"), read_csv)

@@ -13,9 +13,9 @@ from sidelock.captures.tables import (
     HEADER_WITHIN,
     REMARKS,
     Cells,
-    Kind,
+    DelimitedTable,
     Row,
-    Table,
+    TableKind,
     lines_of,
     parse_number,
 )
@@ -86,7 +86,7 @@ def _are_labels(rows: Sequence[Row]) -> bool:
     return is_alone and not are_bytes and rises_evenly(labels)
 
 
-_TRACES = Kind(lambda name: bool(column_role(name)), _fit, are_labels=_are_labels)
+_TRACES = TableKind(lambda name: bool(column_role(name)), _fit, are_labels=_are_labels)
 
 
 class TextTable:
@@ -94,7 +94,7 @@ class TextTable:
 
     def __init__(self, path: Path, may_be_labelled: bool = True) -> None:
         kind = _TRACES if may_be_labelled else replace(_TRACES, are_labels=lambda rows: False)
-        table = self._table = Table(lines_of(path), kind)
+        table = self._table = DelimitedTable(lines_of(path), kind)
         self.header, self._delimiter, head = table.header, table.delimiter, table.head
         if not head and _fit(self.header, self.header) > 0.5:
             raise InputError("has a header and no data")

@@ -14,12 +14,11 @@ import numpy as np
 from sidelock.captures.damage import COPY_AGAIN
 from sidelock.captures.traces.names import DATA, UNNAMED, role_of
 from sidelock.captures.traces.rows import check_length, file_rows, mapped, spread
-from sidelock.captures.traces.stored import Stored, as_json
-from sidelock.captures.traces.traceset import GROUP, METADATA, TRACES, Array, Chunk, Rows
+from sidelock.captures.traces.stored import Stored, TraceFormat, TraceWriter, as_json
+from sidelock.captures.traces.traceset import GROUP, METADATA, TRACES, Array, Chunk, Metadata, Rows
 from sidelock.harness.errors import InputError
-from sidelock.harness.records import Json
 
-MAX_DATA_BYTES = 0xFFFF
+_MAX_DATA_BYTES = 0xFFFF
 """Of all the parameters of one trace."""
 
 _COUNT, _SAMPLES, _CODING, _DATA_BYTES, _TITLE_BYTES = 0x41, 0x42, 0x43, 0x44, 0x45
@@ -81,8 +80,8 @@ def _parameters(stream: BinaryIO) -> Iterator[tuple[str, np.dtype[Any], int]]:
         yield name.decode(errors="replace"), dtype, size
 
 
-def _metadata(tags: dict[int, bytes]) -> Json:
-    metadata: Json = {}
+def _metadata(tags: dict[int, bytes]) -> Metadata:
+    metadata: Metadata = {}
     for tag, (name, kind) in _SETTINGS.items():
         if (value := tags.get(tag)) and (kind == "S" or len(value) == 4):
             metadata[name] = as_json(value if kind == "S" else np.frombuffer(value, kind))
@@ -203,7 +202,7 @@ def _check_rounding(traces: Array, coded: Array) -> None:
         raise InputError(cause, fix="Write .npz or HDF5 instead.")
 
 
-def parameter_type(dtype: np.dtype[Any]) -> tuple[int, np.dtype[Any]] | None:
+def _parameter_type(dtype: np.dtype[Any]) -> tuple[int, np.dtype[Any]] | None:
     """The narrowest type of parameter that holds every such value, if any does."""
     if dtype.kind == "S":
         return _STRING, dtype
@@ -213,7 +212,7 @@ def parameter_type(dtype: np.dtype[Any]) -> tuple[int, np.dtype[Any]] | None:
     return fitting[0] if fitting else None
 
 
-def _setting_tags(metadata: Json) -> dict[int, bytes]:
+def _setting_tags(metadata: Metadata) -> dict[int, bytes]:
     """Inspector scales and labels its plots by these."""
     tags = {}
     for tag, (name, kind) in _SETTINGS.items():
@@ -229,7 +228,7 @@ def write_trs(path: Path, first: Chunk, chunks: Iterable[Chunk], metadata: str) 
     names = sorted(set(first) - {TRACES}, key=lambda name: (order.get(name, 2), name))
     definitions, data_bytes, types = struct.pack("<H", len(names)), 0, {}
     for name in names:
-        if (fitting := parameter_type(first[name].dtype)) is None:
+        if (fitting := _parameter_type(first[name].dtype)) is None:
             raise InputError(f"cannot hold {first[name].dtype}", place=name)
         kind, types[name] = fitting
         size = first[name].size * types[name].itemsize
@@ -259,3 +258,13 @@ def write_trs(path: Path, first: Chunk, chunks: Iterable[Chunk], metadata: str) 
             count += rows
         stream.seek(0)
         stream.write(_tag(_COUNT, struct.pack("<I", count)))
+
+
+def _held_as(dtype: np.dtype[Any]) -> np.dtype[Any] | None:
+    return fitting[1] if (fitting := _parameter_type(dtype)) else None
+
+
+_WRITER = TraceWriter(
+    write_trs, held_as=_held_as, most_data_bytes=_MAX_DATA_BYTES, widest_float="float32"
+)
+TRS = TraceFormat((".trs",), read_trs, writer=_WRITER, is_whole_set=True)

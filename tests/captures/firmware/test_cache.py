@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sidelock.captures.firmware.cache_shape import CacheShape, parse_cache
-from sidelock.captures.firmware.emulation.cache import FLUSH, READ, WRITE, Cache
+from sidelock.captures.firmware.emulation.cache import FLUSH, READ, WRITE, WriteBackCache
 from sidelock.harness.errors import InputError
 
 
@@ -33,7 +33,7 @@ def naive(shape, operations):
 )
 def test_chunks_agree_with_a_naive_cache(text, operations, split):
     shape, missed, written = parse_cache(text), [], []
-    cache, array = Cache(shape), np.array(operations, np.int64)
+    cache, array = WriteBackCache(shape), np.array(operations, np.int64)
     for start, chunk in ((0, array[:split]), (split, array[split:])):
         traffic = cache.feed(chunk[:, 0].copy(), chunk[:, 1].astype(np.uint8))
         missed += traffic.missed.tolist()

@@ -44,7 +44,7 @@ def test_bad_word_lists(tmp_path, text, message):
 
 @pytest.mark.parametrize(
     ("data", "message"),
-    [(b"", "empty"), (b"deadbeef\n" * 8, "--words"), (bytes(MAX_DUMP_BYTES + 1), "limit")],
+    [(b"", "empty"), (b"deadbeef\n" * 8, "`words`"), (bytes(MAX_DUMP_BYTES + 1), "limit")],
     ids=["empty", "text", "large"],
 )
 def test_bad_dumps(tmp_path, data, message):
