@@ -1,64 +1,50 @@
 """What one solver run is about. It is all data, and so is the key of a cached finding."""
 
-# ruff: noqa: RUF012 - pydantic copies mutable defaults
-
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from sidelock.harness.files.manifests import Table
-from sidelock.harness.sources import Sources
-from sidelock.proofs.manifest.tables import Engine, Parameters, Tactic, TagCheck, Transaction
-from sidelock.proofs.results import Layer
+from sidelock.harness.sources import Sources, names_unknown_files
+from sidelock.proofs.manifest.tables import DEFAULT_TACTIC, Transaction
 
 INDUCTION, PROMPT = "SIDELOCK_INDUCTION", "SIDELOCK_PROMPT"
 """Defined for an induction, and for a first, quick search."""
 
 
-class Files(Table):
+@dataclass(frozen=True)
+class Files:
     """Sources by content, so that a job cannot see a file change under it."""
 
-    texts: dict[str, str] = {}
-    units: list[str] = []
+    texts: dict[str, str] = field(default_factory=dict)
+    units: list[str] = field(default_factory=list)
 
     @classmethod
-    def of(cls, sources: Sources) -> "Files":
-        return cls(texts=dict(sources.texts), units=list(sources.units))
+    def of(cls, sources: Sources) -> Self:
+        return cls(dict(sources.texts), list(sources.units))
 
-    def sources(self, origins: dict[str, str]) -> Sources:
+    def sources(self, origins: dict[str, Path]) -> Sources:
         sources = Sources()
         sources.texts, sources.units = dict(self.texts), list(self.units)
-        sources.origins = {name: Path(origin) for name, origin in origins.items()}
+        sources.origins = dict(origins)
         return sources
 
 
-class Binding(Table):
-    """A design to put under one tag-check property. The names are among the model's files."""
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """A kind of proof that needs more than this has a subclass."""
 
-    spec: TagCheck
-    units: list[str]
-    property: str
-    invariants: str | None
-
-
-class SchemeBinding(Table):
-    """A scheme's model, and the layer at which to check it."""
-
-    name: str
-    layer: Layer
-    claim: str
-    settings: dict[str, int | bool]
-    engine: Engine | None
-    variant: str | None = None
-
-
-class Model(Table):
     files: Files
-    top: str
-    parameters: Parameters = {}
-    defines: list[str] = []
-    tactic: Tactic = "bits"
-    transactions: list[Transaction] = []
-    binding: Binding | None = None
-    scheme: SchemeBinding | None = None
+    top: str = ""
+    parameters: dict[str, int] = field(default_factory=dict)
+    defines: list[str] = field(default_factory=list)
+    tactic: str = DEFAULT_TACTIC
+    """The engine that is to answer, by its name in engines/catalogue.py."""
+    transactions: list[Transaction] = field(default_factory=list)
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Whether its content is all that is read. A macro could name any file."""
+        return not names_unknown_files(self.files.texts.values())
 
     def mentions(self, define: str) -> bool:
         return any(define in text for text in self.files.texts.values())

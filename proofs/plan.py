@@ -1,20 +1,46 @@
-"""All the tasks of one design, and what is reported once they are complete."""
+"""All that is to be shown of one design, and what is reported once that is complete."""
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files.outputs import deliver, free_name
-from sidelock.harness.records import Json
-from sidelock.proofs import verdicts
-from sidelock.proofs.checks import Check, Design
-from sidelock.proofs.kinds import scheme as scheme_verdicts
+from sidelock.proofs.engines.trace import TransactionRow
+from sidelock.proofs.forge.results import AttackStep
+from sidelock.proofs.kinds.check import Design, ProofCheck
 from sidelock.proofs.results import MutantResult, PropertyResult
-from sidelock.proofs.scheduler import Flow, Task
-from sidelock.proofs.verdicts import Verdict
+from sidelock.proofs.scheduler import Obligation
+from sidelock.proofs.verdicts import Kill, ProofVerdict, combine, rest_on
+
+
+@dataclass(frozen=True)
+class _MutantDetails:
+    bug: str
+    rows: list[TransactionRow]
+    attack: list[AttackStep]
+
+
+@dataclass(frozen=True)
+class _CheckDetails:
+    rows: list[TransactionRow]
+    assertions: int
+    assumes: dict[str, str]
+    small: dict[str, int] | None
+    small_edits: list[str]
+    mutants: dict[str, _MutantDetails]
+
+
+@dataclass(frozen=True)
+class DesignDetails:
+    """What only the HTML report shows."""
+
+    name: str
+    summary: str
+    trusted: list[str]
+    checks: dict[str, _CheckDetails]
 
 
 def select(designs: Sequence[Design], names: Sequence[str]) -> list[Design]:
@@ -38,105 +64,100 @@ def select(designs: Sequence[Design], names: Sequence[str]) -> list[Design]:
     return chosen
 
 
-class _Tasks:
-    def __init__(self, check: Check, manifest: Path, refuted: Callable[[], bool]) -> None:
-        def task(flow: Flow[Verdict], place: str | None = None) -> Task:
-            return Task(flow, check.origins, manifest, place)
+class _Property:
+    """The obligations of one check: its proof, and the conditions that give that meaning."""
 
+    def __init__(self, check: ProofCheck[Any], manifest: Path, refuted: Callable[[], bool]) -> None:
         self.check = check
-        if check.model.scheme:
-            self.proof = self.meaning = task(scheme_verdicts.decide(check))
-            self.conditions, hunt = [], scheme_verdicts.hunt
-        else:
-            self.proof = task(verdicts.decide(check, refuted))
-            self.meaning = task(verdicts.check_meaning(check))
-            self.conditions, hunt = [self.meaning], partial(verdicts.hunt, check)
-        self.hunts = [task(hunt(bug), f"mutant {bug.name}") for bug in check.mutants]
-        self.conditions += self.hunts
+        self.proof = Obligation(check.decide(refuted), check.origins, manifest)
+        self.meaning = Obligation(check.check_meaning(), check.origins, manifest)
+        self.hunts = [
+            (bug, Obligation(flow, check.origins, manifest, f"mutant {bug.name}"))
+            for bug, flow in check.hunts()
+        ]
+        self.conditions: list[Obligation[Any]] = [self.meaning, *(hunt for _, hunt in self.hunts)]
+
+    def limits(self) -> list[ProofVerdict]:
+        """The best that each condition lets it be."""
+        hunts = (hunt.result for _, hunt in self.hunts)
+        return [self.meaning.result, *(each for each in hunts if not isinstance(each, Kill))]
 
 
-class Plan:
+class DesignProof:
     def __init__(self, design: Design) -> None:
         self._design = design
-        self._tasks = [_Tasks(check, design.path, self._refuted) for check in design.checks]
-        self.proofs = [tasks.proof for tasks in self._tasks]
-        self.conditions = [task for tasks in self._tasks for task in tasks.conditions]
+        self._properties = [_Property(check, design.path, self._refuted) for check in design.checks]
+        self.proofs = [each.proof for each in self._properties]
+        self.conditions = [owed for each in self._properties for owed in each.conditions]
 
     def _refuted(self) -> bool:
-        return any(task.result and task.result.trace for task in self.proofs)
+        return any(proof.is_complete and proof.result.trace for proof in self.proofs)
 
-    def report(self, folder: Path) -> tuple[list[PropertyResult], list[MutantResult], Json]:
-        """Write each trace into `folder`. The last item is what only the HTML report shows."""
+    def report(
+        self, folder: Path
+    ) -> tuple[list[PropertyResult], list[MutantResult], DesignDetails]:
+        """Each trace is written into `folder`."""
         design = self._design
         own = {
-            tasks.check.name: verdicts.combine(
-                tasks.proof.result, *(task.result for task in tasks.conditions)
-            )
-            for tasks in self._tasks
+            each.check.name: combine(each.proof.result, *each.limits()) for each in self._properties
         }
         properties, mutants, shown = [], [], {}
-        for tasks in self._tasks:
-            name = tasks.check.name
-            verdict = verdicts.rest_on(
-                own[name], {each: own[each] for each in design.beneath(name)}
-            )
-            properties.append(self._property(tasks, verdict, folder))
-            mutants += self._mutants(tasks, folder)
-            shown[name] = _details(tasks, verdict)
-        about = {"name": design.name, "summary": design.summary, "trusted": design.trusted}
-        return properties, mutants, about | {"checks": shown}
+        for each in self._properties:
+            name = each.check.name
+            verdict = rest_on(own[name], {other: own[other] for other in design.beneath(name)})
+            properties.append(self._result(each, verdict, folder))
+            mutants += self._mutants(each, folder)
+            shown[name] = _details(each, verdict)
+        return (
+            properties,
+            mutants,
+            DesignDetails(design.name, design.summary, design.trusted, shown),
+        )
 
-    def _property(self, tasks: _Tasks, verdict: Verdict, folder: Path) -> PropertyResult:
-        findings = [each for task in (tasks.proof, *tasks.conditions) for each in task.findings]
-        check, scheme = tasks.check, tasks.check.model.scheme
-        attack = (verdict.search or {}).get("attack", [])
-        is_attacked = bool(attack) and all(t.result.status == "proved" for t in tasks.conditions)
-        parameters = verdict.netlist.parameters if verdict.netlist else check.model.parameters
+    def _result(self, of: _Property, verdict: ProofVerdict, folder: Path) -> PropertyResult:
+        findings = [each for owed in (of.proof, *of.conditions) for each in owed.findings]
+        check, meaning = of.check, of.meaning.result
+        is_attacked = bool(verdict.attack) and all(each.status == "proved" for each in of.limits())
         return PropertyResult(
             design=self._design.name,
             name=check.name,
             status=verdict.status,
-            layer=scheme.layer if scheme else "rtl",
+            layer=check.layer,
             depth=verdict.depth,
             expected=check.expected,
             as_expected=verdict.status == check.expected
             and (verdict.status != "failed" or is_attacked),
-            reason=verdict.reason,
+            reason=verdict.reason or meaning.reason,
             claim=check.claim,
-            parameters=parameters if verdict.netlist or scheme else {},
-            assumptions=[
-                *check.assumptions,
-                *tasks.meaning.result.assumptions,
-                *(verdict.search or {}).get("adversary", []),
-            ],
+            parameters=verdict.netlist.parameters if verdict.netlist else check.parameters,
+            assumptions=[*check.assumptions, *meaning.assumptions, *verdict.assumptions],
             needs=check.needs,
-            covers=tasks.meaning.result.covers,
-            attack=attack,
+            covers=verdict.covers | meaning.covers,
+            attack=list(verdict.attack),
             vcd=self._save(verdict, folder, check.name),
             seconds=round(sum(finding.seconds for finding in findings), 1),
             cached=all(finding.cached for finding in findings),
         )
 
-    def _mutants(self, tasks: _Tasks, folder: Path) -> list[MutantResult]:
-        results = []
-        for bug, task in zip(tasks.check.mutants, tasks.hunts, strict=True):
-            killed, reason = task.result.status == "proved", task.result.reason
-            unmutated = tasks.proof.result.status
+    def _mutants(self, of: _Property, folder: Path) -> list[MutantResult]:
+        results, unmutated = [], of.proof.result.status
+        for bug, hunt in of.hunts:
+            killed, reason = isinstance(hunt.result, Kill), _ending(hunt.result).reason
             if killed and unmutated in ("failed", "undecided"):
                 killed, reason = False, f"not counted: without the bug the property is {unmutated}"
             results.append(
                 MutantResult(
                     design=self._design.name,
                     name=bug.name,
-                    property=tasks.check.name,
+                    property=of.check.name,
                     killed=killed,
                     reason=reason,
-                    vcd=self._save(task.result, folder, f"mutant-{bug.name}"),
+                    vcd=self._save(_ending(hunt.result), folder, f"mutant-{bug.name}"),
                 )
             )
         return results
 
-    def _save(self, verdict: Verdict, folder: Path, name: str) -> str | None:
+    def _save(self, verdict: ProofVerdict, folder: Path, name: str) -> str | None:
         if verdict.trace is None:
             return None
         path = free_name(folder / re.sub(r"[^\w.-]", "_", f"{self._design.name}.{name}.vcd"))
@@ -144,25 +165,25 @@ class Plan:
         return str(path)
 
 
-def _details(tasks: _Tasks, verdict: Verdict) -> Json:
-    def rows(each: Verdict) -> list[Json]:
-        return [row.model_dump() for row in each.trace.rows] if each.trace else []
+def _ending(hunt: Kill | ProofVerdict) -> ProofVerdict:
+    return hunt.refutation if isinstance(hunt, Kill) else hunt
 
-    check = tasks.check
+
+def _details(of: _Property, verdict: ProofVerdict) -> _CheckDetails:
+    def rows(each: ProofVerdict) -> list[TransactionRow]:
+        return each.trace.rows if each.trace else []
+
     statements = verdict.netlist.statements if verdict.netlist else []
-    small = [finding.netlist for finding in tasks.meaning.findings if finding.netlist]
-    return {
-        "rows": rows(verdict),
-        "assertions": sum(each.kind == "assert" for each in statements),
-        "assumes": {each.title: each.place for each in statements if each.kind == "assume"},
-        "small": small[0].parameters if small and check.small != check.model else None,
-        "small_edits": check.small_edits,
-        "mutants": {
-            bug.name: {
-                "bug": bug.bug,
-                "rows": rows(task.result),
-                "attack": (task.result.search or {}).get("attack", []),
-            }
-            for bug, task in zip(check.mutants, tasks.hunts, strict=True)
+    small = [finding.netlist for finding in of.meaning.findings if finding.netlist]
+    reduction = of.check.reduction
+    endings = [(bug, _ending(hunt.result)) for bug, hunt in of.hunts]
+    return _CheckDetails(
+        rows=rows(verdict),
+        assertions=sum(each.kind == "assert" for each in statements),
+        assumes={each.title: each.place for each in statements if each.kind == "assume"},
+        small=small[0].parameters if small and reduction is not None else None,
+        small_edits=reduction or [],
+        mutants={
+            bug.name: _MutantDetails(bug.bug, rows(end), list(end.attack)) for bug, end in endings
         },
-    }
+    )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from sidelock.harness.records import Json
+from sidelock.proofs.forge.results import AttackStep
 
 Status = Literal["proved", "bounded", "undecided", "failed"]
 Layer = Literal["rtl", "forge", "model"]
@@ -28,7 +28,7 @@ class PropertyResult:
     needs: list[str]
     covers: dict[str, int | None]
     """The cycle in which each was reached, or None."""
-    attack: list[Json]
+    attack: list[AttackStep]
     """Its steps, as `forge` gives them."""
     vcd: str | None
     seconds: float

@@ -1,99 +1,95 @@
 """Runs the steps of many proofs side by side on the harness, each distinct step once."""
 
 import shutil
-from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 from sidelock.harness.jobs import Job, Outcome
 from sidelock.harness.run import Run
-from sidelock.proofs.cache import Cache
-from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs.cache import FindingCache
+from sidelock.proofs.steps import Finding, Flow, ProofStep, Workspace
 
 T = TypeVar("T")
-Flow = Generator[Step | None, Finding, T]
-"""Yields each step that it needs, is sent the finding, and returns its conclusion.
-
-Yielding None lets every other flow go as far as it can first.
-"""
 
 _LIMITS = {"timeout": " (--budget)", "stopped": " (--timeout)", "out_of_memory": " (--memory)"}
 
 
 @dataclass
-class Task:
-    flow: Flow[Any]
-    origins: dict[str, str]
+class Obligation(Generic[T]):
+    """Something that is to be shown of a property. The scheduler fills in its `result`."""
+
+    flow: Flow[T]
+    origins: dict[str, Path]
     manifest: Path
-    place: str | None
-    result: Any = None
+    place: str | None = None
     findings: list[Finding] = field(default_factory=list)
+    is_complete: bool = False
+    result: T = field(init=False)
 
 
 class Scheduler:
-    def __init__(self, run: Run, budget: float, cache: Cache) -> None:
+    def __init__(self, run: Run, budget: float, cache: FindingCache) -> None:
         self._run, self._budget, self._cache = run, budget, cache
         self._work = run.scratch / "work"
         self._findings: dict[str, Finding] = {}
-        self._waiting: dict[str, list[Task]] = {}
+        self._waiting: dict[str, list[Obligation[Any]]] = {}
         self._keys: dict[str, str] = {}
-        self._parked: list[Task] = []
+        self._parked: list[Obligation[Any]] = []
 
-    def complete(self, tasks: Sequence[Task]) -> None:
-        """Run each flow to its end, and leave its conclusion in `result`."""
-        self._parked = list(tasks)
+    def complete(self, obligations: Sequence[Obligation[Any]]) -> None:
+        """Run each flow to its end."""
+        self._parked = list(obligations)
         try:
             while self._parked:
                 resumed, self._parked = self._parked, []
-                for task in resumed:
-                    self._advance(task, None)
-                for job, outcome in self._run.outcomes():
-                    key = self._keys[job.id]
-                    finding = self._findings[key] = _finding(outcome)
-                    if job.reusable:
-                        self._cache.store(key, finding)
-                    for task in self._waiting.pop(key):
-                        self._advance(task, finding)
+                for each in resumed:
+                    self._advance(each, None)
+                self._collect()
         finally:
             shutil.rmtree(self._work, ignore_errors=True)
 
-    def _advance(self, task: Task, finding: Finding | None) -> None:
+    def _collect(self) -> None:
+        job: Job[Finding]
+        outcome: Outcome[Finding]
+        for job, outcome in self._run.outcomes():
+            key = self._keys[job.id]
+            finding = self._findings[key] = _finding(outcome)
+            if job.reusable:
+                self._cache.store(key, finding)
+            for each in self._waiting.pop(key):
+                self._advance(each, finding)
+
+    def _advance(self, owed: Obligation[Any], finding: Finding | None) -> None:
         while True:
-            task.findings += [finding] if finding else []
+            if finding:
+                owed.findings.append(finding)
             try:
-                step = next(task.flow) if finding is None else task.flow.send(finding)
+                step = next(owed.flow) if finding is None else owed.flow.send(finding)
             except StopIteration as end:
-                task.result = end.value
+                owed.result, owed.is_complete = end.value, True
                 return
             if step is None:
-                self._parked.append(task)
+                self._parked.append(owed)
                 return
             key = self._cache.key(step)
             finding = self._findings.get(key) or self._cache.recall(key)
             if finding is None:
                 break
         if key not in self._waiting:
-            self._submit(step, key, task)
-        self._waiting.setdefault(key, []).append(task)
+            self._submit(step, key, owed)
+        self._waiting.setdefault(key, []).append(owed)
 
-    def _submit(self, step: Step, key: str, task: Task) -> None:
-        arguments = {
-            "step": step.model_dump(),
-            "origins": task.origins,
-            "folder": str(self._work / key),
-            "manifest": str(task.manifest),
-            "place": task.place,
-        }
-        name = "sidelock.proofs.tasks:perform"
-        job = Job(name, arguments, self._budget, reusable=step.self_contained)
+    def _submit(self, step: ProofStep, key: str, owed: Obligation[Any]) -> None:
+        work = Workspace(self._work / key, owed.origins, owed.manifest, owed.place)
+        job = step.job(work).within(seconds=self._budget)
         self._keys[job.id] = key
         self._run.submit(job)
 
 
-def _finding(outcome: Outcome) -> Finding:
+def _finding(outcome: Outcome[Finding]) -> Finding:
     seconds = round(outcome.seconds, 1)
-    if outcome.status == "done":
-        return Finding.model_validate(outcome.value | {"seconds": seconds})
-    reason = outcome.ending + _LIMITS.get(outcome.status, "")
-    return Finding(status="undecided", reason=reason, seconds=seconds)
+    if outcome.status == "done" and outcome.value:
+        return replace(outcome.value, seconds=seconds)
+    return Finding("undecided", outcome.ending + _LIMITS.get(outcome.status, ""), seconds=seconds)

@@ -1,41 +1,101 @@
-"""One question about one model, and its answer. A proof is a few such steps."""
+"""One question about one model, and its answer. A proof is a few such steps, each a job."""
 
-# ruff: noqa: RUF012 - pydantic copies mutable defaults
+import shutil
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from functools import wraps
+from pathlib import Path
+from typing import Concatenate, Literal, ParamSpec, TypeVar, cast
 
-from typing import Literal
-
-from sidelock.harness.files.manifests import Table
-from sidelock.harness.records import Json
-from sidelock.harness.sources import names_unknown_files
-from sidelock.proofs.elaboration.netlist import Netlist
-from sidelock.proofs.engines.trace import Trace
+from sidelock.harness.errors import InputError
+from sidelock.harness.jobs import Job, call
+from sidelock.proofs.elaboration.flattening import FlawError
+from sidelock.proofs.elaboration.netlist import Compiled
+from sidelock.proofs.engines.trace import Counterexample
+from sidelock.proofs.forge.results import SearchResult
 from sidelock.proofs.model import Model
 
-
-class Step(Table):
-    kind: Literal["induct", "search", "cover", "vacuity", "unit", "sby", "scheme"]
-    model: Model
-    depth: int
-    prompt: bool = False
-
-    @property
-    def self_contained(self) -> bool:
-        """Whether its content is all that it reads. A script or a macro could name any file."""
-        return self.kind != "sby" and not names_unknown_files(self.model.files.texts.values())
+M = TypeVar("M", bound=Model)
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
-class Finding(Table):
+@dataclass(frozen=True)
+class Finding:
     status: Literal["holds", "open", "violated", "flawed", "undecided"]
     """`open`: induction did not close. `flawed`: passing would mean nothing."""
     reason: str = ""
-    netlist: Netlist | None = None
-    failed: list[str] = []
-    reached: dict[str, int] = {}
-    trace: Trace | None = None
+    netlist: Compiled | None = None
+    failed: list[str] = field(default_factory=list)
+    reached: dict[str, int] = field(default_factory=dict)
+    trace: Counterexample | None = None
     depth: int | None = None
-    assumptions: list[str] = []
+    assumptions: list[str] = field(default_factory=list)
     """Those that only the netlist shows."""
-    search: Json | None = None
+    search: SearchResult | None = None
     """What `forge` found."""
     seconds: float = 0.0
     cached: bool = False
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """Where a step runs, and what its errors name. No finding depends on it."""
+
+    folder: Path
+    origins: dict[str, Path]
+    """The user's path of each of the model's files."""
+    manifest: Path
+    place: str | None = None
+
+
+@dataclass(frozen=True)
+class ProofStep:
+    """Make one with `ask`."""
+
+    task: Callable[..., Finding]
+    model: Model
+    arguments: tuple[object, ...]
+
+    def job(self, work: Workspace) -> Job[Finding]:
+        job = call(self.task, work, self.model, *self.arguments)
+        return job if self.model.is_self_contained else job.repeated()
+
+
+Flow = Generator[ProofStep | None, Finding, T]
+"""Yields each step that it needs, is sent the finding, and returns its conclusion.
+
+Yielding None lets every other flow go as far as it can first.
+"""
+
+
+def ask(
+    task: Callable[Concatenate[Workspace, M, P], Finding],
+    model: M,
+    /,
+    *arguments: P.args,
+    **keywords: P.kwargs,
+) -> ProofStep:
+    assert not keywords
+    return ProofStep(task, model, arguments)
+
+
+def step_task(
+    answer: Callable[Concatenate[Workspace, P], Finding],
+) -> Callable[Concatenate[Workspace, P], Finding]:
+    """Gives a task an empty folder, and makes a finding of any flaw that it raises."""
+
+    @wraps(answer)
+    def task(work: Workspace, *arguments: P.args, **keywords: P.kwargs) -> Finding:
+        shutil.rmtree(work.folder, ignore_errors=True)
+        work.folder.mkdir(parents=True)
+        try:
+            return answer(work, *arguments, **keywords)
+        except FlawError as flaw:
+            return Finding("flawed", str(flaw))
+        except InputError as error:
+            raise error.at(work.manifest, work.place) from None
+        finally:
+            shutil.rmtree(work.folder, ignore_errors=True)
+
+    return cast("Callable[Concatenate[Workspace, P], Finding]", task)

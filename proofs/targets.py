@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.proofs.checks import Design
-from sidelock.proofs.kinds.sby_file import load_sby
+from sidelock.proofs.kinds.check import Design
+from sidelock.proofs.kinds.sby import load_sby
 from sidelock.proofs.manifest.loader import load_manifest
 from sidelock.proofs.manifest.tables import MANIFEST
 from sidelock.rtl_props import RTL_FOLDER

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import starmap
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from xml.etree import ElementTree
 
 from sidelock.harness.files import write_atomic
-from sidelock.harness.records import Json
 from sidelock.reports.checks import CheckRow, finding_of
 from sidelock.reports.redaction import without_keys
 
@@ -26,21 +26,40 @@ class _Case(NamedTuple):
     warnings: Sequence[str] = ()
 
 
-def write_junit(properties: Sequence[Json], path: Path, *, unfinished: bool = False) -> None:
-    """A case passes exactly when its property alone would let the command exit with 0."""
-    _write("prove", None if unfinished else list(map(_of_property, properties)), path)
+class _Property(Protocol):
+    """As `prove` reports one."""
+
+    @property
+    def design(self) -> str: ...
+    @property
+    def name(self) -> str: ...
+    @property
+    def claim(self) -> str: ...
+    @property
+    def layer(self) -> str: ...
+    @property
+    def status(self) -> str: ...
+    @property
+    def expected(self) -> str: ...
+    @property
+    def reason(self) -> str: ...
+    @property
+    def seconds(self) -> float: ...
 
 
-def _of_property(each: Json) -> _Case:
-    message = ": ".join(filter(None, (each["status"], each["reason"])))
-    if each["expected"] != "proved":
-        message += f" (the manifest expects {each['expected']})"
-    fault = "failure" if each["status"] in ("failed", "proved") else "error"
-    output = f"{each['claim']}\nlayer: {each['layer']}\n{message}"
-    mark = None if each["passes"] else fault
-    return _Case(
-        each["design"], each["name"], each["seconds"], mark, each["status"], message, output
-    )
+def write_junit(properties: Sequence[tuple[_Property, bool]] | None, path: Path) -> None:
+    """Each property comes with whether it passes. None stands for a run that has not finished."""
+    _write("prove", None if properties is None else list(starmap(_of_property, properties)), path)
+
+
+def _of_property(each: _Property, passes: bool) -> _Case:
+    message = ": ".join(filter(None, (each.status, each.reason)))
+    if each.expected != "proved":
+        message += f" (the manifest expects {each.expected})"
+    fault = "failure" if each.status in ("failed", "proved") else "error"
+    output = f"{each.claim}\nlayer: {each.layer}\n{message}"
+    mark = None if passes else fault
+    return _Case(each.design, each.name, each.seconds, mark, each.status, message, output)
 
 
 def write_checks(checks: Sequence[CheckRow] | None, path: Path) -> None:

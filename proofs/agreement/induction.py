@@ -21,7 +21,7 @@ from sidelock.proofs.agreement.machine import Machine, State, Term, variables_in
 from sidelock.proofs.agreement.paths import Explorer, Path, fresh
 from sidelock.proofs.agreement.ports import CHANNELS
 from sidelock.proofs.agreement.solving import evaluate, example
-from sidelock.proofs.manifest.tables import Engine
+from sidelock.proofs.manifest.tables import SchemeRtl
 from sidelock.proofs.schemes.chip import AlarmError
 
 ASSERTIONS = (
@@ -51,7 +51,7 @@ class DisagreementError(Exception):
 
 
 class Induction:
-    def __init__(self, machine: Machine, engine: Engine, build: Callable[..., Any]) -> None:
+    def __init__(self, machine: Machine, engine: SchemeRtl, build: Callable[..., Any]) -> None:
         self._machine, self._engine, self._build = machine, engine, build
         self._held = variables_in(*map(machine.wire, engine.held))
         # A bug can leave a wire unused, and so removed. Its cover is then not reached.

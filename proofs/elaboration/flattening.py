@@ -1,10 +1,10 @@
 """Flattening a design without losing what Yosys drops on the way: drivers and initial values."""
 
-import json
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
+from sidelock.cnf_gen.netlist.yosys_json import read_modules
 from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import yosys_error
@@ -88,10 +88,10 @@ def flatten(
 
 def _initial_values(path: Path) -> dict[str, str]:
     return {
-        name: net["attributes"]["init"]
-        for module in json.loads(_log(path))["modules"].values()
-        for name, net in module["netnames"].items()
-        if not net["hide_name"]
+        name: net.attributes["init"]
+        for module in read_modules(path).values()
+        for name, net in module.nets.items()
+        if not net.hide_name
     }
 
 

@@ -12,11 +12,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sidelock.harness.records import Json
+from sidelock.cnf_gen.netlist.yosys_json import Bit, Cell, Module, top_module
 from sidelock.harness.sources import Sources
 from sidelock.proofs.elaboration.flattening import OUTLINE, FlawError, flatten
-from sidelock.proofs.elaboration.graph import Bit, Graph, ports_of, top_module
-from sidelock.proofs.elaboration.netlist import Netlist, Statement, compile_netlist, statements_of
+from sidelock.proofs.elaboration.netlist import Compiled, Statement, compile_netlist, statements_of
 from sidelock.proofs.model import INDUCTION
 
 _NUMBERING = ("MEMID", "PRIORITY")
@@ -32,16 +31,16 @@ def compile_with_helpers(
     define: str,
     folder: Path,
     chosen: Iterable[str] = (),
-) -> Netlist:
+) -> Compiled:
     """As compile_netlist for the commands `helped`, which must differ from `plain` by helpers.
 
     Under INDUCTION these may assert, and under PROMPT assume. They may also drive the wires that
     are `chosen`, where the plain model leaves them undriven.
     """
     flatten(sources, plain, folder, [], outline=True)
-    before = Graph(top_module(folder / OUTLINE))
+    before = top_module(folder / OUTLINE)
     netlist = compile_netlist(sources, helped, folder, outline=True)
-    after = Graph(top_module(folder / OUTLINE))
+    after = top_module(folder / OUTLINE)
 
     is_induction = define == INDUCTION
     pairing = _Pairing(before, after, "the helper code" if is_induction else _PROMPT_CODE)
@@ -53,7 +52,7 @@ def compile_with_helpers(
 
 
 def _counterparts(
-    before: Graph, after: Graph, is_induction: bool
+    before: Module, after: Module, is_induction: bool
 ) -> list[tuple[Statement, Statement]]:
     plain, helped = _by_origin(before), _by_origin(after)
     if not any(kind == "assert" for kind, _, _ in plain):
@@ -73,11 +72,11 @@ def _counterparts(
     return pairs
 
 
-def _by_origin(graph: Graph) -> dict[tuple[str, str, str], list[Statement]]:
+def _by_origin(graph: Module) -> dict[tuple[str, str, str], list[Statement]]:
     """Those of one kind, source and instance, in order. A loop makes several."""
     groups = defaultdict[tuple[str, str, str], list[Statement]](list)
     for each in sorted(
-        statements_of(graph.module), key=lambda each: list(map(int, re.findall(r"\d+", each.name)))
+        statements_of(graph), key=lambda each: list(map(int, re.findall(r"\d+", each.name)))
     ):
         # A helper's generate block shifts the numbers of those that have no name.
         groups[each.kind, each.source, re.sub(r"genblk\d+", "", each.instance)].append(each)
@@ -85,27 +84,27 @@ def _by_origin(graph: Graph) -> dict[tuple[str, str, str], list[Statement]]:
 
 
 class _Side:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Module) -> None:
         self.graph, self.initial = graph, graph.initial_values()
         self.contents: dict[str, list[str]] = defaultdict(list)
         """The cells that initialise or write each memory, in order of priority."""
         for name in sorted(graph.cells, key=self._rank):
             cell = graph.cells[name]
-            if cell["type"].startswith(("$meminit", "$memwr")):
-                self.contents[cell["parameters"]["MEMID"]].append(name)
+            if cell.type.startswith(("$meminit", "$memwr")):
+                self.contents[cell.parameters["MEMID"]].append(name)
 
     def _rank(self, name: str) -> tuple[str, int]:
         cell = self.graph.cells[name]
-        order = cell["parameters"].get("PORTID") or cell["parameters"].get("PRIORITY") or "0"
-        return cell["type"], int(order, 2)
+        order = cell.parameters.get("PORTID") or cell.parameters.get("PRIORITY") or "0"
+        return cell.type, int(order, 2)
 
     def shape(self, memory: str) -> list[int]:
-        found = self.graph.module["memories"][memory.removeprefix("\\")]
-        return [found["width"], found["start_offset"], found["size"], len(self.contents[memory])]
+        found = self.graph.memories[memory.removeprefix("\\")]
+        return [found.width, found.start_offset, found.size, len(self.contents[memory])]
 
 
 class _Pairing:
-    def __init__(self, before: Graph, after: Graph, culprit: str) -> None:
+    def __init__(self, before: Module, after: Module, culprit: str) -> None:
         self._one, self._other, self._culprit = _Side(before), _Side(after), culprit
         named = [name for name in reversed(before.wires) if "_witness_" not in name]
         self._names = {bit: name for name in named for bit in before.wires[name]}
@@ -128,12 +127,12 @@ class _Pairing:
         """Of what only helpers read, nothing may constrain the solver or change its question."""
         graph = self._other.graph
         for name, cell in graph.cells.items():
-            is_foreign = cell["type"] in _QUANTIFIERS or not re.fullmatch(r"\$\w+", cell["type"])
+            is_foreign = cell.type in _QUANTIFIERS or not re.fullmatch(r"\$\w+", cell.type)
             if is_foreign and ("cell", name) not in self._backward:
-                raise FlawError(f"{self._culprit} may not use {cell['type']}")
-        for name, net in graph.module["netnames"].items():
+                raise FlawError(f"{self._culprit} may not use {cell.type}")
+        for name, net in graph.nets.items():
             # SymbiYosys assumes a value for such a wire.
-            if "replaced_by_gclk" in net["attributes"]:
+            if "replaced_by_gclk" in net.attributes:
                 raise self._change(f"an attribute of {name}")
 
     def _change(self, what: str) -> FlawError:
@@ -154,11 +153,11 @@ class _Pairing:
         cell, counterpart = self._one.graph.cells[one], self._other.graph.cells[other]
         if _signature(cell) != _signature(counterpart):
             raise self._change(near)
-        for port, bits in ports_of(cell, "input").items():
-            for pair in zip(bits, counterpart["connections"][port], strict=True):
+        for port, bits in cell.ports("input").items():
+            for pair in zip(bits, counterpart.connections[port], strict=True):
                 self._compare_bits(*pair, near)
-        if "MEMID" in cell["parameters"]:
-            self._compare_memories(cell["parameters"]["MEMID"], counterpart["parameters"]["MEMID"])
+        if "MEMID" in cell.parameters:
+            self._compare_memories(cell.parameters["MEMID"], counterpart.parameters["MEMID"])
 
     def _compare_memories(self, one: str, other: str) -> None:
         near = "the contents of " + one.removeprefix("\\")
@@ -187,6 +186,6 @@ class _Pairing:
             raise self._change(f"the input {near}")
 
 
-def _signature(cell: Json) -> tuple[str, Json, dict[str, int]]:
-    parameters = {key: value for key, value in cell["parameters"].items() if key not in _NUMBERING}
-    return cell["type"], parameters, {port: len(bits) for port, bits in cell["connections"].items()}
+def _signature(cell: Cell) -> tuple[str, dict[str, str], dict[str, int]]:
+    parameters = {key: value for key, value in cell.parameters.items() if key not in _NUMBERING}
+    return cell.type, parameters, {port: len(bits) for port, bits in cell.connections.items()}

@@ -2,26 +2,29 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
+from sidelock.cnf_gen.netlist.yosys_json import Module, top_module
 from sidelock.harness.errors import InputError
-from sidelock.harness.files.manifests import Table
-from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.clocks import check_one_clock, is_sequential
 from sidelock.proofs.elaboration.flattening import FlawError, flatten
-from sidelock.proofs.elaboration.graph import Graph, top_module
 from sidelock.proofs.model import Model
 
 NETLIST = "model.il"
 # Larger memories stay arrays, which Z3 handles without spelling out each word.
 MAP_SMALL_MEMORIES = ["memory_collect", "memory_map -keepdc t:$mem_v2 r:SIZE<=256 %i"]
 
+StatementKind = Literal["assert", "assume", "cover"]
+_KINDS: dict[str, StatementKind] = {kind: kind for kind in get_args(StatementKind)}
 
-class Statement(Table):
-    kind: Literal["assert", "assume", "cover"]
+
+@dataclass(frozen=True)
+class Statement:
+    kind: StatementKind
     name: str
     source: str
     """File, line and columns."""
@@ -41,7 +44,8 @@ class Statement(Table):
         return f"{self.place} in {self.instance}" if self.instance else self.place
 
 
-class Netlist(Table):
+@dataclass(frozen=True)
+class Compiled:
     """What the solver will be given."""
 
     statements: list[Statement]
@@ -49,11 +53,16 @@ class Netlist(Table):
     ports: list[str]
     sequential: bool
     arrays: bool
-    guesses: list[str] = []  # noqa: RUF012 - pydantic copies mutable defaults
+    multiclock: bool = False
+    guesses: list[str] = field(default_factory=list)
     """Helper assertions that sidelock added, and that an induction drops if they do not hold."""
 
     def of_kind(self, kind: str) -> list[Statement]:
         return [statement for statement in self.statements if statement.kind == kind]
+
+    def require_assertions(self) -> None:
+        if not self.of_kind("assert"):
+            raise FlawError("there is no assertion to prove")
 
 
 def read_commands(model: Model, sources: Sources, *defines: str) -> list[str]:
@@ -62,7 +71,7 @@ def read_commands(model: Model, sources: Sources, *defines: str) -> list[str]:
     return [*reading, elaborate(model.top, model.parameters)]
 
 
-def build(model: Model, folder: Path, origins: dict[str, str]) -> Netlist:
+def build(model: Model, folder: Path, origins: dict[str, Path]) -> Compiled:
     """Write such a model's NETLIST into `folder`, without helper code."""
     sources = model.files.sources(origins)
     return compile_netlist(sources, read_commands(model, sources), folder)
@@ -75,7 +84,7 @@ def compile_netlist(
     *,
     multiclock: bool = False,
     outline: bool = False,
-) -> Netlist:
+) -> Compiled:
     """Flatten and check the design that the commands in `reading` leave, and write NETLIST."""
     script = [
         # Listed before optimising, which drops a cover that can plainly never be reached.
@@ -87,19 +96,20 @@ def compile_netlist(
     ]
     flatten(sources, reading, folder, script, outline=outline)
     written, optimised = top_module(folder / "written.json"), top_module(folder / "optimised.json")
-    _check_initial_values(Graph(written))
+    _check_initial_values(written)
     if not multiclock:
         check_one_clock(optimised, sources)
-    return Netlist(
+    return Compiled(
         statements=list(statements_of(written)),
-        parameters=integer_parameters(written),
-        ports=list(written["ports"]),
+        parameters=written.integer_parameters(),
+        ports=list(written.ports),
         sequential=is_sequential(optimised),
-        arrays=any(cell["type"] == "$mem_v2" for cell in optimised["cells"].values()),
+        arrays=any(cell.type == "$mem_v2" for cell in optimised.cells.values()),
+        multiclock=multiclock,
     )
 
 
-def _check_initial_values(graph: Graph) -> None:
+def _check_initial_values(graph: Module) -> None:
     """On anything but a register, the solver would take one as an assumption that nothing lists."""
     for bit, values in graph.initial_values().items():
         for value, wire in values.items():
@@ -109,20 +119,15 @@ def _check_initial_values(graph: Graph) -> None:
                 raise FlawError(f"{wire} has an initial value, but is not a register")
 
 
-def integer_parameters(module: Json) -> dict[str, int]:
-    values = module.get("parameter_default_values", {})
-    return {name: int(bits, 2) for name, bits in values.items() if bits and not bits.strip("01")}
-
-
-def statements_of(module: Json) -> Iterator[Statement]:
-    scopes = [name for name, cell in module["cells"].items() if cell["type"] == "$scopeinfo"]
-    for name, cell in module["cells"].items():
-        kind = cell["parameters"]["FLAVOR"] if cell["type"] == "$check" else cell["type"][1:]
-        source = cell["attributes"].get("src", "")
+def statements_of(module: Module) -> Iterator[Statement]:
+    scopes = [name for name, cell in module.cells.items() if cell.type == "$scopeinfo"]
+    for name, cell in module.cells.items():
+        kind = cell.parameters["FLAVOR"] if cell.type == "$check" else cell.type[1:]
+        source = cell.attributes.get("src", "")
         if kind in ("live", "fair"):
             raise InputError(f"liveness is not supported ({source})", fix="Assert a bound instead.")
-        if kind in ("assert", "assume", "cover"):
-            yield Statement(kind=kind, name=name, source=source, instance=_instance(name, scopes))
+        if kind in _KINDS:
+            yield Statement(_KINDS[kind], name, source, _instance(name, scopes))
 
 
 def _instance(statement: str, scopes: Sequence[str]) -> str:

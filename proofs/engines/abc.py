@@ -1,35 +1,90 @@
-"""Whether a wire can ever be high, decided by the ABC inside Yosys. It needs no invariants."""
+"""Whether something can ever happen, decided by the ABC inside Yosys. It needs no invariants.
 
+The netlist becomes an and-inverter graph whose outputs are the events. ABC either finds a run in
+which one is high, or an inductive invariant that excludes it, mostly by property-directed
+reachability (Een, Mishchenko and Brayton, 2011).
+"""
+
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import identifier, run_yosys
-from sidelock.proofs.elaboration.netlist import NETLIST
+from sidelock.proofs.elaboration.netlist import NETLIST, Compiled
+
+_HAPPENS, _NEVER = "snl_SAT", "snl_UNSAT"
+_COVER_FRAMES, _COVER_SECONDS = 300, 60
+"""Effort on covers that nobody asked for. The seconds are shared among all of them."""
+_TO_GATES = [
+    "dffunmap; formalff -setundef -clk2ff -ff2anyinit; setundef -undriven -anyseq; opt -fast",
+    "techmap; opt -fast; dffunmap; aigmap; opt_clean",
+]
+_COVER_AS_ASSERTION = """module \\$cover (input A, EN);
+  \\$assert _TECHMAP_REPLACE_ (.A(!A), .EN(EN));
+endmodule
+"""
 
 
 def stays_low(folder: Path, wire: str, width: int) -> list[bool]:
     """For each bit of a wire of the NETLIST in `folder`. Its formal statements are left out."""
-    questions = [
-        "read_aiger model.aig; "
-        + "".join(f"zeropo -N {other}; " for other in range(width) if other != bit)
-        + f"dprove; write_status {bit}.status"
-        for bit in range(width)
-    ]
-    # Yosys starts ABC only to map some logic, which it wants back afterwards.
-    write_atomic(folder / "ask.abc", "\n".join(["strash; &get -n", *questions, "&put; map\n"]))
-    write_atomic(folder / "gate.v", "module gate(input a, b, output y); and (y, a, b); endmodule\n")
     script = [
         f"read_rtlil {NETLIST}",
         f"chformal -remove; delete t:$print; setattr -unset keep; expose w:{identifier(wire)}",
-        "opt_clean; memory_nordff; memory_map; async2sync; dffunmap",
-        "formalff -setundef -clk2ff -ff2anyinit; setundef -undriven -anyseq; opt -fast",
-        "techmap; opt -fast; dffunmap; aigmap; opt_clean",
+        "opt_clean; memory_nordff; memory_map; async2sync",
+        *_TO_GATES,
         "write_aiger -zinit model.aig",
-        "design -reset; read_verilog gate.v; techmap; abc -script ask.abc",
     ]
-    run_yosys(folder, script, {})
-    answers = [(folder / f"{bit}.status").read_text().split()[0] for bit in range(width)]
-    if not set(answers) <= {"snl_SAT", "snl_UNSAT"}:
+    questions = [
+        "read_aiger model.aig; "
+        + "".join(f"zeropo -N {other}; " for other in range(width) if other != bit)
+        + "dprove"
+        for bit in range(width)
+    ]
+    answers = [words[0] for words in _ask(folder, script, questions)]
+    if not set(answers) <= {_HAPPENS, _NEVER}:
         raise NoAnswerError("ABC gave no verdict")
-    return [answer == "snl_UNSAT" for answer in answers]
+    return [answer == _NEVER for answer in answers]
+
+
+def reach_covers(
+    folder: Path, netlist: Compiled, names: Sequence[str]
+) -> tuple[dict[str, int], list[str]]:
+    """A cycle for each of these covers that is reached, and those that never can be.
+
+    The netlist's assumptions hold. A cover that is in neither was too hard.
+    """
+    write_atomic(folder / "covers.v", _COVER_AS_ASSERTION)
+    clocks = "clk2fflogic" if netlist.multiclock else "async2sync"
+    script = [
+        f"read_rtlil {NETLIST}",
+        "chformal -assert -remove; delete t:$print; delete -output; setattr -unset keep w:*",
+        f"opt_clean; memory_nordff; memory_map -formal; {clocks}; chformal -lower",
+        "design -save whole",
+    ]
+    for number, name in enumerate(names):
+        pattern = re.sub(r"[\[\]*?]", r"\\\g<0>", name)
+        script += [
+            f"design -load whole; chformal -cover -remove t:$cover c:{pattern} %d",
+            "techmap -map covers.v; opt_clean",
+            *_TO_GATES,
+            f"write_aiger -zinit -I -B {number}.aig",
+        ]
+    limits = f"-F {_COVER_FRAMES} -T {max(1, _COVER_SECONDS // len(names))}"
+    # Without a register, pdr would not answer.
+    questions = [f"read_aiger {n}.aig; addflop; fold; pdr {limits}" for n in range(len(names))]
+    answers = dict(zip(names, _ask(folder, script, questions), strict=True))
+    reached = {name: int(words[4]) for name, words in answers.items() if words[0] == _HAPPENS}
+    return reached, [name for name, words in answers.items() if words[0] == _NEVER]
+
+
+def _ask(folder: Path, script: Sequence[str], questions: Sequence[str]) -> list[list[str]]:
+    """Run Yosys's commands and then ABC's. The words of the status after each question."""
+    lines = [f"{question}; write_status {n}.status" for n, question in enumerate(questions)]
+    # Yosys starts ABC only to map some logic, which it wants back afterwards.
+    write_atomic(folder / "ask.abc", "\n".join(["strash; &get -n", *lines, "&put; map\n"]))
+    write_atomic(folder / "gate.v", "module gate(input a, b, output y); and (y, a, b); endmodule\n")
+    start = "design -reset; read_verilog gate.v; techmap; abc -script ask.abc"
+    run_yosys(folder, [*script, start], {})
+    return [(folder / f"{n}.status").read_text().split() for n in range(len(questions))]

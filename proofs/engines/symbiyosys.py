@@ -4,19 +4,14 @@ import re
 import shlex
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import run_sby, yosys_error
 from sidelock.proofs.elaboration.flattening import FlawError
-from sidelock.proofs.elaboration.netlist import NETLIST, Netlist
-from sidelock.proofs.manifest.tables import Tactic
-
-Mode = Literal["prove", "bmc", "cover"]
+from sidelock.proofs.engines.interface import EngineAnswer
 
 _DONE = re.compile(r"DONE \((\w+), rc=\d+\)\s*\Z")
 _NAME = r"([^:\n]+): (\S+)(?: \((\S+)\))?"
@@ -25,54 +20,7 @@ _MISSING = re.compile(r"SMT Solver '(\S+)' not found|(\S+): (?:command )?not fou
 _YOSYS_FAULT = re.compile(r"\] (?:base|prep|smt2\w*|aig\w*|btor\w*): (.*ERROR:.*)")
 
 
-@dataclass(frozen=True)
-class Answer:
-    status: Literal["PASS", "FAIL", "UNKNOWN"]
-    """UNKNOWN: the base case holds and the induction step does not."""
-    failed: list[str]
-    reached: dict[str, int]
-    vcd: str | None
-
-
-def solve(
-    folder: Path,
-    netlist: Netlist,
-    mode: Mode,
-    depth: int,
-    tactic: Tactic = "bits",
-    *,
-    check_assumptions: bool = False,
-    last_cycle_only: bool = False,
-    options: str = "",
-    script: str = "",
-) -> Answer:
-    """Check the NETLIST in `folder`."""
-    engine = ["smtbmc --unroll", "--presat" if check_assumptions else "--nopresat", "z3 --"]
-    if not netlist.arrays:
-        engine.append("--logic QF_BV")  # without which Z3 does not use its SAT solver
-    if depth <= 2 or last_cycle_only:
-        engine.append("--noincr")  # so that Z3 may simplify before it searches
-    if tactic == "words":
-        engine.append("-S 'tactic.default_tactic=(then simplify solve-eqs smt)'")
-    config = f"""
-        [options]
-        mode {mode}
-        depth {depth}
-        vcd {"on" if mode == "bmc" else "off"}
-        {f"skip {depth - 1}" if last_cycle_only else ""}
-        {options}
-        [engines]
-        {" ".join(engine)}
-        [script]
-        read_rtlil {NETLIST}
-        {script}
-        [files]
-        {NETLIST}
-    """
-    return run_config(folder, "\n".join(line.strip() for line in config.splitlines()), {})
-
-
-def run_config(folder: Path, config: str, origins: Mapping[str, Path]) -> Answer:
+def run_config(folder: Path, config: str, origins: Mapping[str, Path]) -> EngineAnswer:
     """Run a configuration without tasks. Its working folder is `folder`/task."""
     write_atomic(folder / "task.sby", config)
     smtbmc = shlex.join([sys.executable, "-P", "-m", "sidelock.proofs.engines.smtbmc_launcher"])
@@ -88,7 +36,7 @@ def run_config(folder: Path, config: str, origins: Mapping[str, Path]) -> Answer
     traces = sorted((folder / "task").glob("engine_*/trace.vcd"))
     covers = re.findall(rf"Reached cover statement in step (\d+) at {_NAME}", log)
     failed = [_full_name(*name) for name in re.findall(rf"Assert failed in {_NAME}", log)]
-    return Answer(
+    return EngineAnswer(
         status="PASS" if status == "PASS" else "FAIL" if status == "FAIL" else "UNKNOWN",
         failed=list(dict.fromkeys(failed)),
         reached={_full_name(*name): int(step) for step, *name in covers},

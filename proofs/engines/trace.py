@@ -2,35 +2,37 @@
 
 import io
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from vcd.reader import TokenKind, tokenize
 from vcd.writer import VCDWriter
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.files.manifests import Table
 from sidelock.proofs.manifest.tables import Transaction
 
 _CYCLE = 10  # time units, in every VCD that sby writes
-_MOST_SIGNALS = 24
+_MOST_SIGNALS = 24  # in a row, past which it is unreadable; the VCD has them all
 
 
-class Row(Table):
+@dataclass(frozen=True)
+class TransactionRow:
     cycle: int
     event: str
     values: dict[str, str]
     """In hex."""
 
 
-class Trace(Table):
+@dataclass(frozen=True)
+class Counterexample:
     failed: list[str]
     cycles: int
-    rows: list[Row]
+    rows: list[TransactionRow]
     vcd: str
 
 
 def tabulate(
     vcd: str, failed: list[str], transactions: Sequence[Transaction], ports: Sequence[str]
-) -> Trace:
+) -> Counterexample:
     """Without transactions, a row for each cycle shows what changed at the top level."""
     cycles = list(_cycles(vcd))
     rows = []
@@ -38,14 +40,14 @@ def tabulate(
         for kind in transactions:
             if _value(values, kind.when).strip("0x"):
                 shown = {name: _value(values, name) for name in kind.show}
-                rows.append(Row(cycle=cycle, event=kind.name, values=shown))
+                rows.append(TransactionRow(cycle=cycle, event=kind.name, values=shown))
         if not transactions:
             before = cycles[cycle - 1] if cycle else {}
             names = [name for name in dict.fromkeys([*ports, *values]) if name in values]
             names = [name for name in names if name.isidentifier() and name[0] != "_"]
             shown = {n: values[n] for n in names[:_MOST_SIGNALS] if values[n] != before.get(n)}
-            rows += [Row(cycle=cycle, event="changes", values=shown)] if shown else []
-    return Trace(failed=failed, cycles=len(cycles), rows=rows, vcd=vcd)
+            rows += [TransactionRow(cycle=cycle, event="changes", values=shown)] if shown else []
+    return Counterexample(failed=failed, cycles=len(cycles), rows=rows, vcd=vcd)
 
 
 def record(
@@ -53,7 +55,7 @@ def record(
     widths: Mapping[str, int],
     failed: list[str],
     transactions: Sequence[Transaction],
-) -> Trace:
+) -> Counterexample:
     """A trace of wires whose values in each cycle are at hand."""
     text = io.StringIO()
     writer = VCDWriter(text, timescale="1 ns", date="")

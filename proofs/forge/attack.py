@@ -4,9 +4,9 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
-from sidelock.harness.records import Json
 from sidelock.proofs.forge.adversary import AdversaryChip
 from sidelock.proofs.forge.knowledge import Knowledge, Recipe
+from sidelock.proofs.forge.results import AttackStep
 from sidelock.proofs.schemes.contracts import Operation
 from sidelock.proofs.schemes.symbolic import Input, Read, Write
 from sidelock.proofs.schemes.terms import Kind, Substitution, Term
@@ -15,7 +15,7 @@ START_UP = Operation("start-up")
 
 
 @dataclass
-class Step:
+class Move:
     operation: Operation
     inputs: list[list[Recipe]] = field(default_factory=list)
     answers: dict[int, tuple[Hashable, list[Recipe]]] = field(default_factory=dict)
@@ -26,7 +26,7 @@ class Step:
 @dataclass
 class Attack:
     goal: str
-    steps: list[Step]
+    steps: list[Move]
     """The first is the scheme's start-up."""
 
     @property
@@ -36,7 +36,7 @@ class Attack:
         parts = [part for words in answers for word in words for part in word.walk()]
         return any(part.operator == "product" for part in parts), len(answers), len(parts)
 
-    def to_json(self) -> list[Json]:
+    def described(self) -> list[AttackStep]:
         names = _Names(self.steps)
         return [
             {
@@ -64,9 +64,9 @@ def plan_attack(
 ) -> Attack | None:
     """`starts` has each operation with its first event. None if some answer cannot be built."""
     values = _tamper_least(chip, values, succeeds)
-    steps, reads = [Step(START_UP)], count()
+    steps, reads = [Move(START_UP)], count()
     for time, event in enumerate(chip.events):
-        steps += (Step(operation) for start, operation in starts if start == time)
+        steps += (Move(operation) for start, operation in starts if start == time)
         if isinstance(event, Write):
             steps[-1].writes.append(event)
         if not isinstance(event, Input | Read):
@@ -83,7 +83,7 @@ def plan_attack(
             steps[-1].answers[number] = (event.place, recipes)
         else:
             steps[-1].inputs.append(recipes)
-    steps += (Step(operation) for _, operation in starts[len(steps) - 1 :])
+    steps += (Move(operation) for _, operation in starts[len(steps) - 1 :])
     return Attack(goal, steps)
 
 
@@ -104,7 +104,7 @@ def _tamper_least(
 
 
 def _recipes(
-    words: list[Term], seen: list[Term], steps: list[Step], values: Substitution
+    words: list[Term], seen: list[Term], steps: list[Move], values: Substitution
 ) -> list[Recipe] | None:
     first = 0
     is_copied = any(atom.kind is not Kind.VARIABLE for word in words for atom in word.atoms)
@@ -125,12 +125,12 @@ def place_name(place: Hashable) -> str:
 class _Names:
     """<tag 0 @2> is what step 2 wrote at that place; x1, x2, ... are any distinct words."""
 
-    def __init__(self, steps: list[Step]) -> None:
+    def __init__(self, steps: list[Move]) -> None:
         self._chosen: dict[int, str] = {}
         self._seen = list(self._written(steps))
 
     @staticmethod
-    def _written(steps: list[Step]) -> Iterator[tuple[str, int, int]]:
+    def _written(steps: list[Move]) -> Iterator[tuple[str, int, int]]:
         for number, step in enumerate(steps):
             places = [write.place for write in step.writes]
             for at, write in enumerate(step.writes):
@@ -138,9 +138,10 @@ class _Names:
                 name = f"<{place_name(write.place)} @{number}{again}>"
                 yield from ((name, word, len(write.words)) for word in range(len(write.words)))
 
-    def call(self, step: Step) -> str:
+    def call(self, step: Move) -> str:
         name, target = step.operation
-        arguments = [str(target)] * (target is not None) + list(map(self.words, step.inputs))
+        arguments = [] if target is None else [str(target)]
+        arguments += map(self.words, step.inputs)
         return name if step.operation is START_UP else f"{name}({', '.join(arguments)})"
 
     def words(self, recipes: list[Recipe]) -> str:

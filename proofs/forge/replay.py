@@ -11,10 +11,10 @@ from functools import reduce
 from typing import Any
 
 from sidelock.harness.errors import InputError
-from sidelock.harness.records import Json
 from sidelock.proofs.forge.attack import Attack
 from sidelock.proofs.forge.goals import PAD_REUSE, breaks
 from sidelock.proofs.forge.knowledge import Recipe
+from sidelock.proofs.forge.results import Gain
 from sidelock.proofs.schemes import circulant
 from sidelock.proofs.schemes.chip import WORD_BITS, AlarmError, ExtendedChip
 from sidelock.proofs.schemes.contracts import Data, drive
@@ -71,7 +71,7 @@ class _Attacker(HonestMemory):
         raise _StuckError
 
 
-def replay(build: Build, attack: Attack, rng: random.Random) -> Json | None:
+def replay(build: Build, attack: Attack, rng: random.Random) -> Gain | None:
     """What the attack achieved under fresh keys; None if it failed."""
     answers = {n: words for step in attack.steps for n, (_, words) in step.answers.items()}
     inputs = (words for step in attack.steps for words in step.inputs)
@@ -92,7 +92,7 @@ def replay(build: Build, attack: Attack, rng: random.Random) -> Json | None:
         return {"under_one_pad": [_hex([w]) for w in chip.pad_reuse]} if chip.pad_reuse else None
     if chip.alarmed or delivery is None or not breaks(attack.goal, delivery, as_int):
         return None
-    return {"given": _hex(delivery.data), "due": delivery.due and _hex(delivery.due)}
+    return {"given": _hex(delivery.data), "due": _hex(delivery.due) if delivery.due else None}
 
 
 def _hex(words: Data) -> str:

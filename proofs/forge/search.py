@@ -1,22 +1,30 @@
-"""Every sequence of operations, shortest first, with the data and all tampering left symbolic."""
+"""Every sequence of operations, shortest first, with the data and all tampering left symbolic.
+
+This is bounded protocol analysis against the adversary of Dolev and Yao (1983), with XOR. Each
+sequence is run from the start on symbols, and each check that the scheme makes becomes equations
+for the adversary to solve. A solution that meets a goal counts only once it has been replayed on
+real cryptography. Whatever could hide an attack from the search is noted in `gaps`.
+"""
 
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sidelock.harness.records import Json
 from sidelock.proofs.forge.adversary import AdversaryChip, Halt, Progress
 from sidelock.proofs.forge.attack import Attack, plan_attack
 from sidelock.proofs.forge.goals import PAD_REUSE, breaks
 from sidelock.proofs.forge.replay import Build, replay
+from sidelock.proofs.forge.results import Gain
 from sidelock.proofs.forge.state import state_of
 from sidelock.proofs.schemes.contracts import Delivery, Operation, drive
 from sidelock.proofs.schemes.symbolic import Encryption, Write, as_term, no_refusal_caught
 from sidelock.proofs.schemes.terms import Substitution
 
 TRIALS = 100
+"""Replays of an attack. One that divides works under some keys only, and this shows how often."""
 _ATTACKS_COMPARED = 12
+"""Of equal length, to pick the plainest. More only delay the answer."""
 _RING = "the scheme multiplies, and the search over products is not exhaustive"
 _NOT_REPLAYED = "an attack on the symbols failed against real cryptography"
 
@@ -25,7 +33,7 @@ class Break(NamedTuple):
     attack: Attack
     accepted: int
     """In how many of TRIALS replays, each under fresh keys."""
-    evidence: Json
+    gain: Gain
 
 
 class _Node(NamedTuple):
@@ -33,7 +41,7 @@ class _Node(NamedTuple):
     progress: Progress
 
 
-class Search:
+class ForgerySearch:
     """Call deepen() until there is a `best` break or `depth` is enough."""
 
     def __init__(

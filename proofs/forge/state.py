@@ -4,7 +4,7 @@ import io
 import pickle
 import sys
 from collections.abc import Mapping
-from functools import _lru_cache_wrapper
+from functools import cache
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
 from typing import Any
 
@@ -13,6 +13,7 @@ from sidelock.proofs.schemes.contracts import Driver
 from sidelock.proofs.schemes.symbolic import Symbol
 
 _STATELESS = {"sidelock", *sys.stdlib_module_names}
+_MEMOISED = type(cache(len))
 
 
 class _StatePickler(pickle.Pickler):
@@ -26,7 +27,7 @@ class _StatePickler(pickle.Pickler):
     def persistent_id(self, value: object) -> object:
         if isinstance(value, Symbol):
             return str((sorted(value.term.atoms), value.term.constant))
-        if isinstance(value, _lru_cache_wrapper):
+        if isinstance(value, _MEMOISED):
             raise pickle.PicklingError("a cache cannot be looked into")
         if value is self._chip or isinstance(value, GetSetDescriptorType | MemberDescriptorType):
             return "fixed"

@@ -1,11 +1,13 @@
-"""Runs a task of a user's own .sby file as written, with the checks that sby leaves out."""
+"""A task of a user's own .sby file, run as written, with the checks that sby leaves out."""
 
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
+from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.sources import Sources
 from sidelock.proofs.elaboration.flattening import (
@@ -15,52 +17,179 @@ from sidelock.proofs.elaboration.flattening import (
     check_drivers,
     run_checked,
 )
-from sidelock.proofs.elaboration.netlist import compile_netlist
+from sidelock.proofs.elaboration.netlist import Compiled, compile_netlist
+from sidelock.proofs.engines.abc import reach_covers
+from sidelock.proofs.engines.catalogue import ENGINES
 from sidelock.proofs.engines.symbiyosys import run_config
 from sidelock.proofs.engines.trace import tabulate
-from sidelock.proofs.kinds.guards import check_assumptions, require_assertions
-from sidelock.proofs.kinds.sby_file import CONFIG, DEFAULT_DEPTH, depth_of, option, script_of
-from sidelock.proofs.model import Model
-from sidelock.proofs.steps import Finding
+from sidelock.proofs.kinds.check import Design, ProofCheck
+from sidelock.proofs.kinds.sby_file import (
+    CONFIG,
+    DEFAULT_DEPTH,
+    SbyTask,
+    checked_mode,
+    default_tasks,
+    depth_of,
+    option,
+    script_of,
+    stage,
+    without_engines,
+)
+from sidelock.proofs.steps import Finding, Flow, Workspace, ask, step_task
+from sidelock.proofs.verdicts import (
+    ProofVerdict,
+    combine,
+    describe,
+    from_covers,
+    violation,
+    without_answer,
+)
 
 _LOWERS = ("prep", "proc", "synth", "flatten", "opt", "memory", "techmap")
 _CHANGES_THE_MODULES = ("read", "verific", "design", "rename", "miter")
 _TOP = re.compile(r"\s-top\s+\S+")
+_JOINS_BUSES = re.compile(r"tribuf\s.*-(?:formal|logic|merge)")
 _UNDRIVEN = re.compile(r"Wire (\S+).* is used but has no driver")
 
 
-def run_task(model: Model, origins: dict[str, str], folder: Path) -> Finding:
-    for name, text in model.files.texts.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(folder / name, text)
-    config = model.files.texts[CONFIG]
-    paths = {Path(name).name: Path(origin) for name, origin in origins.items()}
-    answer = run_config(folder, config, paths)
+@dataclass(kw_only=True)
+class SbyCheck(ProofCheck[SbyTask]):
+    cover_tasks: list[SbyTask]
 
-    sources = Sources()
-    sources.origins = paths
-    _check_wiring(sources, script_of(config), folder / "task")
-    shutil.copy(folder / "task" / "model" / "design.il", folder)
-    multiclock = option(config, "multiclock") == "on"
-    netlist = compile_netlist(sources, ["read_rtlil design.il"], folder, multiclock=multiclock)
+    def decide(self, already_refuted: Callable[[], bool]) -> Flow[ProofVerdict]:
+        return _read((yield ask(run_task, self.model)))
+
+    def check_meaning(self) -> Flow[ProofVerdict]:
+        """The covers of the cover tasks must be reached, and no other may be unreachable."""
+        verdict, sought = ProofVerdict("proved"), set[str]()
+        for task in self.cover_tasks:
+            finding = yield ask(run_task, task)
+            if finding.status != "holds":
+                return replace(_read(finding), trace=None)
+            assert finding.netlist
+            sought.update(cover.source for cover in finding.netlist.of_kind("cover"))
+            verdict = _with_covers(verdict, from_covers(finding.netlist, finding.reached))
+
+        # sby ignores the covers of a proof, and with them any sign that it is vacuous.
+        proof = yield ask(run_task, self.model)
+        if proof.status not in ("holds", "open") or not proof.netlist:
+            return verdict
+        left = [cover for cover in proof.netlist.of_kind("cover") if cover.source not in sought]
+        if not left:
+            return verdict
+        finding = yield ask(settle_covers, self.model, [cover.name for cover in left])
+        if finding.status != "holds":
+            return combine(verdict, without_answer(finding, "the search for covers: "))
+        netlist = replace(proof.netlist, statements=left)
+        covers = from_covers(netlist, finding.reached).covers
+        if finding.failed:
+            reason = f"cover {describe(finding.failed, netlist)} is not reached in any run"
+            return _with_covers(verdict, ProofVerdict("failed", reason, covers=covers))
+        verdict = _with_covers(verdict, ProofVerdict("proved", covers=covers))
+        deep = [cover.name for cover in left if cover.name not in finding.reached]
+        if deep and verdict.status == "proved":
+            note = f"cover {describe(deep, netlist)} is too deep to settle, and has no cover task"
+            return replace(verdict, reason=note)
+        return verdict
+
+
+def _read(finding: Finding) -> ProofVerdict:
+    if finding.status == "holds":
+        return ProofVerdict("proved", netlist=finding.netlist)
+    if finding.status == "open":
+        return ProofVerdict("bounded", finding.reason, finding.depth, finding.netlist)
+    if finding.status == "violated" and finding.trace:
+        return violation(finding)
+    if finding.status == "violated":
+        return ProofVerdict("failed", "an assertion fails", netlist=finding.netlist)
+    return without_answer(finding)
+
+
+def _with_covers(verdict: ProofVerdict, more: ProofVerdict) -> ProofVerdict:
+    return replace(combine(verdict, more), covers=verdict.covers | more.covers)
+
+
+def load_sby(path: Path) -> Design:
+    """Each task that checks assertions is a property; the cover tasks give them all meaning."""
+    checks: list[ProofCheck[SbyTask]] = []
+    cover_tasks: list[SbyTask] = []
+    origins: dict[str, Path] = {}
+    for task, config in default_tasks(path):
+        try:
+            mode = checked_mode(config)
+        except InputError as error:
+            raise error.at(place=task or None) from None
+        model = stage(config, path.parent, origins)
+        if mode == "cover":
+            cover_tasks.append(model)
+            continue
+        name = task or path.stem
+        claim = f"The assertions of {path.name} hold{f' in task {task}' if task else ''}."
+        checks.append(
+            SbyCheck(name=name, claim=claim, model=model, origins=origins, cover_tasks=cover_tasks)
+        )
+    if not checks:
+        raise InputError("checks no assertion", fix="Add a task with mode prove or bmc.")
+    return Design(path.stem, path, "", ["The file's own script and engines."], checks)
+
+
+@step_task
+def run_task(work: Workspace, model: SbyTask) -> Finding:
+    config, sources = _unpack(work, model)
+    answer = run_config(work.folder, config, sources.origins)
+    _check_wiring(sources, script_of(config), work.folder / "task")
+    netlist = _compile(work.folder, config, sources)
 
     mode = option(config, "mode")
     if answer.status == "FAIL" and (mode != "cover" or answer.failed):
         trace = tabulate(answer.vcd, answer.failed, [], netlist.ports) if answer.vcd else None
-        return Finding(status="violated", netlist=netlist, trace=trace)
+        return Finding("violated", netlist=netlist, trace=trace)
     if mode == "cover":
-        return Finding(status="holds", netlist=netlist, reached=answer.reached)
+        return Finding("holds", netlist=netlist, reached=answer.reached)
 
-    require_assertions(netlist)
+    netlist.require_assertions()
     depth = depth_of(config)
     # The depth of an induction says nothing of how long a run should be able to last.
     cycles = max(depth, DEFAULT_DEPTH) if mode == "prove" else depth
-    check_assumptions(folder, netlist, cycles, "multiclock on" if multiclock else "")
+    ENGINES[model.tactic].check_assumptions(work.folder, netlist, cycles)
     if answer.status == "PASS" and mode == "prove":
-        return Finding(status="holds", netlist=netlist)
+        return Finding("holds", netlist=netlist)
     why = "induction does not close" if mode == "prove" else "the mode is bmc"
     reason = f"no counterexample in {depth} cycles; {why}"
-    return Finding(status="open", reason=reason, netlist=netlist, depth=depth)
+    return Finding("open", reason, netlist=netlist, depth=depth)
+
+
+@step_task
+def settle_covers(work: Workspace, model: SbyTask, covers: list[str]) -> Finding:
+    """Of these covers of a proof's design, `failed` has those that no run reaches."""
+    config, sources = _unpack(work, model)
+    run_config(work.folder, without_engines(config), sources.origins)
+    reached, unreachable = reach_covers(work.folder, _compile(work.folder, config, sources), covers)
+    return Finding("holds", reached=reached, failed=unreachable)
+
+
+def _unpack(work: Workspace, model: SbyTask) -> tuple[str, Sources]:
+    """Write a task's files. Its configuration, and the user's paths for errors."""
+    for name, text in model.files.texts.items():
+        (work.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        write_atomic(work.folder / name, text)
+    sources = Sources()
+    sources.origins = {Path(name).name: origin for name, origin in work.origins.items()}
+    return model.files.texts[CONFIG], sources
+
+
+def _compile(folder: Path, config: str, sources: Sources) -> Compiled:
+    """The design as the task's script left it."""
+    shutil.copy(folder / "task" / "model" / "design.il", folder)
+    multiclock = option(config, "multiclock") == "on"
+    reading = ["read_rtlil design.il"]
+    if _joins_buses(script_of(config)):
+        reading.append("opt_clean")  # the names of a joined bus still look like its drivers
+    return compile_netlist(sources, reading, folder, multiclock=multiclock)
+
+
+def _joins_buses(script: Sequence[str]) -> bool:
+    return any(map(_JOINS_BUSES.match, script))
 
 
 def _check_wiring(sources: Sources, script: Sequence[str], task: Path) -> None:
@@ -71,16 +200,20 @@ def _check_wiring(sources: Sources, script: Sequence[str], task: Path) -> None:
     """
     reading = list(takewhile(lambda command: not command.startswith(_LOWERS), script))
     rest = takewhile(lambda c: not c.startswith(_CHANGES_THE_MODULES), script[len(reading) :])
-    logs = [task / "model" / "design.log"]
     if not _TOP.search(" ".join(reading)):
         top = _TOP.search(" ".join(rest))
         reading.append(f"hierarchy {top[0] if top else '-auto-top'}")
-    if len(reading) > 1:
-        logs.append(task / "src" / "wiring.log")
+    log = (task / "model" / "design.log").read_text(errors="replace")
+    if _joins_buses(script):
+        # Until the script joins them, the drivers of a tri-state bus look like a conflict.
+        checks = ["proc -noopt", FLATTEN, "tribuf -merge"]
+    else:
         checks = ["proc -noopt", LIST_DRIVERS, "opt_expr -keepdc", FLATTEN]
+        check_drivers(log)
+    if len(reading) > 1:
         run_checked(sources, task / "src", [*reading, *checks, "tee -q -o wiring.log check"])
-
-    log = "".join(path.read_text(errors="replace") for path in logs)
-    check_drivers(log)
+        wiring = (task / "src" / "wiring.log").read_text(errors="replace")
+        check_drivers(wiring)
+        log += wiring
     if undriven := _UNDRIVEN.search(log):
         raise FlawError("undriven wire: " + undriven[1].replace("\\", ""))

@@ -1,50 +1,36 @@
-"""Reading a user's own .sby file: a check for each of its tasks."""
+"""Reading a user's own .sby file: its tasks, their options and their files."""
 
 import json
 import os
 import re
 import tempfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import write_atomic
 from sidelock.harness.files.text import read_text
 from sidelock.harness.yosys import run_sby
-from sidelock.proofs.checks import Check, Design
 from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped
 from sidelock.proofs.model import Files, Model
 
 CONFIG = "config.sby"
 """Among a task's files, its own configuration."""
-DEFAULT_DEPTH = 20
-_COVER_DEPTH = 100
-"""For covers that no task looks for. The search ends once all are reached, so it can be deep."""
+DEFAULT_DEPTH = 20  # sby's own
 
 
-def load_sby(path: Path) -> Design:
-    """Each task that checks assertions is a property; the cover tasks give them all meaning."""
-    checks, cover_tasks = [], []
-    origins: dict[str, str] = {}
-    for task, config in _tasks(path):
-        try:
-            mode = _checked_mode(config)
-        except InputError as error:
-            raise error.at(place=task or None) from None
-        model = _stage(config, path.parent, origins)
-        if mode == "cover":
-            cover_tasks.append(model)
-        else:
-            claim = f"The assertions of {path.name} hold{f' in task {task}' if task else ''}."
-            checks.append(Check(task or path.stem, claim, model, model, origins, 1, 1))
-    if not checks:
-        raise InputError("checks no assertion", fix="Add a task with mode prove or bmc.")
-    for check in checks:
-        check.plain_sby, check.cover_tasks = True, cover_tasks
-    return Design(path.stem, path, "", ["The file's own script and engines."], checks)
+@dataclass(frozen=True, kw_only=True)
+class SbyTask(Model):
+    """Among its files is CONFIG."""
+
+    @property
+    def is_self_contained(self) -> bool:
+        """Its script could read any file."""
+        return False
 
 
-def _tasks(path: Path) -> Iterator[tuple[str, str]]:
+def default_tasks(path: Path) -> Iterator[tuple[str, str]]:
     """The name and the configuration of each default task, as sby itself expands them."""
     text = read_text(path)
     check_nothing_is_skipped(text, path)  # it may hold sources of its own
@@ -62,7 +48,7 @@ def _tasks(path: Path) -> Iterator[tuple[str, str]]:
             yield task, ask("--dumpcfg", CONFIG, *([task] if task else []))
 
 
-def _checked_mode(config: str) -> str:
+def checked_mode(config: str) -> str:
     """The mode of a task that can give a verdict."""
     mode, skip = option(config, "mode"), option(config, "skip", "0")
     if not (skip.isdecimal() and option(config, "depth", "0").isdecimal()):
@@ -101,22 +87,14 @@ def script_of(config: str) -> list[str]:
     return [command for part in re.split(r";+(?:\s|$)|\n", text) if (command := part.strip())]
 
 
-def as_cover_task(model: Model) -> Model:
-    """A task that searches the same design for its covers."""
-    config, lines = model.files.texts[CONFIG], []
-    depth = max(depth_of(config), _COVER_DEPTH)
-    for section, line in _lines(config):
-        name = "".join(line.split()[:1])
-        if section == "options" and name == "mode":
-            lines += ["mode cover", f"depth {depth}", "cover_assert off", "vcd off"]
-        elif not section and "engines" in line:
-            lines += [line, "smtbmc --unroll z3"]
-        elif section != "engines" and (section != "options" or name in ("multiclock", "smtc")):
-            lines.append(line)
-    return Model(files=Files(texts=model.files.texts | {CONFIG: "\n".join(lines) + "\n"}), top="")
+def without_engines(config: str) -> str:
+    """A task that runs the same script, and solves nothing."""
+    kept = (line for section, line in _lines(config) if section not in ("options", "engines"))
+    lines = [line for line in kept if not re.fullmatch(r"\s*\[\s*(options|engines)\s*\]\s*", line)]
+    return "\n".join(["[options]", "mode prep", "[engines]", "none", *lines, ""])
 
 
-def _stage(config: str, home: Path, origins: dict[str, str]) -> Model:
+def stage(config: str, home: Path, origins: dict[str, Path]) -> SbyTask:
     """Take the task's files by content, and default to the solver that is always installed."""
     texts, lines = {}, []
     tops = re.findall(r"\s-top\s+(\w+)", " ".join(script_of(config)))
@@ -133,7 +111,7 @@ def _stage(config: str, home: Path, origins: dict[str, str]) -> Model:
             inside = [file for file in sorted(source.rglob("*")) if file.is_file()]
             for file in inside if source.is_dir() else [source]:
                 name = (target / file.relative_to(source)).as_posix()
-                texts[f"files/{name}"], origins[name] = read_text(file), str(file)
+                texts[f"files/{name}"], origins[name] = read_text(file), file
                 if holds_the_top.search(texts[f"files/{name}"]):
                     check_nothing_is_skipped(texts[f"files/{name}"], file)
             lines.append(f"{target} files/{target}")
@@ -144,4 +122,4 @@ def _stage(config: str, home: Path, origins: dict[str, str]) -> Model:
             lines.append(line if has_solver else f"{line} --unroll z3")
         else:
             lines.append(line)
-    return Model(files=Files(texts=texts | {CONFIG: "\n".join(lines) + "\n"}), top="")
+    return SbyTask(files=Files(texts | {CONFIG: "\n".join(lines) + "\n"}))

@@ -20,8 +20,7 @@ Parameters = dict[Identifier, int]
 Depth = Annotated[int, Field(ge=1, le=10_000)]
 Expression = Annotated[str, BeforeValidator(lambda v: str(int(v)) if isinstance(v, int) else v)]
 """SystemVerilog over the design's own names."""
-Tactic = Literal["bits", "words"]
-"""Whether Z3 turns everything into clauses at once, or first reasons about whole words."""
+DEFAULT_TACTIC = "bits"
 
 
 class Edit(Table):
@@ -65,7 +64,7 @@ class Property(Table):
     defines: list[Identifier] = []
     induction_depth: Depth = 1
     search_depth: Depth = 20
-    tactic: Tactic = "bits"
+    tactic: str = DEFAULT_TACTIC
     assumptions: list[str] = []
     needs: list[Name] = []
     small: Small | None = None
@@ -156,7 +155,7 @@ class TagCheck(Table):
     small: SmallTagCheck | None = None
 
 
-class Engine(Table):
+class SchemeRtl(Table):
     """How a scheme's RTL corresponds to its model."""
 
     top: Identifier
@@ -186,7 +185,7 @@ class Scheme(Table):
     """A shipped scheme, proved in layers."""
 
     name: Name
-    engine: Engine | None = None
+    engine: SchemeRtl | None = None
     property: list[SchemeProperty]
 
 

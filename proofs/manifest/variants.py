@@ -1,31 +1,38 @@
 """Changed copies of a property's model: its small variant, and its mutants."""
 
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from sidelock.harness.errors import InputError, quoted
-from sidelock.proofs.agreement import layers
-from sidelock.proofs.checks import Check, PlantedBug
 from sidelock.proofs.manifest.tables import Edit, Mutant, Small, beside
 from sidelock.proofs.model import Model
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class PlantedBug(Generic[M]):
+    name: str
+    bug: str
+    model: M
+    control: M
+    """The same model without the bug."""
+    depth: int
+    stale: str = ""
+    """Why it could not be planted."""
 
 
 class Editor:
     """Makes a manifest's edits in the files of one property, whose paths are `origins`."""
 
-    def __init__(self, manifest: Path, origins: dict[str, str]) -> None:
+    def __init__(self, manifest: Path, origins: dict[str, Path]) -> None:
         self._manifest = manifest
-        self._staged = {Path(origin).resolve(): name for name, origin in origins.items()}
+        self._staged = {origin.resolve(): name for name, origin in origins.items()}
 
-    def plant(self, mutant: Mutant, check: Check) -> PlantedBug:
-        place = f"mutant {mutant.name}"
-        if check.model.scheme and mutant.parameters:
-            # The RTL would differ from its model with or without the bug.
-            raise InputError("takes no parameters: its property's settings fix them", place=place)
-        control = self.vary(check.small, Small(parameters=mutant.parameters), place)
-        depth = mutant.search_depth or check.search_depth
-        if control.scheme and control.scheme.layer != "rtl":
-            variant = layers.variant_of(control.scheme, mutant)
-            return PlantedBug(mutant.name, mutant.bug, variant, control, depth)
+    def plant(self, mutant: Mutant, sound: M, depth: int) -> PlantedBug[M]:
+        place, depth = f"mutant {mutant.name}", mutant.search_depth or depth
+        control = self.vary(sound, Small(parameters=mutant.parameters), place)
         if mutant.variant or not mutant.edits:
             raise InputError("needs edits, and takes no variant", place=place)
         try:
@@ -35,16 +42,15 @@ class Editor:
             return PlantedBug(mutant.name, mutant.bug, control, control, depth, error.cause)
         return PlantedBug(mutant.name, mutant.bug, model, control, depth)
 
-    def vary(self, model: Model, change: Small, place: str) -> Model:
+    def vary(self, model: M, change: Small, place: str) -> M:
         texts = dict(model.files.texts)
         for edit in change.edits:
             try:
                 self._apply(edit, texts)
             except InputError as error:
                 raise error.at(place=place) from None
-        files = model.files.model_copy(update={"texts": texts})
-        parameters = model.parameters | change.parameters
-        return model.model_copy(update={"files": files, "parameters": parameters})
+        files = replace(model.files, texts=texts)
+        return replace(model, files=files, parameters=model.parameters | change.parameters)
 
     def _apply(self, edit: Edit, texts: dict[str, str]) -> None:
         name = self._staged.get(beside(self._manifest, edit.file).resolve())

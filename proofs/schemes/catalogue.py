@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sidelock.harness.records import Json
+from sidelock.proofs.forge.results import ClaimStatus, DecidedClaim
 from sidelock.proofs.schemes.chip import ExtendedChip
 from sidelock.proofs.schemes.shipped.bus import GcmBus, SenssBus
 from sidelock.proofs.schemes.shipped.gcm_tree import GcmTree, Shape
@@ -18,14 +18,27 @@ from sidelock.proofs.schemes.shipped.toeplitz import RepairedToeplitz, Toeplitz
 
 
 @dataclass(frozen=True)
+class Claims:
+    """What Z3 can decide of a scheme besides, for any cipher and memory."""
+
+    wording: dict[str, str]
+    """Of each claim, by its name."""
+    decide: Callable[[str | None], dict[str, ClaimStatus]]
+    """Each claim, for the scheme itself or for a flawed variant of that name."""
+
+    def decided(self) -> list[DecidedClaim]:
+        statuses = self.decide(None)
+        return [{"name": words, "status": statuses[name]} for name, words in self.wording.items()]
+
+
+@dataclass(frozen=True)
 class Entry:
     build: Callable[..., Any]
     """Takes a chip. Its other parameters, which have defaults, are the scheme's settings."""
     about: str
     depth: int = 5
     """The operations to search, unless the user says."""
-    claims: Callable[[], list[Json]] | None = None
-    """Decides what else is claimed for the scheme."""
+    claims: Claims | None = None
     file: Path | None = None
 
 
@@ -35,15 +48,27 @@ def _gcm_tree(
     return GcmTree(chip, Shape(blocks, levels, arity, counter_bits))
 
 
-def _keystream_claims() -> list[Json]:
-    from sidelock.proofs.schemes.shipped.keystream_proof import decide_claims
+def _decide_keystream(variant: str | None) -> dict[str, ClaimStatus]:
+    from sidelock.proofs.schemes.shipped.keystream_proof import decide_claims, flawed
 
-    return decide_claims()
+    return decide_claims(flawed(variant) if variant else Keystream)
 
+
+_KEYSTREAM_CLAIMS = Claims(
+    {
+        "reencrypts": (
+            "memory ends up as after decrypting and encrypting the line, and no other line changes"
+        ),
+        "no-read": "re-encryption issues no read",
+        "weakness": "a weakness: the old key and the word on the bus give the new keystream",
+    },
+    _decide_keystream,
+)
 
 # One-bit counters overflow within the search's reach, as 16-bit ones do after 65,536 stores.
-_SETTINGS: Json = {"numbers_per_word": 2, "number_bits": 1} | dict.fromkeys(REPAIRS, True)
-_repaired = partial(SignedData, **_SETTINGS)
+_SETTINGS = {"numbers_per_word": 2, "number_bits": 1} | dict.fromkeys(REPAIRS, True)
+_signed_data: Callable[..., SignedData] = SignedData
+_repaired = partial(_signed_data, **_SETTINGS)
 _ALL_BUT = "signed data with every repair but one"
 
 CATALOGUE = {
@@ -98,6 +123,6 @@ CATALOGUE = {
     "keystream": Entry(
         Keystream,
         "re-encryption by an XOR inside memory; forgeable as published, having no integrity",
-        claims=_keystream_claims,
+        claims=_KEYSTREAM_CLAIMS,
     ),
 }

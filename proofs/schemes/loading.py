@@ -2,17 +2,18 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files.user_code import run_file
-from sidelock.harness.records import Json
+from sidelock.proofs.forge.results import Settings
 from sidelock.proofs.schemes.catalogue import CATALOGUE, Entry
 
 MAX_SHIPPED_SETTING = 128
+"""A width is at most a word's, and far smaller counts are already beyond the search."""
 
 
 def scheme_files(scheme: str) -> list[Path]:
@@ -37,7 +38,7 @@ def find_scheme(scheme: str) -> Entry:
     return Entry(build, (module.__doc__ or path.name).strip().partition("\n")[0], file=path)
 
 
-def configure(entry: Entry, given: Json) -> tuple[Callable[..., Any], Json]:
+def configure(entry: Entry, given: Mapping[str, int | str]) -> tuple[Callable[..., Any], Settings]:
     """The scheme's builder under these settings, and all its settings. Values may come as text."""
     settings = {
         name: parameter.default

@@ -3,21 +3,20 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import jinja2
 
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.records import Json
 from sidelock.harness.yosys import elaborate
-from sidelock.proofs.elaboration.graph import Graph
 from sidelock.proofs.elaboration.helpers import compile_with_helpers
-from sidelock.proofs.elaboration.netlist import Netlist, compile_netlist, integer_parameters
+from sidelock.proofs.elaboration.netlist import Compiled, compile_netlist
 from sidelock.proofs.manifest.tables import TagCheck
-from sidelock.proofs.model import INDUCTION, Model
+from sidelock.proofs.model import INDUCTION
 from sidelock.proofs.tag_check import expressions, key_paths, roles
 from sidelock.proofs.tag_check.cut_out import cut_out_unit
-from sidelock.proofs.tag_check.properties import HARNESS_FOLDER
+from sidelock.proofs.tag_check.properties import HARNESS_FOLDER, BoundModel
 from sidelock.proofs.tag_check.wires import DUT, TWIN, Wires, in_copy
 
 _BINDING = "binding.svh"
@@ -26,22 +25,44 @@ _CHOSEN = ("keep_seal", "keep_write")
 """The invariants drive these, and no choice of theirs can make a false proof."""
 
 
+@dataclass(frozen=True)
+class _MaskedPort:
+    """A wire that copies a port, but for some slices."""
+
+    wire: str
+    range: str
+    port: str
+    slices: list[str]
+
+
+@dataclass(frozen=True)
+class _Copy:
+    """One copy of the design, for the template: what drives its inputs, and each role's value."""
+
+    name: str
+    prefix: str
+    inputs: Mapping[str, str]
+    flags: dict[str, str]
+    vectors: dict[str, str]
+    driven: dict[str, str]
+    masked: list[_MaskedPort]
+
+
 class BoundDesign:
     """A design without its MAC unit, and the sources of the proof's top module."""
 
-    def __init__(self, model: Model, folder: Path, origins: dict[str, str]) -> None:
-        assert model.binding
-        self._model, self._binding, self.spec = model, model.binding, model.binding.spec
+    def __init__(self, model: BoundModel, folder: Path, origins: dict[str, Path]) -> None:
+        self._model, self.spec = model, model.spec
         self.sources = model.files.sources(origins)
-        self.graph = Graph(cut_out_unit(model, model.binding, self.sources, folder))
-        self.wires = Wires(self.graph.module, self.spec.mac.instance)
+        self.graph = cut_out_unit(model, self.sources, folder)
+        self.wires = Wires(self.graph, self.spec.mac.instance)
         _check_named_inputs(self.spec, self.wires)
 
     def bind(self, drivers: Mapping[str, Mapping[str, str]], signals: str = "") -> None:
         """Make a copy for each entry, which drives its inputs. The property may read `signals`."""
-        texts, binding = self.sources.texts, self._binding
-        invariants = f'`include "{binding.invariants}"' if binding.invariants else ""
-        texts["property.svh"] = f'{signals}\n`include "{binding.property}"\n'
+        texts, model = self.sources.texts, self._model
+        invariants = f'`include "{model.invariants}"' if model.invariants else ""
+        texts["property.svh"] = f'{signals}\n`include "{model.property_file}"\n'
         texts["invariants.svh"] = f"`ifndef {_WITHOUT_INVARIANTS}\n{invariants}\n`endif\n"
         texts.pop(_BINDING, None)
         texts[_BINDING] = _render(self.spec, self.wires, drivers, "".join(texts.values()))
@@ -72,12 +93,13 @@ class BoundDesign:
             raise InputError(error.cause + shown, place="tag_check") from None
 
 
-def build(model: Model, helpers: str | None, folder: Path, origins: dict[str, str]) -> Netlist:
-    """Write the netlist of a model with a binding, under the define `helpers`."""
-    assert model.binding
+def build(
+    model: BoundModel, helpers: str | None, folder: Path, origins: dict[str, Path]
+) -> Compiled:
+    """Write the model's netlist, under the define `helpers`."""
     design = BoundDesign(model, folder, origins)
     spec, guesses = design.spec, list[str]()
-    if "secrecy" in model.binding.property:
+    if "secrecy" in model.property_file:
         plaintext = expressions.names_in(spec.cpu.write_data) if spec.mac.result else []
         signals, guesses = key_paths.signals(spec, design.graph, design.wires)
         design.bind(design.drivers([*spec.secret_inputs, *plaintext]), signals)
@@ -86,13 +108,12 @@ def build(model: Model, helpers: str | None, folder: Path, origins: dict[str, st
 
     reading = design.reading(*([helpers] if helpers else []))
     with design.locating_errors():
-        if helpers == INDUCTION and model.binding.invariants:
+        if helpers == INDUCTION and model.invariants:
             plain = design.reading(INDUCTION, _WITHOUT_INVARIANTS)
             netlist = compile_with_helpers(design.sources, plain, reading, helpers, folder, _CHOSEN)
         else:
             netlist = compile_netlist(design.sources, reading, folder)
-    parameters = integer_parameters(design.graph.module)
-    return netlist.model_copy(update={"parameters": parameters, "guesses": guesses})
+    return replace(netlist, parameters=design.graph.integer_parameters(), guesses=guesses)
 
 
 def _render(
@@ -100,7 +121,7 @@ def _render(
 ) -> str:
     """`watched` is text that may name the design's wires, as `dut.state_q`."""
     copies = [_copy(spec, wires, name, inputs) for name, inputs in drivers.items()]
-    vectors = copies[0]["vectors"] | copies[0]["driven"]
+    vectors = copies[0].vectors | copies[0].driven
     settings = {name: f"$bits({{{vectors[role]}}})" for name, role in roles.WIDTHS.items()}
     settings |= _settings(spec, wires)
     used = set(re.findall(r"\b(?:dut|twin)\.([\w.$]+)", f"{watched} {copies} {settings}"))
@@ -151,32 +172,25 @@ def _settings(spec: TagCheck, wires: Wires) -> dict[str, str]:
     return settings
 
 
-def _copy(spec: TagCheck, wires: Wires, copy: str, inputs: Mapping[str, str]) -> Json:
+def _copy(spec: TagCheck, wires: Wires, copy: str, inputs: Mapping[str, str]) -> _Copy:
     given = roles.expressions_of(spec)
     flags = {role: roles.translate(role, text, wires, copy) for role, text in given.items()}
     driven = {role: flags.pop(role) for role in list(flags) if role in roles.UNIT_DRIVES}
     vectors = {role: flags.pop(role) for role in list(flags) if role in roles.VECTORS}
     outward, masked = _outward(wires, copy, roles.private_ports(spec), vectors["cpu_read_data"])
-    return {
-        "name": copy,
-        "prefix": "" if copy == DUT else f"{copy}_",
-        "inputs": inputs,
-        "flags": flags,
-        "vectors": vectors | {"outward": "{" + ", ".join(outward) + "}"},
-        "driven": driven,
-        "masked": masked,
-    }
+    vectors["outward"] = "{" + ", ".join(outward) + "}"
+    return _Copy(copy, "" if copy == DUT else f"{copy}_", inputs, flags, vectors, driven, masked)
 
 
 def _outward(
     wires: Wires, copy: str, private: set[str], read_data: str
-) -> tuple[list[str], list[Json]]:
+) -> tuple[list[str], list[_MaskedPort]]:
     """Every output but the CPU's read data, so that a forgotten debug port is watched too.
 
     A port of which the read data is only a part is watched through a masked copy.
     """
     outward: list[str] = []
-    masked: list[Json] = []
+    masked: list[_MaskedPort] = []
     for name in wires.outputs:
         port = in_copy(copy, name)
         if name not in private:
@@ -185,7 +199,7 @@ def _outward(
             wire, span = f"{copy}_rest_of_{name}", wires.ranges[name]
             slices = re.findall(rf"{re.escape(port)} *(\[[^\[\]]*\])", read_data)
             outward.append(wire)
-            masked.append({"wire": wire, "range": span, "port": port, "slices": slices})
+            masked.append(_MaskedPort(wire, span, port, slices))
     return outward, masked
 
 

@@ -1,25 +1,24 @@
 """Takes the MAC unit out of a design, so that a stand-in can answer in its place."""
 
-import json
 import re
 from pathlib import Path
 
+from sidelock.cnf_gen.netlist.yosys_json import Module, read_modules, top_module
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.records import Json
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.flattening import CHECK, FLATTEN, LIST_DRIVERS, run_checked
-from sidelock.proofs.elaboration.graph import top_module
 from sidelock.proofs.elaboration.netlist import MAP_SMALL_MEMORIES
-from sidelock.proofs.model import Binding, Files, Model
+from sidelock.proofs.model import Files
+from sidelock.proofs.tag_check.properties import BoundModel
 
 _UNIT = "unit.json"
 
 
-def cut_out_unit(model: Model, binding: Binding, sources: Sources, folder: Path) -> Json:
+def cut_out_unit(model: BoundModel, sources: Sources, folder: Path) -> Module:
     """Write design.il: the design as it is synthesised, with its unit's ports as its own."""
-    instance = binding.spec.mac.instance
-    reading = Files(units=binding.units).sources({}).read_commands()
+    instance = model.spec.mac.instance
+    reading = Files(units=model.design_units).sources({}).read_commands()
     script = [
         # Parameters become wires, so that the manifest and the invariants can name them.
         *(line.replace(" -defer", " -defer -pwires") for line in reading),
@@ -60,11 +59,10 @@ def cut_out_unit(model: Model, binding: Binding, sources: Sources, folder: Path)
 
 def connected_ports(folder: Path) -> list[str]:
     """Of the unit that was cut out in `folder`. Cutting it out ties the others to zero."""
-    text = (folder / _UNIT).read_text(encoding="utf-8", errors="replace")
-    cells = json.loads(text)["modules"]["bound_design"]["cells"]
+    cells = read_modules(folder / _UNIT)["bound_design"].cells
     return [
         f"{instance}.{port}"
         for instance, cell in cells.items()
-        for port, bits in cell["connections"].items()
+        for port, bits in cell.connections.items()
         if bits
     ]

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from sidelock.proofs.elaboration.graph import Bit, Graph
+from sidelock.cnf_gen.netlist.yosys_json import Bit, Module
 from sidelock.proofs.manifest.tables import TagCheck
 from sidelock.proofs.model import INDUCTION
 from sidelock.proofs.tag_check import roles
 from sidelock.proofs.tag_check.wires import DUT, TWIN, Wires, in_copy, joined
 
 
-def signals(spec: TagCheck, graph: Graph, wires: Wires) -> tuple[str, list[str]]:
+def signals(spec: TagCheck, graph: Module, wires: Wires) -> tuple[str, list[str]]:
     """Their declarations, and the labels of the helper assertions among them.
 
     A design's invariants need not say that equal plaintexts keep its data registers equal. That is
@@ -52,7 +52,7 @@ def signals(spec: TagCheck, graph: Graph, wires: Wires) -> tuple[str, list[str]]
     return "\n".join([*lines, "`endif"]), list(guesses)
 
 
-def _registers(graph: Graph, wires: Wires, cone: set[Bit]) -> Iterator[str]:
+def _registers(graph: Module, wires: Wires, cone: set[Bit]) -> Iterator[str]:
     """Names that together hold the registers in a cone, the narrowest first."""
     missing = set(filter(graph.is_register, cone))
     for name in sorted(wires.ranges, key=lambda name: len(graph.wires[name])):

@@ -5,12 +5,22 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
-from sidelock.proofs.manifest.tables import Tactic, TagCheck, Transaction
-from sidelock.proofs.model import Binding, Files, Model
+from sidelock.proofs.manifest.tables import DEFAULT_TACTIC, TagCheck, Transaction
+from sidelock.proofs.model import Files, Model
 from sidelock.rtl_props import RTL_FOLDER
 
 HARNESS_FOLDER = RTL_FOLDER / "tag_check"
 _HARNESS = ("tag_check.sv", "mac_handshake.sv", "ideal_mac.sv", "arbitrary_mac.sv")
+
+
+@dataclass(frozen=True, kw_only=True)
+class BoundModel(Model):
+    """A design under one property. The names below are among its files."""
+
+    spec: TagCheck
+    design_units: list[str]
+    property_file: str
+    invariants: str | None
 
 
 @dataclass(frozen=True)
@@ -19,7 +29,7 @@ class TagProperty:
     claim: str
     assumptions: list[str]
     needs: list[str]
-    tactic: Tactic = "bits"
+    tactic: str = DEFAULT_TACTIC
 
 
 def for_design(spec: TagCheck) -> list[TagProperty]:
@@ -106,39 +116,32 @@ def trusted(spec: TagCheck) -> list[str]:
 
 def model_of(
     spec: TagCheck, entry: TagProperty, sources: Sources, invariants: Path | None
-) -> Model:
+) -> BoundModel:
     """`sources` has the design's files, and gains the property's."""
     if spec.slots is not None and invariants is None:
         raise InputError("needs invariants, which fill them", place="tag_check.slots")
     design_units = list(sources.units)
     harness = [sources.add(HARNESS_FOLDER / name) for name in _HARNESS]
-    binding = Binding(
-        spec=spec.model_copy(update={"small": None}),
-        units=design_units,
-        property=sources.add(HARNESS_FOLDER / f"{entry.name}.svh"),
-        invariants=sources.add(invariants) if invariants else None,
-    )
-    return Model(
+    property_file = sources.add(HARNESS_FOLDER / f"{entry.name}.svh")
+    invariants_file = sources.add(invariants) if invariants else None
+    return BoundModel(
         files=Files(texts=sources.texts, units=harness),
         top=spec.top,
         parameters=spec.parameters,
         defines=[f"PROPERTY_{entry.name.upper()}"],
         tactic=entry.tactic,
         transactions=_transactions(spec, entry.name),
-        binding=binding,
+        spec=spec.model_copy(update={"small": None}),
+        design_units=design_units,
+        property_file=property_file,
+        invariants=invariants_file,
     )
 
 
-def unit_model(spec: TagCheck, sources: Sources) -> Model:
+def unit_model(spec: TagCheck, sources: Sources) -> BoundModel:
     """For the check of the unit's inputs, which all the properties share."""
     bare = spec.model_copy(update={"slots": None, "invariants": None})
     return model_of(bare, TagProperty("unit_inputs", "", [], []), sources, None)
-
-
-def with_latency(model: Model, latency: str) -> Model:
-    assert model.binding
-    spec = model.binding.spec.model_copy(update={"latency": latency})
-    return model.model_copy(update={"binding": model.binding.model_copy(update={"spec": spec})})
 
 
 def _transactions(spec: TagCheck, name: str) -> list[Transaction]:

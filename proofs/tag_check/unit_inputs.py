@@ -10,14 +10,14 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from sidelock.cnf_gen.netlist.yosys_json import Bit, Module, top_module
 from sidelock.proofs.elaboration.flattening import OUTLINE, FlawError, flatten
-from sidelock.proofs.elaboration.graph import Bit, Graph, top_module
 from sidelock.proofs.elaboration.netlist import compile_netlist
 from sidelock.proofs.engines.abc import stays_low
-from sidelock.proofs.model import Model
 from sidelock.proofs.tag_check import roles
 from sidelock.proofs.tag_check.binding import BoundDesign
 from sidelock.proofs.tag_check.cut_out import connected_ports
+from sidelock.proofs.tag_check.properties import BoundModel
 from sidelock.proofs.tag_check.wires import DUT, TWIN, in_copy, joined
 
 _MAPPED = ("mac_key_valid", "mac_start", "mac_seal", "mac_take", "mac_nonce", "mac_data")
@@ -34,7 +34,7 @@ class _Input(NamedTuple):
     net: Bit
 
 
-def check(model: Model, folder: Path, origins: dict[str, str]) -> list[str]:
+def check(model: BoundModel, folder: Path, origins: dict[str, Path]) -> list[str]:
     """Raises FlawError, or returns what is assumed of the key."""
     design = BoundDesign(model, folder, origins)
     graph, spec = design.graph, design.spec
@@ -70,7 +70,7 @@ def _unmapped(design: BoundDesign, folder: Path) -> list[_Input]:
     design.bind(design.drivers(), _signals(design, [], [], []))
     with design.locating_errors():
         flatten(design.sources, design.reading(), folder, [], outline=True)
-    bound, ports = Graph(top_module(folder / OUTLINE)), design.wires.unit_inputs
+    bound, ports = top_module(folder / OUTLINE), design.wires.unit_inputs
     named = _named_ports(design)
     nets = {port: bound.wires[f"{DUT}.{port}"] for port in named}
     stop = {net for bits in nets.values() for net in bits}
@@ -105,11 +105,11 @@ def _without_clock_and_reset(design: BoundDesign, inputs: Sequence[_Input]) -> l
     return rest
 
 
-def _is_state(graph: Graph, bit: Bit) -> bool:
+def _is_state(graph: Module, bit: Bit) -> bool:
     """Whether it may vary while the inputs do not."""
     if bit not in graph.drivers:
         return graph.is_undriven(bit)
-    kind = graph.cells[graph.drivers[bit].cell]["type"]
+    kind = graph.cells[graph.drivers[bit].cell].type
     return graph.is_register(bit) or kind.startswith(("$mem", "$any", "$all"))
 
 

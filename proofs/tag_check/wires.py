@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from sidelock.cnf_gen.netlist.yosys_json import Module, Net
 from sidelock.harness.errors import InputError
-from sidelock.harness.records import Json
 
 DUT, TWIN = "dut", "twin"
 
@@ -22,17 +22,17 @@ def joined(copy: str, names: Iterable[str]) -> str:
 class Wires:
     """From Yosys's JSON, in which each port of the unit is a port of the design, turned round."""
 
-    def __init__(self, design: Json, unit: str) -> None:
+    def __init__(self, design: Module, unit: str) -> None:
         self.ranges: dict[str, str] = {}
         """Of each wire, such as [7:0]."""
         self.constants: dict[str, str] = {}
         """Parameters and enum values, as literals."""
-        for name, net in design["netnames"].items():
-            if not net["hide_name"]:
+        for name, net in design.nets.items():
+            if not net.hide_name:
                 self._learn(name, net)
 
         self._unit = unit + "."
-        self._directions = {name: port["direction"] for name, port in design["ports"].items()}
+        self._directions = {name: port.direction for name, port in design.ports.items()}
         if "inout" in self._directions.values():
             raise InputError("a design with an inout port cannot be bound", place="tag_check.top")
         self.inputs = self._ports("input", of_unit=False)
@@ -47,15 +47,14 @@ class Wires:
             if way == direction and name.startswith(self._unit) == of_unit
         ]
 
-    def _learn(self, name: str, net: Json) -> None:
-        bits, attributes = net["bits"], net["attributes"]
+    def _learn(self, name: str, net: Net) -> None:
+        bits, attributes = net.bits, net.attributes
         if "parameter" in attributes or "localparam" in attributes:
-            base = "sb" if net.get("signed") else "b"
+            base = "sb" if net.signed else "b"
             self.constants[name] = f"{len(bits)}'{base}{''.join(map(str, reversed(bits)))}"
             return
-        low = net.get("offset", 0)
-        ends = (low, low + len(bits) - 1)
-        self.ranges[name] = "[{}:{}]".format(*(ends if net.get("upto") else reversed(ends)))
+        numbering = net.numbering or [0]
+        self.ranges[name] = f"[{numbering[0]}:{numbering[-1]}]"
         for key, label in attributes.items():
             if value := re.fullmatch(r"enum_value_([01]+)", key):
                 self.constants.setdefault(label.lstrip("\\"), f"{len(value[1])}'b{value[1]}")

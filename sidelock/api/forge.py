@@ -1,16 +1,16 @@
 """`forge`: the shortest attack on a protection scheme, or the bound within which there is none."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Annotated, Literal
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Annotated
 
 from sidelock.api.command import command
 from sidelock.api.result import Result, conclude, prepare_report
-from sidelock.harness.jobs import Job
+from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, Options, RunOptions
-from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 from sidelock.proofs.forge.goals import CHOICES
+from sidelock.proofs.forge.results import SearchResult
 from sidelock.proofs.schemes.loading import scheme_files
 
 DEFAULT_TIMEOUT = 300.0
@@ -40,26 +40,8 @@ class ForgeRequest(Options):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Forgery(Result):
-    status: Literal["forged", "none_found", "undecided"]
-    reason: str
+class Forgery(SearchResult, Result):
     scheme: str
-    about: str | None = None
-    settings: Json = field(default_factory=dict)
-    promise: str | None = None
-    goal: str | None = None
-    """The goal that the attack meets."""
-    attack: list[Json] = field(default_factory=list)
-    shortest: bool = False
-    """Whether every shorter sequence of operations was ruled out."""
-    replayed: bool = False
-    replays: Json | None = None
-    bound: Json | None = None
-    """The sizes within which the search was exhaustive and found nothing."""
-    adversary: list[str] = field(default_factory=list)
-    claims: list[Json] = field(default_factory=list)
-    """What Z3 decided of the scheme besides."""
-    runs: int = 0
 
     @property
     def summary(self) -> str:
@@ -72,6 +54,8 @@ def forge(request: ForgeRequest, options: RunOptions) -> Forgery:
 
     It stops after 300 s unless `timeout` says otherwise.
     """
+    from sidelock.proofs.forge.tasks import forge_scheme
+
     name = request.scheme
     settings = {each.replace("-", "_"): value for each, value in (request.settings or {}).items()}
     parameters = {
@@ -88,13 +72,11 @@ def forge(request: ForgeRequest, options: RunOptions) -> Forgery:
         packages=["cryptography", "z3-solver"],
         default_timeout=DEFAULT_TIMEOUT,
     ) as run:
-        run.submit(Job("sidelock.proofs.forge.tasks:forge_scheme", parameters | {"seed": run.seed}))
+        run.submit(call(forge_scheme, name, settings, request.goal, request.depth, run.seed))
         prepare_report(run)
-        ((_, outcome),) = run.outcomes()
+        ((_, outcome),) = run.outcomes(forge_scheme)
         outcome.raise_if_bug()
-        fields = dict(
-            outcome.value or {"status": "undecided", "reason": "the search did not start"}
-        )
-        if outcome.status != "done" and fields["status"] == "undecided":
-            fields["reason"] += f": {outcome.ending}"
-        return conclude(run, Forgery(run=str(run.folder), scheme=name, **fields))
+        found = outcome.value or SearchResult(status="undecided", reason="the search did not start")
+        if outcome.status != "done" and found.status == "undecided":
+            found = replace(found, reason=f"{found.reason}: {outcome.ending}")
+        return conclude(run, Forgery(run=str(run.folder), scheme=name, **vars(found)))

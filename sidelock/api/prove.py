@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Annotated
 
@@ -85,8 +85,8 @@ def prove(request: ProveRequest, options: RunOptions) -> Proofs:
     properties, cache, junit = list(request.properties), request.cache, request.junit
     for module in ("pydantic", "vcd"):
         require(module, "rtl")
-    from sidelock.proofs.cache import Cache
-    from sidelock.proofs.plan import Plan, select
+    from sidelock.proofs.cache import FindingCache
+    from sidelock.proofs.plan import DesignProof, select
     from sidelock.proofs.scheduler import Scheduler
     from sidelock.proofs.targets import find, load, shipped
     from sidelock.proofs.verdicts import worst
@@ -112,14 +112,14 @@ def prove(request: ProveRequest, options: RunOptions) -> Proofs:
     ):
         if junit is not None:
             # At once, so that a bad path costs no proof and a kill leaves no earlier pass behind.
-            write_junit([], Path(junit), unfinished=True)
+            write_junit(None, Path(junit))
         yosys = start_yosys(run)
         run.record["tools"]["Yosys"] = yosys and yosys.removeprefix("Yosys ")
-        plans = [Plan(design) for design in designs]
+        plans = [DesignProof(design) for design in designs]
         # The proofs first: they are the longest jobs.
-        tasks = [task for plan in plans for task in plan.proofs]
-        tasks += [task for plan in plans for task in plan.conditions]
-        Scheduler(run, request.budget, Cache(store if yosys else None, yosys)).complete(tasks)
+        owed = [each for plan in plans for each in plan.proofs]
+        owed += [each for plan in plans for each in plan.conditions]
+        Scheduler(run, request.budget, FindingCache(store if yosys else None, yosys)).complete(owed)
 
         reports = [plan.report(run.folder) for plan in plans]
         results = [each for results, _, _ in reports for each in results]
@@ -137,6 +137,5 @@ def prove(request: ProveRequest, options: RunOptions) -> Proofs:
         )
         conclude(run, result, {"designs": [details for _, _, details in reports]})
     if junit is not None:
-        cases = [asdict(each) | {"passes": passes(result, each)} for each in results]
-        write_junit(cases, Path(junit))
+        write_junit([(each, passes(result, each)) for each in results], Path(junit))
     return result

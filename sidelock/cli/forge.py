@@ -1,9 +1,8 @@
 from typing import TYPE_CHECKING
 
-from sidelock.harness.records import Json
-
 if TYPE_CHECKING:
     from sidelock import Forgery
+    from sidelock.proofs.forge.results import AttackStep
 
 
 def forge(found: "Forgery") -> list[str]:
@@ -30,7 +29,7 @@ def forge(found: "Forgery") -> list[str]:
     return lines
 
 
-def attack_lines(attack: list[Json]) -> list[str]:
+def attack_lines(attack: list["AttackStep"]) -> list[str]:
     lines = []
     for step in attack:
         lines.append(f"  {step['step']}. {step['call']}")

@@ -3,18 +3,20 @@
 import shutil
 from pathlib import Path
 
-from sidelock.proofs.checks import Check
-from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs import steps
+from sidelock.proofs.kinds.check import ProofCheck
+from sidelock.proofs.kinds.rtl import Question
+from sidelock.proofs.kinds.tag_check import check_unit
+from sidelock.proofs.steps import Finding, ProofStep, Workspace
 from sidelock.proofs.targets import load
-from sidelock.proofs.tasks import perform
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "line_guard"
 FIX = ("line_guard.v", "asked == 0 || addr != ram_addr", "1")
 
 
-def solve(step: Step, check: Check, folder: Path) -> Finding:
-    answer = perform(step.model_dump(), check.origins, str(folder / "work"), "proof.toml", None)
-    return Finding.model_validate(answer)
+def solve(step: ProofStep, check: ProofCheck, folder: Path) -> Finding:
+    work = Workspace(folder / "work", check.origins, Path("proof.toml"))
+    return step.task(work, step.model, *step.arguments)
 
 
 def ask(folder: Path, name: str, kind: str, *edits: tuple[str, str, str]) -> Finding:
@@ -28,7 +30,7 @@ def ask(folder: Path, name: str, kind: str, *edits: tuple[str, str, str]) -> Fin
     (copy / "line_guard.v").rename(copy / "line_guard.sv")  # so that an edit may assume
     manifest.write_text(manifest.read_text().replace("line_guard.v", "line_guard.sv"))
     [check] = (check for check in load(manifest).checks if check.name == name)
-    searching = kind == "search"
-    model = check.unit if kind == "unit" else check.model
-    step = Step(kind=kind, model=model, depth=16 if searching else 1, prompt=searching)
-    return solve(step, check, folder)
+    if kind == "unit":
+        return solve(steps.ask(check_unit, check.unit), check, folder)
+    question = Question(kind, 16, prompt=True) if kind == "search" else Question(kind, 1)
+    return solve(check.step(check.model, question), check, folder)

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from sidelock import InputError, Proofs, RunOptions, prove
-from sidelock.proofs.cache import Cache
+from sidelock.proofs.cache import FindingCache, code_files
 from sidelock.proofs.steps import Finding
 
 HERE = Path(__file__).parent
@@ -129,10 +129,23 @@ def test_cache_does_not_outlive_a_change_to_an_included_file(tmp_path: Path) -> 
 def test_a_finding_that_others_could_have_written_is_not_used(
     tmp_path: Path, mode, is_used
 ) -> None:
-    cache = Cache(tmp_path, "Yosys")
+    cache = FindingCache(tmp_path, "Yosys")
     cache.store("key", Finding(status="holds"))
-    (tmp_path / "key.json").chmod(mode)
+    (tmp_path / "key.z").chmod(mode)
     assert (cache.recall("key") is not None) == is_used
+
+
+def test_the_cache_knows_of_all_the_code_that_a_step_imports() -> None:
+    script = """import sys, sidelock.proofs.targets, sidelock.proofs.agreement.induction
+import sidelock.proofs.agreement.simulation, sidelock.cnf_gen.netlist.synthesise
+for name, module in sys.modules.items():
+    if name.startswith("sidelock.") and name.count(".") > 1:
+        print(module.__file__)"""
+    imported = subprocess.check_output([sys.executable, "-c", script], text=True).splitlines()
+    hashed = {file.resolve() for file in code_files()}
+    assert len(imported) > 50
+    assert {Path(file).resolve() for file in imported} <= hashed
+    assert "binding.svh.j2" in {file.name for file in hashed}
 
 
 def test_the_ci_example_signs_off_without_a_cache() -> None:

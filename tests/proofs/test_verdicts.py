@@ -8,22 +8,22 @@ import pytest
 
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.proofs import verdicts
-from sidelock.proofs.checks import Check
-from sidelock.proofs.elaboration.netlist import Netlist, Statement
+from sidelock.proofs.elaboration.netlist import Compiled, Statement
 from sidelock.proofs.engines.symbiyosys import run_config
-from sidelock.proofs.engines.trace import Trace
-from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs.engines.trace import Counterexample
+from sidelock.proofs.kinds.tag_check import BoundCheck
+from sidelock.proofs.steps import Finding, ProofStep
 from sidelock.proofs.targets import load, shipped
-from sidelock.proofs.verdicts import Verdict
+from sidelock.proofs.verdicts import Kill, ProofVerdict
 
-NETLIST = Netlist(
+NETLIST = Compiled(
     statements=[Statement(kind="cover", name="c", source="")],
     parameters={},
     ports=[],
     sequential=True,
     arrays=False,
 )
-TRACE = Trace(failed=["a"], cycles=3, rows=[], vcd="")
+TRACE = Counterexample(failed=["a"], cycles=3, rows=[], vcd="")
 ANSWERS = {
     "induct": ["holds", "open"],
     "search": ["holds", "violated"],
@@ -31,15 +31,19 @@ ANSWERS = {
     "cover": ["holds"],
     "unit": ["holds"],
 }
-History = list[tuple[Step, str]]
+History = list[tuple[ProofStep, str]]
 
 
 @pytest.fixture(scope="module")
-def check() -> Check:
+def check() -> BoundCheck:
     return load(shipped()["gcm-tree"]).checks[0]
 
 
-def endings(start, answers: tuple[str, ...] = ()) -> Iterator[tuple[History, Verdict]]:
+def kind_of(step: ProofStep) -> str:
+    return step.arguments[0].name if step.arguments else "unit"
+
+
+def endings(start, answers: tuple[str, ...] = ()) -> Iterator[tuple[History, ProofVerdict]]:
     flow, history = start(), []
     try:
         step = next(flow)
@@ -51,17 +55,17 @@ def endings(start, answers: tuple[str, ...] = ()) -> Iterator[tuple[History, Ver
     except StopIteration as end:
         yield history, end.value
         return
-    for status in (*ANSWERS[step.kind], "flawed", "undecided"):
+    for status in (*ANSWERS[kind_of(step)], "flawed", "undecided"):
         yield from endings(start, (*answers, status))
 
 
-def test_only_closed_induction_at_full_size_proves(check: Check) -> None:
+def test_only_closed_induction_at_full_size_proves(check: BoundCheck) -> None:
     seen = set()
-    for history, verdict in endings(lambda: verdicts.decide(check, lambda: False)):
+    for history, verdict in endings(lambda: check.decide(lambda: False)):
         full = {
-            (step.kind, status)
+            (kind_of(step), status)
             for step, status in history
-            if step.model == check.model and not step.prompt
+            if step.model == check.model and not step.arguments[0].prompt
         }
         assert (verdict.status == "proved") == (("induct", "holds") in full)
         bounded = {("induct", "open"), ("search", "holds"), ("vacuity", "holds")}
@@ -72,16 +76,17 @@ def test_only_closed_induction_at_full_size_proves(check: Check) -> None:
     assert seen == {"proved", "bounded", "undecided", "failed"}
 
 
-def test_a_kill_needs_a_trace_with_the_bug_and_none_without_and_no_proof(check: Check) -> None:
+def test_a_kill_needs_a_trace_with_the_bug_and_none_without_and_no_proof(check: BoundCheck) -> None:
     mutant, kills = check.mutants[0], 0
-    for history, verdict in endings(lambda: verdicts.hunt(check, mutant)):
+    for history, verdict in endings(lambda: check.hunt(mutant)):
         last = [(step.model, status) for step, status in history[-3:]]
         killed = last == [
             (mutant.model, "violated"),
             (mutant.control, "holds"),
             (mutant.model, "open"),
         ]
-        assert (verdict.status == "proved") == killed
+        assert isinstance(verdict, Kill) == killed
+        assert killed or verdict.status in ("failed", "undecided")
         kills += killed
     assert kills == 2  # by the prompt search, and by the thorough one
 
@@ -89,25 +94,25 @@ def test_a_kill_needs_a_trace_with_the_bug_and_none_without_and_no_proof(check: 
 @pytest.mark.parametrize(("depth", "steps"), [(3, 1), (2, 2)])
 def test_a_kill_past_the_propertys_bound_needs_a_control(depth: int, steps: int) -> None:
     own = replace(load(Path(__file__).with_name("wrapping.toml")).checks[0], search_depth=depth)
-    ends = endings(lambda: verdicts.hunt(own, own.mutants[0]))
-    [history] = (history for history, verdict in ends if verdict.status == "proved")
+    ends = endings(lambda: own.hunt(own.mutants[0]))
+    [history] = (history for history, verdict in ends if isinstance(verdict, Kill))
     assert [status for _, status in history] == ["violated", "holds"][:steps]
 
 
-def test_a_mutant_that_no_longer_fits_is_not_a_kill(check: Check) -> None:
+def test_a_mutant_that_no_longer_fits_is_not_a_kill(check: BoundCheck) -> None:
     stale = replace(check.mutants[0], stale="gone")
-    assert [end.status for _, end in endings(lambda: verdicts.hunt(check, stale))] == ["undecided"]
+    assert [end.status for _, end in endings(lambda: check.hunt(stale))] == ["undecided"]
 
 
-def test_a_cover_that_no_search_reaches_never_passes(check: Check) -> None:
-    statuses = {verdict.status for _, verdict in endings(lambda: verdicts.check_meaning(check))}
+def test_a_cover_that_no_search_reaches_never_passes(check: BoundCheck) -> None:
+    statuses = {verdict.status for _, verdict in endings(lambda: check.check_meaning())}
     assert statuses == {"failed", "undecided"}
 
 
-def test_a_unit_whose_inputs_are_not_accounted_for_never_passes(check: Check) -> None:
-    for history, verdict in endings(lambda: verdicts.check_meaning(check)):
+def test_a_unit_whose_inputs_are_not_accounted_for_never_passes(check: BoundCheck) -> None:
+    for history, verdict in endings(lambda: check.check_meaning()):
         step, status = history[0]
-        assert step.kind == "unit"
+        assert kind_of(step) == "unit"
         if status != "holds":
             assert verdict.status == ("failed" if status == "flawed" else "undecided")
 
@@ -117,9 +122,9 @@ def test_a_unit_whose_inputs_are_not_accounted_for_never_passes(check: Check) ->
     [("proved", "proved"), ("bounded", "bounded"), ("undecided",) * 2, ("failed", "undecided")],
 )
 def test_a_proof_is_no_better_than_what_it_rests_on(beneath: str, expected: str) -> None:
-    base = Verdict(beneath, depth=5 if beneath == "bounded" else None)
-    assert verdicts.rest_on(Verdict("proved"), {"base": base}).status == expected
-    assert verdicts.rest_on(Verdict("failed"), {"base": base}).status == "failed"
+    base = ProofVerdict(beneath, depth=5 if beneath == "bounded" else None)
+    assert verdicts.rest_on(ProofVerdict("proved"), {"base": base}).status == expected
+    assert verdicts.rest_on(ProofVerdict("failed"), {"base": base}).status == "failed"
 
 
 def test_a_solver_that_crashes_gives_no_verdict(tmp_path: Path) -> None:

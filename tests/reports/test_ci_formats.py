@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from types import SimpleNamespace
 from xml.etree import ElementTree
 
 from sidelock import __version__
@@ -58,6 +59,6 @@ def test_a_checks_name_stays_text(workdir):
 
 def test_an_accepted_bound_is_still_named_in_junit(workdir):
     properties = record_of("prove-bounded")["result"]["properties"]
-    write_junit([each | {"passes": True} for each in properties], Path("junit.xml"))
+    write_junit([(SimpleNamespace(**each), True) for each in properties], Path("junit.xml"))
     outputs = [each.text for each in ElementTree.parse("junit.xml").iter("system-out")]
     assert ["bounded" in output for output in outputs] == [True, True]

@@ -9,7 +9,8 @@ from typing import Any, cast
 
 import z3
 
-from sidelock.harness.records import Json
+from sidelock.harness.errors import InputError, quoted
+from sidelock.proofs.forge.results import ClaimStatus
 from sidelock.proofs.schemes.chip import WORD_BITS, ExtendedChip
 from sidelock.proofs.schemes.shipped.keystream import Keystream
 
@@ -53,13 +54,21 @@ class _ReadsFirst(Keystream):
 MUTANTS = {"keeps-the-old-pad": _KeepsTheOldPad, "reads-first": _ReadsFirst}
 
 
-def _decide(claim: Any) -> str:
+def flawed(variant: str) -> type[Keystream]:
+    if variant not in MUTANTS:
+        raise InputError(f"{quoted(variant)} is not among {', '.join(MUTANTS)}")
+    return MUTANTS[variant]
+
+
+def _decide(claim: Any) -> ClaimStatus:
     solver = z3.Solver()
     solver.add(z3.Not(claim))
-    return {"unsat": "proved", "sat": "failed"}.get(str(solver.check()), "undecided")
+    answer = solver.check()
+    return "proved" if answer == z3.unsat else "failed" if answer == z3.sat else "undecided"
 
 
-def decide_claims(build: Callable[[ExtendedChip], Keystream] = Keystream) -> list[Json]:
+def decide_claims(build: Callable[[ExtendedChip], Keystream]) -> dict[str, ClaimStatus]:
+    """By the names under which the catalogue words them."""
     before, line = z3.Array("memory", _WORD, _WORD), z3.Const("line", _WORD)
     chip = _Z3Chip(before)
     scheme = build(cast(ExtendedChip, chip))
@@ -67,13 +76,8 @@ def decide_claims(build: Callable[[ExtendedChip], Keystream] = Keystream) -> lis
     old, new = scheme.pad(generation, line), scheme.pad(generation + 1, line)
     plaintext = before[line] ^ old
     scheme.reencrypt_line(line)
-    claims = {
-        "memory ends up as after decrypting and encrypting the line, and no other line changes": (
-            chip.memory == z3.Store(before, line, plaintext ^ new)
-        ),
-        "re-encryption issues no read": z3.BoolVal(chip.reads == 0),
-        "a weakness: the old key and the word on the bus give the new keystream": z3.Or(
-            *(word ^ old == new for word in chip.bus)
-        ),
+    return {
+        "reencrypts": _decide(chip.memory == z3.Store(before, line, plaintext ^ new)),
+        "no-read": _decide(z3.BoolVal(chip.reads == 0)),
+        "weakness": _decide(z3.Or(*(word ^ old == new for word in chip.bus))),
     }
-    return [{"name": name, "status": _decide(claim)} for name, claim in claims.items()]

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+import os
+import stat
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,14 +22,20 @@ def cache_key(*inputs: object) -> str:
 
 @dataclass(frozen=True)
 class Cache:
-    """With no folder it keeps nothing. An entry that is damaged, or misnamed, is a miss."""
+    """With no folder it keeps nothing. An entry that is damaged, or misnamed, is a miss.
+
+    So is one that someone else could have written, since they could have forged a verdict.
+    """
 
     folder: Path | None
 
     def recall(self, key: str) -> bytes | None:
         if self.folder is not None:
-            with suppress(OSError, zlib.error):
-                entry = zlib.decompress((self.folder / f"{key}.z").read_bytes())
+            with suppress(OSError, zlib.error), (self.folder / f"{key}.z").open("rb") as file:
+                status = os.fstat(file.fileno())
+                if status.st_uid != os.geteuid() or status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+                    return None
+                entry = zlib.decompress(file.read())
                 if entry.startswith(key.encode()):
                     return entry[len(key) :]
         return None

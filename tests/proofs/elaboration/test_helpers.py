@@ -3,11 +3,12 @@
 from pathlib import Path
 
 import pytest
+from proofs.edited_example import solve
 
 from sidelock import InputError
-from sidelock.proofs.steps import Finding, Step
+from sidelock.proofs.kinds.rtl import Question
+from sidelock.proofs.steps import Finding
 from sidelock.proofs.targets import load
-from sidelock.proofs.tasks import perform
 
 # Each of its assertions fails: nothing is initialised, and the inputs are free.
 UNSOUND = """
@@ -47,9 +48,7 @@ def ask(folder: Path, rtl: str, kind: str = "induct") -> Finding:
     manifest = folder / "proof.toml"
     manifest.write_text('[[property]]\nname = "p"\nclaim = ""\ntop = "top"\nsources = ["top.sv"]')
     [check] = load(manifest).checks
-    step = Step(kind=kind, model=check.model, depth=1, prompt=kind == "search")
-    answer = perform(step.model_dump(), check.origins, str(folder / "work"), "proof.toml", None)
-    return Finding.model_validate(answer)
+    return solve(check.step(check.model, Question(kind, 1, kind == "search")), check, folder)
 
 
 def unsound(before: str = "", inside: str = "", define: str = "SIDELOCK_INDUCTION") -> str:

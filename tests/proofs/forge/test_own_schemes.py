@@ -41,7 +41,7 @@ def search(tmp_path):
     def run(source, depth=3, goal="any"):
         path = tmp_path / "mine.py"
         path.write_text(textwrap.dedent(source))
-        return forge_scheme(str(path), {}, goal, depth, seed=1)
+        return vars(forge_scheme(str(path), {}, goal, depth, seed=1))
 
     return run
 

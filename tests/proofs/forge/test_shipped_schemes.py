@@ -8,7 +8,7 @@ from sidelock.proofs.forge.tasks import forge_scheme
 
 
 def search(scheme, goal="any", depth=None, **settings):
-    return forge_scheme(scheme, settings, goal, depth, seed=1)
+    return vars(forge_scheme(scheme, settings, goal, depth, seed=1))
 
 
 def story(found):

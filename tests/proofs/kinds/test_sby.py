@@ -162,6 +162,38 @@ def test_a_cover_past_the_depth_of_a_proof_is_reached(tmp_path: Path) -> None:
     assert (found.status, found.covers) == ("proved", {"far": 25})
 
 
+@pytest.mark.slow
+def test_each_cover_with_no_task_is_settled_under_the_assumptions(tmp_path: Path) -> None:
+    body = """logic q = 0; always_ff @(posedge clk) q <= other;
+      always_comb begin assume (!other); assert (!q); one : cover (a); same : cover (a);
+        always_true : cover (1); assumed_away : cover (q); end
+      always_ff @(posedge clk) clocked : cover (a);"""
+    found = run_text(tmp_path, top(body))
+    assert (found.status, found.reason) == (
+        "failed",
+        "cover assumed_away is not reached in any run",
+    )
+    assert [name for name, cycle in found.covers.items() if cycle is None] == ["assumed_away"]
+
+
+@pytest.mark.slow
+def test_a_deep_cover_with_no_task_does_not_fail_a_sound_proof(tmp_path: Path) -> None:
+    body = """logic [15:0] n = 0; always_ff @(posedge clk) n <= n + 1;
+      for (genvar i = 0; i < 1; i++) begin : lane always_comb cover (n == 150); end
+      always_comb begin assert (n < 65536); last : cover (&n); end"""
+    found = run_text(tmp_path, top(body))
+    assert (found.status, set(found.covers.values())) == ("proved", {150, None})
+    assert found.reason == "cover last is too deep to settle, and has no cover task"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("enable", "status"), [("!a", "proved"), ("other", "failed")])
+def test_a_tri_state_bus_is_left_to_the_script(tmp_path: Path, enable: str, status: str) -> None:
+    rtl = f"""module pad(input on, output o); assign o = on ? 1'b0 : 1'bz; endmodule
+      module top(input a, input other, output o); pad u(a, o); pad v({enable}, o); endmodule"""
+    assert run_text(tmp_path, rtl, "prep -top top; flatten; tribuf -formal").status == status
+
+
 NESTED = """module leaf(input x); always_comb begin high : cover (x);
       cover (!x); end endmodule
     module pair(input [1:0] x); for (genvar i = 0; i < 2; i++) begin : lane leaf u(x[i]); end

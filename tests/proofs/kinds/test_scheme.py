@@ -80,6 +80,18 @@ def test_keystream_is_proved_as_a_model(tmp_path):
     assert [each.killed for each in result.mutants] == [True, True]
 
 
+def test_a_models_claim_is_reported_in_the_words_that_were_proved(tmp_path):
+    table = '[[scheme.property]]\nname = "{}"\nclaim = "It is secure."\nlayer = "model"\n'
+    path = tmp_path / "proof.toml"
+    path.write_text(
+        '[scheme]\nname = "keystream"\n' + table.format("no-read") + table.format("all")
+    )
+    named, unnamed = load(path).checks
+    assert (named.model.claims, named.claim) == (["no-read"], "Re-encryption issues no read.")
+    assert unnamed.model.claims == ["reencrypts", "no-read", "weakness"]
+    assert "secure" not in unnamed.claim
+
+
 @pytest.mark.parametrize("design", LAYERED)
 def test_every_mutant_fits(design):
     mutants = [bug for check in load(shipped()[design]).checks for bug in check.mutants]

@@ -5,8 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sidelock import InputError
+from sidelock.proofs.kinds.own import solve
+from sidelock.proofs.kinds.rtl import Question
 from sidelock.proofs.model import Files, Model
-from sidelock.proofs.steps import Step
+from sidelock.proofs.steps import Workspace, ask
 from sidelock.proofs.tag_check.expressions import rewrite
 from sidelock.proofs.targets import find, load, shipped
 
@@ -80,7 +82,8 @@ def test_a_mutant_must_fit_in_one_place(tmp_path: Path, old: str, new: str, caus
 )
 def test_a_design_that_computes_a_file_name_is_not_cached(line: str, cached: bool) -> None:
     model = Model(files=Files(texts={"top.sv": line}), top="top")
-    assert Step(kind="induct", model=model, depth=1).self_contained == cached
+    job = ask(solve, model, Question("induct", 1)).job(Workspace(Path(), {}, Path()))
+    assert job.reusable == cached
 
 
 def test_an_assertion_that_yosys_would_skip_is_refused(tmp_path: Path) -> None:

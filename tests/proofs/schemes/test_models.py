@@ -177,11 +177,9 @@ def test_an_unmasked_page_root_falls_to_linear_algebra_on_a_large_page():
 
 
 def test_z3_refutes_a_wrong_reencryption():
-    assert [c["status"] for c in decide_claims(MUTANTS["keeps-the-old-pad"])][:2] == [
-        "failed",
-        "proved",
-    ]
-    assert [c["status"] for c in decide_claims(MUTANTS["reads-first"])][:2] == ["proved", "failed"]
+    keeps, reads = (decide_claims(MUTANTS[name]) for name in ("keeps-the-old-pad", "reads-first"))
+    assert (keeps["reencrypts"], keeps["no-read"]) == ("failed", "proved")
+    assert (reads["reencrypts"], reads["no-read"]) == ("proved", "failed")
 
 
 def test_z3_refutes_a_reencryption_that_is_right_only_once():
@@ -189,7 +187,7 @@ def test_z3_refutes_a_reencryption_that_is_right_only_once():
         def reencrypt_line(self, line):
             self.chip.xor_into(("data", line), [self.pad(0, line) ^ self.pad(1, line)])
 
-    assert decide_claims(Once)[0]["status"] == "failed"
+    assert decide_claims(Once)["reencrypts"] == "failed"
 
 
 def test_the_last_epoch_raises_the_alarm():

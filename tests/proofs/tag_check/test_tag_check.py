@@ -6,7 +6,7 @@ import pytest
 from proofs.edited_example import FIX, ask, solve
 
 from sidelock import InputError
-from sidelock.proofs.steps import Step
+from sidelock.proofs.kinds.rtl import Question
 from sidelock.proofs.targets import find, load
 
 slow = pytest.mark.slow
@@ -36,7 +36,9 @@ def test_the_repaired_example_is_inductive(tmp_path: Path, name: str) -> None:
 def test_the_small_engine_is_inductive_until_its_counter_freezes(tmp_path: Path) -> None:
     soundness = load(find("gcm-tree")).checks[0]
     [frozen] = (mutant for mutant in soundness.mutants if mutant.name == "frozen-counter")
-    steps = [Step(kind="induct", model=model, depth=1) for model in (frozen.control, frozen.model)]
+    steps = [
+        soundness.step(model, Question("induct", 1)) for model in (frozen.control, frozen.model)
+    ]
     assert [solve(step, soundness, tmp_path).status for step in steps] == ["holds", "open"]
 
 

@@ -1,0 +1,88 @@
+"""A manifest's `[[property]]`: a module of the user's, whose statements are the property."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sidelock.harness.errors import InputError, quoted
+from sidelock.proofs.elaboration.helpers import compile_with_helpers
+from sidelock.proofs.elaboration.netlist import build, read_commands
+from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped
+from sidelock.proofs.engines.catalogue import ENGINES
+from sidelock.proofs.kinds.rtl import Question, RtlCheck, answer
+from sidelock.proofs.manifest.sources import OpenManifest
+from sidelock.proofs.manifest.tables import Small, beside
+from sidelock.proofs.manifest.variants import Editor
+from sidelock.proofs.model import Files, Model
+from sidelock.proofs.steps import Finding, Flow, ProofStep, Workspace, ask, step_task
+from sidelock.proofs.verdicts import ProofVerdict, without_answer
+
+
+@dataclass(kw_only=True)
+class OwnCheck(RtlCheck[Model]):
+    def step(self, model: Model, question: Question) -> ProofStep:
+        return ask(solve, model, question)
+
+    def check_meaning(self) -> Flow[ProofVerdict]:
+        """Its assumptions must be met, and its covers reached."""
+        vacuity = Question("vacuity", self.search_depth)
+        small = full = yield self.step(self.small, vacuity)
+        # Assumptions that a small variant meets may still leave no run at the proof's own size.
+        if small.status == "holds" and self.small != self.model:
+            full = yield self.step(self.model, vacuity)
+        if full.status != "holds":
+            return without_answer(full)
+        assert small.netlist and full.netlist
+        kept = {
+            name for each in small.netlist.of_kind("cover") for name in (each.title, each.place)
+        }
+        covers = full.netlist.of_kind("cover")
+        for cover in covers:
+            if kept.isdisjoint((cover.title, cover.place)):
+                return ProofVerdict("failed", f"cover {cover.title} is not in the small variant")
+        return (yield from self.reach_covers()) if covers else ProofVerdict("proved")
+
+
+def checks(manifest: OpenManifest) -> Iterator[OwnCheck]:
+    for entry in manifest.tables.property:
+        if entry.tactic not in ENGINES:
+            cause = f"{quoted(entry.tactic)} is not among {', '.join(ENGINES)}"
+            raise InputError(cause, place=f"property {entry.name}, tactic")
+        sources = manifest.sources(entry.sources)
+        own = [beside(manifest.path, name) for name in entry.sources]
+        for name, text in sources.texts.items():
+            if sources.origins[name] in own or re.search(rf"\bmodule\s+{entry.top}\b", text):
+                check_nothing_is_skipped(text, sources.origins[name])
+        model = Model(
+            files=Files.of(sources),
+            top=entry.top,
+            parameters=entry.parameters,
+            defines=entry.defines,
+            tactic=entry.tactic,
+            transactions=entry.transactions,
+        )
+        small = entry.small or Small()
+        yield OwnCheck(
+            name=entry.name,
+            claim=entry.claim,
+            model=model,
+            origins=sources.origins,
+            assumptions=list(entry.assumptions),
+            needs=list(entry.needs),
+            small=Editor(manifest.path, sources.origins).vary(model, small, "small"),
+            small_edits=[edit.replace for edit in small.edits],
+            induction_depth=entry.induction_depth,
+            search_depth=max(entry.search_depth, entry.induction_depth),
+        )
+
+
+@step_task
+def solve(work: Workspace, model: Model, question: Question) -> Finding:
+    helpers = question.helpers
+    if helpers is None or not model.mentions(helpers):
+        netlist = build(model, work.folder, work.origins)
+    else:
+        sources = model.files.sources(work.origins)
+        plain, helped = read_commands(model, sources), read_commands(model, sources, helpers)
+        netlist = compile_with_helpers(sources, plain, helped, helpers, work.folder)
+    return answer(question, model, netlist, work.folder)

@@ -1,0 +1,185 @@
+"""What own properties and the tag check share: k-induction on RTL, with the checks around it.
+
+Only an induction that closes at full size proves. Where it does not close, a search from reset
+finds a failure or gives a bound. The induction may rest on helper assertions and a quick search on
+extra assumptions, but no pass may depend on those assumptions, nor any kill on the helpers.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal, TypeVar
+
+from sidelock.harness.jobs import NoAnswerError
+from sidelock.proofs.elaboration.netlist import Compiled
+from sidelock.proofs.engines.catalogue import ENGINES
+from sidelock.proofs.engines.interface import ProofEngine
+from sidelock.proofs.engines.trace import tabulate
+from sidelock.proofs.kinds.check import ManifestCheck
+from sidelock.proofs.manifest.tables import Mutant
+from sidelock.proofs.manifest.variants import Editor, PlantedBug
+from sidelock.proofs.model import INDUCTION, PROMPT, Model
+from sidelock.proofs.steps import Finding, Flow, ProofStep
+from sidelock.proofs.verdicts import (
+    Kill,
+    ProofVerdict,
+    describe,
+    from_covers,
+    violation,
+    without_answer,
+)
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Question:
+    name: Literal["induct", "search", "cover", "vacuity"]
+    depth: int
+    prompt: bool = False
+    """Whether to make the assumptions that speed a search. They can find a trace, not deny one."""
+
+    @property
+    def helpers(self) -> str | None:
+        """The define under which the model is to be built."""
+        return INDUCTION if self.name == "induct" else PROMPT if self.prompt else None
+
+
+@dataclass(kw_only=True)
+class RtlCheck(ManifestCheck[M]):
+    small: M
+    """For covers, mutants and a first search. It is `model` unless the manifest reduces it."""
+    small_edits: list[str]
+    induction_depth: int
+
+    @abstractmethod
+    def step(self, model: M, question: Question) -> ProofStep:
+        """Its task builds the model, and calls `answer`."""
+
+    @property
+    def bound(self) -> str:
+        """How far a search goes, in words."""
+        return f"{self.search_depth} cycles"
+
+    @property
+    def reduction(self) -> list[str] | None:
+        return None if self.small == self.model else self.small_edits
+
+    def decide(self, already_refuted: Callable[[], bool]) -> Flow[ProofVerdict]:
+        induction = yield self.step(self.model, Question("induct", self.induction_depth))
+        if induction.status == "holds":
+            return ProofVerdict("proved", netlist=induction.netlist)
+        if induction.status == "flawed":
+            return without_answer(induction)
+
+        if self.small != self.model:
+            search = yield self.step(self.small, _searches(self.small, self.search_depth)[0])
+            if search.status == "violated":
+                return violation(search, " in the small variant")
+            # A design that needs a small variant takes long to search at its own size.
+            yield None
+            if already_refuted():
+                reason = "not proved, and not searched since another property fails"
+                return ProofVerdict("undecided", reason)
+        search, _ = yield from self._search(self.model, self.search_depth)
+        if search.status == "violated":
+            return violation(search)
+        if search.status == "holds":
+            search = yield self.step(self.model, Question("vacuity", self.search_depth))
+        for finding in (search, induction):
+            if finding.status in ("flawed", "undecided"):
+                return without_answer(finding)
+        stuck = describe(induction.failed, induction.netlist)
+        reason = f"no counterexample in {self.bound}; induction does not close at {stuck}"
+        return ProofVerdict("bounded", reason, self.search_depth, search.netlist)
+
+    def reach_covers(self) -> Flow[ProofVerdict]:
+        reached: dict[str, int] = {}
+        for search in _searches(self.small, self.search_depth):
+            finding = yield self.step(self.small, replace(search, name="cover"))
+            if finding.status != "holds":
+                return without_answer(finding)
+            assert finding.netlist
+            reached = finding.reached | reached
+            verdict = from_covers(finding.netlist, reached, f" in {self.search_depth} cycles")
+            if verdict.status == "proved":
+                break
+        return verdict
+
+    def plant(self, mutant: Mutant, editor: Editor) -> PlantedBug[M]:
+        return editor.plant(mutant, self.small, self.search_depth)
+
+    def refute(self, mutant: PlantedBug[M]) -> Flow[Kill | ProofVerdict]:
+        """An assertion must fail with the bug, and none without it."""
+        title = f"mutant {mutant.name}"
+        search, question = yield from self._search(mutant.model, mutant.depth)
+        if search.status == "holds":
+            return ProofVerdict("failed", f"{title} survives {mutant.depth} cycles")
+        if search.status != "violated":
+            return without_answer(search, f"{title}: ")
+        assert search.trace
+        # At the property's own size and depth, its verdict speaks for the design without the bug.
+        is_deeper = min(mutant.depth, search.trace.cycles) > self.search_depth
+        if mutant.control != self.model or is_deeper:
+            control = yield self.step(mutant.control, replace(question, depth=search.trace.cycles))
+            if control.status == "violated":
+                return ProofVerdict("failed", f"the variant of {title} fails without the bug")
+            if control.status != "holds":
+                return without_answer(control, f"{title}: ")
+        return Kill(violation(search))
+
+    def _search(self, model: M, depth: int) -> Flow[tuple[Finding, Question]]:
+        for question in _searches(model, depth):
+            finding = yield self.step(model, question)
+            if finding.status != "holds":
+                break
+        return finding, question
+
+
+def _searches(model: Model, depth: int) -> list[Question]:
+    """The quickest first."""
+    thorough = Question("search", depth)
+    return [replace(thorough, prompt=True), thorough] if model.mentions(PROMPT) else [thorough]
+
+
+def answer(question: Question, model: Model, netlist: Compiled, folder: Path) -> Finding:
+    """Put a question to the model's engine, about the netlist that was built in `folder`."""
+    netlist.require_assertions()
+    engine = ENGINES[model.tactic]
+    # Without registers, one cycle is every cycle.
+    depth = question.depth if netlist.sequential else 1
+    match question.name:
+        case "induct":
+            return _induct(engine, netlist, depth, folder)
+        case "vacuity":
+            engine.check_assumptions(folder, netlist, depth)
+            return Finding("holds", netlist=netlist)
+        case "cover":
+            return Finding("holds", netlist=netlist, reached=engine.cover(folder, netlist, depth))
+        case "search":
+            found = engine.search(folder, netlist, depth)
+            if found.status == "PASS":
+                return Finding("holds", netlist=netlist)
+            if found.vcd is None:
+                raise NoAnswerError("the solver reported a failure without a trace")
+            trace = tabulate(found.vcd, found.failed, model.transactions, netlist.ports)
+            return Finding("violated", netlist=netlist, trace=trace)
+
+
+def _induct(engine: ProofEngine, netlist: Compiled, depth: int, folder: Path) -> Finding:
+    """As in Houdini (Flanagan and Leino, 2001), guesses that fail are dropped until none does."""
+    dropped: set[str] = set()
+    while True:
+        found = engine.prove(folder, netlist, depth, dropped)
+        failed = [name for name in found.failed if name not in netlist.guesses]
+        # What fails even with the guesses to rest on would fail without them.
+        if failed or dropped.issuperset(found.failed):
+            break
+        dropped.update(found.failed)
+    kept = [each for each in netlist.statements if each.name not in dropped]
+    return Finding(
+        "holds" if found.status == "PASS" else "open",
+        netlist=replace(netlist, statements=kept),
+        failed=failed,
+    )
