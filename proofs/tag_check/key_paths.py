@@ -24,6 +24,11 @@ def signals(spec: TagCheck, graph: Module, wires: Wires) -> tuple[str, list[str]
 
     read_ports = [name for name in wires.outputs if name in roles.private_ports(spec)]
     behind = graph.fan_in(graph.bits(read_ports), through_registers=True)
+    message = graph.bits(roles.unit_ports(spec, ["mac_data"], wires))
+    behind_message = graph.fan_in(message, through_registers=True)
+    may_seal_key = not key_bits.isdisjoint(behind_message)
+    if may_seal_key:
+        behind |= behind_message
     keyless = list(_registers(graph, wires, behind))
     if not key_bits.isdisjoint(behind):
         keyless = [name for name in keyless if not reads_key(name, True)]
@@ -39,7 +44,10 @@ def signals(spec: TagCheck, graph: Module, wires: Wires) -> tuple[str, list[str]
         "beside_key": [*beside_key, *_registers(graph, wires, cone)],
     }
 
-    lines = ["(* anyconst *) logic same_plaintext;"]
+    lines = [
+        f"localparam bit KeyReachesMessage = {int(may_seal_key)};",
+        "(* anyconst *) logic same_plaintext;",
+    ]
     for vector, names in vectors.items():
         span = f"[{max(len(graph.bits(names)), 1) - 1}:0]"
         lines.append(f"wire {span} {vector} = {joined(DUT, names)};")

@@ -68,6 +68,12 @@ def names_in_roles(spec: TagCheck, wanted: Iterable[str]) -> set[str]:
     return names
 
 
+def unit_ports(spec: TagCheck, wanted: Iterable[str], wires: Wires) -> set[str]:
+    """The inputs of the unit that these roles name."""
+    ports = {f"{spec.mac.instance}.{name}" for name in names_in_roles(spec, wanted)}
+    return ports.intersection(wires.unit_inputs)
+
+
 def private_ports(spec: TagCheck) -> set[str]:
     """Those that carry the CPU's read data, and have no other role on either bus."""
     others = [role for role in expressions_of(spec) if not role.startswith("mac_")]

@@ -2,8 +2,8 @@
 
 Each bit must be mapped by the manifest, or be the design's clock, a constant, a function of the
 reset, or part of the key. The key is the ports that a secret input reaches. Where wires alone do
-not settle it, unit_inputs.svh asks a model checker whether the key is secret and fixed, and whether
-each remaining input is constant or repeats one that is mapped.
+not settle it, unit_inputs.svh asks a model checker whether the key is secret, fixed and of full
+strength, and whether each remaining input is constant or repeats one that is mapped.
 """
 
 from collections.abc import Iterable, Sequence
@@ -21,11 +21,13 @@ from sidelock.proofs.tag_check.properties import BoundModel
 from sidelock.proofs.tag_check.wires import DUT, TWIN, in_copy, joined
 
 _MAPPED = ("mac_key_valid", "mac_start", "mac_seal", "mac_take", "mac_nonce", "mac_data")
-_EXCUSES = 6  # as in unit_inputs.svh
+_EXCUSES = 8  # as in unit_inputs.svh
 _MOST_EXTRAS = 16
 """More bits than these are data and not control, and each costs several runs of ABC."""
 _LEAST_PADDED_KEY = 112
 """A key may be padded or repeated to fill a wider port if it is as long as two-key 3DES's."""
+_ARBITRARY_KEY = 0x243F6A8885A308D313198A2E0370
+"""That many bits of pi: a value with no pattern, which a key of full strength can take."""
 
 
 class _Input(NamedTuple):
@@ -71,7 +73,7 @@ def _unmapped(design: BoundDesign, folder: Path) -> list[_Input]:
     with design.locating_errors():
         flatten(design.sources, design.reading(), folder, [], outline=True)
     bound, ports = top_module(folder / OUTLINE), design.wires.unit_inputs
-    named = _named_ports(design)
+    named = roles.unit_ports(design.spec, _MAPPED, design.wires)
     nets = {port: bound.wires[f"{DUT}.{port}"] for port in named}
     stop = {net for bits in nets.values() for net in bits}
     read = bound.fan_in(bound.bits(_MAPPED), through_registers=False, stop=stop)
@@ -81,12 +83,6 @@ def _unmapped(design: BoundDesign, folder: Path) -> list[_Input]:
         for position, net in enumerate(design.graph.wires[port])
         if port not in named or (nets[port][position] not in read and net not in ("0", "1"))
     ]
-
-
-def _named_ports(design: BoundDesign) -> set[str]:
-    names = roles.names_in_roles(design.spec, _MAPPED)
-    ports = {f"{design.spec.mac.instance}.{name}" for name in names}
-    return ports.intersection(design.wires.unit_inputs)
 
 
 def _without_clock_and_reset(design: BoundDesign, inputs: Sequence[_Input]) -> list[_Input]:
@@ -152,13 +148,17 @@ def _model_check(
     compile_netlist(design.sources, design.reading(), folder)
 
     senses = len(_apart(design, key, secrets))
-    is_fixed, *holds = stays_low(folder, "broken", 1 + senses + _EXCUSES * max(len(extras), 1))
+    width = 2 + senses + _EXCUSES * max(len(extras), 1)
+    is_fixed, is_weak, *holds = stays_low(folder, "broken", width)
     pins = _public_pins(design, key)
     if not any(holds[:senses]):
         cause = f"does not always take all its bits from {_listed(secrets)}"
         raise FlawError(f"the key {_ports(key)} {cause}{pins}")
     if not is_fixed:
         raise FlawError(f"the key {_ports(key)} can change once it is in use{pins}")
+    if is_weak:
+        cause = f"cannot take every value: it spreads fewer bits of {_listed(secrets)} than it has"
+        raise FlawError(f"the key {_ports(key)} {cause}")
     for number, each in enumerate(extras):
         if not any(holds[senses + _EXCUSES * number :][:_EXCUSES]):
             raise _unaccounted([each])
@@ -194,7 +194,9 @@ def _signals(
         return [f"1'({in_copy(copy, each.port)} >> {each.position})" for each in inputs]
 
     is_as_wide = len(design.graph.bits(secrets)) == len(key)
+    bits = min(len(key), _LEAST_PADDED_KEY) or 1
     lines = [
+        f"localparam ArbitraryKey = {bits}'h{_ARBITRARY_KEY >> _LEAST_PADDED_KEY - bits:x};",
         f"localparam bit KeyIsAsWideAsSecrets = {int(is_as_wide)};",
         vector("key", select(DUT, key)),
         vector("twin_key", select(TWIN, key)),

@@ -75,6 +75,8 @@ always_comb begin
     if (!mac_seal || mac_public || !MacEncrypts) begin
       public_messages_agree : assert (mac_data == twin_mac_data);
     end
+    // A key that was sealed would come back as a plaintext, and those are assumed equal.
+    if (KeyReachesMessage && same_plaintext) no_key_is_sealed : assert (mac_data == twin_mac_data);
   end
 
   if (!rst) begin

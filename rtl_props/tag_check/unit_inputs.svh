@@ -2,7 +2,7 @@
 //
 // proofs/tag_check/unit_inputs.py declares `key`, the `extras` that no role names, and `apart`: some
 // senses in which the secret inputs of `twin` differ from the design's. Each bit of `broken` is a
-// claim's failure. Some claims are alternatives, so none is an assertion.
+// claim's failure. Some claims are alternatives, and one must fail, so none is an assertion.
 
 `include "arbitrary_unit.svh"
 
@@ -27,20 +27,34 @@ wire key_changes = !MacHasKey && reads_key && keyed_q && key != first_key_q;
 wire keys_differ = KeyIsAsWideAsSecrets ? key != twin_key : &(key ^ twin_key);
 wire [$bits(apart)-1:0] key_ignores_secrets = reads_key && !keys_differ ? always_apart : '0;
 
-// An extra input tells the unit nothing new if it is constant, or repeats a signal that is mapped.
-localparam int Excuses = 6;
+// A key that has lost k bits on its way can take an arbitrary value only one time in 2^k.
+wire takes_arbitrary_value = reads_key && key[$bits(ArbitraryKey)-1:0] == ArbitraryKey;
+
+// An extra input tells the unit nothing new if it is constant, repeats a signal that is mapped, or
+// enables it whenever it has work. What it does after the unit's last request cannot matter.
+localparam int Excuses = 8;
 wire in_use = !rst && (keyed_q || reads_key);
-logic [Excuses*$bits(extras)-1:0] extra_is_not;
+wire in_request = !rst && (mac_accept || mac_busy);
+wire key_moves = MacHasKey || keyed_q && key != first_key_q;
+logic [Excuses*$bits(extras)-1:0] strays, strayed_q;
 
 for (genvar e = 0; e < $bits(extras); e++) begin : gen_extra
-  assign extra_is_not[Excuses*e+:Excuses] = {
+  assign strays[Excuses*e+:Excuses] = {
     in_use && extras[e],
     in_use && !extras[e],
     in_use && extras[e] != mac_start,
     in_use && extras[e] != mac_take,
     mac_accept && extras[e] != mac_seal,
-    mac_accept && extras[e] == mac_seal
+    mac_accept && extras[e] == mac_seal,
+    in_use && extras[e] != (mac_start || mac_busy),
+    // An input that is low between requests could clear or load a key, so that must not matter.
+    in_use && (extras[e] == cpu_ready || in_request && !extras[e] || key_moves)
   };
 end
 
-(* keep *) wire [$bits({extra_is_not, apart}):0] broken = {extra_is_not, key_ignores_secrets, key_changes};
+always_ff @(posedge clk) strayed_q <= rst ? '0 : strayed_q | strays;
+wire [$bits(strays)-1:0] extra_is_not = in_request ? strays | strayed_q : '0;
+
+(* keep *) wire [$bits({extra_is_not, apart})+1:0] broken = {
+  extra_is_not, key_ignores_secrets, takes_arbitrary_value, key_changes
+};

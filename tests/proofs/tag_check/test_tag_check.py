@@ -116,6 +116,17 @@ def test_read_data_shows_no_secret(tmp_path: Path, edits) -> None:
 
 
 @slow
+def test_a_key_cannot_come_back_as_a_plaintext(tmp_path: Path) -> None:
+    def sealed(plaintext: str) -> list[tuple[str, str, str]]:
+        return [FIX, *ENCRYPTS, ("line_guard.v", "SIGN ? rdata :", f"SIGN ? ({plaintext}) :")]
+
+    leaks = ask(tmp_path / "leaks", "secrecy", "induct", *sealed("rdata ^ key[7:0]"))
+    assert (leaks.status, leaks.failed) == ("open", ["no_key_is_sealed"])
+    wired_only = sealed("state > FAULT ? key[7:0] : rdata")
+    assert ask(tmp_path / "sound", "secrecy", "induct", *wired_only).status == "holds"
+
+
+@slow
 def test_a_key_that_shows_only_during_reset_is_found(tmp_path: Path) -> None:
     port = ("line_guard.v", "output            fault", "output fault, output debug")
     leak = ("line_guard.v", "assign gnt", "assign debug = !rst_n && key[3]; assign gnt")

@@ -40,6 +40,7 @@ HANDSHAKE = [
     (RTL, ".done(mac_done),", ".done(mac_done), .load(pin),"),
     ("proof.toml", 'start = "start"', 'start = "start"\nkey_valid = "load"'),
 ]
+ASKS = "state == SIGN || state == SIGNING || state == VERIFY || state == VERIFYING"
 NOT_SECRET = "the key `mac.key` does not always take all its bits from `key`"
 UNACCOUNTED = "nothing accounts for the unit's input `mac.extra`"
 
@@ -66,6 +67,16 @@ UNSOUND_AND_SLOW = {
     "one of two": (wired("pin ? key : share", secrets="key share"), "can change"),
     "half loaded": (wired("held", LOADS_IN_PIECES, secrets="piece"), "does not always take"),
     "loaded as zero": ([*wired("share[0] ? 0 : key"), *HANDSHAKE], NOT_SECRET),
+    "one piece repeated": (
+        wired("held", held("!rst_n", "{4{piece}}"), secrets="piece"),
+        "cannot take every value",
+    ),
+    "one bit of two shares": (
+        wired("held", held("!rst_n", "{32{key[0] ^ share[0]}}"), secrets="key share"),
+        "cannot take every value",
+    ),
+    "cleared in mid-request": (wired(extra="state == SIGNING && ram_gnt"), UNACCOUNTED),
+    "loads zero while idle": (wired("gnt ? 0 : key", extra="!gnt"), UNACCOUNTED),
     "mode pin": (wired(extra="pin"), UNACCOUNTED),
     "mode strap": (wired(logic=held("!rst_n", "pin"), extra="held[0]"), UNACCOUNTED),
     "scan while idle": (wired(extra="pin && gnt"), UNACCOUNTED),
@@ -80,6 +91,9 @@ SOUND = {
     "reset": wired(extra="!rst_n"),
 }
 SOUND_AND_SLOW = {
+    "enabled unless idle": wired(extra="!gnt"),
+    "enabled for each request": wired(extra=ASKS),
+    "cleared by the alarm": wired(extra="!rst_n || fault"),
     "direction": wired(extra="state == VERIFY"),
     "held from reset": wired("held", held("!rst_n")),
     "late reset": wired(logic=held("1", "rst_n"), extra="held[0]"),
