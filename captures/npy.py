@@ -7,7 +7,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 NPY: Any = np.lib.format  # untyped in NumPy 1.26
-_MAX_HEADER_BYTES = 1 << 14
+_MAX_HEADER_BYTES = 1 << 14  # above the longest header that NumPy itself will read
 
 
 class Header(NamedTuple):

@@ -37,7 +37,8 @@ ROW_NUMBERS = (
 )
 ABSENT = ("", "-", "#n/a", "n/a", "na", "nan", "none", "null")
 
-_MOST_FIRST_LINES = 10_000
+_MOST_FIRST_LINES = 10_000  # a table must start within these, so that junk is refused soon
+# So much of long lines shows their layout, at a bounded cost.
 _LONG_LINE, _LONG_LINES_SEEN = 1 << 16, 6
 _MOST_NAMES = 1000
 """Of a line, when looking for the header: enough to tell, however long the line is."""

@@ -14,7 +14,7 @@ from sidelock.captures.firmware.target import Calls
 from sidelock.costs.processor.accesses import FETCH, READ, WRITE, Accesses
 
 UNNAMED = "(no symbol)"
-_CHUNK_ROWS = 1 << 18
+_CHUNK_ROWS = 1 << 18  # so that a long stage is not copied whole
 _KINDS = {events.LOAD: READ, events.STORE: WRITE, events.FETCH: FETCH}
 
 

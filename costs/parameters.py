@@ -15,7 +15,7 @@ from sidelock.proofs.schemes.chip import WORD_BYTES
 
 MAX_PROCESSORS = 64
 MAX_LAST_LEVEL_BYTES = 256 << 20
-MAX_CHOICES = 16
+MAX_CHOICES = 16  # in one list, since the lists multiply into jobs and columns
 
 
 def cache_shape(text: str, place: str = "`caches`") -> CacheShape:

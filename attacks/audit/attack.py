@@ -84,15 +84,15 @@ def evidence_of(cipher: Circuit, facts: Facts, blocks: Sequence[tuple[int, int]]
     return Evidence(circuit, observations)
 
 
-def situation_of(evidence: Evidence) -> Knowledge:
+def knowledge_of(evidence: Evidence) -> Knowledge:
     return Knowledge(graph_of(evidence.circuit), [Batch(evidence.circuit, evidence.observations)])
 
 
 def assess(cipher: str, seen: Seen) -> Prospect:
-    situation = situation_of(evidence_of(load_cipher(cipher), facts_of(seen), seen.blocks))
-    work = sum(len(situation.basis(segment)) for segment in situation.graph.segments)
+    knowledge = knowledge_of(evidence_of(load_cipher(cipher), facts_of(seen), seen.blocks))
+    work = sum(len(knowledge.basis(segment)) for segment in knowledge.graph.segments)
     publish(Prospect(work, True))
-    return Prospect(work, estimate(situation).hardness < math.inf)
+    return Prospect(work, estimate(knowledge).hardness < math.inf)
 
 
 def search(evidence: Evidence, seed: int) -> KeyAnswer:
@@ -113,5 +113,5 @@ def attack(
 
 def forecast(cipher: str, seen: Seen) -> int | None:
     """How many observations would take the attack further, if more would."""
-    root = situation_of(evidence_of(load_cipher(cipher), facts_of(seen), seen.blocks))
+    root = knowledge_of(evidence_of(load_cipher(cipher), facts_of(seen), seen.blocks))
     return observations_needed(root)

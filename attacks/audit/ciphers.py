@@ -36,5 +36,8 @@ def _misfit_for_calls(circuit: Circuit) -> str | None:
     # Only runs that share a ciphertext under two keys can show that a value is public.
     given = [*circuit.key_variables, *(literal >> 1 for literal in circuit.wires[CIPHERTEXT])]
     if not all(Deduction(graph_of(circuit)).given(given).known):
-        return "its wires do not all follow from the key and the ciphertext, step by step"
+        return (
+            "its wires do not all follow from the key and the ciphertext, step by step. "
+            "Write each S-box as a table, not as gates"
+        )
     return None

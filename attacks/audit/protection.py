@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from sidelock.attacks.audit.attack import evidence_of, facts_of, situation_of
+from sidelock.attacks.audit.attack import evidence_of, facts_of, knowledge_of
 from sidelock.attacks.audit.profile import Seen
 from sidelock.attacks.enabling.protect import smallest_protection
 from sidelock.attacks.recovery.planning.planner import BORDERLINE, estimate
@@ -71,7 +71,7 @@ def variable_sets(cipher: str, seen: Seen) -> FindingSets:
     @cache
     def gives_key(shown: frozenset[tuple[int, ...]]) -> bool:
         evidence = evidence_of(circuit, dict.fromkeys(sorted(shown), 0), seen.blocks)
-        return bool(shown) and estimate(situation_of(evidence)).hardness < BORDERLINE
+        return bool(shown) and estimate(knowledge_of(evidence)).hardness < BORDERLINE
 
     everything = sorted({number for source in seen.sources for number in source.findings})
     return find_sets(everything, lambda some: gives_key(frozenset(facts_of(seen, some))), publish)

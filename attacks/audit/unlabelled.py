@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from sidelock.attacks.audit.attack import KeyAnswer, search, situation_of
+from sidelock.attacks.audit.attack import KeyAnswer, knowledge_of, search
 from sidelock.attacks.recovery.planning.planner import estimate
 from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.captures.leaks.values import MAX_OPTIONS
@@ -245,7 +245,7 @@ def suppose(dumps: Dumps) -> Suppositions:
         run
         for run in runs
         if estimate(
-            situation_of(_word_evidence(circuit, run, words, blocks[: len(words)]))
+            knowledge_of(_word_evidence(circuit, run, words, blocks[: len(words)]))
         ).hardness
         < math.inf
     ]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from sidelock.captures.firmware.calls import integer, size_in_bytes
 from sidelock.harness.errors import InputError, quoted
 
-MAX_CACHE_BYTES = 1 << 20
-MAX_LINE_BYTES = 256
+MAX_CACHE_BYTES = 1 << 20  # more than any microcontroller's
+MAX_LINE_BYTES = 256  # the caller's buffers lie this far apart
 
 
 @dataclass(frozen=True)

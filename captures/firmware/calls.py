@@ -10,7 +10,7 @@ _LONGEST_LINE = 256  # of a cache, so that no two buffers share one
 BUFFERS = dict.fromkeys(("key", "in", "out", "inout"), _LONGEST_LINE) | {"ctx": 16 << 10}
 """The caller's buffers, in the order of their addresses, with their bytes."""
 MAX_ARGUMENTS = 16
-MAX_RAM_BYTES = 16 << 20
+MAX_RAM_BYTES = 16 << 20  # writable memory is reset and copied in every run
 
 _NAME = r"[A-Za-z_.$][\w.$]*|0[xX][0-9a-fA-F]{1,8}"
 _CALL = re.compile(rf"\s*({_NAME})\s*\(([^()]*)\)\s*")

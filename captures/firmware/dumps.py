@@ -10,7 +10,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files import check_readable
 from sidelock.harness.files.text import read_text
 
-MAX_DUMP_BYTES = 1 << 20
+MAX_DUMP_BYTES = 1 << 20  # each of its stretches is run through the cipher
 _MAX_LIST_BYTES = 4 << 20
 _LEAST_BYTES = 8
 """So many values, all below 256, are a list of bytes."""

@@ -12,7 +12,7 @@ from sidelock.harness.options import Option, Options
 SETUP, CALL, CLEANUP = "setup", "call", "cleanup"
 BYTE_ORDERS = {"bytes": 1, "le32": 4, "le64": 8, "le128": 16}
 """The size of the little-endian words that a buffer is made of."""
-MAX_INSTRUCTIONS = 10_000_000
+MAX_INSTRUCTIONS = 10_000_000  # a stage's events are all in memory at once
 
 
 def reordered(data: bytes, order: str) -> bytes:

@@ -7,7 +7,7 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.simulate import simulate
 from sidelock.cnf_gen.evidence import Bits, Observation, OneOf, Value
 
-_LANES = 1 << 13
+_LANES = 1 << 13  # blocks simulated at once, which keeps memory flat
 
 
 def random_key(circuit: Circuit, rng: random.Random) -> int:

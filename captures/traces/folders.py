@@ -144,7 +144,7 @@ def _trace_files(entries: list[Path], source: Source) -> list[Path]:
 
 
 def _in_order(files: list[Path], stored: Stored) -> list[Path]:
-    """By their numbers, so that trace2 comes before trace10. Notes any gap, or doubt."""
+    """By their numbers, so that trace2 comes before trace10. Notes any gap, or warning."""
     numbers = _numbers(files)
     series = {re.sub("[0-9]+", "#", _counted_name(file).lower()): file.name for file in files}
     if len(set(numbers.values())) < len(files):
@@ -174,7 +174,7 @@ def read_folder(folder: Path, source: Source) -> Stored:
         fix = "Name the file, or its own folder; for files of raw samples, give `dtype`."
         raise InputError("holds no files of traces", fix=fix)
     stored.warnings += _left_out(entries, files, folder / "traces.npy")
-    files, uneven, doubts = _in_order(files, stored), set[str](), dict[str, list[str]]()
+    files, uneven, warned = _in_order(files, stored), set[str](), dict[str, list[str]]()
 
     def chunks() -> Iterator[Chunk]:
         first: Chunk = {}
@@ -187,7 +187,7 @@ def read_folder(folder: Path, source: Source) -> Stored:
                     cause = f"has {_layout(chunk)}, and {files[0].name} has {_layout(first)}"
                     raise InputError(cause, fix="It may be truncated; make them alike.")
             for warning in warnings:
-                doubts.setdefault(warning, []).append(file.name)
+                warned.setdefault(warning, []).append(file.name)
             shapes = [{(n, a.shape, a.dtype) for n, a in each.items()} for each in (chunk, first)]
             uneven.update(name for name, _, _ in shapes[0] ^ shapes[1])
             yield {name: array for name, array in chunk.items() if name not in uneven}
@@ -196,7 +196,7 @@ def read_folder(folder: Path, source: Source) -> Stored:
     if uneven:
         names = listed(sorted(uneven))
         stored.warnings.append(f"arrays that differ in form between files were left out: {names}")
-    stored.warnings += [f"{listed(names, 1)}: {doubt}" for doubt, names in doubts.items()][:4]
+    stored.warnings += [f"{listed(names, 1)}: {warning}" for warning, names in warned.items()][:4]
     return stored
 
 

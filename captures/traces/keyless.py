@@ -21,7 +21,7 @@ from sidelock.harness.errors import InputError
 
 _KEY = "key"
 _KEY_BYTES = (8, 16, 24, 32)
-_SCHEDULE_BYTES = (96, 128, 176, 208, 240)
+_SCHEDULE_BYTES = (96, 128, 176, 208, 240)  # expanded keys: DES's, packed or not, and AES's three
 _BIT_ORDERS: tuple[Literal["big", "little"], ...] = ("big", "little")
 _SECRET_WORD = re.compile(r".*key(?!sight|word|board).*|.*secret.*|seeds?|r?ks?|kek|[pm]sk|sk")
 _SIZE_WORD = re.compile(r"(key)?(bits|bytes|len|length|size)")

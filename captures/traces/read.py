@@ -37,8 +37,8 @@ from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files.versions import check_version
 
 _KEY = "key"
-_MAX_KEY_BYTES = 64
-_USUAL_BLOCK_BYTES = 16
+_MAX_KEY_BYTES = 64  # a longer vector is not one key for the whole set
+_USUAL_BLOCK_BYTES = 16  # where neither the cipher nor the file says
 _HEX_IN_NAME = re.compile("(?<==)[0-9a-f]{4,}|[0-9a-f]{16,}", re.IGNORECASE)
 """A file's name may hold the key, and warnings go where keys must not."""
 _HEX_DIGITS = list(b"0123456789abcdefABCDEF")

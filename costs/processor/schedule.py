@@ -13,7 +13,7 @@ from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES, Word
 from sidelock.proofs.schemes.symbolic import SymbolicChip, as_term
 from sidelock.proofs.schemes.terms import Atom
 
-_HASH_BLOCK_BYTES, _HASH_PADDING_BYTES = 64, 9
+_HASH_BLOCK_BYTES, _HASH_PADDING_BYTES = 64, 9  # as in SHA-1 and SHA-256
 _START = 0
 
 

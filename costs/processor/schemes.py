@@ -62,7 +62,7 @@ class _SignedDataModels:
 
     def __init__(self, new_chip: Callable[[], TimedChip], repair: bool) -> None:
         self._new_chip = new_chip
-        self._repairs: dict[str, Any] = dict.fromkeys(REPAIRS, repair)
+        self._repairs = dict.fromkeys(REPAIRS, repair)
         # The repairs put a used bit beside each 16-bit number, and a major counter in each word.
         self.numbers_per_word = 7 if repair else 8
 

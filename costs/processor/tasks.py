@@ -13,7 +13,7 @@ from sidelock.costs.processor.schemes import Scheme, Schemes
 from sidelock.costs.processor.simulator import Simulator, nanojoules
 from sidelock.costs.processor.trace_files import read_accesses
 
-BUFFER_DEPTHS = (2, 4, 8, 16, 32)
+BUFFER_DEPTHS = (2, 4, 8, 16, 32)  # to either side of 16, past which little is gained
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from sidelock.cnf_gen.circuit.lanes import transpose, untranspose
 from sidelock.cnf_gen.circuit.simulate import read
 
 CHAINS, CHAIN_LENGTH = 12, 8
-"""A secret bit passes for public if it is equal in every pair of one kind: once in 2^36 at most."""
+"""That is 36 or more pairs of each kind, too many for an unbiased secret bit to agree in all."""
 
 
 class Stimulus(NamedTuple):

@@ -1,4 +1,9 @@
-"""One observer's views of many runs, lined up: a slot is the same store or byte in each run."""
+"""One observer's views of many runs, lined up: a slot is the same store or byte in each run.
+
+Comparing a slot across the chained runs then tells what it depends on. A bit that is equal in all
+pairs that share a plaintext, or in all that share a ciphertext, is public. One that seems there to
+copy a bit of a block must do so in every run, or else it is secret after all.
+"""
 
 from typing import Any, NamedTuple
 

@@ -13,7 +13,7 @@ from sidelock.captures.firmware.image import EXECUTE, WRITE, Image, Segment
 from sidelock.harness.errors import InputError
 
 PAGE = 4096
-STACK_BYTES = 32 << 10
+STACK_BYTES = 32 << 10  # ample for a cipher, and small since every run copies it
 _ARENA_BYTES = 1 << 20
 _ARENAS = (0x3F000000, 0x1F000000, 0x7F000000, 0x9F000000)  # where chips seldom have memory
 

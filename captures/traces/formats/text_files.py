@@ -20,7 +20,7 @@ _Parser = Callable[[Cells], Array]
 
 _NUMBER_IN_NAME = re.compile(r"((?<!\w)[-+])?[0-9][0-9.,]*(e[-+]?[0-9]+)?", re.IGNORECASE)
 _NO_SAMPLE = re.compile("label|class|fixed|mask|target", re.IGNORECASE)
-_ROWS_THAT_COUNT = 4
+_ROWS_THAT_COUNT = 4  # fewer samples may count up by chance
 _LISTED_BYTES = re.compile(rb"[0-9a-fA-FxX \t,;:]+\r?\n[\t\r\n -~]*")
 
 

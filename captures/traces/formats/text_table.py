@@ -23,8 +23,8 @@ from sidelock.captures.traces.names import role_of
 from sidelock.captures.traces.traceset import Array, Chunk
 from sidelock.harness.errors import InputError, quoted
 
-_CELLS_A_CHUNK = 1 << 18
-_CELLS_JUDGED = 64
+_CELLS_A_CHUNK = 1 << 18  # parsed at once, which keeps memory flat
+_CELLS_JUDGED = 64  # the start of a row shows whether it holds numbers
 _EVEN_STEPS = 8
 """No measurement rises by so many equal steps, from its very start."""
 _HEX = re.compile(r"(=?[\"'])?((0x|\\x)?[0-9a-f]{2}[\s:_-]*){8,}+[\"']?", re.IGNORECASE)

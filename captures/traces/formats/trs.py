@@ -44,8 +44,8 @@ _SETTINGS = {
     0x59: ("SETUP:OSCILLOSCOPE:DEVICE_ID", "S"),
 }
 """Version 1's tags, under the names that version 2 gives them."""
-_MAX_HEADER_BYTES = 64 << 20
-_ROWS_THAT_SPAN = 4
+_MAX_HEADER_BYTES = 64 << 20  # so that a damaged length cannot claim gigabytes
+_ROWS_THAT_SPAN = 4  # fewer traces do not show how far a sample varies
 _MOST_ROUNDING = 2**-8
 """Of a sample's usual range: no more than an 8-bit scope would lose."""
 
