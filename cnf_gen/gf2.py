@@ -23,18 +23,22 @@ def eliminate(equations: Iterable[int], unknown: int) -> tuple[dict[int, int], l
     Returns the reduced equation of each pivot bit, and the equations left with no unknown.
     """
     pivots: dict[int, int] = {}
-    spare = []
-    for equation in equations:
-        equation = remainder(equation, pivots)
-        if open_bits := equation & unknown:
-            lowest = open_bits & -open_bits
-            for pivot, row in pivots.items():
-                if row & lowest:
-                    pivots[pivot] = row ^ equation
-            pivots[lowest] = equation
-        else:
-            spare.append(equation)
-    return pivots, spare
+    spare = [rest for each in equations if not (rest := extend(pivots, each, unknown)) & unknown]
+    reduced: dict[int, int] = {}
+    for pivot in reversed(pivots):
+        reduced[pivot] = remainder(pivots[pivot], reduced)
+    return dict(reversed(reduced.items())), spare
+
+
+def extend(pivots: dict[int, int], equation: int, unknown: int = -1) -> int:
+    """The equation's remainder, which joins `pivots` under its lowest unknown bit if it has one.
+
+    So no equation in `pivots` has the pivot of an earlier one, which is all that `remainder` needs.
+    """
+    rest = remainder(equation, pivots)
+    if open_bits := rest & unknown:
+        pivots[open_bits & -open_bits] = rest
+    return rest
 
 
 def remainder(equation: int, pivots: Mapping[int, int]) -> int:

@@ -23,6 +23,7 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.circuit.nodes import Word
+from sidelock.cnf_gen.circuit.planes import slices_of
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, OneOf, Value
 from sidelock.cnf_gen.evidence.known import exact
 from sidelock.cnf_gen.gf2 import set_bits
@@ -129,12 +130,9 @@ def _survivors(
         ones = (1 << len(lanes)) - 1
         values = _block_values(circuit, block, ones)
         for word, rows, picked in zip(words, options, picks, strict=True):
-            slices = np.packbits(np.unpackbits(rows[picked], axis=1).T, 1, "little")
-            for literal, bits in zip(word, slices, strict=True):
+            for literal, bits in zip(word, slices_of(rows[picked]), strict=True):
                 if literal > 1:
-                    values[literal >> 1] = int.from_bytes(bits.tobytes(), "little") ^ ones * (
-                        literal & 1
-                    )
+                    values[literal >> 1] = bits ^ ones if literal & 1 else bits
         for lane in set_bits(ones & ~run_steps(steps, values, ones)):
             yield [
                 int.from_bytes(r[p[lane]].tobytes()) for r, p in zip(options, picks, strict=True)

@@ -10,7 +10,6 @@ from sidelock.attacks.power import curves
 from sidelock.attacks.power.dpa.scores import stretches, windows
 from sidelock.attacks.power.dpa.stored_keys import StoredKeys
 from sidelock.attacks.power.models.hypotheses import wire_terms
-from sidelock.attacks.power.models.layers import bytes_of, slices_of
 from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.attacks.power.preprocessing.texts import ENDS, ends_of, without_fixed_group
 from sidelock.attacks.power.source import NAME_A_CIPHER, facts, opened
@@ -20,6 +19,7 @@ from sidelock.captures.traces.traceset import Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import KEY, Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.planes import bytes_of, slices_of
 from sidelock.cnf_gen.circuit.simulate import read
 from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError

@@ -13,9 +13,10 @@ from sidelock.captures.leaks.document import MAX_ARRAY_BYTES, MAX_OBSERVATIONS, 
 from sidelock.captures.npy import NPY, read_header
 from sidelock.captures.tables import REMARKS
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit.planes import Column, column_of
 from sidelock.cnf_gen.circuit.simulate import read, run_forward
 from sidelock.cnf_gen.evidence import Evidence
-from sidelock.cnf_gen.evidence.bulk import CHUNK, Bulk, Column, column_of
+from sidelock.cnf_gen.evidence.bulk import CHUNK, Bulk
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import check_readable
 from sidelock.harness.files.outputs import delivering

@@ -50,3 +50,8 @@ def slices_of(column: Column, width: int = 0) -> list[int]:
 
 def column_of(slices: Sequence[int], lanes: int) -> Column:
     return from_planes(planes_of(slices, lanes), lanes)
+
+
+def bytes_of(slices: Sequence[int], lanes: int) -> NDArray[np.uint8]:
+    """The value in each lane of one to eight slices."""
+    return column_of(slices, lanes)[:, 0]

@@ -1,43 +1,18 @@
 """Millions of observations of the same wires, kept as arrays and simulated in chunks."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.lanes import lowest_lane
+from sidelock.cnf_gen.circuit.planes import Column, slices_of
 from sidelock.cnf_gen.circuit.simulate import read, run_forward
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
 
-Column = NDArray[np.uint8]
-"""Observations by bytes, most significant first. A wire's value is in the lowest bits."""
-
 CHUNK = 1 << 16
 PLANNED_ROWS = 1024
-
-
-def slices_of(column: Column, width: int) -> list[int]:
-    planes = np.ascontiguousarray(column.T)
-    return [
-        int.from_bytes(np.packbits(plane & (1 << shift), bitorder="little").tobytes(), "little")
-        for plane in planes
-        for shift in range(7, -1, -1)
-    ][-width:]
-
-
-def lane_bits(bits: int, lanes: int) -> NDArray[np.uint8]:
-    """One slice as an array of zeros and ones."""
-    packed = np.frombuffer(bits.to_bytes(-(-lanes // 8), "little"), np.uint8)
-    return np.unpackbits(packed, count=lanes, bitorder="little")
-
-
-def column_of(slices: Sequence[int], lanes: int) -> Column:
-    planes = np.zeros((-(-len(slices) // 8), lanes), np.uint8)
-    for shift, bits in enumerate(reversed(slices)):
-        planes[-1 - shift // 8] |= lane_bits(bits, lanes) << shift % 8
-    return planes.T
 
 
 @dataclass(frozen=True, eq=False)

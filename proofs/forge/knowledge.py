@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations_with_replacement
 from typing import Literal, NamedTuple
 
-from sidelock.cnf_gen.gf2 import eliminate, set_bits
+from sidelock.cnf_gen.gf2 import eliminate, remainder, set_bits
 from sidelock.proofs.schemes.terms import Atom, Kind, Term, multiply, term_of
 
 
@@ -49,11 +49,7 @@ class Knowledge:
         self._pivots, _ = eliminate(masks, -1 << len(self._rows))
 
     def _reduce(self, term: Term) -> int:
-        mask = self._mask(term)
-        for pivot, row in self._pivots.items():
-            if mask & pivot:
-                mask ^= row
-        return mask
+        return remainder(self._mask(term), self._pivots)
 
     def _spans(self, term: Term) -> bool:
         return not self._reduce(term) >> len(self._rows)

@@ -15,7 +15,7 @@ import numpy as np
 from sidelock.attacks.audit.matching.span import Rows, Span, as_integer
 from sidelock.captures.firmware.emulation.events import Indices, Words
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
-from sidelock.cnf_gen.gf2 import set_bits
+from sidelock.cnf_gen.gf2 import extend, set_bits
 
 MARGIN = 64
 """Runs beyond the unknowns of any system solved. Random bits fit by chance once in 2^MARGIN."""
@@ -76,12 +76,7 @@ def _independent(found: dict[tuple[int, ...], int]) -> dict[tuple[int, ...], int
     """Less the long XORs that follow from shorter ones, as a linear layer's do from its inputs."""
     kept, basis = {}, dict[int, int]()
     for variables in sorted(found, key=len):
-        rest = found[variables]
-        while rest.bit_length() in basis:
-            rest ^= basis[rest.bit_length()]
-        if rest:
-            basis[rest.bit_length()] = rest
-        if rest or (len(variables) == 1 and found[variables]):
+        if extend(basis, found[variables]) or (len(variables) == 1 and found[variables]):
             kept[variables] = found[variables]
     return kept
 

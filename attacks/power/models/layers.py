@@ -20,32 +20,15 @@ from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, Step, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.circuit.nodes import Lookup, Word
+from sidelock.cnf_gen.circuit.planes import bytes_of, slices_of
 from sidelock.cnf_gen.circuit.simulate import read
 from sidelock.cnf_gen.circuit.table import Table
-from sidelock.cnf_gen.gf2 import eliminate, set_bits
+from sidelock.cnf_gen.gf2 import eliminate, remainder, set_bits
 from sidelock.harness.records import Json
 
 MAX_BITS = 8
 CONSTANTS = ~1
 """A form has bit v set if it sums the unknown value of variable v. Bit 0 is the constant 1."""
-
-
-def slices_of(texts: Array) -> list[int]:
-    """The bit-sliced form of n by bytes, most significant bit first."""
-    return [
-        int.from_bytes(np.packbits(column & 0x80 >> bit, bitorder="little").tobytes(), "little")
-        for column in np.ascontiguousarray(texts.T)
-        for bit in range(8)
-    ]
-
-
-def bytes_of(slices: Sequence[int], lanes: int) -> Array:
-    """The value in each lane of up to eight slices."""
-    values = np.zeros(lanes, np.uint8)
-    for bits in slices:
-        packed = np.frombuffer(bits.to_bytes(-(-lanes // 8), "little"), np.uint8)
-        values += values + np.unpackbits(packed, count=lanes, bitorder="little")
-    return values
 
 
 @dataclass(frozen=True)
@@ -66,9 +49,7 @@ class Target:
 
     def in_subkey_bits(self, form: int) -> tuple[int, int] | None:
         """A mask of subkey bits and a constant that sum to the form, if there are any."""
-        row = form << MAX_BITS
-        for pivot, reducer in self._reduced[0].items():
-            row ^= reducer if row & pivot else 0
+        row = remainder(form << MAX_BITS, self._reduced[0])
         return None if row >> MAX_BITS > 1 else (row & 0xFF, row >> MAX_BITS)
 
     def allows(self, guess: int) -> bool:

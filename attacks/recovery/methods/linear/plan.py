@@ -22,6 +22,7 @@ from sidelock.attacks.recovery.methods.linearised import Linearised, OpenTable
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.cnf_gen.circuit.deduce import Deduction
+from sidelock.cnf_gen.gf2 import extend
 
 TABULATED_BITS = 12
 """Approximations whose outer tables have more input bits are counted for each key anew."""
@@ -259,11 +260,7 @@ def _without(open_sums: Words, guessed: tuple[int, ...]) -> Words:
 
 def _echelon(sums: Sequence[int]) -> tuple[int, ...]:
     """A basis in which no sum has the lowest bit of an earlier one."""
-    basis: list[int] = []
+    pivots: dict[int, int] = {}
     for each in filter(None, sums):
-        for other in basis:
-            if each & other & -other:
-                each ^= other
-        if each:
-            basis.append(each)
-    return tuple(basis)
+        extend(pivots, each)
+    return tuple(pivots.values())

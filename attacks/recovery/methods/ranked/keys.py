@@ -18,6 +18,7 @@ from sidelock.attacks.vectors import WIDTH
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.planes import to_planes
 from sidelock.cnf_gen.evidence import Batch, Observation
 from sidelock.cnf_gen.evidence.known import Pair, exact_texts
 from sidelock.cnf_gen.gf2 import eliminate, set_bits
@@ -82,7 +83,7 @@ class KeySpace:
     def fitting(self, guesses: Array, interpreter: Interpreter) -> Iterator[tuple[int, Key]]:
         """The rows of guesses whose keys pass the interpreter's checks, with those keys."""
         columns = np.pad(guesses.T, ((0, 0), (0, -len(guesses) % LANES)))
-        planes = [np.packbits(c & 1 << b, bitorder="little") for c in columns for b in range(8)]
+        planes = to_planes(columns[::-1].T)[::-1]  # plane 8g + b is bit b of guess g
         blocks = np.empty((columns.shape[1] // LANES, len(self._sums), WIDTH), np.uint32)
         for at, (constant, bits) in enumerate(self._sums.values()):
             total = np.full(len(planes[0]), 0xFF * constant, np.uint8)
