@@ -53,5 +53,5 @@ def column_of(slices: Sequence[int], lanes: int) -> Column:
 
 
 def bytes_of(slices: Sequence[int], lanes: int) -> NDArray[np.uint8]:
-    """The value in each lane of one to eight slices."""
-    return column_of(slices, lanes)[:, 0]
+    """The value in each lane of up to eight slices."""
+    return column_of(slices or [0], lanes)[:, 0]
