@@ -34,10 +34,12 @@ def _row(each):
     meaning, within, notes = each.option.help.replace("*", "\\*"), each.option.within, []
     if each.is_required and not each.is_argument:
         notes.append("required")
+    elif each.kind is bool and each.default is True:
+        notes.append("default: yes")
     elif not each.is_required and shown_default(each):
         notes.append(f"default: {shown_default(each)}")
     if within and within[1] < 1 << 31:
-        notes.append("{:,.10g} to {:,.10g}".format(*within))
+        notes.append("range: {:,.10g} to {:,.10g}".format(*within))
     is_renamed = not each.is_argument and f"--{each.name.replace('_', '-')}" not in each.flags
     if is_renamed and each.name not in ("dump", "words"):
         notes.append(f"Python: `{each.name}`")
