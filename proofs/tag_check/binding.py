@@ -15,7 +15,7 @@ from sidelock.proofs.elaboration.netlist import Compiled, compile_netlist
 from sidelock.proofs.manifest.tables import TagCheck
 from sidelock.proofs.model import INDUCTION
 from sidelock.proofs.tag_check import expressions, key_paths, roles
-from sidelock.proofs.tag_check.cut_out import cut_out_unit
+from sidelock.proofs.tag_check.cut_out import cut_out_unit, stuck_registers
 from sidelock.proofs.tag_check.properties import HARNESS_FOLDER, BoundModel
 from sidelock.proofs.tag_check.wires import DUT, TWIN, Wires, in_copy
 
@@ -98,13 +98,21 @@ def build(
 ) -> Compiled:
     """Write the model's netlist, under the define `helpers`."""
     design = BoundDesign(model, folder, origins)
-    spec, guesses = design.spec, list[str]()
+    spec, signals, guesses = design.spec, "", dict[str, str]()
     if "secrecy" in model.property_file:
         plaintext = expressions.names_in(spec.cpu.write_data) if spec.mac.result else []
         signals, guesses = key_paths.signals(spec, design.graph, design.wires)
-        design.bind(design.drivers([*spec.secret_inputs, *plaintext]), signals)
+        drivers = design.drivers([*spec.secret_inputs, *plaintext])
     else:
-        design.bind({DUT: design.drivers()[DUT]})
+        drivers = {DUT: design.drivers()[DUT]}
+    # A register that never leaves its initial value should need no invariant of the user's.
+    for number, (name, (bits, value)) in enumerate(stuck_registers(folder).items()):
+        width = len(design.graph.wires[name])
+        for copy in drivers:
+            stuck = f"({in_copy(copy, name)} & {width}'h{bits:x}) == {width}'h{value:x}"
+            guesses[f"{copy}_register_is_stuck_{number}"] = stuck
+    helping = (f"always_comb {label} : assert ({holds});" for label, holds in guesses.items())
+    design.bind(drivers, "\n".join([signals, f"`ifdef {INDUCTION}", *helping, "`endif"]))
 
     reading = design.reading(*([helpers] if helpers else []))
     with design.locating_errors():
@@ -113,7 +121,7 @@ def build(
             netlist = compile_with_helpers(design.sources, plain, reading, helpers, folder, _CHOSEN)
         else:
             netlist = compile_netlist(design.sources, reading, folder)
-    return replace(netlist, parameters=design.graph.integer_parameters(), guesses=guesses)
+    return replace(netlist, parameters=design.graph.integer_parameters(), guesses=list(guesses))
 
 
 def _render(

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from sidelock.cnf_gen.netlist.yosys_json import Module, read_modules, top_module
+from sidelock.cnf_gen.netlist.yosys_json import Bit, Module, read_modules, top_module
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
@@ -12,7 +12,7 @@ from sidelock.proofs.elaboration.netlist import MAP_SMALL_MEMORIES
 from sidelock.proofs.model import Files
 from sidelock.proofs.tag_check.properties import BoundModel
 
-_UNIT = "unit.json"
+_UNIT, _SETTLED = "unit.json", "settled.json"
 
 
 def cut_out_unit(model: BoundModel, sources: Sources, folder: Path) -> Module:
@@ -41,6 +41,8 @@ def cut_out_unit(model: BoundModel, sources: Sources, folder: Path) -> Module:
         f"expose -evert bound_design/c:{instance}",
         "opt_clean",
         "select bound_design; write_json design.json; write_rtlil -selected design.il",
+        "select -set initialised a:init; opt_dff -sat -nodffe -nosdff @initialised %ci1:+[Q]",
+        f"json -o {_SETTLED} @initialised",
     ]
     try:
         run_checked(sources, folder, script)
@@ -55,6 +57,23 @@ def cut_out_unit(model: BoundModel, sources: Sources, folder: Path) -> Module:
                     fix=nearest(instance, known),
                 )
     return top_module(folder / "design.json")
+
+
+def stuck_registers(folder: Path) -> dict[str, tuple[int, int]]:
+    """Of the design in `folder`: for each, the bits that seem never to change, and their value.
+
+    Yosys takes liberties with undefined values to find them, so they are only guesses.
+    """
+
+    def mask(bits: list[Bit], values: tuple[str, ...]) -> int:
+        return sum(1 << position for position, bit in enumerate(bits) if bit in values)
+
+    return {
+        name: (stuck, mask(bits, ("1",)))
+        for module in read_modules(folder / _SETTLED).values()
+        for name, bits in module.wires.items()
+        if (stuck := mask(bits, ("0", "1")))
+    }
 
 
 def connected_ports(folder: Path) -> list[str]:

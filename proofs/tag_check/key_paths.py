@@ -4,13 +4,12 @@ from collections.abc import Iterator
 
 from sidelock.cnf_gen.netlist.yosys_json import Bit, Module
 from sidelock.proofs.manifest.tables import TagCheck
-from sidelock.proofs.model import INDUCTION
 from sidelock.proofs.tag_check import roles
 from sidelock.proofs.tag_check.wires import DUT, TWIN, Wires, in_copy, joined
 
 
-def signals(spec: TagCheck, graph: Module, wires: Wires) -> tuple[str, list[str]]:
-    """Their declarations, and the labels of the helper assertions among them.
+def signals(spec: TagCheck, graph: Module, wires: Wires) -> tuple[str, dict[str, str]]:
+    """Their declarations, and guesses at helper assertions, by label.
 
     A design's invariants need not say that equal plaintexts keep its data registers equal. That is
     guessed of each register behind the read data, and the induction drops the wrong guesses.
@@ -52,12 +51,13 @@ def signals(spec: TagCheck, graph: Module, wires: Wires) -> tuple[str, list[str]
         span = f"[{max(len(graph.bits(names)), 1) - 1}:0]"
         lines.append(f"wire {span} {vector} = {joined(DUT, names)};")
         lines.append(f"wire {span} twin_{vector} = {joined(TWIN, names)};")
-    guesses = {f"registers_agree_{number}": name for number, name in enumerate(keyless)}
-    lines.append(f"`ifdef {INDUCTION}")
-    for label, name in guesses.items():
-        agree = f"{in_copy(DUT, name)} == {in_copy(TWIN, name)}"
-        lines.append(f"always_comb if (!rst && same_plaintext) {label} : assert ({agree});")
-    return "\n".join([*lines, "`endif"]), list(guesses)
+    guesses = {
+        f"registers_agree_{number}": (
+            f"rst || !same_plaintext || {in_copy(DUT, name)} == {in_copy(TWIN, name)}"
+        )
+        for number, name in enumerate(keyless)
+    }
+    return "\n".join(lines), guesses
 
 
 def _registers(graph: Module, wires: Wires, cone: set[Bit]) -> Iterator[str]:

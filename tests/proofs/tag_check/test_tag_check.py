@@ -184,6 +184,21 @@ def test_invariants_cannot_take_one_away(tmp_path: Path) -> None:
 
 
 @slow
+@pytest.mark.parametrize(
+    ("register", "status"),
+    [
+        ("reg skip = 0; always @(posedge clk) skip <= skip & !fault;", "holds"),
+        ("reg skip = 0; always @(posedge clk) skip <= skip || &wdata;", "open"),
+        ("reg skip; always @(posedge clk) skip <= skip && !fault;", "open"),
+    ],
+)
+def test_a_stuck_register_needs_no_invariant(tmp_path: Path, register: str, status: str) -> None:
+    declared = ("line_guard.v", "reg  [15:0] tag;", f"reg [15:0] tag; {register}")
+    used = ("line_guard.v", "tag ? DONE", "tag || skip ? DONE")
+    assert ask(tmp_path, "tag_bits", "induct", FIX, declared, used).status == status
+
+
+@slow
 @pytest.mark.parametrize("wire", ["dut.we", "mac_stall", "dut.version"])
 def test_invariants_drive_only_their_slots(tmp_path: Path, wire: str) -> None:
     edit = ("invariants.svh", "wire reads", f"assign {wire} = 0; wire reads")
