@@ -129,7 +129,7 @@ def read_zarr(path: Path, within: str = "") -> Stored:
 
     store = path if path.is_dir() else zarr.storage.ZipStore(path, mode="r")
     root, stored = zarr.open(store, mode="r", path=within), Stored()
-    members: dict[str, Any] = {TRACES: root}
+    members = {TRACES: root}
     if isinstance(root, zarr.Group):
         members = {"": root, **dict(root.members(max_depth=None))}
     lengths = {}

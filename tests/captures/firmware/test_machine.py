@@ -123,3 +123,15 @@ def test_sources_as_windows_saves_them(tmp_path, encoding):
     text = (EXAMPLES / "aes_bytewise.c").read_text().replace("\n", "\r\n")
     (source := tmp_path / "my aes.c").write_bytes(text.encode(encoding))
     assert run(Image(built(tmp_path, [source], Target(**AES)))).output == ANSWER
+
+
+def test_calls_may_declare_a_buffer_of_their_own(image):
+    class WithSchedule(Target):
+        @property
+        def buffers(self):
+            return {"schedule": 512, **super().buffers}
+
+    renamed = {stage: call.replace("ctx", "schedule") for stage, call in AES.items()}
+    machines = Machine(image, WithSchedule(**renamed)), Machine(image, Target(**AES))
+    declared, usual = (each.run(bytes(range(16)), bytes(16)).output for each in machines)
+    assert declared == usual != bytes(16)
