@@ -10,7 +10,7 @@ from sidelock.harness.files.cache import Cache, cache_key
 from sidelock.harness.jobs import task_name
 from sidelock.harness.records import from_json, to_json
 from sidelock.harness.version import package_version
-from sidelock.proofs.steps import Finding, ProofStep
+from sidelock.proofs.steps import ProofStep, StepFinding
 
 # Whole packages, all that proofs may import, so that no module can move out of the hash. The RTL
 # of the properties is in each model.
@@ -37,11 +37,11 @@ class FindingCache:
     def key(self, step: ProofStep) -> str:
         return cache_key(self._tools, task_name(step.task), step.model, step.arguments)
 
-    def recall(self, key: str) -> Finding | None:
+    def recall(self, key: str) -> StepFinding | None:
         if (entry := self._cache.recall(key)) is None:
             return None
-        return replace(from_json(json.loads(entry), Finding), cached=True)
+        return replace(from_json(json.loads(entry), StepFinding), cached=True)
 
-    def store(self, key: str, finding: Finding) -> None:
+    def store(self, key: str, finding: StepFinding) -> None:
         if finding.status != "undecided":
             self._cache.store(key, json.dumps(to_json(finding)).encode())

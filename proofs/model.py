@@ -30,7 +30,7 @@ class Files:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Model:
+class ProofModel:
     """A kind of proof that needs more than this has a subclass."""
 
     files: Files

@@ -9,7 +9,7 @@ from typing import Any, Generic, TypeVar
 from sidelock.harness.jobs import Job, Outcome
 from sidelock.harness.run import Run
 from sidelock.proofs.cache import FindingCache
-from sidelock.proofs.steps import Finding, Flow, ProofStep, Workspace
+from sidelock.proofs.steps import Flow, ProofStep, StepFinding, Workspace
 
 T = TypeVar("T")
 
@@ -24,7 +24,7 @@ class Obligation(Generic[T]):
     origins: dict[str, Path]
     manifest: Path
     place: str | None = None
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[StepFinding] = field(default_factory=list)
     is_complete: bool = False
     result: T = field(init=False)
 
@@ -33,7 +33,7 @@ class Scheduler:
     def __init__(self, run: Run, budget: float, cache: FindingCache) -> None:
         self._run, self._budget, self._cache = run, budget, cache
         self._work = run.scratch / "work"
-        self._findings: dict[str, Finding] = {}
+        self._findings: dict[str, StepFinding] = {}
         self._waiting: dict[str, list[Obligation[Any]]] = {}
         self._keys: dict[str, str] = {}
         self._parked: list[Obligation[Any]] = []
@@ -51,8 +51,8 @@ class Scheduler:
             shutil.rmtree(self._work, ignore_errors=True)
 
     def _collect(self) -> None:
-        job: Job[Finding]
-        outcome: Outcome[Finding]
+        job: Job[StepFinding]
+        outcome: Outcome[StepFinding]
         for job, outcome in self._run.outcomes():
             key = self._keys[job.id]
             finding = self._findings[key] = _finding(outcome)
@@ -61,7 +61,7 @@ class Scheduler:
             for each in self._waiting.pop(key):
                 self._advance(each, finding)
 
-    def _advance(self, owed: Obligation[Any], finding: Finding | None) -> None:
+    def _advance(self, owed: Obligation[Any], finding: StepFinding | None) -> None:
         while True:
             if finding:
                 owed.findings.append(finding)
@@ -88,8 +88,10 @@ class Scheduler:
         self._run.submit(job)
 
 
-def _finding(outcome: Outcome[Finding]) -> Finding:
+def _finding(outcome: Outcome[StepFinding]) -> StepFinding:
     seconds = round(outcome.seconds, 1)
     if outcome.status == "done" and outcome.value:
         return replace(outcome.value, seconds=seconds)
-    return Finding("undecided", outcome.ending + _LIMITS.get(outcome.status, ""), seconds=seconds)
+    return StepFinding(
+        "undecided", outcome.ending + _LIMITS.get(outcome.status, ""), seconds=seconds
+    )

@@ -13,15 +13,15 @@ from sidelock.proofs.elaboration.flattening import FlawError
 from sidelock.proofs.elaboration.netlist import Compiled
 from sidelock.proofs.engines.trace import Counterexample
 from sidelock.proofs.forge.results import SearchResult
-from sidelock.proofs.model import Model
+from sidelock.proofs.model import ProofModel
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=ProofModel)
 P = ParamSpec("P")
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Finding:
+class StepFinding:
     status: Literal["holds", "open", "violated", "flawed", "undecided"]
     """`open`: induction did not close. `flawed`: passing would mean nothing."""
     reason: str = ""
@@ -53,16 +53,16 @@ class Workspace:
 class ProofStep:
     """Make one with `ask`."""
 
-    task: Callable[..., Finding]
-    model: Model
+    task: Callable[..., StepFinding]
+    model: ProofModel
     arguments: tuple[object, ...]
 
-    def job(self, work: Workspace) -> Job[Finding]:
+    def job(self, work: Workspace) -> Job[StepFinding]:
         job = call(self.task, work, self.model, *self.arguments)
         return job if self.model.is_self_contained else job.repeated()
 
 
-Flow = Generator[ProofStep | None, Finding, T]
+Flow = Generator[ProofStep | None, StepFinding, T]
 """Yields each step that it needs, is sent the finding, and returns its conclusion.
 
 Yielding None lets every other flow go as far as it can first.
@@ -70,7 +70,7 @@ Yielding None lets every other flow go as far as it can first.
 
 
 def ask(
-    task: Callable[Concatenate[Workspace, M, P], Finding],
+    task: Callable[Concatenate[Workspace, M, P], StepFinding],
     model: M,
     /,
     *arguments: P.args,
@@ -81,21 +81,21 @@ def ask(
 
 
 def step_task(
-    answer: Callable[Concatenate[Workspace, P], Finding],
-) -> Callable[Concatenate[Workspace, P], Finding]:
+    answer: Callable[Concatenate[Workspace, P], StepFinding],
+) -> Callable[Concatenate[Workspace, P], StepFinding]:
     """Gives a task an empty folder, and makes a finding of any flaw that it raises."""
 
     @wraps(answer)
-    def task(work: Workspace, *arguments: P.args, **keywords: P.kwargs) -> Finding:
+    def task(work: Workspace, *arguments: P.args, **keywords: P.kwargs) -> StepFinding:
         shutil.rmtree(work.folder, ignore_errors=True)
         work.folder.mkdir(parents=True)
         try:
             return answer(work, *arguments, **keywords)
         except FlawError as flaw:
-            return Finding("flawed", str(flaw))
+            return StepFinding("flawed", str(flaw))
         except InputError as error:
             raise error.at(work.manifest, work.place) from None
         finally:
             shutil.rmtree(work.folder, ignore_errors=True)
 
-    return cast("Callable[Concatenate[Workspace, P], Finding]", task)
+    return cast("Callable[Concatenate[Workspace, P], StepFinding]", task)

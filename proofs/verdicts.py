@@ -7,7 +7,7 @@ from sidelock.proofs.elaboration.netlist import Compiled
 from sidelock.proofs.engines.trace import Counterexample
 from sidelock.proofs.forge.results import AttackStep
 from sidelock.proofs.results import Status
-from sidelock.proofs.steps import Finding
+from sidelock.proofs.steps import StepFinding
 
 _BEST_FIRST: Sequence[Status] = ("proved", "bounded", "undecided", "failed")
 _MOST_NAMED = 3
@@ -63,14 +63,14 @@ def rest_on(verdict: ProofVerdict, beneath: Mapping[str, ProofVerdict]) -> Proof
     return verdict
 
 
-def violation(search: Finding, where: str = "") -> ProofVerdict:
+def violation(search: StepFinding, where: str = "") -> ProofVerdict:
     assert search.trace
     what = describe(search.trace.failed, search.netlist)
     reason = f"{what} fails in cycle {search.trace.cycles - 1}{where}"
     return ProofVerdict("failed", reason, netlist=search.netlist, trace=search.trace)
 
 
-def without_answer(finding: Finding, prefix: str = "") -> ProofVerdict:
+def without_answer(finding: StepFinding, prefix: str = "") -> ProofVerdict:
     status: Status = "failed" if finding.status == "flawed" else "undecided"
     return ProofVerdict(status, prefix + finding.reason)
 

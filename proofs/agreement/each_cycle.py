@@ -6,12 +6,12 @@ import z3
 
 from sidelock.harness.errors import InputError, quoted
 from sidelock.proofs.agreement.follower import Demand
-from sidelock.proofs.agreement.machine import Case, Machine, Term, replace_in, substitute
+from sidelock.proofs.agreement.machine import Case, SymbolicRtl, Term, replace_in, substitute
 from sidelock.proofs.agreement.paths import Explorer, Path, fresh
 from sidelock.proofs.agreement.ports import ALARM, RESET
 
 
-def obligations(machine: Machine, explorer: Explorer) -> Iterator[tuple[Path, list[Demand]]]:
+def obligations(machine: SymbolicRtl, explorer: Explorer) -> Iterator[tuple[Path, list[Demand]]]:
     """A path of one cycle for each case that simplifying does not settle, and its demands."""
     names, claims = zip(*_claims(machine, explorer), strict=True)
     wires = {port: machine.wire(port) for port in (*machine.inputs, *machine.outputs)}
@@ -25,7 +25,7 @@ def obligations(machine: Machine, explorer: Explorer) -> Iterator[tuple[Path, li
             yield path, [Demand(name, 0, claim) for name, claim in holds]
 
 
-def _claims(machine: Machine, explorer: Explorer) -> Iterator[tuple[str, Term]]:
+def _claims(machine: SymbolicRtl, explorer: Explorer) -> Iterator[tuple[str, Term]]:
     wire, channels = machine.wire, explorer.channels.values()
     known = [ALARM, *(name for own, _, moved in channels for name in (own, *moved))]
     if extra := [name for name in machine.outputs if name not in known]:

@@ -17,7 +17,7 @@ import z3
 from sidelock.harness.errors import InputError, quoted
 from sidelock.proofs.agreement import each_cycle
 from sidelock.proofs.agreement.follower import Demand, DivergedError, Follower
-from sidelock.proofs.agreement.machine import Machine, State, Term, variables_in
+from sidelock.proofs.agreement.machine import State, SymbolicRtl, Term, variables_in
 from sidelock.proofs.agreement.paths import Explorer, Path, fresh
 from sidelock.proofs.agreement.ports import CHANNELS
 from sidelock.proofs.agreement.solving import evaluate, example
@@ -51,7 +51,7 @@ class DisagreementError(Exception):
 
 
 class Induction:
-    def __init__(self, machine: Machine, engine: SchemeRtl, build: Callable[..., Any]) -> None:
+    def __init__(self, machine: SymbolicRtl, engine: SchemeRtl, build: Callable[..., Any]) -> None:
         self._machine, self._engine, self._build = machine, engine, build
         self._held = variables_in(*map(machine.wire, engine.held))
         # A bug can leave a wire unused, and so removed. Its cover is then not reached.
@@ -134,7 +134,7 @@ class Induction:
                 self._demand_ending(path)
             self._check(path, chip.decisions, chip.demands)
             done.append(z3.And(chip.decisions))
-            self._note_covers(path, name + "_alarm" * chip.alarmed, witness)
+            self._note_covers(path, f"{name}_alarm" if chip.alarmed else name, witness)
             if not chip.alarmed:
                 yield
 

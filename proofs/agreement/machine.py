@@ -53,7 +53,7 @@ def substitute(terms: Sequence[Term], pairs: Iterable[tuple[Term, Term]]) -> lis
     return list(replace_in(bundle(terms), pairs).children())
 
 
-class Machine:
+class SymbolicRtl:
     """Each register and each input is a variable. So is each stand-in's result."""
 
     def __init__(self, folder: Path) -> None:

@@ -9,8 +9,8 @@ import z3
 
 from sidelock.proofs.agreement.machine import (
     Case,
-    Machine,
     State,
+    SymbolicRtl,
     Term,
     bundle,
     replace_in,
@@ -20,7 +20,9 @@ from sidelock.proofs.agreement.ports import ALARM, CHANNELS, RESET
 from sidelock.proofs.agreement.solving import Functions, cases, is_constant
 
 MAX_CYCLES = 5_000
+"""A request that takes longer with prompt partners counts as hanging."""
 _CONTROL_BITS = 8
+"""A path may split on the values of a register this narrow. Wider ones are data."""
 
 
 class Transfer(NamedTuple):
@@ -45,7 +47,9 @@ def fresh(variables: Sequence[Term], suffix: str) -> State:
 
 
 class Explorer:
-    def __init__(self, machine: Machine, watched: Sequence[str], steering: Sequence[Term]) -> None:
+    def __init__(
+        self, machine: SymbolicRtl, watched: Sequence[str], steering: Sequence[Term]
+    ) -> None:
         """A run forks wherever one of the `steering` registers can take several values."""
         self._machine, self._watched = machine, list(watched)
         self.channels = {

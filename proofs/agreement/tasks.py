@@ -7,23 +7,23 @@ from dataclasses import dataclass, field, replace
 from sidelock.proofs.agreement.ports import TRANSACTIONS
 from sidelock.proofs.elaboration.netlist import Statement, build
 from sidelock.proofs.engines.trace import Counterexample, record
-from sidelock.proofs.forge.attack import Attack
+from sidelock.proofs.forge.attack import AttackPlan
 from sidelock.proofs.forge.replay import Build, replay
 from sidelock.proofs.forge.tasks import search_scheme
 from sidelock.proofs.manifest.tables import SchemeRtl
-from sidelock.proofs.model import Model
+from sidelock.proofs.model import ProofModel
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.chip import Chip
 from sidelock.proofs.schemes.loading import configure
-from sidelock.proofs.steps import Finding, Workspace, step_task
+from sidelock.proofs.steps import StepFinding, Workspace, step_task
 
 _SEED = 1  # fixed, since a finding is cached
 _RTL_TRIALS = 20
-"""An attack that divides works under about half of all keys, so one of these will do."""
+"""An attack that divides works under some keys only, so it gets several tries."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class SchemeModel(Model):
+class SchemeModel(ProofModel):
     """A shipped scheme under some settings. Its files, if any, are its RTL."""
 
     scheme: str
@@ -39,40 +39,42 @@ class SchemeModel(Model):
 
 
 @step_task
-def compare(work: Workspace, model: SchemeModel) -> Finding:
+def compare(work: Workspace, model: SchemeModel) -> StepFinding:
     from sidelock.proofs.agreement import induction
-    from sidelock.proofs.agreement.machine import Machine
+    from sidelock.proofs.agreement.machine import SymbolicRtl
 
     assert model.rtl
     statements = [Statement("assert", name, "") for name in induction.ASSERTIONS]
     statements += (Statement("cover", name, "") for name in (*induction.COVERS, *model.rtl.covers))
     netlist = replace(build(model, work.folder, work.origins), statements=statements)
-    proof = induction.Induction(Machine(work.folder), model.rtl, model.builder())
+    proof = induction.Induction(SymbolicRtl(work.folder), model.rtl, model.builder())
     try:
         proof.prove()
     except induction.DisagreementError as error:
         widths = {name: value.size() for name, value in error.cycles[0].items()}
         cycles = [{name: v.as_long() for name, v in wires.items()} for wires in error.cycles]
         trace = record(cycles, widths, [error.assertion], TRANSACTIONS)
-        return Finding("violated", netlist=netlist, trace=trace)
-    return Finding("holds", netlist=netlist, reached=proof.reached)
+        return StepFinding("violated", netlist=netlist, trace=trace)
+    return StepFinding("holds", netlist=netlist, reached=proof.reached)
 
 
 @step_task
-def forge(work: Workspace, model: SchemeModel, depth: int) -> Finding:
+def forge(work: Workspace, model: SchemeModel, depth: int) -> StepFinding:
     found, attack = search_scheme(model.scheme, {**model.settings}, "any", depth, _SEED)
     if found.status == "none_found":
-        return Finding("holds", search=found)
+        return StepFinding("holds", search=found)
     if attack is None:
-        return Finding("undecided", found.reason)
+        return StepFinding("undecided", found.reason)
     if model.rtl is None:
-        return Finding("violated", search=found)
+        return StepFinding("violated", search=found)
     if trace := _replay_on_rtl(work, model, attack):
-        return Finding("violated", search=found, trace=trace)
-    return Finding("undecided", "an attack on the model fails against the RTL")
+        return StepFinding("violated", search=found, trace=trace)
+    return StepFinding("undecided", "an attack on the model fails against the RTL")
 
 
-def _replay_on_rtl(work: Workspace, model: SchemeModel, attack: Attack) -> Counterexample | None:
+def _replay_on_rtl(
+    work: Workspace, model: SchemeModel, attack: AttackPlan
+) -> Counterexample | None:
     """The ports of the synthesised engine, with its real AES, in a run that the attack breaks."""
     from sidelock.cnf_gen.netlist.synthesise import synthesise
     from sidelock.proofs.agreement.simulation import HangError, SimulatedEngine, place_sizes
@@ -95,11 +97,15 @@ def _replay_on_rtl(work: Workspace, model: SchemeModel, attack: Attack) -> Count
 
 
 @step_task
-def decide(work: Workspace, model: SchemeModel) -> Finding:
+def decide(work: Workspace, model: SchemeModel) -> StepFinding:
     claims = CATALOGUE[model.scheme].claims
     assert claims and model.claims
     decided = claims.decide(model.variant)
     statuses = {decided[name] for name in model.claims}
     if "failed" in statuses:
-        return Finding("violated")
-    return Finding("holds") if statuses == {"proved"} else Finding("undecided", "Z3 gave no answer")
+        return StepFinding("violated")
+    return (
+        StepFinding("holds")
+        if statuses == {"proved"}
+        else StepFinding("undecided", "Z3 gave no answer")
+    )

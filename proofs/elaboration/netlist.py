@@ -12,7 +12,7 @@ from sidelock.harness.sources import Sources
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.clocks import check_one_clock, is_sequential
 from sidelock.proofs.elaboration.flattening import FlawError, flatten
-from sidelock.proofs.model import Model
+from sidelock.proofs.model import ProofModel
 
 NETLIST = "model.il"
 # Larger memories stay arrays, which Z3 handles without spelling out each word.
@@ -65,13 +65,13 @@ class Compiled:
             raise FlawError("there is no assertion to prove")
 
 
-def read_commands(model: Model, sources: Sources, *defines: str) -> list[str]:
+def read_commands(model: ProofModel, sources: Sources, *defines: str) -> list[str]:
     """For a model whose top module is among its own files."""
     reading = sources.read_commands([*model.defines, *defines], formal=True)
     return [*reading, elaborate(model.top, model.parameters)]
 
 
-def build(model: Model, folder: Path, origins: dict[str, Path]) -> Compiled:
+def build(model: ProofModel, folder: Path, origins: dict[str, Path]) -> Compiled:
     """Write such a model's NETLIST into `folder`, without helper code."""
     sources = model.files.sources(origins)
     return compile_netlist(sources, read_commands(model, sources), folder)

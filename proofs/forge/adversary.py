@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, NoReturn
 
-from sidelock.proofs.forge.solver import Solver
+from sidelock.proofs.forge.solver import Unifier
 from sidelock.proofs.schemes.chip import WORD_BITS, Word
 from sidelock.proofs.schemes.symbolic import (
-    Check,
+    Comparison,
     Encryption,
     Event,
     SymbolicChip,
@@ -16,13 +16,14 @@ from sidelock.proofs.schemes.symbolic import (
 from sidelock.proofs.schemes.terms import Substitution, Term
 
 EVERY_NUMBER_UP_TO, SAMPLED_NUMBERS = 256, 16
+"""Each number that a word may become forks the run, so a wider range is only sampled."""
 
 
 class Halt(BaseException):
     """The alarm is certain. It is no Exception, so that a scheme cannot catch it by accident."""
 
 
-class Progress(NamedTuple):
+class RunPrefix(NamedTuple):
     """Enough to run a scheme again to the same point, without solving anything twice."""
 
     numbers: tuple[int, ...] = ()
@@ -36,19 +37,19 @@ class AdversaryChip(SymbolicChip):
 
     def __init__(
         self,
-        start: Progress,
+        start: RunPrefix,
         gaps: set[str],
         on_encryption: Callable[["AdversaryChip", Encryption], None],
     ) -> None:
         super().__init__()
-        self.solver, self.solutions = Solver(gaps), start.solutions
-        self.forks: list[Progress] = []
+        self.solver, self.solutions = Unifier(gaps), start.solutions
+        self.forks: list[RunPrefix] = []
         self._start, self._gaps, self._on_encryption = start, gaps, on_encryption
         self._numbers: list[int] = []
 
     @property
-    def progress(self) -> Progress:
-        return Progress(tuple(self._numbers), len(self.events), self.solutions)
+    def progress(self) -> RunPrefix:
+        return RunPrefix(tuple(self._numbers), len(self.events), self.solutions)
 
     def _record(self, event: Event) -> None:
         time = len(self.events)
@@ -59,7 +60,7 @@ class AdversaryChip(SymbolicChip):
             return
         elif isinstance(event, Encryption):
             self._on_encryption(self, event)
-        elif isinstance(event, Check):
+        elif isinstance(event, Comparison):
             self.solutions = tuple(
                 solved
                 for values in self.solutions

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from sidelock.proofs.forge.adversary import AdversaryChip
-from sidelock.proofs.forge.knowledge import Knowledge, Recipe
+from sidelock.proofs.forge.knowledge import AdversaryKnowledge, Recipe
 from sidelock.proofs.forge.results import AttackStep
 from sidelock.proofs.schemes.contracts import Operation
 from sidelock.proofs.schemes.symbolic import Input, Read, Write
@@ -15,7 +15,7 @@ START_UP = Operation("start-up")
 
 
 @dataclass
-class Move:
+class AdversaryMove:
     operation: Operation
     inputs: list[list[Recipe]] = field(default_factory=list)
     answers: dict[int, tuple[Hashable, list[Recipe]]] = field(default_factory=dict)
@@ -24,9 +24,9 @@ class Move:
 
 
 @dataclass
-class Attack:
+class AttackPlan:
     goal: str
-    steps: list[Move]
+    steps: list[AdversaryMove]
     """The first is the scheme's start-up."""
 
     @property
@@ -61,12 +61,12 @@ def plan_attack(
     starts: Sequence[tuple[int, Operation]],
     values: Substitution,
     succeeds: Callable[[Substitution], bool],
-) -> Attack | None:
+) -> AttackPlan | None:
     """`starts` has each operation with its first event. None if some answer cannot be built."""
     values = _tamper_least(chip, values, succeeds)
-    steps, reads = [Move(START_UP)], count()
+    steps, reads = [AdversaryMove(START_UP)], count()
     for time, event in enumerate(chip.events):
-        steps += (Move(operation) for start, operation in starts if start == time)
+        steps += (AdversaryMove(operation) for start, operation in starts if start == time)
         if isinstance(event, Write):
             steps[-1].writes.append(event)
         if not isinstance(event, Input | Read):
@@ -83,8 +83,8 @@ def plan_attack(
             steps[-1].answers[number] = (event.place, recipes)
         else:
             steps[-1].inputs.append(recipes)
-    steps += (Move(operation) for _, operation in starts[len(steps) - 1 :])
-    return Attack(goal, steps)
+    steps += (AdversaryMove(operation) for _, operation in starts[len(steps) - 1 :])
+    return AttackPlan(goal, steps)
 
 
 def _tamper_least(
@@ -104,7 +104,7 @@ def _tamper_least(
 
 
 def _recipes(
-    words: list[Term], seen: list[Term], steps: list[Move], values: Substitution
+    words: list[Term], seen: list[Term], steps: list[AdversaryMove], values: Substitution
 ) -> list[Recipe] | None:
     first = 0
     is_copied = any(atom.kind is not Kind.VARIABLE for word in words for atom in word.atoms)
@@ -113,7 +113,7 @@ def _recipes(
             return [Recipe("seen", first + at) for at in range(len(words))]
         first += len(write.words)
     # What is still a variable is free, so the adversary may settle it before the run.
-    knowledge = Knowledge(seen, float("inf"))
+    knowledge = AdversaryKnowledge(seen, float("inf"))
     recipes = [recipe for word in words if (recipe := knowledge.recipe(word))]
     return recipes if len(recipes) == len(words) else None
 
@@ -125,12 +125,12 @@ def place_name(place: Hashable) -> str:
 class _Names:
     """<tag 0 @2> is what step 2 wrote at that place; x1, x2, ... are any distinct words."""
 
-    def __init__(self, steps: list[Move]) -> None:
+    def __init__(self, steps: list[AdversaryMove]) -> None:
         self._chosen: dict[int, str] = {}
         self._seen = list(self._written(steps))
 
     @staticmethod
-    def _written(steps: list[Move]) -> Iterator[tuple[str, int, int]]:
+    def _written(steps: list[AdversaryMove]) -> Iterator[tuple[str, int, int]]:
         for number, step in enumerate(steps):
             places = [write.place for write in step.writes]
             for at, write in enumerate(step.writes):
@@ -138,7 +138,7 @@ class _Names:
                 name = f"<{place_name(write.place)} @{number}{again}>"
                 yield from ((name, word, len(write.words)) for word in range(len(write.words)))
 
-    def call(self, step: Move) -> str:
+    def call(self, step: AdversaryMove) -> str:
         name, target = step.operation
         arguments = [] if target is None else [str(target)]
         arguments += map(self.words, step.inputs)

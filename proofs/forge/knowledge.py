@@ -1,4 +1,8 @@
-"""What the adversary can build from the words that it has seen, and how."""
+"""What the adversary can build from the words that it has seen, and how.
+
+Under XOR the adversary knows a vector space over the atoms, so deduction is Gaussian elimination.
+Every word that it is said to derive has a recipe, which the replay follows with no key at hand.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import combinations_with_replacement
@@ -21,7 +25,7 @@ class Recipe(NamedTuple):
             yield from operand.walk()
 
 
-class Knowledge:
+class AdversaryKnowledge:
     """The span over GF(2) of the `seen` terms, constants, and variables fixed before `time`.
 
     It grows by each hash and each product a*b/c that turns out to be both wanted and computable.

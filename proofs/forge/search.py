@@ -11,8 +11,8 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from sidelock.proofs.forge.adversary import AdversaryChip, Halt, Progress
-from sidelock.proofs.forge.attack import Attack, plan_attack
+from sidelock.proofs.forge.adversary import AdversaryChip, Halt, RunPrefix
+from sidelock.proofs.forge.attack import AttackPlan, plan_attack
 from sidelock.proofs.forge.goals import PAD_REUSE, breaks
 from sidelock.proofs.forge.replay import Build, replay
 from sidelock.proofs.forge.results import Gain
@@ -30,7 +30,7 @@ _NOT_REPLAYED = "an attack on the symbols failed against real cryptography"
 
 
 class Break(NamedTuple):
-    attack: Attack
+    attack: AttackPlan
     accepted: int
     """In how many of TRIALS replays, each under fresh keys."""
     gain: Gain
@@ -38,7 +38,7 @@ class Break(NamedTuple):
 
 class _Node(NamedTuple):
     operations: tuple[Operation, ...]
-    progress: Progress
+    progress: RunPrefix
 
 
 class ForgerySearch:
@@ -48,7 +48,7 @@ class ForgerySearch:
         self, build: Build, goals: Sequence[str], seed: int, on_break: Callable[[], None]
     ) -> None:
         self._build, self._goals, self._seed, self._on_break = build, goals, seed, on_break
-        self._pending = [_Node((), Progress())]
+        self._pending = [_Node((), RunPrefix())]
         self._breaks = 0
         self.best: Break | None = None
         self.depth = -1

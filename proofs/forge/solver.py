@@ -12,11 +12,12 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from sidelock.proofs.forge.knowledge import Knowledge
+from sidelock.proofs.forge.knowledge import AdversaryKnowledge
 from sidelock.proofs.schemes import terms
 from sidelock.proofs.schemes.terms import ZERO, Atom, Kind, Substitution, Term, term_of
 
 _MAX_NESTING, _MAX_STEPS = 60, 100_000
+"""Past these an equation is noted as a gap, before Python's stack or the timeout runs out."""
 _TANGLED = "a check was too tangled to solve in full"
 
 
@@ -43,7 +44,7 @@ class _Context(NamedTuple):
         return [pair for pair in pairs if pair.atoms and pair.atoms.issubset(atoms)]
 
 
-class Solver:
+class Unifier:
     def __init__(self, gaps: set[str], max_steps: int = _MAX_STEPS) -> None:
         self.seen: list[tuple[int, Term]] = []
         """Each word that the adversary has seen, with its time."""
@@ -84,13 +85,13 @@ class Solver:
             obstacles, atoms = [{atom} for atom in sorted(term.atoms)], sorted(term.atoms)
         else:
             seen = self.seen_before(variable.time, values) if hidden.atoms else []
-            knowledge = Knowledge(seen, variable.time)
+            knowledge = AdversaryKnowledge(seen, variable.time)
             if knowledge.derives(hidden):
                 yield values.bind(variable, rest)
                 return
             obstacles, atoms = knowledge.obstacles(hidden)
             if assumed := context.assumed_zero(values, atoms):
-                hopeful = Knowledge(seen + assumed, variable.time)
+                hopeful = AdversaryKnowledge(seen + assumed, variable.time)
                 if not hopeful.derives(hidden):
                     obstacles, atoms = hopeful.obstacles(hidden)
         options = (_ways(obstacle, atoms, variable is not None) for obstacle in obstacles)

@@ -12,13 +12,13 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from sidelock.proofs.manifest.tables import Mutant
 from sidelock.proofs.manifest.variants import Editor, PlantedBug
-from sidelock.proofs.model import Model
+from sidelock.proofs.model import ProofModel
 from sidelock.proofs.results import Layer, Status
 from sidelock.proofs.steps import Flow
 from sidelock.proofs.tag_check.properties import HARNESS_FOLDER
 from sidelock.proofs.verdicts import Kill, ProofVerdict
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=ProofModel)
 
 
 @dataclass(kw_only=True)

@@ -13,14 +13,14 @@ from sidelock.proofs.kinds.rtl import Question, RtlCheck, answer
 from sidelock.proofs.manifest.sources import OpenManifest
 from sidelock.proofs.manifest.tables import Small, beside
 from sidelock.proofs.manifest.variants import Editor
-from sidelock.proofs.model import Files, Model
-from sidelock.proofs.steps import Finding, Flow, ProofStep, Workspace, ask, step_task
+from sidelock.proofs.model import Files, ProofModel
+from sidelock.proofs.steps import Flow, ProofStep, StepFinding, Workspace, ask, step_task
 from sidelock.proofs.verdicts import ProofVerdict, without_answer
 
 
 @dataclass(kw_only=True)
-class OwnCheck(RtlCheck[Model]):
-    def step(self, model: Model, question: Question) -> ProofStep:
+class OwnCheck(RtlCheck[ProofModel]):
+    def step(self, model: ProofModel, question: Question) -> ProofStep:
         return ask(solve, model, question)
 
     def check_meaning(self) -> Flow[ProofVerdict]:
@@ -53,7 +53,7 @@ def checks(manifest: OpenManifest) -> Iterator[OwnCheck]:
         for name, text in sources.texts.items():
             if sources.origins[name] in own or re.search(rf"\bmodule\s+{entry.top}\b", text):
                 check_nothing_is_skipped(text, sources.origins[name])
-        model = Model(
+        model = ProofModel(
             files=Files.of(sources),
             top=entry.top,
             parameters=entry.parameters,
@@ -77,7 +77,7 @@ def checks(manifest: OpenManifest) -> Iterator[OwnCheck]:
 
 
 @step_task
-def solve(work: Workspace, model: Model, question: Question) -> Finding:
+def solve(work: Workspace, model: ProofModel, question: Question) -> StepFinding:
     helpers = question.helpers
     if helpers is None or not model.mentions(helpers):
         netlist = build(model, work.folder, work.origins)

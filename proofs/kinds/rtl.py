@@ -19,8 +19,8 @@ from sidelock.proofs.engines.trace import tabulate
 from sidelock.proofs.kinds.check import ManifestCheck
 from sidelock.proofs.manifest.tables import Mutant
 from sidelock.proofs.manifest.variants import Editor, PlantedBug
-from sidelock.proofs.model import INDUCTION, PROMPT, Model
-from sidelock.proofs.steps import Finding, Flow, ProofStep
+from sidelock.proofs.model import INDUCTION, PROMPT, ProofModel
+from sidelock.proofs.steps import Flow, ProofStep, StepFinding
 from sidelock.proofs.verdicts import (
     Kill,
     ProofVerdict,
@@ -30,7 +30,7 @@ from sidelock.proofs.verdicts import (
     without_answer,
 )
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=ProofModel)
 
 
 @dataclass(frozen=True)
@@ -129,7 +129,7 @@ class RtlCheck(ManifestCheck[M]):
                 return without_answer(control, f"{title}: ")
         return Kill(violation(search))
 
-    def _search(self, model: M, depth: int) -> Flow[tuple[Finding, Question]]:
+    def _search(self, model: M, depth: int) -> Flow[tuple[StepFinding, Question]]:
         for question in _searches(model, depth):
             finding = yield self.step(model, question)
             if finding.status != "holds":
@@ -137,13 +137,13 @@ class RtlCheck(ManifestCheck[M]):
         return finding, question
 
 
-def _searches(model: Model, depth: int) -> list[Question]:
+def _searches(model: ProofModel, depth: int) -> list[Question]:
     """The quickest first."""
     thorough = Question("search", depth)
     return [replace(thorough, prompt=True), thorough] if model.mentions(PROMPT) else [thorough]
 
 
-def answer(question: Question, model: Model, netlist: Compiled, folder: Path) -> Finding:
+def answer(question: Question, model: ProofModel, netlist: Compiled, folder: Path) -> StepFinding:
     """Put a question to the model's engine, about the netlist that was built in `folder`."""
     netlist.require_assertions()
     engine = ENGINES[model.tactic]
@@ -154,20 +154,22 @@ def answer(question: Question, model: Model, netlist: Compiled, folder: Path) ->
             return _induct(engine, netlist, depth, folder)
         case "vacuity":
             engine.check_assumptions(folder, netlist, depth)
-            return Finding("holds", netlist=netlist)
+            return StepFinding("holds", netlist=netlist)
         case "cover":
-            return Finding("holds", netlist=netlist, reached=engine.cover(folder, netlist, depth))
+            return StepFinding(
+                "holds", netlist=netlist, reached=engine.cover(folder, netlist, depth)
+            )
         case "search":
             found = engine.search(folder, netlist, depth)
             if found.status == "PASS":
-                return Finding("holds", netlist=netlist)
+                return StepFinding("holds", netlist=netlist)
             if found.vcd is None:
                 raise NoAnswerError("the solver reported a failure without a trace")
             trace = tabulate(found.vcd, found.failed, model.transactions, netlist.ports)
-            return Finding("violated", netlist=netlist, trace=trace)
+            return StepFinding("violated", netlist=netlist, trace=trace)
 
 
-def _induct(engine: ProofEngine, netlist: Compiled, depth: int, folder: Path) -> Finding:
+def _induct(engine: ProofEngine, netlist: Compiled, depth: int, folder: Path) -> StepFinding:
     """As in Houdini (Flanagan and Leino, 2001), guesses that fail are dropped until none does."""
     dropped: set[str] = set()
     while True:
@@ -178,7 +180,7 @@ def _induct(engine: ProofEngine, netlist: Compiled, depth: int, folder: Path) ->
             break
         dropped.update(found.failed)
     kept = [each for each in netlist.statements if each.name not in dropped]
-    return Finding(
+    return StepFinding(
         "holds" if found.status == "PASS" else "open",
         netlist=replace(netlist, statements=kept),
         failed=failed,

@@ -35,7 +35,7 @@ from sidelock.proofs.kinds.sby_file import (
     stage,
     without_engines,
 )
-from sidelock.proofs.steps import Finding, Flow, Workspace, ask, step_task
+from sidelock.proofs.steps import Flow, StepFinding, Workspace, ask, step_task
 from sidelock.proofs.verdicts import (
     ProofVerdict,
     combine,
@@ -93,7 +93,7 @@ class SbyCheck(ProofCheck[SbyTask]):
         return verdict
 
 
-def _read(finding: Finding) -> ProofVerdict:
+def _read(finding: StepFinding) -> ProofVerdict:
     if finding.status == "holds":
         return ProofVerdict("proved", netlist=finding.netlist)
     if finding.status == "open":
@@ -134,7 +134,7 @@ def load_sby(path: Path) -> Design:
 
 
 @step_task
-def run_task(work: Workspace, model: SbyTask) -> Finding:
+def run_task(work: Workspace, model: SbyTask) -> StepFinding:
     config, sources = _unpack(work, model)
     answer = run_config(work.folder, config, sources.origins)
     _check_wiring(sources, script_of(config), work.folder / "task")
@@ -143,9 +143,9 @@ def run_task(work: Workspace, model: SbyTask) -> Finding:
     mode = option(config, "mode")
     if answer.status == "FAIL" and (mode != "cover" or answer.failed):
         trace = tabulate(answer.vcd, answer.failed, [], netlist.ports) if answer.vcd else None
-        return Finding("violated", netlist=netlist, trace=trace)
+        return StepFinding("violated", netlist=netlist, trace=trace)
     if mode == "cover":
-        return Finding("holds", netlist=netlist, reached=answer.reached)
+        return StepFinding("holds", netlist=netlist, reached=answer.reached)
 
     netlist.require_assertions()
     depth = depth_of(config)
@@ -153,19 +153,19 @@ def run_task(work: Workspace, model: SbyTask) -> Finding:
     cycles = max(depth, DEFAULT_DEPTH) if mode == "prove" else depth
     ENGINES[model.tactic].check_assumptions(work.folder, netlist, cycles)
     if answer.status == "PASS" and mode == "prove":
-        return Finding("holds", netlist=netlist)
+        return StepFinding("holds", netlist=netlist)
     why = "induction does not close" if mode == "prove" else "the mode is bmc"
     reason = f"no counterexample in {depth} cycles; {why}"
-    return Finding("open", reason, netlist=netlist, depth=depth)
+    return StepFinding("open", reason, netlist=netlist, depth=depth)
 
 
 @step_task
-def settle_covers(work: Workspace, model: SbyTask, covers: list[str]) -> Finding:
+def settle_covers(work: Workspace, model: SbyTask, covers: list[str]) -> StepFinding:
     """Of these covers of a proof's design, `failed` has those that no run reaches."""
     config, sources = _unpack(work, model)
     run_config(work.folder, without_engines(config), sources.origins)
     reached, unreachable = reach_covers(work.folder, _compile(work.folder, config, sources), covers)
-    return Finding("holds", reached=reached, failed=unreachable)
+    return StepFinding("holds", reached=reached, failed=unreachable)
 
 
 def _unpack(work: Workspace, model: SbyTask) -> tuple[str, Sources]:

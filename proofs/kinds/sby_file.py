@@ -13,7 +13,7 @@ from sidelock.harness.files import write_atomic
 from sidelock.harness.files.text import read_text
 from sidelock.harness.yosys import run_sby
 from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped
-from sidelock.proofs.model import Files, Model
+from sidelock.proofs.model import Files, ProofModel
 
 CONFIG = "config.sby"
 """Among a task's files, its own configuration."""
@@ -21,7 +21,7 @@ DEFAULT_DEPTH = 20  # sby's own
 
 
 @dataclass(frozen=True, kw_only=True)
-class SbyTask(Model):
+class SbyTask(ProofModel):
     """Among its files is CONFIG."""
 
     @property

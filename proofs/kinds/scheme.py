@@ -14,12 +14,12 @@ from sidelock.proofs.agreement import tasks
 from sidelock.proofs.agreement.tasks import SchemeModel
 from sidelock.proofs.kinds.check import ManifestCheck
 from sidelock.proofs.manifest.sources import OpenManifest
-from sidelock.proofs.manifest.tables import Mutant, Scheme, SchemeProperty
+from sidelock.proofs.manifest.tables import Mutant, SchemeProperty, SchemeTable
 from sidelock.proofs.manifest.variants import Editor, PlantedBug
 from sidelock.proofs.model import Files
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.loading import configure
-from sidelock.proofs.steps import Finding, Flow, ProofStep, ask
+from sidelock.proofs.steps import Flow, ProofStep, StepFinding, ask
 from sidelock.proofs.verdicts import Kill, ProofVerdict, from_covers, violation, without_answer
 from sidelock.rtl_props import RTL_FOLDER
 
@@ -32,20 +32,20 @@ class SchemeCheck(ManifestCheck[SchemeModel]):
 
     @classmethod
     @abstractmethod
-    def load(cls, manifest: OpenManifest, scheme: Scheme, entry: SchemeProperty) -> Self: ...
+    def load(cls, manifest: OpenManifest, scheme: SchemeTable, entry: SchemeProperty) -> Self: ...
 
     @abstractmethod
     def step(self, model: SchemeModel, depth: int) -> ProofStep: ...
 
     @abstractmethod
-    def read(self, finding: Finding) -> ProofVerdict:
+    def read(self, finding: StepFinding) -> ProofVerdict:
         """The verdict of a finding that holds or is violated."""
 
     @abstractmethod
     def mutate(self, mutant: Mutant, editor: Editor) -> PlantedBug[SchemeModel]: ...
 
     @classmethod
-    def _of(cls, scheme: Scheme, entry: SchemeProperty, sources: Sources) -> Self:
+    def _of(cls, scheme: SchemeTable, entry: SchemeProperty, sources: Sources) -> Self:
         rtl = scheme.engine
         sizes = {name.upper(): int(value) for name, value in entry.settings.items()}
         model = SchemeModel(
@@ -107,7 +107,7 @@ class AgreementCheck(SchemeCheck):
     ]
 
     @classmethod
-    def load(cls, manifest: OpenManifest, scheme: Scheme, entry: SchemeProperty) -> Self:
+    def load(cls, manifest: OpenManifest, scheme: SchemeTable, entry: SchemeProperty) -> Self:
         if scheme.engine is None:
             raise InputError("needs [scheme.engine]", place=f"property {entry.name}")
         sources = manifest.sources()
@@ -117,7 +117,7 @@ class AgreementCheck(SchemeCheck):
     def step(self, model: SchemeModel, depth: int) -> ProofStep:
         return ask(tasks.compare, model)
 
-    def read(self, finding: Finding) -> ProofVerdict:
+    def read(self, finding: StepFinding) -> ProofVerdict:
         if finding.status == "violated":
             return violation(finding)
         assert finding.netlist
@@ -134,7 +134,7 @@ class ForgeCheck(SchemeCheck):
     assumed: ClassVar = ["The adversary has these powers and no others."]
 
     @classmethod
-    def load(cls, manifest: OpenManifest, scheme: Scheme, entry: SchemeProperty) -> Self:
+    def load(cls, manifest: OpenManifest, scheme: SchemeTable, entry: SchemeProperty) -> Self:
         if scheme.engine is None:
             return cls._of(scheme, entry, Sources())
         check = cls._of(scheme, entry, manifest.sources(scheme.engine.cores))
@@ -149,7 +149,7 @@ class ForgeCheck(SchemeCheck):
     def step(self, model: SchemeModel, depth: int) -> ProofStep:
         return ask(tasks.forge, model, depth)
 
-    def read(self, finding: Finding) -> ProofVerdict:
+    def read(self, finding: StepFinding) -> ProofVerdict:
         found = finding.search
         assert found
         if finding.status == "holds":
@@ -184,7 +184,7 @@ class ClaimCheck(SchemeCheck):
     assumed: ClassVar = ["The cipher is any function, and memory XORs as it is told."]
 
     @classmethod
-    def load(cls, manifest: OpenManifest, scheme: Scheme, entry: SchemeProperty) -> Self:
+    def load(cls, manifest: OpenManifest, scheme: SchemeTable, entry: SchemeProperty) -> Self:
         if (claims := CATALOGUE[scheme.name].claims) is None:
             cause = f"the model of {scheme.name} makes no claim"
             raise InputError(cause, place=f"property {entry.name}")
@@ -198,7 +198,7 @@ class ClaimCheck(SchemeCheck):
     def step(self, model: SchemeModel, depth: int) -> ProofStep:
         return ask(tasks.decide, model)
 
-    def read(self, finding: Finding) -> ProofVerdict:
+    def read(self, finding: StepFinding) -> ProofVerdict:
         if finding.status == "violated":
             return ProofVerdict("failed", "Z3 refutes the claim")
         return ProofVerdict("proved")

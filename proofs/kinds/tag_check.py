@@ -7,7 +7,7 @@ from sidelock.proofs.kinds.rtl import Question, RtlCheck, answer
 from sidelock.proofs.manifest.sources import OpenManifest
 from sidelock.proofs.manifest.tables import SmallTagCheck, beside
 from sidelock.proofs.manifest.variants import Editor, PlantedBug
-from sidelock.proofs.steps import Finding, Flow, ProofStep, Workspace, ask, step_task
+from sidelock.proofs.steps import Flow, ProofStep, StepFinding, Workspace, ask, step_task
 from sidelock.proofs.tag_check import binding, properties, unit_inputs
 from sidelock.proofs.tag_check.properties import BoundModel
 from sidelock.proofs.verdicts import Kill, ProofVerdict, without_answer
@@ -74,11 +74,11 @@ def checks(manifest: OpenManifest) -> Iterator[BoundCheck]:
 
 
 @step_task
-def solve(work: Workspace, model: BoundModel, question: Question) -> Finding:
+def solve(work: Workspace, model: BoundModel, question: Question) -> StepFinding:
     netlist = binding.build(model, question.helpers, work.folder, work.origins)
     return answer(question, model, netlist, work.folder)
 
 
 @step_task
-def check_unit(work: Workspace, model: BoundModel) -> Finding:
-    return Finding("holds", assumptions=unit_inputs.check(model, work.folder, work.origins))
+def check_unit(work: Workspace, model: BoundModel) -> StepFinding:
+    return StepFinding("holds", assumptions=unit_inputs.check(model, work.folder, work.origins))

@@ -181,7 +181,7 @@ class SchemeProperty(Table):
     expect: Literal["proved", "bounded", "failed"] = "proved"
 
 
-class Scheme(Table):
+class SchemeTable(Table):
     """A shipped scheme, proved in layers."""
 
     name: Name
@@ -198,7 +198,7 @@ class Manifest(Table):
     generated: list[Generated] = []
     trusted: list[str] = []
     tag_check: TagCheck | None = None
-    scheme: Scheme | None = None
+    scheme: SchemeTable | None = None
     property: list[Property] = []
     mutant: list[Mutant] = []
 

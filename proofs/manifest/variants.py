@@ -6,9 +6,9 @@ from typing import Generic, TypeVar
 
 from sidelock.harness.errors import InputError, quoted
 from sidelock.proofs.manifest.tables import Edit, Mutant, Small, beside
-from sidelock.proofs.model import Model
+from sidelock.proofs.model import ProofModel
 
-M = TypeVar("M", bound=Model)
+M = TypeVar("M", bound=ProofModel)
 
 
 @dataclass(frozen=True)

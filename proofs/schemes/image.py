@@ -36,7 +36,7 @@ _WRAPPED_BYTES = _DESCRIPTION.size + 16 * len(KEYS) + 8
 
 
 @dataclass(frozen=True)
-class Layout:
+class ImageLayout:
     mac: str
     encrypted: bool
     double: bool
@@ -59,7 +59,7 @@ class Layout:
 
 
 class _FileMemory:
-    def __init__(self, layout: Layout, content: bytearray) -> None:
+    def __init__(self, layout: ImageLayout, content: bytearray) -> None:
         self._layout, self._content = layout, content
 
     def _span(self, place: Hashable, count: int) -> slice:
@@ -79,13 +79,13 @@ class _FileMemory:
         self.write(place, [a ^ b for a, b in zip(old, words, strict=True)])
 
 
-def _scheme(layout: Layout, keys: bytes, content: bytearray) -> SignedCode:
+def _scheme(layout: ImageLayout, keys: bytes, content: bytearray) -> SignedCode:
     named = {name: keys[16 * at : 16 * at + 16] for at, name in enumerate(KEYS)}
     chip = RealChip(_FileMemory(layout, content), named)
     return SignedCode(chip, layout.blocks, layout.mac, layout.encrypted, layout.double, layout.base)
 
 
-def install_image(program: bytes, layout: Layout, cpu_key: bytes) -> bytes:
+def install_image(program: bytes, layout: ImageLayout, cpu_key: bytes) -> bytes:
     """Each call draws new program keys, and never from a seed."""
     mac = list(MACS).index(layout.mac)
     fields = (mac, layout.encrypted, layout.double, layout.base, layout.length)
@@ -97,7 +97,7 @@ def install_image(program: bytes, layout: Layout, cpu_key: bytes) -> bytes:
     return bytes(content)
 
 
-def load_image(content: bytes, cpu_key: bytes) -> tuple[Layout, SignedCode]:
+def load_image(content: bytes, cpu_key: bytes) -> tuple[ImageLayout, SignedCode]:
     """Secure loading. The scheme's load(block) then fetches and verifies, or raises the alarm."""
     description = content[: _DESCRIPTION.size]
     if len(content) < HEADER_BYTES or not description.startswith(MAGIC):
@@ -110,7 +110,7 @@ def load_image(content: bytes, cpu_key: bytes) -> tuple[Layout, SignedCode]:
     if not secret.startswith(description):
         raise InputError("its header was changed, or is for another processor")
     _, _, mac, *fields = _DESCRIPTION.unpack(description)
-    layout = Layout(list(MACS)[mac], *fields)
+    layout = ImageLayout(list(MACS)[mac], *fields)
     return layout, _scheme(layout, secret[_DESCRIPTION.size :], bytearray(content))
 
 
@@ -150,7 +150,7 @@ def install_file(asked: Installation) -> Installed:
     cpu_key, program = _read_cpu_key(Path(asked.cpu_key_file)), image.read_bytes()
     if not program:
         raise InputError("is empty", file=image)
-    layout = Layout(asked.mac, asked.encrypt, asked.double, base, len(program))
+    layout = ImageLayout(asked.mac, asked.encrypt, asked.double, base, len(program))
     if base % layout.block_bytes or not 0 <= base <= (1 << ADDRESS_BITS) - len(program):
         cause = f"must be a multiple of {layout.block_bytes}, and keep the image within 32 bits"
         raise InputError(cause, place="`base`")

@@ -14,7 +14,7 @@ from sidelock.proofs.schemes.chip import WORD_BITS, WORD_BYTES, ExtendedChip, Wo
 from sidelock.proofs.schemes.shipped.gcm import IV_BITS, pads
 
 
-class Memory(Protocol):
+class ExternalMemory(Protocol):
     """Untrusted: a read may return anything."""
 
     def read(self, place: Hashable, count: int) -> list[int]: ...
@@ -68,7 +68,7 @@ class RealChip(ExtendedChip):
 
     def __init__(
         self,
-        memory: Memory,
+        memory: ExternalMemory,
         keys: Mapping[str, bytes] | None = None,
         entropy: Callable[[int], bytes] = os.urandom,
     ) -> None:

@@ -31,7 +31,7 @@ class Write(NamedTuple):
     words: list[Term]
 
 
-class Check(NamedTuple):
+class Comparison(NamedTuple):
     """The run goes on only if this is zero."""
 
     difference: Term
@@ -42,7 +42,7 @@ class Encryption(NamedTuple):
     pad: Term
 
 
-Event = Input | Read | Write | Check | Encryption
+Event = Input | Read | Write | Comparison | Encryption
 
 _refusals: list[TypeError] = []
 
@@ -166,7 +166,7 @@ class SymbolicChip(ExtendedChip):
         return word ^ pad
 
     def require(self, left: Word, right: Word) -> None:
-        self._record(Check(as_term(left) ^ as_term(right)))
+        self._record(Comparison(as_term(left) ^ as_term(right)))
 
     def number(self, word: Word, limit: int = 1 << WORD_BITS) -> int:
         honest = {

@@ -6,7 +6,7 @@ from pathlib import Path
 from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
 from sidelock.proofs.manifest.tables import DEFAULT_TACTIC, TagCheck, Transaction
-from sidelock.proofs.model import Files, Model
+from sidelock.proofs.model import Files, ProofModel
 from sidelock.rtl_props import RTL_FOLDER
 
 HARNESS_FOLDER = RTL_FOLDER / "tag_check"
@@ -14,7 +14,7 @@ _HARNESS = ("tag_check.sv", "mac_handshake.sv", "ideal_mac.sv", "arbitrary_mac.s
 
 
 @dataclass(frozen=True, kw_only=True)
-class BoundModel(Model):
+class BoundModel(ProofModel):
     """A design under one property. The names below are among its files."""
 
     spec: TagCheck

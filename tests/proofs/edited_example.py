@@ -7,19 +7,19 @@ from sidelock.proofs import steps
 from sidelock.proofs.kinds.check import ProofCheck
 from sidelock.proofs.kinds.rtl import Question
 from sidelock.proofs.kinds.tag_check import check_unit
-from sidelock.proofs.steps import Finding, ProofStep, Workspace
+from sidelock.proofs.steps import ProofStep, StepFinding, Workspace
 from sidelock.proofs.targets import load
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "line_guard"
 FIX = ("line_guard.v", "asked == 0 || addr != ram_addr", "1")
 
 
-def solve(step: ProofStep, check: ProofCheck, folder: Path) -> Finding:
+def solve(step: ProofStep, check: ProofCheck, folder: Path) -> StepFinding:
     work = Workspace(folder / "work", check.origins, Path("proof.toml"))
     return step.task(work, step.model, *step.arguments)
 
 
-def ask(folder: Path, name: str, kind: str, *edits: tuple[str, str, str]) -> Finding:
+def ask(folder: Path, name: str, kind: str, *edits: tuple[str, str, str]) -> StepFinding:
     """One solver step for one property, on an edited copy of the example."""
     copy = shutil.copytree(EXAMPLE, folder / "copy")
     for file, old, new in edits:

@@ -11,7 +11,7 @@ import pytest
 
 from sidelock import InputError, Proofs, RunOptions, prove
 from sidelock.proofs.cache import FindingCache, code_files
-from sidelock.proofs.steps import Finding
+from sidelock.proofs.steps import StepFinding
 
 HERE = Path(__file__).parent
 ONE_PROPERTY = 'sources = ["top.sv"]\n[[property]]\nname = "p"\nclaim = ""\ntop = "top"\n'
@@ -130,7 +130,7 @@ def test_a_finding_that_others_could_have_written_is_not_used(
     tmp_path: Path, mode, is_used
 ) -> None:
     cache = FindingCache(tmp_path, "Yosys")
-    cache.store("key", Finding(status="holds"))
+    cache.store("key", StepFinding(status="holds"))
     (tmp_path / "key.z").chmod(mode)
     assert (cache.recall("key") is not None) == is_used
 

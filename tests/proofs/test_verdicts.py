@@ -12,7 +12,7 @@ from sidelock.proofs.elaboration.netlist import Compiled, Statement
 from sidelock.proofs.engines.symbiyosys import run_config
 from sidelock.proofs.engines.trace import Counterexample
 from sidelock.proofs.kinds.tag_check import BoundCheck
-from sidelock.proofs.steps import Finding, ProofStep
+from sidelock.proofs.steps import ProofStep, StepFinding
 from sidelock.proofs.targets import load, shipped
 from sidelock.proofs.verdicts import Kill, ProofVerdict
 
@@ -50,7 +50,7 @@ def endings(start, answers: tuple[str, ...] = ()) -> Iterator[tuple[History, Pro
         for status in answers:
             history.append((step, status))
             trace = TRACE if status == "violated" else None
-            step = flow.send(Finding(status=status, netlist=NETLIST, trace=trace))
+            step = flow.send(StepFinding(status=status, netlist=NETLIST, trace=trace))
             step = step or next(flow)
     except StopIteration as end:
         yield history, end.value

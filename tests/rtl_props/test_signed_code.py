@@ -9,8 +9,8 @@ from rtl_props.benches import simulate
 
 from sidelock.proofs.schemes.chip import AlarmError
 from sidelock.proofs.schemes.image import (
+    ImageLayout,
     Installation,
-    Layout,
     install_file,
     install_image,
     load_image,
@@ -97,7 +97,7 @@ def test_installed_images_run_and_tampered_ones_commit_nothing(tmp_path):
 
 
 def test_tampered_code_runs_early_but_never_commits(tmp_path):
-    layout, program = Layout("pmac", True, False, BASE, 64), random.Random(2).randbytes(64)
+    layout, program = ImageLayout("pmac", True, False, BASE, 64), random.Random(2).randbytes(64)
     image = bytearray(install_image(program, layout, CPU_KEY))
     image[layout.offset(1) + 3] ^= 1
     stimulus = [*boot(bytes(image), speculate=True), f"R {BASE:x} 0", f"R {BASE + 32:x} 0"]
@@ -112,7 +112,7 @@ def test_keys_that_sign_three_versions_let_pmac_be_mixed(tmp_path, monkeypatch, 
     """What the ideal signer of the proof hides, and why each installation draws new keys."""
     monkeypatch.setattr("os.urandom", lambda count: bytes(range(count)))
     a, b, c, d = (bytes([n]) * 16 for n in range(1, 5))
-    layout = Layout(mac, False, False, BASE, 32)
+    layout = ImageLayout(mac, False, False, BASE, 32)
     images = [install_image(code, layout, CPU_KEY) for code in (a + b, c + b, a + d)]
     mixed = bytes(x ^ y ^ z for x, y, z in zip(*images, strict=True))
     events = run(tmp_path, [*boot(mixed, speculate=False), f"R {BASE:x} 0"])

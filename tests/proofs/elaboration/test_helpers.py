@@ -7,7 +7,7 @@ from proofs.edited_example import solve
 
 from sidelock import InputError
 from sidelock.proofs.kinds.rtl import Question
-from sidelock.proofs.steps import Finding
+from sidelock.proofs.steps import StepFinding
 from sidelock.proofs.targets import load
 
 # Each of its assertions fails: nothing is initialised, and the inputs are free.
@@ -43,7 +43,7 @@ endmodule
 """
 
 
-def ask(folder: Path, rtl: str, kind: str = "induct") -> Finding:
+def ask(folder: Path, rtl: str, kind: str = "induct") -> StepFinding:
     (folder / "top.sv").write_text(rtl)
     manifest = folder / "proof.toml"
     manifest.write_text('[[property]]\nname = "p"\nclaim = ""\ntop = "top"\nsources = ["top.sv"]')

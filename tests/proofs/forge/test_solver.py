@@ -4,8 +4,8 @@ import random
 
 import pytest
 
-from sidelock.proofs.forge.knowledge import Knowledge
-from sidelock.proofs.forge.solver import Solver
+from sidelock.proofs.forge.knowledge import AdversaryKnowledge
+from sidelock.proofs.forge.solver import Unifier
 from sidelock.proofs.schemes.terms import ZERO, Kind, Substitution, Term, apply, term_of, variable
 
 FUNCTIONS = [(Kind.SECRET, ("f",), 1), (Kind.SECRET, ("g",), 2), (Kind.HASH, ("h",), 1)]
@@ -25,7 +25,7 @@ def some_call(rng, terms):
 
 def planted_run(rng):
     """A chip's writes and reads, with answers that an adversary really could give."""
-    solver, answers = Solver(gaps := set(), max_steps=200), {}
+    solver, answers = Unifier(gaps := set(), max_steps=200), {}
     inside = [Term(constant=1), apply(Kind.SECRET, ("key",), [])]
     known = [Term(constant=1), Term(constant=2)]
     for time in range(rng.randrange(4, 10)):
@@ -68,14 +68,16 @@ def check_planted(seed):
     for values in solutions:
         assert all(values(equation) == ZERO for equation in equations)
         for unknown in answers:
-            knowledge = Knowledge(solver.seen_before(unknown.time, values), unknown.time + 0.01)
+            knowledge = AdversaryKnowledge(
+                solver.seen_before(unknown.time, values), unknown.time + 0.01
+            )
             assert knowledge.derives(values(term_of(unknown)))
     return gaps, any(is_instance(values, answers) for values in solutions)
 
 
 def is_instance(values, answers):
     """Whether the answers satisfy a solution, for some arguments of the hashes it computes."""
-    planted, matcher = Substitution(answers), Solver(set(), max_steps=200)
+    planted, matcher = Substitution(answers), Unifier(set(), max_steps=200)
     equations = [planted(values(term_of(unknown))) ^ answer for unknown, answer in answers.items()]
     ground = {atom for term in equations for atom in atoms_in(term) if not atom.variables}
     matcher.seen = [(-9, term_of(atom)) for atom in sorted(ground)]
@@ -101,7 +103,7 @@ def test_a_planted_solution_is_never_lost_in_silence(batch):
 
 def test_an_answer_cannot_use_what_is_written_later():
     secret = apply(Kind.SECRET, ("key",), [])
-    solver = Solver(set())
+    solver = Unifier(set())
     solver.seen.append((5, secret))
     assert not list(solver.solve(Substitution(), variable(4, "read", 0) ^ secret))
     assert list(solver.solve(Substitution(), variable(6, "read", 0) ^ secret))
@@ -110,5 +112,5 @@ def test_an_answer_cannot_use_what_is_written_later():
 def test_a_hash_has_no_fixed_point():
     unknown, gaps = variable(1, "read", 0), set()
     equation = unknown ^ apply(Kind.HASH, ("h",), [unknown])
-    assert not list(Solver(gaps).solve(Substitution(), equation))
+    assert not list(Unifier(gaps).solve(Substitution(), equation))
     assert not gaps

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sidelock import InputError
 from sidelock.proofs.kinds.own import solve
 from sidelock.proofs.kinds.rtl import Question
-from sidelock.proofs.model import Files, Model
+from sidelock.proofs.model import Files, ProofModel
 from sidelock.proofs.steps import Workspace, ask
 from sidelock.proofs.tag_check.expressions import rewrite
 from sidelock.proofs.targets import find, load, shipped
@@ -81,7 +81,7 @@ def test_a_mutant_must_fit_in_one_place(tmp_path: Path, old: str, new: str, caus
     [("", True), ("`include `NAME", False), ("initial $readmemh(NAME, rom);", False)],
 )
 def test_a_design_that_computes_a_file_name_is_not_cached(line: str, cached: bool) -> None:
-    model = Model(files=Files(texts={"top.sv": line}), top="top")
+    model = ProofModel(files=Files(texts={"top.sv": line}), top="top")
     job = ask(solve, model, Question("induct", 1)).job(Workspace(Path(), {}, Path()))
     assert job.reusable == cached
 

@@ -10,8 +10,8 @@ from cryptography.hazmat.primitives.keywrap import aes_key_unwrap
 import sidelock
 from sidelock.proofs.schemes.chip import AlarmError
 from sidelock.proofs.schemes.image import (
+    ImageLayout,
     Installation,
-    Layout,
     install_file,
     install_image,
     load_image,
@@ -58,7 +58,7 @@ def test_the_command_writes_the_documented_format(files):
 @pytest.mark.parametrize("mac", ["pmac", "cbc-mac"])
 @pytest.mark.parametrize(("encrypted", "double"), [(True, True), (False, False)])
 def test_a_changed_or_foreign_block_raises_the_alarm(mac, encrypted, double):
-    layout = Layout(mac, encrypted, double, 0, len(PROGRAM))
+    layout = ImageLayout(mac, encrypted, double, 0, len(PROGRAM))
     ours, other = (install_image(PROGRAM, layout, CPU_KEY) for _ in range(2))
     assert (PROGRAM[:16] in ours) != encrypted
     start, end = layout.offset(3), layout.offset(4)
@@ -71,14 +71,14 @@ def test_a_changed_or_foreign_block_raises_the_alarm(mac, encrypted, double):
 
 
 def test_the_header_is_bound_to_its_processor_and_settings():
-    content = install_image(PROGRAM, Layout("pmac", True, False, 0, len(PROGRAM)), CPU_KEY)
+    content = install_image(PROGRAM, ImageLayout("pmac", True, False, 0, len(PROGRAM)), CPU_KEY)
     for changed, key in ((content, bytes(16)), (content[:6] + b"\0" + content[7:], CPU_KEY)):
         with pytest.raises(sidelock.InputError, match="header was changed"):
             load_image(changed, key)
 
 
 def test_a_newer_image_is_refused_as_such():
-    content = install_image(PROGRAM, Layout("pmac", True, False, 0, len(PROGRAM)), CPU_KEY)
+    content = install_image(PROGRAM, ImageLayout("pmac", True, False, 0, len(PROGRAM)), CPU_KEY)
     with pytest.raises(sidelock.InputError, match="newer sidelock"):
         load_image(content[:4] + b"\2" + content[5:], CPU_KEY)
 

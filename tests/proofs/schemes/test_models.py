@@ -22,7 +22,7 @@ from sidelock.proofs.schemes.shipped.keystream_proof import MUTANTS, decide_clai
 from sidelock.proofs.schemes.shipped.merkle import Merkle
 from sidelock.proofs.schemes.shipped.signed_code import SignedCode
 from sidelock.proofs.schemes.shipped.toeplitz import RepairedToeplitz, Toeplitz
-from sidelock.proofs.schemes.symbolic import Check, Read, SymbolicChip, Write
+from sidelock.proofs.schemes.symbolic import Comparison, Read, SymbolicChip, Write
 
 KEY = bytes(range(16))
 WORDS = st.integers(0, 2**128 - 1)
@@ -95,7 +95,7 @@ def test_words_read(build, operation, reads):
 
 def test_a_symbolic_run_shows_which_reads_a_check_waits_for():
     events = events_of(CATALOGUE["gcm-tree"].build, "load")
-    assert [type(event) for event in events] == [Read, Check, Read, Check]
+    assert [type(event) for event in events] == [Read, Comparison, Read, Comparison]
     waits_for = set().union(*(atom.variables for atom in events[3].difference.atoms))
     assert waits_for == {word.lone_atom for word in events[2].words}
 
