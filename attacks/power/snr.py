@@ -1,19 +1,21 @@
 """The worker's side of `snr`: how much of each sample's variance each byte of a wire explains."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from dataclasses import replace
+from functools import reduce
 from operator import xor
 
 import numpy as np
 
 from sidelock.attacks.power import curves
-from sidelock.attacks.power.dpa.scores import stretches, windows
 from sidelock.attacks.power.dpa.stored_keys import StoredKeys
 from sidelock.attacks.power.models.hypotheses import wire_terms
+from sidelock.attacks.power.options import ModelChoice, Sharing
+from sidelock.attacks.power.parts import by_points, spread, windows
 from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.attacks.power.preprocessing.texts import ENDS, ends_of, without_fixed_group
-from sidelock.attacks.power.source import NAME_A_CIPHER, facts, opened
-from sidelock.attacks.power.spread import Origin
+from sidelock.attacks.power.results import Analysis, ByteSnr, SnrFindings, SnrPlots
+from sidelock.attacks.power.source import NAME_A_CIPHER, Reading
 from sidelock.attacks.power.statistics.streaming import ClassSums, ratio
 from sidelock.captures.traces.traceset import Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import KEY, Circuit
@@ -23,11 +25,10 @@ from sidelock.cnf_gen.circuit.planes import bytes_of, slices_of
 from sidelock.cnf_gen.circuit.simulate import read
 from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
-from sidelock.harness.records import Json
 
 _CLASSES = 256
 _BYTES_A_SUM = 8 * _CLASSES
-_MAX_BYTES = 64
+_MAX_BYTES = 64  # of each text: four blocks, and a plot that can still be read
 
 Labeller = Callable[[Chunk], Array]
 """From the texts of some traces, bytes by traces."""
@@ -68,13 +69,10 @@ def _wire_bytes(
     return [f"{name}, byte {at}" for at in range(-(-len(terms) // 8))], label
 
 
-def labelling(
-    traces: TraceSet,
-    circuit: Circuit | None,
-    wire: str | None,
-    against: str | None,
-    key: str | None,
+def _labelling(
+    traces: TraceSet, circuit: Circuit | None, choice: ModelChoice, key: str | None
 ) -> tuple[list[str], Labeller]:
+    wire, against = choice.wire, choice.against
     if wire is None or (wire in ENDS and against is None):
         return _text_bytes(traces, wire)
     if circuit is None:
@@ -82,18 +80,21 @@ def labelling(
     return _wire_bytes(traces, circuit, wire, against, key)
 
 
-def ratios(leakage: Leakage, names: list[str], label: Labeller, points: range) -> list[Array]:
+def _ratios(
+    leakage: Leakage, points: range, circuit: Circuit | None, choice: ModelChoice, key: str | None
+) -> tuple[Array, Array]:
     """bytes by points, the SNR; and bytes by values, the number of traces."""
+    names, label = _labelling(leakage.traces, circuit, choice, key)
     parts = []
     for window in windows(leakage, _BYTES_A_SUM * len(names), points):
         sums = ClassSums(len(names), _CLASSES, len(window), leakage.threads)
         for block, texts in leakage.blocks(window):
             sums.add(block, label(texts))
         parts.append(sums.snr())
-    return [np.hstack(parts), sums.counts]
+    return np.hstack(parts), sums.counts
 
 
-def _doubts_of(key: str, stored: StoredKeys) -> list[str]:
+def _key_warnings(key: str, stored: StoredKeys) -> list[str]:
     if stored.variety:
         return [f"{stored.variety}, and the wire is computed with one"]
     is_allowed = stored.allow(parse_exact(key, len(stored.circuit.wire(KEY)), "`key`"))
@@ -110,37 +111,28 @@ def _varied(leakage: Leakage) -> Leakage:
 
 
 def measure(
-    source: Json,
-    cipher: str | None,
-    wire: str | None,
-    against: str | None,
-    key: str | None,
-    window: str | None,
-    align: bool,
-    threads: int,
-    setting: Json | None = None,
-) -> Json:
-    with opened(source, cipher) as (traces, circuit):
-        value = {"wire": wire, "against": against, "key": key}
-        names, label = labelling(traces, circuit, **value)
-        origin = Origin.of(setting, source=source, cipher=cipher)
-        leakage = Leakage.of(traces, window, threads, origin)
+    reading: Reading, choice: ModelChoice, key: str | None, align: bool, sharing: Sharing
+) -> Analysis[SnrFindings, SnrPlots]:
+    with reading.opened() as (traces, circuit):
+        names, _ = _labelling(traces, circuit, choice, key)
+        leakage = Leakage.of(traces, reading, sharing)
         leakage = leakage.aligned() if align else leakage
-        warnings = leakage.warnings(leakage.moments[1], leakage.ungrouped.counts[0])
+        known = leakage.findings(SnrFindings, leakage.moments[1], leakage.ungrouped.counts[0])
+        warnings = list(known.warnings)
         if key is not None and circuit is not None:
-            warnings += _doubts_of(key, StoredKeys.of(traces, circuit))
+            warnings += _key_warnings(key, StoredKeys.of(traces, circuit))
         if (varied := _varied(leakage)) is not leakage:
             leakage = varied
             warnings.append("the traces of the fixed text were left out")
-        ranges = stretches(leakage, _BYTES_A_SUM * len(names))
-        parts = list(leakage.in_parts("snr", value, ranges, partial(ratios, leakage, names, label)))
+        shares = by_points(leakage, _BYTES_A_SUM * len(names))
+        parts = list(spread(_ratios, leakage, shares, circuit, choice, key))
         measured, counts = np.hstack([part for part, _ in parts]), parts[0][1]
         seen = np.count_nonzero(counts, axis=1)
         if (floors := ratio(seen - 1.0, np.maximum(counts[0].sum() - seen, 1))).max() > 0.5:
             warnings.append(
                 "there are too few traces for each value: noise alone looks like signal"
             )
-        rows = [
+        rows: list[ByteSnr] = [
             {
                 "name": name,
                 "snr": curves.number(values.max()),
@@ -150,7 +142,5 @@ def measure(
             for name, values, floor in zip(names, measured, floors, strict=True)
         ]
         plotted = [curves.curve(values, leakage.window.start) for values in measured]
-        return {
-            "result": facts(traces) | {"status": "measured", "bytes": rows, "warnings": warnings},
-            "details": {"traces": curves.first_traces(leakage), "snr": plotted},
-        }
+        result = replace(known, status="measured", bytes=rows, warnings=warnings)
+        return Analysis(result, SnrPlots(curves.first_traces(leakage), plotted))

@@ -1,17 +1,22 @@
 """`dpa`: the key behind a set of power traces."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from dataclasses import dataclass, replace
+from typing import Annotated
 
 from sidelock.api.command import command
 from sidelock.api.result import conclude
 from sidelock.api.traces import Against, Cipher, TraceResult, Window, analyse, start
+from sidelock.attacks.power import tasks
+from sidelock.attacks.power.options import AttackPlan, ModelChoice
+from sidelock.attacks.power.results import DpaFindings
+from sidelock.attacks.power.source import Reading
+from sidelock.attacks.recovery.completion import PartialKey, complete_key
 from sidelock.captures.traces.source import Source
-from sidelock.harness.jobs import Job
+from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, RunOptions
-from sidelock.harness.records import Json
+from sidelock.harness.run import Run
 
-_SOLVER_SECONDS = 60.0
+_SOLVER_SECONDS = 60.0  # what it can finish at all, it mostly finishes in seconds
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,22 +44,8 @@ class DpaRequest(Source):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PowerAttack(TraceResult):
+class PowerAttack(DpaFindings, TraceResult):
     """docs/power-analysis.md describes each field."""
-
-    status: Literal["recovered", "likely", "undecided"]
-    reason: str
-    key: str | None = None
-    cipher: str | None = None
-    mode: str | None = None
-    chosen: Json | None = None
-    stages: list[Json] = field(default_factory=list)
-    rank: int | None = None
-    models_tried: int = 0
-    keys_tried: int | None = None
-    work_left_log2: float | None = None
-    probable: Json | None = None
-    candidates: list[str] = field(default_factory=list)
 
 
 @command
@@ -63,29 +54,30 @@ def dpa(request: DpaRequest, options: RunOptions) -> PowerAttack:
 
     It tries the first and last round, each model and alignment, and says what it chose.
     """
-    cipher, means = request.cipher, request.method == "dom"
-    parameters = {
-        "cipher": cipher,
-        "counter": request.counter,
-        "window": request.window,
-        "choice": {
-            "model": request.model,
-            "wire": request.wire,
-            "against": request.against,
-            "bit": request.bit,
-        },
-        "plan": {
-            "align": request.align,
-            "order": request.order,
-            "means": means,
-            "max_keys": 1 << request.enumerate_bits,
-        },
-    }
-    with start("dpa", request.part(Source), parameters, options) as run:
-        answer = analyse(run, "dpa.task:attack")
-        fields = answer["result"]
-        if partial := answer.get("hand_over"):
-            arguments = partial | {"cipher": cipher or fields["cipher"], "seed": run.seed}
-            job = Job("sidelock.attacks.power.hand_over:finish", arguments, _SOLVER_SECONDS)
-            fields = fields | (run.value(job) or {})
-        return conclude(run, PowerAttack(run=str(run.folder), **fields), answer.get("details"))
+    source, cipher = request.part(Source), request.cipher
+    reading = Reading(source, cipher, request.counter, request.window)
+    choice = ModelChoice(request.model, request.wire, request.against, request.bit)
+    means, max_keys = request.method == "dom", 1 << request.enumerate_bits
+    plan = AttackPlan(request.align, request.order, means, max_keys)
+    parameters = {"cipher": cipher, "counter": request.counter, "window": request.window}
+    with start("dpa", source, {**parameters, "choice": choice, "plan": plan}, options) as run:
+        answer = analyse(run, lambda how: call(tasks.dpa, reading, choice, plan, how), DpaFindings)
+        found = answer.result
+        if answer.partial_key:
+            found = _completed(run, found, cipher or str(found.cipher), answer.partial_key)
+        return conclude(run, PowerAttack(run=str(run.folder), **vars(found)), answer.details)
+
+
+def _completed(run: Run, found: DpaFindings, cipher: str, partial: PartialKey) -> DpaFindings:
+    """If the solver shows that no key fits, a subkey was wrong, and no bit is probable."""
+    keys = run.value(call(complete_key, cipher, partial, run.seed).within(seconds=_SOLVER_SECONDS))
+    if keys is None:
+        return found
+    found = replace(found, work_left_log2=None, probable=None)
+    if not keys:
+        return found
+    reason = (
+        "the solver completed the subkeys that stand out to a key, which encrypts"
+        f" {keys[0].pairs} of {len(partial.pairs)} plaintexts to their ciphertexts"
+    )
+    return replace(found, status="recovered", key=keys[0].key, reason=reason)

@@ -1,15 +1,19 @@
 """`snr`: where in a trace each byte of a value leaks, and how strongly."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from typing import Annotated
 
 from sidelock.api.command import command
 from sidelock.api.result import conclude
 from sidelock.api.traces import Against, Align, Cipher, TraceResult, Window, analyse, start
+from sidelock.attacks.power import tasks
+from sidelock.attacks.power.options import ModelChoice
+from sidelock.attacks.power.results import SnrFindings
+from sidelock.attacks.power.source import Reading
 from sidelock.captures.traces.source import Source
 from sidelock.harness.errors import InputError
+from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, RunOptions
-from sidelock.harness.records import Json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,11 +27,8 @@ class SnrRequest(Source):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SignalToNoise(TraceResult):
+class SignalToNoise(SnrFindings, TraceResult):
     """A measurement and no verdict. Each of `bytes` has name, snr, sample and noise_floor."""
-
-    status: Literal["measured", "undecided"]
-    bytes: list[Json] = field(default_factory=list)
 
 
 @command
@@ -38,7 +39,11 @@ def snr(request: SnrRequest, options: RunOptions) -> SignalToNoise:
         raise InputError("needs `wire`", place="`against`" if against else "`key`")
     parameters = {"cipher": request.cipher, "wire": wire, "against": against, "key": key}
     preparation = {"align": request.align, "window": request.window}
-    with start("snr", request.part(Source), parameters | preparation, options) as run:
-        answer = analyse(run, "snr:measure")
-        result = SignalToNoise(run=str(run.folder), **answer["result"])
-        return conclude(run, result, answer.get("details"))
+    source, choice = request.part(Source), ModelChoice(wire=wire, against=against)
+    reading, align = Reading(source, request.cipher, window=request.window), request.align
+    with start("snr", source, {**parameters, **preparation}, options) as run:
+        answer = analyse(
+            run, lambda how: call(tasks.snr, reading, choice, key, align, how), SnrFindings
+        )
+        result = SignalToNoise(run=str(run.folder), **vars(answer.result))
+        return conclude(run, result, answer.details)

@@ -1,16 +1,21 @@
 """What the commands that read power traces have in common."""
 
-from dataclasses import asdict, dataclass, field
-from typing import Annotated
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Annotated, TypeVar
 
 from sidelock.api.inputs import cipher_inputs
 from sidelock.api.result import Result
+from sidelock.attacks.power.options import Sharing
+from sidelock.attacks.power.results import Analysis, F, TraceFindings
 from sidelock.captures.traces.source import Source, fingerprint
 from sidelock.harness.jobs import Job
 from sidelock.harness.options import Option, RunOptions
-from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
+D = TypeVar("D")
+
+# A set past either of these would take over a second to hash.
 _HASHED_FILES = 16
 _HASHED_BYTES = 256 << 20
 
@@ -28,13 +33,7 @@ Against = Annotated[str | None, Option("NAME", "The wire that it replaces in a r
 
 
 @dataclass(frozen=True, kw_only=True)
-class TraceResult(Result):
-    reason: str | None = None
-    traces: int | None = None
-    samples: int | None = None
-    simulated: bool = False
-    warnings: list[str] = field(default_factory=list)
-
+class TraceResult(TraceFindings, Result):
     @property
     def summary(self) -> str:
         return self.reason or ""
@@ -44,34 +43,36 @@ class TraceResult(Result):
         return self.warnings
 
 
-def start(command: str, source: Source, parameters: Json, options: RunOptions | None) -> Run:
+def start(
+    command: str, source: Source, parameters: Mapping[str, object], options: RunOptions | None
+) -> Run:
     """A set too large to hash quickly is told from another by its files' sizes and times."""
     files = source.files()
-    parameters = {"source": asdict(source), **parameters}
+    recorded = {"source": source, **parameters}
     if len(files) > _HASHED_FILES or sum(file.stat().st_size for file in files) > _HASHED_BYTES:
-        parameters["files"] = fingerprint(files)
-    inputs = [*([] if "files" in parameters else files), *cipher_inputs(parameters.get("cipher"))]
-    run = Run(command, parameters, options, inputs=inputs, packages=("numba", "numpy"))
+        recorded["files"] = fingerprint(files)
+    cipher = str(parameters.get("cipher") or "")
+    inputs = [*([] if "files" in recorded else files), *cipher_inputs(cipher)]
+    run = Run(command, recorded, options, inputs=inputs, packages=("numba", "numpy"))
     run.share(files)
     return run
 
 
-def analyse(run: Run, task: str) -> Json:
-    """Run a task of the run's parameters. If it is cut short, its last verdict stands.
+def analyse(
+    run: Run, job: Callable[[Sharing], Job[Analysis[F, D]]], kind: type[F]
+) -> Analysis[F, D]:
+    """Run a task. If it is cut short, its last verdict stands.
 
     It runs here, and hands its passes over the traces to the cluster, if there is one.
     """
-    arguments = {name: value for name, value in run.record["parameters"].items() if name != "files"}
     slots = run.workers if "scheduler" in run.record["budgets"] else 1
     shifts = run.scratch / "shifts.bin"
-    arguments |= {"threads": run.local_workers, "setting": {"shifts": str(shifts), "slots": slots}}
     try:
-        (outcome,) = run.map([Job(f"sidelock.attacks.power.{task}", arguments, local=True)])
+        outcome = run.perform(job(Sharing(run.local_workers, str(shifts), slots)).here())
     finally:
         shifts.unlink(missing_ok=True)
-    outcome.raise_if_bug()
-    unread = {"status": "undecided", "reason": "the traces were not all read"}
-    answer: Json = outcome.value or {"result": unread}
-    if outcome.status != "done" and not answer.get("is_final"):
-        answer["result"]["reason"] += f"; {outcome.ending}"
-    return answer
+    answer = outcome.value or Analysis(kind(reason="the traces were not all read"), is_final=False)
+    if answer.is_final:
+        return answer
+    reason = f"{answer.result.reason}; {outcome.ending}"
+    return replace(answer, result=replace(answer.result, reason=reason))

@@ -1,14 +1,17 @@
 """`tvla`: a fixed-against-random leakage assessment."""
 
-from dataclasses import dataclass, field
-from typing import Annotated, Literal
+from dataclasses import dataclass
+from typing import Annotated
 
 from sidelock.api.command import command
 from sidelock.api.result import conclude
 from sidelock.api.traces import Align, TraceResult, Window, analyse, start
+from sidelock.attacks.power import tasks
+from sidelock.attacks.power.results import TvlaFindings
+from sidelock.attacks.power.source import Reading
 from sidelock.captures.traces.source import Source
+from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, RunOptions
-from sidelock.harness.records import Json
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,25 +22,18 @@ class TvlaRequest(Source):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Assessment(TraceResult):
+class Assessment(TvlaFindings, TraceResult):
     """docs/power-analysis.md describes each field."""
-
-    status: Literal["leakage", "none_found", "undecided"]
-    reason: str
-    threshold: float | None = None
-    groups: Json | None = None
-    orders: list[Json] = field(default_factory=list)
-    detectable_effect: float | None = None
-    tests: list[Json] = field(default_factory=list)
-    shown_by: Json | None = None
-    lag: int | None = None
 
 
 @command
 def tvla(request: TvlaRequest, options: RunOptions) -> Assessment:
     """Welch's t-tests of every order up to `order`, on the raw traces and then on cleaned ones."""
-    parameters = {"order": request.order, "align": request.align, "window": request.window}
-    with start("tvla", request.part(Source), parameters, options) as run:
-        answer = analyse(run, "assessment.tvla:assess")
-        result = Assessment(run=str(run.folder), **answer["result"])
-        return conclude(run, result, answer.get("details"))
+    source, order, align = request.part(Source), request.order, request.align
+    reading = Reading(source, window=request.window)
+    parameters = {"order": order, "align": align, "window": request.window}
+    with start("tvla", source, parameters, options) as run:
+        answer = analyse(
+            run, lambda how: call(tasks.tvla, reading, order, align, how), TvlaFindings
+        )
+        return conclude(run, Assessment(run=str(run.folder), **vars(answer.result)), answer.details)

@@ -23,7 +23,7 @@ def dpa(found: "PowerAttack") -> list[str]:
             if chosen["shifts"]
             else "not aligned"
         )
-        shifts += ", cleaned" * chosen["cleaned"]
+        shifts += ", cleaned" if chosen["cleaned"] else ""
         shifts += f", texts {chosen['texts']}" if chosen["texts"] else ""
         lines.append(
             f"Chose: {chosen['round']} round, {chosen['model']}, order {chosen['order']}, {shifts}."
@@ -47,8 +47,8 @@ def tvla(test: "Assessment") -> list[str]:
     """Test whether traces of a fixed input differ from those of random ones."""
     lines = [f"{test.status}: {test.reason}."]
     header = ["Order", "Greatest |t|", "At sample", "Samples past the threshold"]
-    fields = ("order", "max_t", "sample", "samples_over")
-    rows = [[str(each[name]) for name in fields] for each in test.orders]
+    figures = ((e["order"], e["max_t"], e["sample"], e["samples_over"]) for e in test.orders)
+    rows = [list(map(str, row)) for row in figures]
     if rows:
         step = test.shown_by["step"] if test.shown_by else "raw"
         lines += [f"Single samples of the {step} traces:", table(header, rows)]

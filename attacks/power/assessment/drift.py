@@ -7,8 +7,6 @@ gain that two sittings at a bench differ by.
 """
 
 from dataclasses import replace
-from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -19,10 +17,11 @@ from sidelock.attacks.power.assessment.steps import (
     COST,
     TRIMMED,
     Examination,
-    Finding,
-    Step,
+    Excursion,
+    Preparation,
     feature_blocks,
 )
+from sidelock.attacks.power.parts import by_traces, spread
 from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.captures.traces.traceset import GROUP, Array
@@ -37,7 +36,7 @@ _GAIN_CHANGE = 0.2  # at most; if it takes more, the traces' pattern is the leak
 _EXPLAINED = 0.8  # of the groups' difference, for it to be an offset or a gain
 
 
-def doubt(step: Step, seen: Examination, family: Family, schedule: Schedule) -> str | None:
+def doubt(step: Preparation, seen: Examination, family: Family, schedule: Schedule) -> str | None:
     """Why the leak that this step has seen may be none, if that is so."""
     control = family._replace(chance=FALSE_DOUBTS)
     for group, name in enumerate(("fixed", "random")):
@@ -51,16 +50,15 @@ def doubt(step: Step, seen: Examination, family: Family, schedule: Schedule) -> 
     return None
 
 
-def _course(step: Step, seen: Examination, finding: Finding, schedule: Schedule) -> Array:
+def _course(step: Preparation, seen: Examination, finding: Excursion, schedule: Schedule) -> Array:
     """For each period and group: its traces, and the sums of their time, value and its square."""
     count, leakage = len(step.cleaned.traces), step.cleaned
     periods = max(1, min(int(np.clip(schedule.changes, *_PERIODS)), count // _TRACES_A_PERIOD))
-    given: dict[str, Any] = {"features": step.features, "index": finding.index, "periods": periods}
+    pooling, power = None, finding.order
     if finding.kind == "pooled":
-        leakage, given = replace(leakage, half=1), given | {"pooling": seen.pooling, "power": 1}
-    else:
-        given |= {"pooling": None, "power": finding.order}
-    parts = leakage.by_traces("course", given, partial(_part, leakage, **given), COST)
+        leakage, pooling, power = replace(leakage, half=1), seen.pooling, 1
+    shares = by_traces(leakage, COST)
+    parts = spread(_part, leakage, shares, step.features, pooling, finding.index, power, periods)
     return np.asarray(sum(parts))
 
 
@@ -83,14 +81,7 @@ def _part(
     return sums
 
 
-def described_part(
-    cleaned: Leakage, rows: range, features: Any, pooling: Any, **more: int
-) -> Array:
-    pooling = pooling and Pooling.described_by(pooling)
-    return _part(cleaned, rows, Features.described_by(features), pooling, **more)
-
-
-def _outlasts_time(course: Array, finding: Finding) -> bool:
+def _outlasts_time(course: Array, finding: Excursion) -> bool:
     """By least squares on the periods' means, with a level, a trend and the group."""
     cells = np.flatnonzero(course[0])
     counts, times, sums, squares = course[:, cells]
@@ -112,7 +103,7 @@ def _outlasts_time(course: Array, finding: Finding) -> bool:
     return bool(np.isinf(finding.t) or finding.t**2 * within >= finding.limit**2 * variance)
 
 
-def _is_offset_or_gain(step: Step, seen: Examination, family: Family, order: int) -> bool:
+def _is_offset_or_gain(step: Preparation, seen: Examination, family: Family, order: int) -> bool:
     samples, cleaning = step.cleaned.points, step.cleaned.cleaning
     if samples == 1 or cleaning is None:
         return False

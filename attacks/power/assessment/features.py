@@ -7,7 +7,7 @@ one number a trace, so its t-test holds whatever the noise's colour.
 """
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -106,10 +106,6 @@ class Features(NamedTuple):
         centre, spread = Bounds.of(_unbounded(sample, scales, components))
         return cls(scales, components, Bounds(centre, spread * (spread > _ROUNDING)))
 
-    @classmethod
-    def described_by(cls, described: list[Any]) -> "Features":
-        return cls(described[0], described[1], Bounds(*described[2]))
-
     @property
     def width(self) -> int:
         return len(self.bounds.centre)
@@ -128,10 +124,6 @@ class Pooling(NamedTuple):
     def of(cls, weights: Array, sample: Iterable[Array]) -> "Pooling":
         weights = weights.astype(np.float32)
         return cls(weights, Bounds.of(np.vstack([_pooled(rows, weights) for rows in sample])))
-
-    @classmethod
-    def described_by(cls, described: list[Any]) -> "Pooling":
-        return cls(described[0], Bounds(*described[1]))
 
     def __call__(self, features: Array) -> Array:
         return self.bounds(_pooled(features, self.weights))

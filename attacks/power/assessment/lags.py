@@ -5,8 +5,6 @@ traces, and of far rows in one stretch of them, by FFT. That only proposes lags.
 the t-tests.
 """
 
-from typing import Any
-
 import numpy as np
 
 from sidelock.attacks.power.assessment.features import Features
@@ -46,7 +44,7 @@ class NearLags:
         self.sums[:-1] += signs @ values
         self.sums[-1] += np.einsum("tf,tf->f", values, values)
 
-    def state(self) -> Any:
+    def state(self) -> Array:
         return self.sums.astype(np.float32)
 
     def proposals(self) -> list[int]:

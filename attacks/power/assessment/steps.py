@@ -6,8 +6,8 @@ traces gives each sample a weight, and only the other half is tested, so chance 
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, Literal
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 
@@ -15,9 +15,10 @@ from sidelock.attacks.power.assessment.features import Features, Pooling, most_f
 from sidelock.attacks.power.assessment.groups import Split
 from sidelock.attacks.power.assessment.lags import NearLags
 from sidelock.attacks.power.assessment.significance import FALSE_ALARMS, Family
+from sidelock.attacks.power.parts import by_traces, spread
 from sidelock.attacks.power.preprocessing.cleaning import batches
 from sidelock.attacks.power.preprocessing.leakage import ROW, Leakage
-from sidelock.attacks.power.statistics.streaming import TTest
+from sidelock.attacks.power.statistics.streaming import PowerSums, TTest
 from sidelock.captures.traces.traceset import GROUP, Array
 
 RAW, TRIMMED, LEVELLED, ALIGNED, WARPED = "raw", "trimmed", "levelled", "aligned", "warped"
@@ -43,7 +44,7 @@ def families(order: int, samples: int) -> tuple[Family, Family]:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Excursion:
     """The greatest |t| of one kind of test. `index` is among the features, or the pooled sums."""
 
     step: str
@@ -64,16 +65,16 @@ class Examination:
     """`test` is of the features, which start with the samples. `lags` are worth a look."""
 
     test: TTest
-    findings: list[Finding]
+    findings: list[Excursion]
     pooling: Pooling | None = None
     lags: Sequence[int] = ()
 
     @property
-    def leak(self) -> Finding | None:
+    def leak(self) -> Excursion | None:
         return next((finding for finding in self.findings if finding.fires), None)
 
 
-def _findings(name: str, test: TTest, family: Family, window: range) -> Iterator[Finding]:
+def _findings(name: str, test: TTest, family: Family, window: range) -> Iterator[Excursion]:
     sums, limit = spans(len(window)), family.limit(test)
     edges = [0, len(window), len(window) + len(sums), None]
     kinds: tuple[Kind, ...] = ("sample", "sum", "component")
@@ -85,7 +86,9 @@ def _findings(name: str, test: TTest, family: Family, window: range) -> Iterator
                 if kind != "component":
                     span = sums[at] if kind == "sum" else range(at, at + 1)
                     covered = window[span.start : span.stop]
-                yield Finding(name, kind, order, float(some[at]), limit, (first or 0) + at, covered)
+                yield Excursion(
+                    name, kind, order, float(some[at]), limit, (first or 0) + at, covered
+                )
 
 
 def examine_raw(test: TTest, family: Family, window: range) -> Examination:
@@ -93,7 +96,7 @@ def examine_raw(test: TTest, family: Family, window: range) -> Examination:
 
 
 @dataclass(frozen=True)
-class Step:
+class Preparation:
     name: str
     cleaned: Leakage
 
@@ -110,13 +113,12 @@ class Step:
             if half and min(test.counts) >= _FEWEST_TRACES:
                 pooling = self._pooling(test, family)
             leakage = replace(self.cleaned, half=half)
-            given: dict[str, Any] = {"features": self.features, "pooling": pooling, "split": split}
-            parts = leakage.by_traces("features", given, partial(_part, leakage, **given), COST)
+            parts = spread(_part, leakage, by_traces(leakage, COST), self.features, pooling, split)
             for own, of_pooled, of_lags in parts:
                 test.merge(*own)
                 if pooling:
                     pooled.merge(*of_pooled)
-                if lags:
+                if lags and of_lags is not None:
                     lags.sums += of_lags
         if min(test.counts) < _FEWEST_TRACES:
             return Examination(test, [])
@@ -136,24 +138,24 @@ class Step:
         features = (self.features(sample[some]) for some in batches(sample))
         return Pooling.of(weights.reshape(2, samples, -1), features)
 
-    def _pooled_findings(self, pooled: TTest, family: Family) -> Iterator[Finding]:
+    def _pooled_findings(self, pooled: TTest, family: Family) -> Iterator[Excursion]:
         limit, window = family.limit(pooled), self.cleaned.window
         by_order = np.abs(family.t_values(pooled, 1)).reshape(family.order, -1)
         for at, sizes in enumerate(by_order):
             index = at * len(_POWERS) + int(sizes.argmax())
-            yield Finding(self.name, "pooled", at + 1, float(sizes.max()), limit, index, window)
+            yield Excursion(self.name, "pooled", at + 1, float(sizes.max()), limit, index, window)
 
 
-def cleaned_steps(leakage: Leakage) -> Iterator[Step]:
+def cleaned_steps(leakage: Leakage) -> Iterator[Preparation]:
     """Each is made only when it is asked for, since alignment takes a pass of its own."""
-    yield Step(TRIMMED, leakage.cleaned(levelled=False))
+    yield Preparation(TRIMMED, leakage.cleaned(levelled=False))
     if leakage.points > 1:
-        yield Step(LEVELLED, leakage.cleaned(levelled=True))
+        yield Preparation(LEVELLED, leakage.cleaned(levelled=True))
     if leakage.shifts is None and leakage.is_jittered:
         leakage = leakage.aligned()
-        yield Step(ALIGNED, leakage.cleaned(levelled=leakage.points > 1))
+        yield Preparation(ALIGNED, leakage.cleaned(levelled=leakage.points > 1))
     if warped := leakage.warped():
-        yield Step(WARPED, warped.cleaned(levelled=leakage.points > 1))
+        yield Preparation(WARPED, warped.cleaned(levelled=leakage.points > 1))
 
 
 def feature_blocks(
@@ -167,7 +169,7 @@ def feature_blocks(
 
 def _part(
     cleaned: Leakage, rows: range, features: Features, pooling: Pooling | None, split: Split | None
-) -> list[Any]:
+) -> tuple[PowerSums, PowerSums, Array | None]:
     groups = cleaned.traces.arrays[GROUP]
     labels = split.labels(groups) if split else groups
     test, lags = TTest(features.width, 2), None if split else NearLags(features.width)
@@ -179,11 +181,4 @@ def _part(
             pooled.add(pooling(values), own)
         if lags:
             lags.add(values, numbers, groups)
-    return [test.state(), pooled.state(), lags and lags.state()]
-
-
-def described_part(
-    cleaned: Leakage, rows: range, features: Any, pooling: Any, split: Any
-) -> list[Any]:
-    pooling, split = pooling and Pooling.described_by(pooling), split and Split(*split)
-    return _part(cleaned, rows, Features.described_by(features), pooling, split)
+    return test.state(), pooled.state(), lags.state() if lags else None

@@ -1,38 +1,42 @@
 """The worker's side of `tvla`: does the power differ between fixed and random inputs?"""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sidelock.attacks.power import curves
-from sidelock.attacks.power.assessment.groups import Schedule, with_groups
+from sidelock.attacks.power.assessment.groups import Schedule
 from sidelock.attacks.power.assessment.inputs import Inputs
 from sidelock.attacks.power.assessment.significance import CLASSIC_THRESHOLD
-from sidelock.attacks.power.assessment.steps import RAW, Finding
-from sidelock.attacks.power.assessment.verdict import Assessor, Verdict
+from sidelock.attacks.power.assessment.steps import RAW, Excursion
+from sidelock.attacks.power.assessment.verdict import Assessor, Conclusion
+from sidelock.attacks.power.options import Sharing
 from sidelock.attacks.power.preprocessing.leakage import Leakage
-from sidelock.attacks.power.source import facts, opened
-from sidelock.attacks.power.spread import Origin
+from sidelock.attacks.power.results import (
+    Analysis,
+    GreatestT,
+    OrderSummary,
+    TvlaFindings,
+    TvlaPlots,
+)
+from sidelock.attacks.power.source import Reading
 from sidelock.captures.traces.traceset import Array
 from sidelock.harness.errors import InputError
-from sidelock.harness.records import Json
 
 
 def assess(
-    source: Json,
-    window: str | None,
-    order: int,
-    align: bool,
-    threads: int,
-    setting: Json | None = None,
-) -> Json:
-    with opened(source) as (traces, _):
-        traces, origin = with_groups(traces), Origin.of(setting, source=source, in_groups=True)
-        leakage = Leakage.of(traces, window, threads, origin)
+    reading: Reading, order: int, align: bool, sharing: Sharing
+) -> Analysis[TvlaFindings, TvlaPlots]:
+    reading = replace(reading, in_groups=True)
+    with reading.opened() as (traces, _):
+        leakage = Leakage.of(traces, reading, sharing)
         leakage = leakage.aligned() if align else leakage
         # The fourth moments show heavy tails, whatever the order.
         test = leakage.t_test(2, grouped=True)
         if min(test.counts) < 2:
             cause = f"has {test.counts[0]:,} fixed and {test.counts[1]:,} random traces"
-            cause += " that are not blank or mostly NaN" * (sum(test.counts) < len(traces))
+            if sum(test.counts) < len(traces):
+                cause += " that are not blank or mostly NaN"
             raise InputError(cause, fix="Capture both groups, interleaved, or give `groups` FILE.")
         inputs = Inputs.of(traces)
         assessor = Assessor(leakage, test, order, inputs)
@@ -41,29 +45,29 @@ def assess(
         shown, family = assessor.examinations[step].test, assessor.family
         values = [family.t_values(shown, at)[: leakage.points] for at in range(1, order + 1)]
         limit = assessor.limit if step == RAW else family.limit(shown)
-        warnings = leakage.warnings(assessor.variances, sum(test.counts))
-        warnings += _warnings(verdict, assessor.schedule, inputs)
+        known = leakage.findings(TvlaFindings, assessor.variances, sum(test.counts))
+        warnings = known.warnings + _warnings(verdict, assessor.schedule, inputs)
         if len(leakage.window) < traces.samples:
-            warnings.append(f"only the samples {window} were tested")
+            warnings.append(f"only the samples {reading.window} were tested")
         effect = verdict.detectable_effect
-        result = facts(traces) | {
-            "status": verdict.status,
-            "reason": "after --align, " * align + verdict.reason,
-            "groups": {"fixed": test.counts[0], "random": test.counts[1]},
-            "threshold": curves.number(limit),
-            "orders": [_summary(leakage, at, t, limit) for at, t in enumerate(values, 1)],
-            "tests": [_test(f) for seen in assessor.examinations.values() for f in seen.findings],
-            "shown_by": verdict.shown_by and _test(verdict.shown_by),
-            "lag": verdict.lag,
-            "detectable_effect": effect and curves.number(effect),
-            "warnings": warnings,
-        }
+        result = replace(
+            known,
+            status=verdict.status,
+            reason=f"after --align, {verdict.reason}" if align else verdict.reason,
+            groups={"fixed": test.counts[0], "random": test.counts[1]},
+            threshold=curves.number(limit),
+            orders=[_summary(leakage, at, t, limit) for at, t in enumerate(values, 1)],
+            tests=[_test(f) for seen in assessor.examinations.values() for f in seen.findings],
+            shown_by=_test(verdict.shown_by) if verdict.shown_by else None,
+            lag=verdict.lag,
+            detectable_effect=effect and curves.number(effect),
+            warnings=warnings,
+        )
         plotted = [curves.curve(t, leakage.window.start) for t in values]
-        details = {"traces": curves.first_traces(leakage), "aligned": align, "t": plotted}
-        return {"result": result, "details": details}
+        return Analysis(result, TvlaPlots(curves.first_traces(leakage), align, plotted))
 
 
-def _warnings(verdict: Verdict, schedule: Schedule, inputs: Inputs) -> list[str]:
+def _warnings(verdict: Conclusion, schedule: Schedule, inputs: Inputs) -> list[str]:
     found = []
     if schedule.alternates:
         found.append(
@@ -77,7 +81,7 @@ def _warnings(verdict: Verdict, schedule: Schedule, inputs: Inputs) -> list[str]
     return found
 
 
-def _summary(leakage: Leakage, order: int, t: Array, limit: float) -> Json:
+def _summary(leakage: Leakage, order: int, t: Array, limit: float) -> OrderSummary:
     size = np.abs(t)
     return {
         "order": order,
@@ -88,7 +92,7 @@ def _summary(leakage: Leakage, order: int, t: Array, limit: float) -> Json:
     }
 
 
-def _test(finding: Finding) -> Json:
+def _test(finding: Excursion) -> GreatestT:
     return {
         "step": finding.step,
         "test": finding.kind,

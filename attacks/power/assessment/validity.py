@@ -72,7 +72,7 @@ def clipping(leakage: Leakage) -> str | None:
         rail = upward[-1 - int(_WILD * len(values))].max()
         inside = upward.max(where=upward < rail, initial=-np.inf)
         at_rail, beside = ((upward == value).sum(axis=0) for value in (rail, inside))
-        shares += at_rail / len(values) * (at_rail > _PILED_UP * beside + _BY_CHANCE)
+        shares += np.where(at_rail > _PILED_UP * beside + _BY_CHANCE, at_rail / len(values), 0)
     if not len(clipped := window[shares >= _CLIPPED]):
         return None
     return (

@@ -4,8 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from sidelock.attacks.power.assessment import drift
-from sidelock.attacks.power.assessment import validity as doubts
+from sidelock.attacks.power.assessment import drift, validity
 from sidelock.attacks.power.assessment.groups import Schedule, Split
 from sidelock.attacks.power.assessment.inputs import Inputs
 from sidelock.attacks.power.assessment.lags import far_proposals
@@ -17,8 +16,8 @@ from sidelock.attacks.power.assessment.steps import (
     TRIMMED,
     WARPED,
     Examination,
-    Finding,
-    Step,
+    Excursion,
+    Preparation,
     cleaned_steps,
     examine_raw,
     families,
@@ -38,10 +37,10 @@ _AFTER = {
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Conclusion:
     status: Literal["leakage", "none_found", "undecided"]
     reason: str
-    shown_by: Finding | None = None
+    shown_by: Excursion | None = None
     lag: int | None = None
     detectable_effect: float | None = None
 
@@ -57,11 +56,11 @@ class Assessor:
         means, variances = test.moments(1)
         self.variances = variances.sum(axis=0) + (means[0] != means[1])
         self.examinations = {RAW: examine_raw(test, raw, leakage.window)}
-        self._steps: list[Step] = []
+        self._steps: list[Preparation] = []
 
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Conclusion:
         if not self.variances.any():
-            return Verdict("undecided", "every sample is constant: check the probe")
+            return Conclusion("undecided", "every sample is constant: check the probe")
         leak = self.examinations[RAW].leak
         if leak and not self.schedule.in_blocks:
             return self._leaking(leak)
@@ -74,25 +73,25 @@ class Assessor:
             return self._in_blocks(leak, "only their wild values differ")
         return self._out_of_step() or self._blind() or self._passed()
 
-    def _leaking(self, leak: Finding) -> Verdict:
+    def _leaking(self, leak: Excursion) -> Conclusion:
         if self._inputs.are_the_same:
             reason = "both groups have one text and one key, so it is the bench that differs"
-            return Verdict("undecided", f"{_described(leak)}; but {reason}", leak)
-        return Verdict("leakage", _described(leak), leak)
+            return Conclusion("undecided", f"{_described(leak)}; but {reason}", leak)
+        return Conclusion("leakage", _described(leak), leak)
 
-    def _unless_drift(self, leak: Finding, step: Step, seen: Examination) -> Verdict:
+    def _unless_drift(self, leak: Excursion, step: Preparation, seen: Examination) -> Conclusion:
         if self.schedule.in_blocks and (why := drift.doubt(step, seen, self.family, self.schedule)):
             return self._in_blocks(leak, why)
         return self._leaking(leak)
 
-    def _in_blocks(self, leak: Finding, why: str) -> Verdict:
+    def _in_blocks(self, leak: Excursion, why: str) -> Conclusion:
         reason = (
             f"{_described(leak)}; but the groups were recorded in blocks, and {why}. A leak cannot"
             " be told from drift: capture again, with a coin picking each trace's group"
         )
-        return Verdict("undecided", reason, leak)
+        return Conclusion("undecided", reason, leak)
 
-    def _out_of_step(self) -> Verdict | None:
+    def _out_of_step(self) -> Conclusion | None:
         if self.schedule.alternates:  # any lag keeps the groups, or exchanges them
             return None
         tests = self.family.tests * len(self._leakage.traces)
@@ -101,10 +100,10 @@ class Assessor:
             lags = [*self.examinations[step.name].lags, *far_proposals(step.cleaned, step.features)]
             for lag in dict.fromkeys(lags):
                 if leak := step.examine(family, Split(lag)).leak:
-                    return Verdict("undecided", self._lagging(lag, leak), lag=lag)
+                    return Conclusion("undecided", self._lagging(lag, leak), lag=lag)
         return None
 
-    def _lagging(self, lag: int, leak: Finding) -> str:
+    def _lagging(self, lag: int, leak: Excursion) -> str:
         fault = self._inputs.fault
         labels = "texts" if self._inputs.texts and not fault else "groups"
         return (
@@ -113,43 +112,41 @@ class Assessor:
             f" and the device seems to leak; {fault or 'pair the rows anew'}"
         )
 
-    def _blind(self) -> Verdict | None:
+    def _blind(self) -> Conclusion | None:
         leakage, fewest = self._leakage, min(self._test.counts)
         if fewest < FEWEST_TO_PASS:
-            return Verdict("undecided", f"a group of {fewest} traces is too small to show much")
+            return Conclusion("undecided", f"a group of {fewest} traces is too small to show much")
         reason = (
             self._inputs.fault
-            or doubts.lost_traces(self.schedule, self._test)
-            or doubts.lost_samples(leakage, self.limit)
-            or doubts.clipping(leakage)
+            or validity.lost_traces(self.schedule, self._test)
+            or validity.lost_samples(leakage, self.limit)
+            or validity.clipping(leakage)
         )
         if not reason and (last := self._steps[-1]).name in (ALIGNED, WARPED):
-            reason = doubts.clipping(replace(last.cleaned, cleaning=None))
-        return Verdict("undecided", reason) if reason else None
+            reason = validity.clipping(replace(last.cleaned, cleaning=None))
+        return Conclusion("undecided", reason) if reason else None
 
-    def _passed(self) -> Verdict:
+    def _passed(self) -> Conclusion:
         counts, leakage = self._test.counts, self._leakage
         effect = self.limit * math.sqrt(sum(1 / count for count in counts))
         lost = sum(self.schedule.sizes) - sum(counts)
-        unchecked = not self._inputs.texts
+        left_out = f" ({lost:,} more were left out)" if lost else ""
+        unchecked = " The groups are the file's own: it has no texts to check them with."
         *others, last = self.examinations
         reason = (
             f"|t| stays below its thresholds, from {self.limit:.3g}, in {sum(counts):,} traces"
-            + f" ({lost:,} more were left out)" * bool(lost)
-            + f", for the {'means' if self.family.order == 1 else 'means and variances'} of samples"
-            f" {leakage.window[0]:,} to {leakage.window[-1]:,}, singly and in sums, with the traces"
-            f" {', '.join(others)} and {last}."
-            + " The groups are the file's own: it has no texts to check them with."
-            * unchecked
-            + " Products of two different samples were not tested,"
+            f"{left_out}, for the {'means' if self.family.order == 1 else 'means and variances'} of"
+            f" samples {leakage.window[0]:,} to {leakage.window[-1]:,}, singly and in sums, with"
+            f" the traces {', '.join(others)} and {last}.{'' if self._inputs.texts else unchecked}"
+            " Products of two different samples were not tested,"
             " so a mask that leaks at another time than its masked value can go unseen. Means that"
             f" differ by less than {effect:.2g} standard deviations would need more traces, so"
             " this does not show that the device is free of leaks"
         )
-        return Verdict("none_found", reason, detectable_effect=effect)
+        return Conclusion("none_found", reason, detectable_effect=effect)
 
 
-def _described(leak: Finding) -> str:
+def _described(leak: Excursion) -> str:
     first, last = leak.samples[0], leak.samples[-1]
     place = {
         "sample": f"at sample {first:,}",

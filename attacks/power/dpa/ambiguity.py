@@ -9,12 +9,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from sidelock.attacks.power.dpa.scores import Scan, Scores
+from sidelock.attacks.power.dpa.scan import Scan
+from sidelock.attacks.power.dpa.scores import Scores
 from sidelock.attacks.power.statistics.streaming import weights
 from sidelock.captures.traces.traceset import Array
 
-_ASSIGNMENTS = 16
-_ALIKE = 0.8
+_ASSIGNMENTS = 16  # that are tried; each costs a scan of the next round
+_ALIKE = 0.8  # the correlation from which two predicted leaks can pass for each other
 
 
 def assignments(scan: Scan, scores: Scores) -> Iterator[Scores]:

@@ -7,8 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sidelock.attacks.power.dpa.scores import Scan, Scores
-from sidelock.attacks.power.preprocessing.layouts import TRANSPOSED, Layout
+from sidelock.attacks.power.dpa.scan import Scan
+from sidelock.attacks.power.dpa.scores import Scores
+from sidelock.attacks.power.preprocessing.layouts import TRANSPOSED, TextLayout
 from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
 from sidelock.attacks.recovery.methods.ranked.search import RankedSearch
@@ -23,12 +24,12 @@ class Attempt:
 
     scan: Scan
     scores: Scores
-    enumerator: KeySpace
+    space: KeySpace
     before: "Attempt | None" = None
 
     @cached_property
     def keys(self) -> RankedSearch:
-        return RankedSearch(self.enumerator, self.scores.log_likelihoods)
+        return RankedSearch(self.space, self.scores.log_likelihoods)
 
     @property
     def ranking(self) -> Ranking:
@@ -43,7 +44,7 @@ class Attempt:
         return [*self.before.chain, self] if self.before else [self]
 
     @property
-    def layout(self) -> Layout | None:
+    def layout(self) -> TextLayout | None:
         return self.scan.leakage.layout
 
     @property

@@ -4,11 +4,13 @@ from itertools import islice
 
 import numpy as np
 
-from sidelock.attacks.power.dpa import ambiguity as twins
+from sidelock.attacks.power.dpa import ambiguity
 from sidelock.attacks.power.dpa.attempts import Attempt, Found
-from sidelock.attacks.power.dpa.scores import Scan, z_squared
-from sidelock.attacks.power.models.hypotheses import Choice, models_for, weight_of_inputs
+from sidelock.attacks.power.dpa.scan import Scan
+from sidelock.attacks.power.dpa.scores import z_squared
+from sidelock.attacks.power.models.hypotheses import models_for, weight_of_inputs
 from sidelock.attacks.power.models.layers import key_bits
+from sidelock.attacks.power.options import ModelChoice
 
 _AMPLE_Z = 20.0  # the next round gets as many traces as would give the weakest subkey this score
 _FEWEST_TRACES = 1000  # fewer save no time
@@ -19,7 +21,7 @@ def candidate(attempt: Attempt) -> Found | None:
     """The key that an attempt's best guesses give, if they all stand out."""
     scan, scores = attempt.scan, attempt.scores
     if not (
-        attempt.is_sure and scores.convincing.all() and twins.distinct(scan, scores.best).all()
+        attempt.is_sure and scores.convincing.all() and ambiguity.distinct(scan, scores.best).all()
     ):
         return None
     circuit = scan.layer.circuit
@@ -36,9 +38,9 @@ def _next_round(attempt: Attempt, key: dict[int, int]) -> bool | None:
     scan, scores = attempt.scan, attempt.scores
     if not (layer := scan.layer.after(scores.best, False)).targets:
         return None
-    models = list(islice(models_for(layer, Choice(model="hw")), 1))
+    models = list(islice(models_for(layer, ModelChoice(model="hw")), 1))
     if "distance" in scan.model.name:
-        models += models_for(layer, Choice(model="hd"))
+        models += models_for(layer, ModelChoice(model="hd"))
     if scores.was_tied and (linear := weight_of_inputs(layer)):
         models.append(linear)
     weakest = z_squared(scores.at_best(scores.peaks.correlation), scores.traces).min()

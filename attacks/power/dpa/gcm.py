@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from sidelock.attacks.power.dpa.scores import Peaks, Scan, Scores
+from sidelock.attacks.power.dpa.scan import Scan
+from sidelock.attacks.power.dpa.scores import Peaks, Scores
 from sidelock.attacks.power.models.counter_mode import (
     BLOCK_BYTES,
     NEXT_BLOCKS,
+    NextBlock,
     overwriting,
     pad_weights,
 )
@@ -21,7 +23,8 @@ from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import PLAINTEXT
 
-_SLOPE_TRACES = 1 << 14
+_SLOPE_TRACES = 1 << 14  # the slopes' error is then far below the key's leak
+_VOTERS = 0.5  # a few bytes of the pad leak more strongly elsewhere, and must not choose the point
 
 
 def _pad_slopes(leakage: Leakage) -> Array:
@@ -44,13 +47,14 @@ def rankings(leakage: Leakage, first: Layer) -> Iterator[tuple[Scan, list[Scores
     slopes = _pad_slopes(leakage)
     for kind, block in NEXT_BLOCKS.items():
         texts = overwriting(leakage.traces.read(0, len(blocks), ENDS), kind)
-        enumerator = (layer := Layer(first.circuit, PLAINTEXT, texts)).key_space
-        if enumerator.free or (model := weight_of_inputs(layer)) is None:
+        space = (layer := Layer(first.circuit, PLAINTEXT, texts)).key_space
+        if space.free or (model := weight_of_inputs(layer)) is None:
             return
-        model = replace(model, name=f"Hamming distance of the pad and {block} XOR the key")
-        scan = Scan(replace(leakage, next_block=(kind, slopes)), layer, model)
+        name = f"Hamming distance of the pad and {block} XOR the key"
+        model = replace(model, name=name, voters=_VOTERS, is_linear=True)
+        scan = Scan(replace(leakage, next_block=NextBlock(kind, slopes)), layer, model)
         for _, shared in scan.scores([len(leakage.traces)]):
             # With the probe the other way round, each guess has the peak of its complement.
             correlation, *others = (each[:, ::-1] for each in shared.peaks)
             mirrored = replace(shared, peaks=Peaks(-correlation, *others))
-            yield scan, [shared, mirrored], enumerator
+            yield scan, [shared, mirrored], space

@@ -1,51 +1,29 @@
-"""From correlations to how likely each guess is, and whether the best deserves belief."""
+"""From correlations to how likely each guess is, and whether the best deserves belief.
+
+A correlation r over n traces becomes a normal score z. If a real leak's z is itself normal, the
+likelihood of a guess is exp(z^2 / 2), a little shrunk; the key search takes just those. A best
+guess *stands out* only if it is significant over all guesses and points, leads the runner-up, and
+is no ghost, fluke or one of a tie. Without a pair to check a key, that is all a verdict rests on.
+"""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property
 from statistics import NormalDist
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.models.hypotheses import Model
-from sidelock.attacks.power.models.layers import Layer
-from sidelock.attacks.power.preprocessing.leakage import Leakage
-from sidelock.attacks.power.spread import shares
-from sidelock.attacks.power.statistics.streaming import Correlation, ratio
-from sidelock.attacks.vectors import WIDTH
+from sidelock.attacks.power.statistics.streaming import ratio
 from sidelock.captures.traces.traceset import Array
-from sidelock.harness.records import Json
 
 SIGNIFICANCE = 1e-3
-SUMS_BYTES = 192 << 20
-_FEW_TRACES = 1000
-_COST = 4  # of a point in sums by class, against a plain pass
 _LEAD = 2.0  # in z; for a significant peak, odds of over 1,000 against the runner-up
 _PRIOR_VARIANCE = 15.0  # of a real leak's z-score, when it is near the limit of detection
 _SHRINK = _PRIOR_VARIANCE / (1 + _PRIOR_VARIANCE)
-_ROUNDING = 1e-9
+_ROUNDING = 1e-9  # of a score; closer ones are equal
 _FEW_VALUES = 0.75  # of those that a label could have
 _GHOST_DIMENSIONS = 48  # of a label's classes, the most that one wrong guess is taken to explain
-
-
-def _widest(leakage: Leakage, bytes_a_point: int) -> int:
-    # A pass over a few traces costs less than the system takes to hand out fresh memory.
-    budget = SUMS_BYTES if len(leakage.traces) > _FEW_TRACES else SUMS_BYTES // 8
-    return max(1, budget // (bytes_a_point * WIDTH)) * WIDTH
-
-
-def windows(leakage: Leakage, bytes_a_point: int, points: range) -> Iterator[range]:
-    """Parts of those points with sums that fit in memory. Each takes one pass over the set."""
-    most = _widest(leakage, bytes_a_point)
-    return (points[start : start + most] for start in range(0, len(points), most))
-
-
-def stretches(leakage: Leakage, bytes_a_point: int) -> list[range]:
-    """The points in parts. Parts by traces would each send back more sums than they had samples."""
-    values = len(leakage.traces) * leakage.points * _COST
-    return shares(leakage.origin, leakage.points, values, [_widest(leakage, bytes_a_point), WIDTH])
 
 
 def z_squared(correlation: Array, traces: Array | int) -> Array:
@@ -206,108 +184,3 @@ class Scores:
     @property
     def shows_a_leak(self) -> bool:
         return bool(self.evidence > -math.log(SIGNIFICANCE / 100))
-
-
-class _Strongest(NamedTuple):
-    """Of some points: each guess's `own` peak, and the `shared` one with its `total` score."""
-
-    own: Peaks
-    shared: Peaks
-    total: float
-    traces: int
-    classes: Array
-    variety: Array
-
-    def joined(self, later: "_Strongest") -> "_Strongest":
-        stays = np.abs(self.own.correlation) >= np.abs(later.own.correlation)
-        own = Peaks(*(np.where(stays, a, b) for a, b in zip(self.own, later.own, strict=True)))
-        return (self if self.total >= later.total else later)._replace(own=own)
-
-
-class Scan:
-    """One model's correlations with every point, reduced to their peaks.
-
-    With each point's standard `deviations`, points are compared by their difference of means (the
-    slope, for a model of several bits), and not by correlation; it is then given in units of the
-    noisiest point.
-    """
-
-    def __init__(
-        self, leakage: Leakage, layer: Layer, model: Model, deviations: Array | None = None
-    ) -> None:
-        self.leakage, self.layer, self.model, self.deviations = leakage, layer, model, deviations
-        guesses = range(max(len(target.table.values) for target in layer.targets))
-        self._allowed = np.array([list(map(target.allows, guesses)) for target in layer.targets])
-        self._bytes_a_point = 8 * len(guesses) * sum(3 + h.mask_bits for h in model.hypotheses)
-
-    def by_points(
-        self, name: str, arguments: Json, perform: Callable[[range], Any]
-    ) -> Iterator[Any]:
-        model = [self.model.name, self.model.hypotheses, self.model.masks]
-        scan = {"layer": self.layer.description(), "model": model, "deviations": self.deviations}
-        ranges = stretches(self.leakage, self._bytes_a_point)
-        return self.leakage.in_parts(name, arguments | {"scan": scan}, ranges, perform)
-
-    def correlations(
-        self, stops: Sequence[int], points: range
-    ) -> Iterator[tuple[int, range, Correlation, Array]]:
-        """For each window and each index of `stops`, the correlations over that many traces."""
-        leakage, spreads = self.leakage, dict[int, Array]()
-        for window in windows(leakage, self._bytes_a_point, points):
-            sums = Correlation(self.model.hypotheses, len(window), leakage.threads)
-            for index, (start, stop) in enumerate(zip([0, *stops], stops, strict=False)):
-                for block, texts in leakage.blocks(window, range(start, stop)):
-                    sums.add(block, *self.layer.data(texts[self.layer.end], self.model.masks))
-                if sums.traces:
-                    if index not in spreads:
-                        spreads[index] = sums.spreads()
-                    values = sums.result(spreads[index])
-                    values[~self._allowed] = 0
-                    if self.deviations is not None and self.deviations.any():
-                        values *= self.deviations[window] / self.deviations.max()
-                    yield index, window, sums, values
-
-    def peaks(self, stops: Sequence[int], points: range) -> list[_Strongest]:
-        """Among these points, for each of `stops` that leaves any traces."""
-        found: dict[int, _Strongest] = {}
-        for index, window, sums, values in self.correlations(stops, points):
-            explained = sums.explained()
-            if self.deviations is not None and self.deviations.any():
-                explained *= (self.deviations[window] / self.deviations.max()) ** 2
-            places = np.array([np.abs(target).argmax(axis=1) for target in values])
-            own = _peaks(values, explained, places, window)
-            tops = np.array([values.max(axis=1), values.min(axis=1)])
-            squares = z_squared(tops, sums.traces)
-            if self.leakage.next_block:  # a few bytes of the pad leak more strongly elsewhere
-                squares = np.sort(squares, axis=1)[:, : len(values) // 2]
-            totals = squares.sum(axis=1)
-            negative, point = divmod(int(totals.argmax()), len(window))
-            shared = _peaks(values, explained, np.full_like(own.point, point), window)
-            shared.correlation[(shared.correlation < 0) != negative] = 0
-            labels = sums.classes_seen(), sums.variety()
-            here = _Strongest(own, shared, float(totals.max()), sums.traces, *labels)
-            found[index] = found[index].joined(here) if index in found else here
-        return list(found.values())
-
-    def scores(self, stops: Sequence[int]) -> list[list[Scores]]:
-        """For each of `stops` that leaves any traces: with a point for each guess, and shared."""
-        parts = (
-            [_Strongest(Peaks(*own), Peaks(*shared), *rest) for own, shared, *rest in part]
-            for part in self.by_points("peaks", {"stops": stops}, partial(self.peaks, stops))
-        )
-        found = []
-        for own, shared, _, traces, classes, variety in reduce(_joined, parts):
-            scores = Scores(
-                own, False, self._allowed, traces, self.leakage.points, classes, variety
-            )
-            found.append([scores, replace(scores, peaks=shared, shared=True, own=scores)])
-        return found
-
-
-def _joined(earlier: list[_Strongest], later: list[_Strongest]) -> list[_Strongest]:
-    return [one.joined(other) for one, other in zip(earlier, later, strict=True)]
-
-
-def _peaks(values: Array, explained: Array, points: Array, window: range) -> Peaks:
-    correlation = np.take_along_axis(values, points[:, :, None], axis=2)[:, :, 0]
-    return Peaks(correlation, points + window.start, np.take_along_axis(explained, points, axis=1))

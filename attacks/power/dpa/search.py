@@ -1,21 +1,27 @@
-"""The attack: ends, models and preparations are tried in turn, until one leads to the key."""
+"""The attack: ends, models and preparations are tried in turn, until one leads to the key.
+
+Each model's scores go to the key search as likelihoods. It first gets a few keys from every model,
+and only then many from the best, since a strong leak needs few. Where one round's subkeys are not
+the whole key, they open the next round, whose scores are handed on in the same way. A key is
+found only if pairs confirm it or, where there are none, if no rival is left.
+"""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.dpa import ambiguity as twins
-from sidelock.attacks.power.dpa import confirmation as unchecked
+from sidelock.attacks.power.dpa import ambiguity, confirmation
 from sidelock.attacks.power.dpa.attempts import Attempt, Found, plausible
 from sidelock.attacks.power.dpa.gcm import rankings
-from sidelock.attacks.power.dpa.scores import Scan
-from sidelock.attacks.power.models.hypotheses import Choice, Model, models_for, predictions
+from sidelock.attacks.power.dpa.scan import Scan
+from sidelock.attacks.power.models.hypotheses import LeakageModel, models_for, predictions
 from sidelock.attacks.power.models.layers import Layer
-from sidelock.attacks.power.preprocessing.layouts import Layout, other_layouts
+from sidelock.attacks.power.options import AttackPlan, ModelChoice
+from sidelock.attacks.power.preprocessing.layouts import TextLayout, other_layouts
 from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.attacks.power.preprocessing.texts import (
     ends_of,
@@ -25,46 +31,34 @@ from sidelock.attacks.power.preprocessing.texts import (
 )
 from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
-from sidelock.attacks.recovery.methods.ranked.search import Slicing
+from sidelock.attacks.recovery.methods.ranked.search import FIRST_KEYS, Slicing
 from sidelock.attacks.recovery.verdict.check import confirmed
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence.known import Pair
 from sidelock.harness.errors import InputError
 
-DEFAULT_MAX_KEYS = 1 << 26
-_FIRST_KEYS = 1 << 16
-_WORTH_TRYING = 1e-3
-_DEEP_ATTEMPTS = 3
-_RUNNER_UP_SHARE = 16
-_BRANCHES = 4
-_LATER_SCANS = 128
+_WORTH_TRYING = 1e-3  # the chance, by the likelihoods, that some keys or a branch hold the key
+_DEEP_ATTEMPTS = 3  # for each preparation: the best model, and two that may be nearly as good
+_RUNNER_UP_SHARE = 16  # so that those two add an eighth to the time
+_BRANCHES = 4  # of a round's likeliest keys open the next round; each costs passes of its own
+_LATER_SCANS = 128  # for each layout: ample for 3DES's six rounds, and an end to vain branching
+# The second order is tried unasked only where it takes some seconds.
 _PAIRED_PRODUCTS = 1 << 28
 _PAIRED_SAMPLES = 128
 _SWAMPED = 2.0  # a sample's variance over its cleaned one, from which cleaning is worth a pass
 _FEWEST_TO_LEVEL = 8  # samples; the median of fewer is often the one that leaks
 _SCREENED_VALUES = 1 << 24  # in a larger set, only the commonest layouts are tried on no evidence
-_COMMON_LAYOUTS = 2
+_COMMON_LAYOUTS = 2  # reversed, and little-endian words
 _SYMMETRIC_LAYERS = 2  # more, each opened by the last, vouch for the order of the bytes
 
 
-class Opening(NamedTuple):
+class OuterRound(NamedTuple):
     """A first layer and a model. `filtered` says which traces suit that end."""
 
     filtered: Leakage
     layer: Layer
-    model: Model
-    enumerator: KeySpace
-
-
-@dataclass(frozen=True)
-class Plan:
-    """None leaves a setting to the search."""
-
-    choice: Choice = field(default_factory=Choice)
-    align: bool | None = None
-    order: int | None = None
-    means: bool = False
-    max_keys: int = DEFAULT_MAX_KEYS
+    model: LeakageModel
+    space: KeySpace
 
 
 def _best(attempts: list[Attempt]) -> Attempt | None:
@@ -76,11 +70,13 @@ def _mostly_stands_out(attempt: Attempt) -> bool:
     return bool(attempt.scores.convincing.mean() >= 0.5)
 
 
-class Search:
+class DpaSearch:
     """`candidates` are the keys that stand out where there is no pair to check one with."""
 
-    def __init__(self, circuit: Circuit, leakage: Leakage, plan: Plan) -> None:
-        self.circuit, self.leakage, self.plan = circuit, leakage, plan
+    def __init__(
+        self, circuit: Circuit, leakage: Leakage, choice: ModelChoice, plan: AttackPlan
+    ) -> None:
+        self.circuit, self.leakage, self.choice, self.plan = circuit, leakage, choice, plan
         self.ends = ends_of(leakage.traces, circuit)
         self.pairs = first_pairs(leakage.traces)
         self.attempts: list[Attempt] = []
@@ -112,13 +108,13 @@ class Search:
     def run(self, on_progress: Callable[[], None]) -> Found | None:
         """`on_progress` is called whenever `attempts` has changed."""
         self._on_progress = on_progress
-        openings = self._stored_openings()
+        rounds = self._stored_outer_rounds()
         tried: list[tuple[Leakage, list[Attempt]]] = []
         for prepared in self._preparations():
             since = len(self.attempts)
             found = (
-                self._attack_each(prepared, openings)
-                or self._attack_next_block(prepared, openings)
+                self._attack_each(prepared, rounds)
+                or self._attack_next_block(prepared, rounds)
                 or self._follow_up(prepared, self.attempts[since:])
             )
             if found or self.candidates:
@@ -132,12 +128,12 @@ class Search:
         rivals = self.rivals
         return rivals[0] if len(rivals) == 1 else None
 
-    def _has_candidate(self, layout: Layout | None) -> bool:
+    def _has_candidate(self, layout: TextLayout | None) -> bool:
         return any(each.attempt.layout == layout for each in self.candidates)
 
-    def _attack_each(self, prepared: Leakage, openings: list[Opening]) -> Found | None:
-        for filtered, layer, model, enumerator in openings:
-            found = self._attack(prepared.with_filters_of(filtered), layer, model, enumerator, None)
+    def _attack_each(self, prepared: Leakage, rounds: list[OuterRound]) -> Found | None:
+        for filtered, layer, model, space in rounds:
+            found = self._attack(prepared.with_filters_of(filtered), layer, model, space, None)
             if found or self._has_candidate(prepared.layout):
                 return found
         return None
@@ -151,7 +147,7 @@ class Search:
         for layout in self._layouts:
             if len(lead.chain) > _SYMMETRIC_LAYERS and lead.is_sure and not layout.chained:
                 continue
-            alike = self._openings(layout, [scan.layer.end], scan.model.name)
+            alike = self._outer_rounds(layout, [scan.layer.end], scan.model.name)
             if found := self._attack_each(prepared.laid_out(layout), alike):
                 return found
         return None
@@ -170,13 +166,13 @@ class Search:
         is_small = len(prepared.traces) * prepared.points <= _SCREENED_VALUES
         since = len(self.attempts)
         for layout in self._layouts[: None if is_small else _COMMON_LAYOUTS]:
-            openings = [
+            rounds = [
                 each
-                for each in self._openings(layout, self.ends)
+                for each in self._outer_rounds(layout, self.ends)
                 if (layout, each.model.name) not in done
                 and predictions(each.layer, each.model) not in barren
             ]
-            if found := self._attack_each(prepared.laid_out(layout), openings):
+            if found := self._attack_each(prepared.laid_out(layout), rounds):
                 return found
         return self._enumerate_deeply([a for a in self.attempts[since:] if a.scores.shows_a_leak])
 
@@ -184,23 +180,23 @@ class Search:
         prepared, _ = tried
         return prepared.order == 1 and (prepared.shifts is None or self.leakage.is_jittered)
 
-    def _attack_next_block(self, prepared: Leakage, openings: list[Opening]) -> Found | None:
+    def _attack_next_block(self, prepared: Leakage, rounds: list[OuterRound]) -> Found | None:
         """As counter_mode.py describes. Only a checked key counts, and nothing else is reported:
         a key's complement, or another counter, fits the traces just as well.
         """
-        first = next((each for each in openings if each.layer.end == PLAINTEXT), None)
-        is_free = (self.plan.choice, self.plan.means, prepared.order) == (Choice(), False, 1)
+        first = next((each for each in rounds if each.layer.end == PLAINTEXT), None)
+        is_free = (self.choice, self.plan.means, prepared.order) == (ModelChoice(), False, 1)
         if first is None or not self.pairs or not is_free:
             return None
         attempts = [
-            Attempt(scan, scores, enumerator)
-            for scan, views, enumerator in rankings(
+            Attempt(scan, scores, space)
+            for scan, views, space in rankings(
                 prepared.with_filters_of(first.filtered), first.layer
             )
             for scores in views
         ]
         most = self.plan.max_keys
-        for keys in (min(_FIRST_KEYS, most), most // _RUNNER_UP_SHARE):
+        for keys in (min(FIRST_KEYS, most), most // _RUNNER_UP_SHARE):
             for attempt in attempts:
                 if found := self._enumerate(attempt, keys):
                     self.attempts.append(attempt)
@@ -210,7 +206,7 @@ class Search:
     def _enumerate_deeply(self, attempts: list[Attempt]) -> Found | None:
         """A weak leak needs many keys: all that are allowed for the strongest attempt so far."""
         most = self.plan.max_keys
-        ranked = [each for each in self.attempts if 1 << len(each.enumerator.free) <= most]
+        ranked = [each for each in self.attempts if 1 << len(each.space.free) <= most]
         ranked.sort(key=lambda each: each.merit[1], reverse=True)
         for attempt in [each for each in ranked if each in attempts][:_DEEP_ATTEMPTS]:
             keys = most if attempt is ranked[0] else most // _RUNNER_UP_SHARE
@@ -218,29 +214,31 @@ class Search:
                 return found
         return None
 
-    def _openings(self, layout: Layout | None, ends: list[str], name: str = "") -> list[Opening]:
+    def _outer_rounds(
+        self, layout: TextLayout | None, ends: list[str], name: str = ""
+    ) -> list[OuterRound]:
         """Each end's first layer with each model, or the one named, the ends taking turns."""
-        openings, laid_out = [], self.leakage.laid_out(layout) if layout else self.leakage
+        rounds, laid_out = [], self.leakage.laid_out(layout) if layout else self.leakage
         for end in ends:
             leakage, probe = for_end(without_fixed_group(laid_out, end), end)
             if len(probe) and (layer := Layer(self.circuit, end, probe)).targets:
-                self._texts_vary, enumerator = True, layer.key_space
-                fitting = (m for m in models_for(layer, self.plan.choice) if name in ("", m.name))
+                self._texts_vary, space = True, layer.key_space
+                fitting = (m for m in models_for(layer, self.choice) if name in ("", m.name))
                 models = enumerate(islice(fitting, 1 if name else None))
-                openings += [(at, Opening(leakage, layer, m, enumerator)) for at, m in models]
-        return [opening for _, opening in sorted(openings, key=lambda entry: entry[0])]
+                rounds += [(at, OuterRound(leakage, layer, m, space)) for at, m in models]
+        return [outer for _, outer in sorted(rounds, key=lambda entry: entry[0])]
 
-    def _stored_openings(self) -> list[Opening]:
-        openings = self._openings(None, self.ends)
+    def _stored_outer_rounds(self) -> list[OuterRound]:
+        rounds = self._outer_rounds(None, self.ends)
         if not self._texts_vary:
             cause = f"no S-box of {self.circuit.name} has an input that varies with these texts"
             raise InputError(cause, fix="Capture with random plaintexts.")
-        if not openings:
+        if not rounds:
             cause = (
                 f"no signal of this model depends on one subkey and the {' or '.join(self.ends)}"
             )
             raise InputError(cause, fix="Name a wire of the first or last round, or drop `wire`.")
-        return openings
+        return rounds
 
     def _preparations(self) -> Iterator[Leakage]:
         plan, leakage = self.plan, self.leakage
@@ -265,38 +263,38 @@ class Search:
         if plan.order is None and is_small:
             yield (aligned if plan.align else leakage).second_order()
 
-    def _scan(self, leakage: Leakage, layer: Layer, model: Model) -> Scan:
+    def _scan(self, leakage: Leakage, layer: Layer, model: LeakageModel) -> Scan:
         return Scan(leakage, layer, model, np.sqrt(leakage.moments[1]) if self.plan.means else None)
 
     def _attack(
         self,
         leakage: Leakage,
         layer: Layer,
-        model: Model,
-        enumerator: KeySpace,
+        model: LeakageModel,
+        space: KeySpace,
         before: Attempt | None,
     ) -> Found | None:
         scan = self._scan(leakage, layer, model)
         views = [view for views in scan.scores([len(leakage.traces)]) for view in views]
-        attempts = [Attempt(scan, scores, enumerator, before) for scores in views]
+        attempts = [Attempt(scan, scores, space, before) for scores in views]
         attempts.sort(key=lambda attempt: attempt.merit, reverse=True)
         self.attempts += attempts
         self._on_progress()
         for attempt in attempts[: 1 if leakage.layout else None]:
-            if found := self._enumerate(attempt, min(_FIRST_KEYS, self.plan.max_keys)):
+            if found := self._enumerate(attempt, min(FIRST_KEYS, self.plan.max_keys)):
                 return found
         if not attempts or not (attempt := attempts[0]).scores.shows_a_leak:
             return None
         untied = [] if attempt.scores.convincing.all() else attempt.scores.untied()
-        if not enumerator.free:
+        if not space.free:
             choices = [replace(attempt, scores=scores) for scores in untied] or [attempt]
             return None if self.pairs else self._unchecked(choices)
-        if self.pairs and 1 << len(enumerator.free) <= attempt.tried:
+        if self.pairs and 1 << len(space.free) <= attempt.tried:
             return None  # enumeration has the rest of the key in hand
         if leakage.layout and not (untied or _mostly_stands_out(attempt.chain[0])):
             return None
-        twinned = list(twins.assignments(scan, attempt.scores))
-        for scores in untied if untied and len(twinned) == 1 else twinned:
+        assigned = list(ambiguity.assignments(scan, attempt.scores))
+        for scores in untied if untied and len(assigned) == 1 else assigned:
             found = self._next_layer(replace(attempt, scores=scores))
             if found or self._has_candidate(leakage.layout):
                 return found
@@ -310,37 +308,37 @@ class Search:
                 break
             if not (layer := attempt.scan.layer.after(guesses.tolist())).targets:
                 continue
-            enumerator = layer.key_space
-            for model in models_for(layer, Choice()):
+            space = layer.key_space
+            for model in models_for(layer, ModelChoice()):
                 if self._later_scans[budget] >= _LATER_SCANS:
                     return None
                 self._later_scans[budget] += 1
-                found = self._attack(leakage, layer, model, enumerator, attempt)
+                found = self._attack(leakage, layer, model, space, attempt)
                 if found or self._has_candidate(leakage.layout):
                     return found
         return None
 
     def _unchecked(self, attempts: list[Attempt]) -> Found | None:
         """Only a key that the next round confirms ends the search at once."""
-        found = list(filter(None, map(unchecked.candidate, attempts)))
+        found = list(filter(None, map(confirmation.candidate, attempts)))
         self.candidates += found
         return self._settled() if any(each.next_round for each in found) else None
 
     def _enumerate(self, attempt: Attempt, keys: int) -> Found | None:
-        enumerator = attempt.enumerator
-        if not self.pairs or keys <= attempt.tried or 1 << len(enumerator.free) > keys:
+        space = attempt.space
+        if not self.pairs or keys <= attempt.tried or 1 << len(space.free) > keys:
             return None
         # On measured traces the right key often ranks far better than its likelihood says.
         if not attempt.scores.shows_a_leak and attempt.ranking.chance_within(keys) < _WORTH_TRYING:
             return None
         pairs = self.pairs_for(attempt)
-        if attempt.layout and not enumerator.free and attempt.scores.convincing.all():
+        if attempt.layout and not space.free and attempt.scores.convincing.all():
             attempt.keys.tried = 1  # not worth compiling
             found = confirmed(self.circuit, attempt.keys.likeliest(), pairs)
         else:
             origin, slicing = self.leakage.origin, None
             if origin:
-                slicing = Slicing(origin.opening["cipher"] or self.circuit.name, origin.slots)
+                slicing = Slicing(origin.reading.cipher or self.circuit.name, origin.slots)
             # The first keys meet a second pair too, in case the first was stored wrongly.
             probes = 1 if attempt.tried or attempt.layout else 2
             threads = self.leakage.threads

@@ -8,52 +8,31 @@ from operator import xor
 
 import numpy as np
 
-from sidelock.attacks.power.models.layers import MAX_BITS, Layer, Target
+from sidelock.attacks.power.models.layers import AttackedTable, Layer
+from sidelock.attacks.power.options import MAX_BITS, ModelChoice
 from sidelock.attacks.power.statistics.streaming import Hypothesis, weights
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import CIPHERTEXT, Circuit
 from sidelock.cnf_gen.circuit.nodes import Word
 from sidelock.harness.errors import InputError
 
-MODELS = ("hw", "hd", "bit")
-
 Terms = Sequence[Word]
 """Each term is an XOR of literals: one for a weight, two for a distance."""
 
 
 @dataclass(frozen=True)
-class Model:
-    """For each target, a hypothesis and the bits of its mask."""
+class LeakageModel:
+    """For each target, a hypothesis and the bits of its mask.
+
+    `voters` is the share of the targets, weakest first, that choose the point where all leak at
+    once. If it `is_linear`, a key and its complement are one candidate.
+    """
 
     name: str
     hypotheses: Sequence[Hypothesis]
     masks: Sequence[Sequence[Word]]
-
-
-@dataclass(frozen=True)
-class Choice:
-    """What the user asks for. `bit` counts from the last of the bits that a subkey determines."""
-
-    model: str | None = None
-    wire: str | None = None
-    against: str | None = None
-    bit: int | None = None
-
-    def __post_init__(self) -> None:
-        if self.model not in (None, *MODELS):
-            raise InputError("is no model", place="`model`", fix=f"Use {', '.join(MODELS)}.")
-        if self.against and not self.wire:
-            raise InputError("needs `wire`", place="`against`")
-        if self.against and self.model == "hw":
-            raise InputError("is for a distance", place="`against`", fix="Use `model` hd.")
-        if self.wire and self.model == "hd" and not self.against:
-            raise InputError(
-                "needs the value that the wire replaces",
-                place="`model` hd",
-                fix="Name it with `against`.",
-            )
-        if self.bit is not None and (self.model in ("hw", "hd") or not 0 <= self.bit < MAX_BITS):
-            raise InputError(f"is from 0 to {MAX_BITS - 1}, for `model` bit", place="`bit`")
+    voters: float = 1.0
+    is_linear: bool = False
 
 
 def wire_terms(circuit: Circuit, wire: str, against: str | None) -> tuple[str, Terms]:
@@ -68,7 +47,7 @@ def wire_terms(circuit: Circuit, wire: str, against: str | None) -> tuple[str, T
     return f"{name} XOR {other}", list(zip(word, before, strict=True))
 
 
-def _split(layer: Layer, target: Target, term: Word) -> tuple[Array, Word] | None:
+def _split(layer: Layer, target: AttackedTable, term: Word) -> tuple[Array, Word] | None:
     """The term as a function of the target's input, XOR literals whose data the texts give."""
     form = reduce(xor, (layer.forms[literal >> 1] for literal in term))
     outputs = 0
@@ -84,7 +63,7 @@ def _split(layer: Layer, target: Target, term: Word) -> tuple[Array, Word] | Non
     return column.astype(np.uint8) % 2, (*term, *sources)
 
 
-def _model(layer: Layer, name: str, terms: Terms, bit: int | None = None) -> Model | None:
+def _model(layer: Layer, name: str, terms: Terms, bit: int | None = None) -> LeakageModel | None:
     """None if no subkey determines any term."""
     reached = [term for term in terms if all(literal >> 1 in layer.forms for literal in term)]
     hypotheses, masks = [], []
@@ -98,7 +77,7 @@ def _model(layer: Layer, name: str, terms: Terms, bit: int | None = None) -> Mod
             mask += [literals] if constant is None else []
         hypotheses.append(Hypothesis(table, len(mask)))
         masks.append(mask)
-    return Model(name, hypotheses, masks) if any(h.table.any() for h in hypotheses) else None
+    return LeakageModel(name, hypotheses, masks) if any(h.table.any() for h in hypotheses) else None
 
 
 def _wire_with(circuit: Circuit, literals: Iterable[int]) -> str:
@@ -139,12 +118,12 @@ def _usual(layer: Layer) -> Iterator[tuple[str, str, Terms]]:
         yield "hd", f"{near} XOR {far}", list(zip(sources, outputs, strict=True))
 
 
-def weight_of_inputs(layer: Layer) -> Model | None:
+def weight_of_inputs(layer: Layer) -> LeakageModel | None:
     terms = [(literal,) for target in layer.targets for literal in target.sources]
     return _model(layer, "Hamming weight of the S-boxes' input", terms)
 
 
-def models_for(layer: Layer, choice: Choice) -> Iterator[Model]:
+def models_for(layer: Layer, choice: ModelChoice) -> Iterator[LeakageModel]:
     """The distinct models that fit the choice, the likeliest first."""
     bit = (choice.bit or 0) if choice.model == "bit" or choice.bit is not None else None
     if choice.wire:
@@ -164,13 +143,13 @@ def models_for(layer: Layer, choice: Choice) -> Iterator[Model]:
             yield model
 
 
-def _behaviour(layer: Layer, model: Model) -> tuple[bytes, ...]:
+def _behaviour(layer: Layer, model: LeakageModel) -> tuple[bytes, ...]:
     """Equal for models that differ only in their names."""
     labels, masks = layer.data(layer.probe, model.masks)
     parts = zip(model.hypotheses, labels, masks, strict=True)
     return tuple(weights(each.table[x] ^ y).tobytes() for each, x, y in parts)
 
 
-def predictions(layer: Layer, model: Model) -> frozenset[bytes]:
+def predictions(layer: Layer, model: LeakageModel) -> frozenset[bytes]:
     """Equal for models whose targets only change places."""
     return frozenset(_behaviour(layer, model))

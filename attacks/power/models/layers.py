@@ -11,9 +11,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
 from operator import xor
+from typing import NamedTuple
 
 import numpy as np
 
+from sidelock.attacks.power.options import MAX_BITS
 from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.captures.traces.traceset import Array
 from sidelock.cnf_gen.circuit import Circuit
@@ -24,15 +26,13 @@ from sidelock.cnf_gen.circuit.planes import bytes_of, slices_of
 from sidelock.cnf_gen.circuit.simulate import read
 from sidelock.cnf_gen.circuit.table import Table
 from sidelock.cnf_gen.gf2 import eliminate, remainder, set_bits
-from sidelock.harness.records import Json
 
-MAX_BITS = 8
 CONSTANTS = ~1
 """A form has bit v set if it sums the unknown value of variable v. Bit 0 is the constant 1."""
 
 
 @dataclass(frozen=True)
-class Target:
+class AttackedTable:
     """outputs = table(sources). `forms` are those of the sources."""
 
     table: Table
@@ -86,6 +86,15 @@ def key_bits(circuit: Circuit, equations: Iterable[int]) -> dict[int, int]:
     return {variable: values[variable] for variable in deduction.learnt}
 
 
+class SentLayer(NamedTuple):
+    """A layer as it travels: each equation is its variables."""
+
+    end: str
+    probe: Array
+    sums: list[list[int]]
+    scheduled: bool
+
+
 class Layer:
     """`probe` holds texts in which every bit varies that varies in the whole set.
 
@@ -105,7 +114,7 @@ class Layer:
         implied = (1 << variable | bit for variable, bit in self.known.items())
         self._pivots, _ = eliminate([*implied, *equations], CONSTANTS)
         self.equations = list(equations)
-        self.targets: list[Target] = []
+        self.targets: list[AttackedTable] = []
         self.open = 0
         """The targets' outputs: unknowns in forms, but no constants."""
         self._steps: list[Step] = []
@@ -125,14 +134,19 @@ class Layer:
         forms = [target.forms for target in self.targets]
         return KeySpace(self.circuit, forms, [*implied, *self.equations])
 
-    def description(self) -> Json:
-        sums = list(map(set_bits, self.equations))
-        return {"end": self.end, "probe": self.probe, "sums": sums, "scheduled": self._scheduled}
+    @cached_property
+    def allowed(self) -> Array:
+        """targets by guesses: whether earlier layers leave that guess open."""
+        guesses = range(max(len(target.table.values) for target in self.targets))
+        return np.array([list(map(target.allows, guesses)) for target in self.targets])
+
+    def sent(self) -> SentLayer:
+        return SentLayer(self.end, self.probe, list(map(set_bits, self.equations)), self._scheduled)
 
     @classmethod
-    def described_by(cls, circuit: Circuit, described: Json) -> "Layer":
-        equations = [sum(1 << bit for bit in bits) for bits in described["sums"]]
-        return cls(circuit, described["end"], described["probe"], equations, described["scheduled"])
+    def received(cls, circuit: Circuit, sent: SentLayer) -> "Layer":
+        equations = [sum(1 << bit for bit in bits) for bits in sent.sums]
+        return cls(circuit, sent.end, sent.probe, equations, sent.scheduled)
 
     def _unknown(self, variable: int) -> int:
         return self._pivots.get(1 << variable, 0) ^ 1 << variable
@@ -154,7 +168,9 @@ class Layer:
             nodes = [self.circuit.nodes[i] for i in graph_of(self.circuit).touching[outputs[0]]]
             number = next((node for node in nodes if isinstance(node, Lookup)), nodes[0]).round
             if not self.targets or number == self.targets[0].round:
-                self.targets.append(Target(step.table, step.sources, step.targets, forms, number))
+                self.targets.append(
+                    AttackedTable(step.table, step.sources, step.targets, forms, number)
+                )
                 self.open |= sum(1 << variable for variable in outputs)
                 self.forms |= {x >> 1: 1 << (x >> 1) | x & 1 for x in step.targets}
 

@@ -4,7 +4,7 @@ Nothing here sees a text or a group, so it cannot make a leak where there is non
 """
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -91,10 +91,6 @@ class Cleaning(NamedTuple):
         if not levelled:
             return cls(bounds)
         return cls(Bounds.of(_levelled(sample, bounds.centre)), bounds.centre)
-
-    @classmethod
-    def described_by(cls, described: list[Any]) -> "Cleaning":
-        return cls(Bounds(*described[0]), described[1])
 
     def __call__(self, block: Array) -> Array:
         cleaned = np.empty(block.shape, np.float32)

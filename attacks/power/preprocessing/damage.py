@@ -1,7 +1,6 @@
 """Samples that are no measurement: NaN, infinite, or an instrument's code for those."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ def is_usable(valid: Array, window: range) -> Array:
     return np.asarray(2 * valid[:, window.start : window.stop].sum(axis=1) >= len(window))
 
 
-def tally(traces: TraceSet, window: range, rows: range) -> list[Any]:
+def tally(traces: TraceSet, window: range, rows: range) -> tuple[Array, Array, int]:
     """For each sample the sum and the number of its valid values, and the unusable traces."""
     stored = traces.arrays[TRACES]
     sums, counts, broken = np.zeros(traces.samples), np.zeros(traces.samples), 0
@@ -32,7 +31,7 @@ def tally(traces: TraceSet, window: range, rows: range) -> list[Any]:
         sums += block.sum(axis=0, where=valid, dtype=float)
         counts += valid.sum(axis=0)
         broken += int((~is_usable(valid, window)).sum())
-    return [sums, counts, broken]
+    return sums, counts, broken
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ TRANSPOSED = "with the rows and columns of the state exchanged"
 _STATE_ROWS = 4
 
 
-class Layout(NamedTuple):
+class TextLayout(NamedTuple):
     """Byte i of a block is at `places[i]` of its text. If `chained`, as in CBC, add the IV."""
 
     name: str
@@ -32,7 +32,7 @@ class Layout(NamedTuple):
         return replace(traces, arrays=arrays)
 
 
-def byte_orders(size: int) -> list[Layout]:
+def byte_orders(size: int) -> list[TextLayout]:
     """Other than the cipher's own, for a block of so many bytes; the commonest first."""
     block = np.arange(size)
     orders: dict[str, Array] = {"in reversed byte order": block[::-1]}
@@ -47,11 +47,12 @@ def byte_orders(size: int) -> list[Layout]:
     for name, places in orders.items():
         distinct.setdefault(tuple(places.ravel().tolist()), name)
     distinct.pop(tuple(range(size)), None)
-    return [Layout(name, list(places)) for places, name in distinct.items()]
+    return [TextLayout(name, list(places)) for places, name in distinct.items()]
 
 
-def other_layouts(traces: TraceSet, size: int) -> list[Layout]:
+def other_layouts(traces: TraceSet, size: int) -> list[TextLayout]:
     ivs = traces.arrays.get(IV)
     is_chained = ivs is not None and ivs.shape[1] == size and bool(ivs[0:1].any())
-    chained = Layout("with the IV added to each plaintext", list(range(size)), chained=True)
-    return [chained] * (is_chained and PLAINTEXT in traces.arrays) + byte_orders(size)
+    chained = TextLayout("with the IV added to each plaintext", list(range(size)), chained=True)
+    orders = byte_orders(size)
+    return [chained, *orders] if is_chained and PLAINTEXT in traces.arrays else orders

@@ -1,23 +1,25 @@
 """Traces as the statistics see them: windowed, cleaned, perhaps aligned, perhaps multiplied."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from itertools import islice
-from operator import add
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sidelock.attacks.power.models.counter_mode import overwriting, pad_weights
+from sidelock.attacks.power.models.counter_mode import NextBlock
+from sidelock.attacks.power.options import Sharing
+from sidelock.attacks.power.parts import TraceOrigin, by_traces, spread
 from sidelock.attacks.power.preprocessing import alignment
 from sidelock.attacks.power.preprocessing.cleaning import Cleaning, flat_means_blank, is_flat
 from sidelock.attacks.power.preprocessing.damage import Damage, is_usable, is_valid, tally
-from sidelock.attacks.power.preprocessing.layouts import Layout
+from sidelock.attacks.power.preprocessing.layouts import TextLayout
 from sidelock.attacks.power.preprocessing.warping import Warper
-from sidelock.attacks.power.spread import Origin, shares, spread
-from sidelock.attacks.power.statistics.streaming import TTest
+from sidelock.attacks.power.results import F
+from sidelock.attacks.power.source import Reading
+from sidelock.attacks.power.statistics.streaming import PowerSums, TTest
 from sidelock.captures.traces.rows import file_rows, spooled
 from sidelock.captures.traces.traceset import (
     CHUNK_BYTES,
@@ -28,18 +30,18 @@ from sidelock.captures.traces.traceset import (
     Rows,
     TraceSet,
 )
-from sidelock.cnf_gen.circuit import KEY, PLAINTEXT
+from sidelock.cnf_gen.circuit import KEY
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import replacing
-from sidelock.harness.records import Json
 
 MAX_PAIRED_SAMPLES = 1000
 ROW = "row"
 """Beside a block's texts: the number of each of its traces."""
-_BLOCK_ROWS = 1 << 14
+_BLOCK_ROWS = 1 << 14  # more gain no speed, and short traces' texts would outweigh them
 _SAMPLE_RUNS = 32  # of neighbouring traces, each one read
 _SAMPLE_ROWS = (16, 256)  # the median of the most is within a tenth of a standard deviation
-_SAMPLE_VALUES = 1 << 22
+_SAMPLE_VALUES = 1 << 22  # so that fitting to the sample takes under a second
+_COST_OF_A_TALLY = 4  # against a plain pass
 _WORKING_BYTES = 16  # for each sample that is computed with, and not only read
 
 
@@ -77,8 +79,26 @@ def _halves(rows: Array) -> Array:
     return mixed >> np.uint64(63)
 
 
-def _shapes(traces: TraceSet) -> Json:
+def _shapes(traces: TraceSet) -> dict[str, list[int]]:
     return {name: list(rows.shape) for name, rows in traces.arrays.items() if name != KEY}
+
+
+@dataclass(frozen=True)
+class SentLeakage:
+    """A `Leakage` as it travels, without its traces and their shifts."""
+
+    shapes: dict[str, list[int]]
+    window: tuple[int, int]
+    damage: Damage
+    filters: tuple[Filter, ...]
+    order: int
+    next_block: NextBlock | None
+    given_centre: Array | None
+    skips_blanks: bool
+    cleaning: Cleaning | None
+    layout: TextLayout | None
+    half: int | None
+    warper: Warper | None
 
 
 @dataclass(frozen=True)
@@ -86,103 +106,78 @@ class Leakage:
     """A *point* is a sample of the window, or at the second order a pair of them.
 
     `of` leaves any stored key behind, so that no attack can see it. With an `origin`, passes over
-    the traces are made in parts. A `next_block`, for counter_mode.py, is the kind of block that
-    follows, and what a one in the pad adds to each sample. `traces` already have
-    their texts in the `layout`. A `half`, 0 or 1, keeps only that half of the traces.
+    the traces are made in parts. `traces` already have their texts in the `layout`.
+    A `half`, 0 or 1, keeps only that half of the traces.
     """
 
     traces: TraceSet
     window: range
     damage: Damage
     threads: int = 1
-    origin: Origin | None = None
+    origin: TraceOrigin | None = None
     filters: tuple[Filter, ...] = ()
     shifts: Rows | None = None
     order: int = 1
-    next_block: tuple[str, Array] | None = None
+    next_block: NextBlock | None = None
     given_centre: Array | None = None
     skips_blanks: bool = False
     cleaning: Cleaning | None = None
-    layout: Layout | None = None
+    layout: TextLayout | None = None
     half: int | None = None
     warper: Warper | None = None
 
     @classmethod
     def of(
-        cls,
-        traces: TraceSet,
-        window: str | None = None,
-        threads: int = 1,
-        origin: Origin | None = None,
+        cls, traces: TraceSet, reading: Reading | None = None, sharing: Sharing | None = None
     ) -> "Leakage":
-        samples = parse_window(window, traces.samples)
+        samples = parse_window(reading.window if reading else None, traces.samples)
+        sharing, origin = sharing or Sharing(), None
+        if reading and sharing.shifts:
+            origin = TraceOrigin(reading, sharing.shifts, sharing.slots)
         # Texts are read on every pass, and some formats scatter them among the samples.
         texts = spooled(traces.chunks(set(traces.arrays) - {TRACES, KEY}))
         traces = replace(traces, arrays={TRACES: traces.arrays[TRACES], **texts})
-        leakage = cls(traces, samples, Damage(), threads, origin)
+        leakage = cls(traces, samples, Damage(), sharing.threads, origin)
         leakage = replace(leakage, skips_blanks=flat_means_blank(traces))
         if traces.arrays[TRACES].dtype.kind != "f":
             return leakage
-        parts = leakage.by_traces("damage", {}, lambda rows: tally(traces, samples, rows), 4)
-        totals = reduce(lambda a, b: list(map(add, a, b)), parts)
+        parts = spread(_damage, leakage, by_traces(leakage, _COST_OF_A_TALLY))
+        totals = reduce(lambda a, b: (a[0] + b[0], a[1] + b[1], a[2] + b[2]), parts)
         damage = Damage.of(len(traces), samples, *totals)
         if damage.traces == len(traces):
             cause = "every trace is mostly NaN or infinite"
             raise InputError(cause, fix="Check the type of its samples, or give `window`.")
         return replace(leakage, damage=damage)
 
-    @classmethod
-    def described_by(cls, traces: TraceSet, described: Json) -> "Leakage":
-        """The leakage that `in_parts` sent, from another opening of its traces."""
-        if _shapes(traces) != described["shapes"]:
-            raise InputError("the traces are not read there as they are here")
-        file, cleaning, layout = (described[name] for name in ("shifts", "cleaning", "layout"))
-        leakage = cls(
-            replace(traces, arrays={name: traces.arrays[name] for name in described["shapes"]}),
-            range(*described["window"]),
-            Damage(means=described["means"]),
-            filters=tuple(Filter(*each) for each in described["filters"]),
-            shifts=file and file_rows(Path(file), 0, (len(traces),), alignment.SHIFT),
-            order=described["order"],
-            next_block=described["next_block"],
-            given_centre=described["centre"],
-            skips_blanks=described["skips_blanks"],
-            cleaning=cleaning and Cleaning.described_by(cleaning),
-            half=described["half"],
-            warper=described["warper"] and Warper.described_by(described["warper"]),
+    def sent(self) -> SentLeakage:
+        return SentLeakage(
+            _shapes(self.traces),
+            (self.window.start, self.window.stop),
+            self.damage,
+            self.filters,
+            self.order,
+            self.next_block,
+            self._centre if self.order == 2 else None,
+            self.skips_blanks,
+            self.cleaning,
+            self.layout,
+            self.half,
+            self.warper,
         )
-        return leakage.laid_out(Layout(*layout)) if layout else leakage
 
-    def in_parts(
-        self, name: str, arguments: Json, ranges: Sequence[range], perform: Callable[[range], Any]
-    ) -> Iterator[Any]:
-        if self.origin is None:
-            return map(perform, ranges)
-        described = {
-            "opening": self.origin.opening,
-            "shapes": _shapes(self.traces),
-            "window": [self.window.start, self.window.stop],
-            "means": self.damage.means,
-            "filters": self.filters,
-            "shifts": None if self.shifts is None else self.origin.shifts,
-            "order": self.order,
-            "next_block": self.next_block,
-            "centre": self._centre if self.order == 2 else None,
-            "skips_blanks": self.skips_blanks,
-            "cleaning": self.cleaning,
-            "layout": self.layout,
-            "half": self.half,
-            "warper": self.warper,
-        }
-        return spread(name, arguments | {"leakage": described}, ranges, perform)
-
-    def by_traces(
-        self, name: str, arguments: Json, perform: Callable[[range], Any], cost: int = 1
-    ) -> Iterator[Any]:
-        """`perform` on chunks of the traces. `cost` is that of a point, against a plain pass."""
-        count = len(self.traces)
-        ranges = shares(self.origin, count, cost * count * self.points, [1])
-        return self.in_parts(name, arguments, ranges, perform)
+    @classmethod
+    def received(cls, traces: TraceSet, sent: SentLeakage, shifts: str | None) -> "Leakage":
+        """On another opening of its traces."""
+        if _shapes(traces) != sent.shapes:
+            raise InputError("the traces are not read there as they are here")
+        traces = replace(traces, arrays={name: traces.arrays[name] for name in sent.shapes})
+        same = {name: each for name, each in vars(sent).items() if name not in ("shapes", "window")}
+        return cls(
+            sent.layout.applied(traces) if sent.layout else traces,
+            range(*sent.window),
+            shifts=_shifts_in(Path(shifts), traces) if shifts else None,
+            **same,
+        )
 
     def only(self, keep: Filter) -> "Leakage":
         return replace(self, filters=(*self.filters, keep))
@@ -190,7 +185,7 @@ class Leakage:
     def with_filters_of(self, other: "Leakage") -> "Leakage":
         return self if other.filters == self.filters else replace(self, filters=other.filters)
 
-    def laid_out(self, layout: Layout) -> "Leakage":
+    def laid_out(self, layout: TextLayout) -> "Leakage":
         return replace(self, traces=layout.applied(self.traces), layout=layout)
 
     def cleaned(self, levelled: bool) -> "Leakage":
@@ -238,17 +233,10 @@ class Leakage:
             raise InputError(cause, fix="Give `window` FIRST:LAST around both shares.")
         return replace(self, order=2)
 
-    def powers(self, order: int, grouped: bool, rows: range) -> list[Any]:
-        """The state of a t-test of these traces."""
-        test = TTest(self.points, order, self.threads)
-        for block, texts in self.blocks(rows=rows):
-            test.add(block, texts[GROUP] if grouped else np.zeros(len(block), np.uint8))
-        return test.state()
-
     def t_test(self, order: int, grouped: bool) -> TTest:
-        """As `powers`, of all traces. Unless `grouped`, they are all in the first group."""
-        test, settings = TTest(self.points, order), {"order": order, "grouped": grouped}
-        for state in self.by_traces("powers", settings, partial(self.powers, order, grouped)):
+        """Unless `grouped`, all traces are in the first group."""
+        test = TTest(self.points, order)
+        for state in spread(_powers, self, by_traces(self), order, grouped):
             test.merge(*state)
         return test
 
@@ -267,8 +255,8 @@ class Leakage:
     def _centre(self) -> Array:
         return self.first_order().moments[0] if self.given_centre is None else self.given_centre
 
-    def warnings(self, variances: Array, used: int) -> list[str]:
-        """The reader's, and what a pass that took `used` of the traces could not use."""
+    def findings(self, kind: type[F], variances: Array, used: int) -> F:
+        """The set's size, its reader's warnings, and what a pass over `used` traces left out."""
         blank = len(self.traces) - used - self.damage.traces
         found = {
             "samples are NaN or infinite, and were replaced by their mean": self.damage.samples,
@@ -278,7 +266,14 @@ class Leakage:
                 (variances == 0).sum()
             ),
         }
-        return [*self.traces.warnings, *(f"{n:,} {what}" for what, n in found.items() if n)]
+        traces = self.traces
+        warnings = [*traces.warnings, *(f"{n:,} {what}" for what, n in found.items() if n)]
+        return kind(
+            traces=len(traces),
+            samples=traces.samples,
+            simulated=traces.simulated,
+            warnings=warnings,
+        )
 
     def blocks(
         self, points: range | None = None, rows: range | None = None
@@ -334,9 +329,7 @@ class Leakage:
             if self.order == 1:
                 block = np.ascontiguousarray(block[:, points.start : points.stop])
         if self.next_block:
-            kind, slopes = self.next_block
-            chunk[PLAINTEXT] = overwriting(chunk, kind)
-            block = block - np.outer(pad_weights(chunk), slopes[points.start : points.stop])
+            block, chunk = self.next_block.applied(block, chunk, points)
         if self.order == 2:
             centred = block - self._centre
             first, second = (pair[points.start : points.stop] for pair in self._pairs)
@@ -357,22 +350,15 @@ class Leakage:
     def is_jittered(self) -> bool:
         return self._survey.is_jittered
 
-    def shifts_by(self, aligner: alignment.Aligner, rows: range) -> Array:
-        stored = self.traces.arrays[TRACES]
-        step = max(1, CHUNK_BYTES // (self.traces.samples * _WORKING_BYTES))
-        blocks = (stored[at : min(at + step, rows.stop)] for at in rows[::step])
-        return np.concatenate([aligner.shifts(self.damage.mended(block)) for block in blocks])
-
     def aligned(self) -> "Leakage":
         aligner = self._survey.aligner.fitted(self._whole_sample)
-        find = partial(self.shifts_by, aligner)
-        parts = self.by_traces("shifts", {"aligner": aligner}, find, alignment.COST)
+        parts = spread(_shifts, self, by_traces(self, alignment.COST), aligner)
         if self.origin is None:
             return replace(self, shifts=spooled({"shift": part} for part in parts)["shift"])
         path = Path(self.origin.shifts)
         with replacing(path) as draft, draft.open("wb") as stream:
             stream.writelines(part.tobytes() for part in parts)
-        return replace(self, shifts=file_rows(path, 0, (len(self.traces),), alignment.SHIFT))
+        return replace(self, shifts=_shifts_in(path, self.traces))
 
     def warped(self) -> "Leakage | None":
         """Aligned within each trace too, if that lines the traces up better."""
@@ -388,3 +374,25 @@ class Leakage:
         starts = range(0, len(self.traces), _BLOCK_ROWS)
         ends = [(p.min(), p.max()) for p in (self.shifts[at : at + _BLOCK_ROWS] for at in starts)]
         return [int(np.min(ends)), int(np.max(ends))]
+
+
+def _shifts_in(path: Path, traces: TraceSet) -> Rows:
+    return file_rows(path, 0, (len(traces),), alignment.SHIFT)
+
+
+def _damage(leakage: Leakage, rows: range) -> tuple[Array, Array, int]:
+    return tally(leakage.traces, leakage.window, rows)
+
+
+def _powers(leakage: Leakage, rows: range, order: int, grouped: bool) -> PowerSums:
+    test = TTest(leakage.points, order, leakage.threads)
+    for block, texts in leakage.blocks(rows=rows):
+        test.add(block, texts[GROUP] if grouped else np.zeros(len(block), np.uint8))
+    return test.state()
+
+
+def _shifts(leakage: Leakage, rows: range, aligner: alignment.Aligner) -> Array:
+    stored = leakage.traces.arrays[TRACES]
+    step = max(1, CHUNK_BYTES // (leakage.traces.samples * _WORKING_BYTES))
+    blocks = (stored[at : min(at + step, rows.stop)] for at in rows[::step])
+    return np.concatenate([aligner.shifts(leakage.damage.mended(block)) for block in blocks])

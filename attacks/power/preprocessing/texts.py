@@ -1,46 +1,22 @@
 """The plaintexts and ciphertexts of a trace set, as an attack uses them."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
 
 from sidelock.attacks.power.preprocessing.cleaning import flat_means_blank, is_flat
 from sidelock.attacks.power.preprocessing.leakage import Filter, Leakage
-from sidelock.captures.traces.rows import LazyRows
-from sidelock.captures.traces.traceset import GCM_IV_BYTES, IV, TRACES, Array, Chunk, TraceSet
+from sidelock.captures.traces.traceset import TRACES, Array, Chunk, TraceSet
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.evidence.known import Pair
 from sidelock.harness.errors import InputError
 
 ENDS = (PLAINTEXT, CIPHERTEXT)
-_PROBE_ROWS = 1024
-_COUNTED_ROWS = 1 << 14
-_BLANKS_PROBED = 8
-_FEW_VALUES = 16
-_CHECKED_PAIRS = 64
-
-
-def as_counter_blocks(traces: TraceSet, counter: int) -> TraceSet:
-    """A GCM message's first block as the cipher sees it: IV ‖ counter in, and the pad out."""
-    arrays, ivs = dict(traces.arrays), traces.arrays[IV]
-    if ivs.shape[1] != GCM_IV_BYTES:
-        cause = f"its IVs have {ivs.shape[1]} bytes, and only one of 12 gives GCM's counter blocks"
-        raise InputError(cause, fix="If these are the counter blocks, give them as `plaintexts`.")
-    if PLAINTEXT in arrays and np.array_equal(arrays[PLAINTEXT][0:64][:, :12], ivs[0:64]):
-        return traces
-    tail = np.frombuffer(counter.to_bytes(4), np.uint8)
-    messages = [arrays.pop(end) for end in ENDS if end in arrays]
-    shape = (len(traces), 16)
-    arrays[PLAINTEXT] = LazyRows(
-        shape, tail.dtype, lambda a, b: np.hstack([ivs[a:b], np.tile(tail, (b - a, 1))])
-    )
-    if len(messages) == 2 and min(text.shape[1] for text in messages) >= 16:
-        plain, encrypted = messages
-        arrays[CIPHERTEXT] = LazyRows(
-            shape, tail.dtype, lambda a, b: plain[a:b][:, :16] ^ encrypted[a:b][:, :16]
-        )
-    return replace(traces, arrays=arrays, metadata=traces.metadata | {"mode": "gcm"})
+_PROBE_ROWS = 1024  # texts that tell models apart; any others only add bits that vary
+_COUNTED_ROWS = 1 << 14  # at a time, to bound the memory
+_BLANKS_PROBED = 8  # of the traces whose text is zero; each is a read of its own
+_FEW_VALUES = 16  # of a byte; with fewer, wrong guesses fit as well as the right one
+_CHECKED_PAIRS = 64  # far more than make a key unique, so some may be stored wrongly
 
 
 def ends_of(traces: TraceSet, circuit: Circuit) -> list[str]:

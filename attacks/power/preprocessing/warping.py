@@ -5,7 +5,7 @@ finds the lags with the least squared error, where each change of lag has a pric
 follows the pattern and not the noise.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -79,10 +79,6 @@ class Warper(NamedTuple):
             warper = cls(aligner._replace(reference=after.centre), noise)
         calmed = (after.spread < _CALMER * before.spread).mean()
         return warper if calmed > _FEWEST_CALMED else None
-
-    @classmethod
-    def described_by(cls, described: list[Any]) -> "Warper":
-        return cls(Aligner(*described[0]), described[1])
 
     def __call__(self, traces: Array) -> Array:
         samples, warped = traces.shape[1], np.empty_like(traces)

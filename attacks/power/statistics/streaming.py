@@ -17,8 +17,8 @@ from sidelock.attacks.vectors import WIDTH, aligned_zeros
 from sidelock.captures.traces.traceset import Array
 
 _TILE_BYTES = 768 << 10  # within a second-level cache
-_PIVOT_ROWS = 64
-_ROUNDING = 1e-13
+_PIVOT_ROWS = 64  # their median is well within the noise of the mean
+_ROUNDING = 1e-13  # of a float64 sum of squares: a smaller variance is none
 _WEIGHTS = np.array([byte.bit_count() for byte in range(256)], float)
 
 
@@ -241,6 +241,14 @@ class Correlation:
         return out[:, :, : sums.samples]
 
 
+class PowerSums(NamedTuple):
+    """Of each group: its size, its pivots, and the sums of the powers of its traces less those."""
+
+    counts: list[int]
+    pivots: Array
+    sums: Array
+
+
 class TTest:
     """Welch's t between groups 0 and 1, of the traces and of their centred squares.
 
@@ -268,8 +276,8 @@ class TTest:
 
         in_parallel(len(self._sums), len(block), work)
 
-    def state(self) -> list[Any]:
-        return [self.counts, self._pivots, self._sums.sum(axis=0)]
+    def state(self) -> PowerSums:
+        return PowerSums(self.counts, self._pivots, self._sums.sum(axis=0))
 
     def merge(self, counts: Sequence[int], pivots: Array, sums: Array) -> None:
         """Add another test's `state`, moved to our pivots by the binomial theorem."""

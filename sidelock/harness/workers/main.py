@@ -19,6 +19,7 @@ from sidelock.harness.files.temporary import clear_scratch, use_scratch
 from sidelock.harness.records import Json, from_json, to_json
 
 _LONGEST_TIMER = 1e8
+_BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 
 
 def _watch(lifeline: int, scratch: list[Path]) -> None:
@@ -97,6 +98,8 @@ def _perform(task: str, arguments: Json, cpu_seconds: float | None) -> tuple[str
 def main() -> None:
     scratch = [Path(name) for name in sys.argv[2:]]
     os.umask(0o077)
+    for name in _BLAS_THREADS:  # or NumPy would take every core, whatever `jobs` allows
+        os.environ.setdefault(name, "1")
     use_scratch(scratch[0])
     _watch(int(sys.argv[1]), scratch)
     jobs.connect(pipes := _Pipes())

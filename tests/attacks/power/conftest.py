@@ -6,6 +6,6 @@ import pytest
 def saved(tmp_path):
     def save(arrays):
         np.savez(tmp_path / "set.npz", **arrays)
-        return {"path": str(tmp_path / "set.npz")}
+        return str(tmp_path / "set.npz")
 
     return save

@@ -3,12 +3,13 @@
 from collections import Counter
 
 import numpy as np
+import power_tasks
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from toy_traces import Bench, clean_set
 
-from sidelock.attacks.power.assessment import features, tvla
+from sidelock.attacks.power.assessment import features
 from sidelock.attacks.power.assessment import groups as grouping
 from sidelock.attacks.power.assessment.groups import NEITHER, Schedule, Split
 
@@ -18,7 +19,7 @@ HALVES = np.arange(2000) // 1000
 @pytest.fixture
 def assess(saved):
     def run(arrays, window=None, order=2):
-        return tvla.assess(saved(arrays), window, order, False, 1)["result"]
+        return power_tasks.tvla(saved(arrays), window, order)["result"]
 
     return run
 

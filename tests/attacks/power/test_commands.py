@@ -2,16 +2,17 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import power_tasks
 import pytest
-from toy_traces import Device, weight
+from toy_traces import Device, nibbles, weight
 
-from sidelock.attacks.power import hand_over, snr
-from sidelock.attacks.power.assessment import tvla
+import sidelock
 from sidelock.attacks.power.assessment.significance import threshold
-from sidelock.attacks.power.dpa.search import Plan, Search
-from sidelock.attacks.power.dpa.task import attack
+from sidelock.attacks.power.dpa.search import DpaSearch
+from sidelock.attacks.power.options import AttackPlan, ModelChoice
 from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.captures.traces.read import open_traces
 from sidelock.captures.traces.source import Source
@@ -23,11 +24,11 @@ TUTORIAL_KEY, FPGA_KEY = "2b7e151628aed2a6abf7158809cf4f3c", "000000000000000324
 
 
 def run_dpa(source, cipher, **plan):
-    return attack(source, cipher, None, None, {}, plan, 1)
+    return power_tasks.dpa(source, cipher, **plan)
 
 
 def run_tvla(source):
-    return tvla.assess(source, None, 2, False, 1)["result"]
+    return power_tasks.tvla(source)["result"]
 
 
 @pytest.mark.parametrize(
@@ -47,7 +48,12 @@ def test_public_sets_without_their_keys(name, cipher, count, key):
     traces = open_traces(source, len(circuit.wire("plaintext")) // 8)
     traces = replace(traces, arrays={n: a for n, a in traces.arrays.items() if n != "key"})
     assert (
-        circuit.format_key(Search(circuit, Leakage.of(traces), Plan()).run(lambda: None).key) == key
+        circuit.format_key(
+            DpaSearch(circuit, Leakage.of(traces), ModelChoice(), AttackPlan())
+            .run(lambda: None)
+            .key
+        )
+        == key
     )
 
 
@@ -77,23 +83,23 @@ def test_a_stored_key_reaches_only_the_rank_plot(saved):
     )
     assert told["result"] == blind["result"]
     assert told["result"]["status"] == "undecided"
-    assert "key" not in told["result"]
+    assert told["result"]["key"] is None
     assert blind["details"]["ranks"] is None
     assert told["details"]["ranks"]["y"][-1] > 100
 
 
-def test_a_partly_known_key_goes_to_the_solver(saved):
+def test_a_partly_known_key_goes_to_the_solver(saved, workdir):
     device = Device("des", 300)
-    answer = run_dpa(
-        saved(device.arrays(device.weights("Sout1")[:, :7])), "des", max_keys=1, order=1
-    )
-    result = answer["result"]
+    source = saved(device.arrays(device.weights("Sout1")[:, :7]))
+    result = run_dpa(source, "des", max_keys=1, order=1)["result"]
     assert (result["status"], result["probable"]["bits"]) == ("undecided", 42)
     assert 7 < result["work_left_log2"] <= 14
     assert int(device.key, 16) & int(result["probable"]["mask"], 16) == int(
         result["probable"]["value"], 16
     )
-    assert hand_over.finish("des", seed=0, **answer["hand_over"])["key"] == device.key
+    found = sidelock.dpa(source, cipher="des", enumerate_bits=0, order=1)
+    assert (found.key, found.probable) == (device.key, None)
+    assert found.reason.startswith("the solver completed")
 
 
 def test_gcm_messages_with_their_ivs(saved):
@@ -108,6 +114,16 @@ def test_gcm_messages_with_their_ivs(saved):
     result = run_dpa(source, "aes128")["result"]
     assert (result["status"], result["key"], result["mode"]) == ("recovered", device.key, "gcm")
     assert [len(stage["subkeys"]) for stage in result["stages"]] == [12, 16, 16]
+
+
+def test_a_users_cipher_in_dpa_and_snr(saved, workdir):
+    cipher = str(Path(__file__).parents[3] / "examples" / "present.py")
+    device = Device(cipher, 1000)
+    source = saved(device.arrays(weight(nibbles(device["r1.s_box"]))))
+    found = sidelock.dpa(source, cipher=cipher)
+    assert (found.status, found.key, found.cipher) == ("recovered", device.key, "present80")
+    rows = power_tasks.snr(source, cipher, "r1.s_box", device.key)["result"]["bytes"]
+    assert [row["sample"] // 2 for row in rows] == list(range(8))
 
 
 def fixed_against_random(count=2000):
@@ -208,9 +224,7 @@ def test_tvla_needs_two_groups(saved, values, message):
 def test_snr_of_a_wire_is_its_variance_over_the_noises(saved):
     device = Device("aes128", 5000)
     source = saved(device.arrays(device.weights("r2.s_box[0:2]"), noise=1))
-    rows = snr.measure(source, "aes128", "r2.s_box[0:3]", None, device.key, None, False, 1)[
-        "result"
-    ]["bytes"]
+    rows = power_tasks.snr(source, "aes128", "r2.s_box[0:3]", device.key)["result"]["bytes"]
     assert [row["sample"] for row in rows[:2]] == [0, 1]
     assert [row["snr"] for row in rows] == pytest.approx(
         [2.15, 2.15, rows[2]["noise_floor"]], rel=0.2

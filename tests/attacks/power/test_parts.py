@@ -2,18 +2,15 @@
 
 import json
 import pkgutil
-from dataclasses import asdict
 
 import numpy as np
+import power_tasks
 import pytest
 from toy_traces import Bench, Device, nibbles, weight
 
-from sidelock.attacks.power import parts, snr
-from sidelock.attacks.power.assessment import tvla
 from sidelock.attacks.power.dpa import search
-from sidelock.attacks.power.dpa import task as dpa
+from sidelock.attacks.power.options import Sharing
 from sidelock.attacks.power.statistics.streaming import TTest
-from sidelock.captures.traces.source import Source
 from sidelock.harness import jobs
 from sidelock.harness.records import from_json, to_json
 
@@ -25,23 +22,22 @@ class Elsewhere(jobs.Channel):
     def ask_for_parts(self, wanted):
         values = []
         for task, arguments in json.loads(json.dumps(wanted)):
-            self.names.append(arguments.get("name", "keys"))
-            perform = pkgutil.resolve_name(task)
-            if perform is not parts.perform:
-                kinds = jobs.types_of(perform)
-                arguments = {name: from_json(v, kinds[name]) for name, v in arguments.items()}
+            self.names.append(arguments.get("part", task).rpartition(".")[2])
+            kinds = jobs.types_of(perform := pkgutil.resolve_name(task))
+            arguments = {name: from_json(each, kinds[name]) for name, each in arguments.items()}
             values.append([to_json(perform(**arguments))])
         return json.loads(json.dumps(values))
 
 
 @pytest.fixture
 def compare(tmp_path, monkeypatch):
-    def run(task, arrays, *arguments):
-        np.savez(tmp_path / "set.npz", **arrays)
-        source = asdict(Source(str(tmp_path / "set.npz")))
-        whole = task(source, *arguments, 1)
+    def run(task, arrays, *arguments, **keywords):
+        np.savez(source := str(tmp_path / "set.npz"), **arrays)
+        whole = task(source, *arguments, **keywords)
         monkeypatch.setattr(jobs, "_channel", channel := Elsewhere())
-        split = task(source, *arguments, 1, {"shifts": str(tmp_path / "shifts"), "slots": 3})
+        split = task(
+            source, *arguments, sharing=Sharing(1, str(tmp_path / "shifts"), 3), **keywords
+        )
         assert split["result"] == whole["result"]
         assert split["details"].keys() == whole["details"].keys()
         return split["result"], channel.names
@@ -61,9 +57,10 @@ def test_dpa_with_damage_a_fixed_group_and_alignment(compare):
     signal = jittered(device, device.weights("Sout1"))
     arrays = device.arrays(signal, noise=0.3)
     arrays["traces"][5, 7], arrays["traces"][9] = np.inf, np.nan
-    result, names = compare(dpa.attack, arrays, "des", None, "3:99", {}, {"align": True})
+    result, names = compare(power_tasks.dpa, arrays, "des", "3:99", align=True)
     assert (result["key"], result["chosen"]["traces"]) == (device.key, 299)
-    assert [names.count(name) for name in ("damage", "shifts", "powers", "curves")] == [3] * 4
+    parts = ("leakage:_damage", "leakage:_shifts", "leakage:_powers", "plots:_stretch")
+    assert list(map(names.count, parts)) == [3] * 4
 
 
 def test_dpa_at_the_second_order_over_two_rounds(compare):
@@ -71,28 +68,28 @@ def test_dpa_at_the_second_order_over_two_rounds(compare):
     secrets = np.hstack([nibbles(device["Sout1"]), nibbles(device["Sout2"])])
     masks = device.random.integers(0, 16, (1500, 1), np.uint8)
     arrays = device.arrays(weight(np.hstack([masks, secrets ^ masks])), 0.3, ["plaintext"])
-    result, _ = compare(dpa.attack, arrays, "des", None, None, {}, {"order": 2})
+    result, _ = compare(power_tasks.dpa, arrays, "des", order=2)
     assert (result["status"], result["key"]) == ("likely", device.key)
 
 
 def test_slices_of_an_enumeration(compare, monkeypatch):
-    monkeypatch.setattr(search, "_FIRST_KEYS", 256)
+    monkeypatch.setattr(search, "FIRST_KEYS", 256)
     monkeypatch.setattr("sidelock.attacks.recovery.methods.ranked.search.FIRST_KEYS", 256)
     monkeypatch.setattr("sidelock.attacks.recovery.methods.ranked.search._SLICE_KEYS", 1000)
     device = Device("des", 300)
     arrays = device.arrays(device.weights("Sout1")[:, :7])
     plan = {"order": 1, "align": False, "max_keys": 1 << 16}
-    result, names = compare(dpa.attack, arrays, "des", None, None, {"model": "hw"}, plan)
+    result, names = compare(power_tasks.dpa, arrays, "des", choice={"model": "hw"}, **plan)
     assert result["key"] == device.key
     assert result["rank"] > 256
-    assert names.count("keys") >= 3
+    assert names.count("search:search_slice") >= 3
 
 
 def test_tvla(compare):
     device = Device("des", 600)
     device.plaintexts[:300] = 0  # so that a part has only one group
     arrays = device.arrays(jittered(device, device.weights("Sout1")) + 1e6)
-    assert compare(tvla.assess, arrays, None, 2, True)[0]["status"] == "leakage"
+    assert compare(power_tasks.tvla, arrays, None, 2, True)[0]["status"] == "leakage"
 
 
 @pytest.mark.parametrize("case", ["jitter", "delays", "lag", "blocks"])
@@ -101,10 +98,10 @@ def test_the_later_steps_of_tvla(compare, case):
     if case in ("jitter", "delays"):
         getattr(bench, case)().offsets().blanks()
     bench.traces = np.roll(bench.traces, case == "lag", axis=0)
-    result, names = compare(tvla.assess, bench.arrays(), None, 2, False)
+    result, names = compare(power_tasks.tvla, bench.arrays(), None, 2, False)
     assert result["status"] == ("undecided" if case == "lag" else "leakage")
-    assert names.count("features") >= 18
-    assert names.count("course") == 3 * (case == "blocks")
+    assert names.count("steps:_part") >= 18
+    assert names.count("drift:_part") == 3 * (case == "blocks")
 
 
 def test_dpa_on_cleaned_traces_with_reversed_texts(compare):
@@ -113,15 +110,15 @@ def test_dpa_on_cleaned_traces_with_reversed_texts(compare):
     arrays["traces"][7] *= 1e6
     arrays |= {end: arrays[end][:, ::-1] for end in ("plaintext", "ciphertext")}
     plan = {"order": 1, "align": False, "max_keys": 1 << 16}
-    result, _ = compare(dpa.attack, arrays, "des", None, None, {"model": "hw"}, plan)
+    result, _ = compare(power_tasks.dpa, arrays, "des", choice={"model": "hw"}, **plan)
     assert result["key"] == device.key
 
 
 def test_snr_of_a_wire(compare):
     device = Device("des", 600)
     arrays = device.arrays(jittered(device, device.weights("Sout1")))
-    _, names = compare(snr.measure, arrays, "des", "Sout1", None, device.key, None, False)
-    assert names.count("snr") == 2
+    _, names = compare(power_tasks.snr, arrays, "des", "Sout1", device.key)
+    assert names.count("snr:_ratios") == 2
 
 
 @pytest.mark.parametrize("dtype", [np.int16, np.float64])

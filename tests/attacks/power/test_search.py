@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from toy_traces import Device, nibbles, weight
 
-from sidelock.attacks.power.dpa.search import Plan, Search
-from sidelock.attacks.power.models.hypotheses import Choice
+from sidelock.attacks.power.dpa.search import DpaSearch
+from sidelock.attacks.power.options import AttackPlan, ModelChoice
 from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.captures.traces.traceset import TraceSet
 from sidelock.harness.errors import InputError
@@ -13,9 +13,12 @@ from sidelock.harness.errors import InputError
 ONE_END = ("plaintext",)
 
 
-def attack(device, traces, **plan):
+def attack(device, traces, choice=None, **plan):
     plan = {"align": False, "order": 1, "max_keys": 1 << 18} | plan
-    found = Search(device.circuit, Leakage.of(traces), Plan(**plan)).run(lambda: None)
+    search = DpaSearch(
+        device.circuit, Leakage.of(traces), choice or ModelChoice(), AttackPlan(**plan)
+    )
+    found = search.run(lambda: None)
     return found and device.circuit.format_key(found.key), found
 
 
@@ -65,14 +68,14 @@ def test_enumeration_finds_a_key_whose_subkeys_are_not_all_first():
 def test_one_bit_of_a_named_wire(means):
     device = Device("aes128", 400)
     traces = device.traces((device["r1.s_row"] >> 3 & 1).astype(float), noise=0.4)
-    key, found = attack(device, traces, choice=Choice(wire="r1.s_row", bit=3), means=means)
+    key, found = attack(device, traces, choice=ModelChoice(wire="r1.s_row", bit=3), means=means)
     assert (key, found.attempt.scan.model.name) == (device.key, "bit 3 of r1.s_row")
 
 
 def test_a_wire_that_many_key_bits_determine_is_refused():
     device = Device("aes128", 20)
     with pytest.raises(InputError, match="one subkey"):
-        attack(device, device.traces(np.zeros((20, 1))), choice=Choice(wire="r1.m_col"))
+        attack(device, device.traces(np.zeros((20, 1))), choice=ModelChoice(wire="r1.m_col"))
 
 
 def test_masking_falls_only_at_the_second_order():
@@ -154,7 +157,9 @@ def test_leaks_that_hold_no_subkey_give_no_key(cipher, leak):
         "table of the text": device.random.normal(size=256)[inputs],
     }[leak]
     traces = device.traces(signal, noise=0.1, ends=ONE_END)
-    search = Search(device.circuit, Leakage.of(traces), Plan(align=False, order=1))
+    search = DpaSearch(
+        device.circuit, Leakage.of(traces), ModelChoice(), AttackPlan(align=False, order=1)
+    )
     assert search.run(lambda: None) is None
     assert not any(attempt.scores.convincing.any() for attempt in search.attempts)
 
@@ -207,6 +212,6 @@ def test_long_traces_in_several_windows_score_as_in_one(monkeypatch):
     signal[:, 3:99:6] = device.weights("r1.s_box")
     traces = device.traces(signal)
     whole = attack(device, traces)[1].attempt.scores.peaks
-    monkeypatch.setattr("sidelock.attacks.power.dpa.scores.SUMS_BYTES", 1)
+    monkeypatch.setattr("sidelock.attacks.power.parts.SUMS_BYTES", 1)
     monkeypatch.setattr("sidelock.attacks.power.preprocessing.leakage.CHUNK_BYTES", 20_000)
     np.testing.assert_allclose(attack(device, traces)[1].attempt.scores.peaks, whole, atol=1e-12)

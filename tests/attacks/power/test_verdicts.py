@@ -3,14 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import power_tasks
 import pytest
 from toy_traces import Device, weight
 
-from sidelock.attacks.power import snr
-from sidelock.attacks.power import source as opening
-from sidelock.attacks.power.assessment import tvla
 from sidelock.attacks.power.dpa import task as dpa
 from sidelock.attacks.power.preprocessing.layouts import byte_orders
+from sidelock.captures.traces import read as reader
 
 ONE_END, BOTH_ENDS = ("plaintext",), ("plaintext", "ciphertext")
 REVERSED, WORDS = "in reversed byte order", "with the byte order of each 32-bit word reversed"
@@ -23,11 +22,11 @@ def slow(*cases):
 
 @pytest.fixture
 def attack(saved, monkeypatch):
-    monkeypatch.setattr(dpa, "_plots", lambda *_: None)
+    monkeypatch.setattr(dpa, "plots", lambda *_: None)
 
     def run(arrays, cipher="aes128", **choice):
         plan = {"order": 1, "align": False, "max_keys": 1 << 16}
-        return dpa.attack(saved(arrays), cipher, None, None, choice, plan, 1)["result"]
+        return power_tasks.dpa(saved(arrays), cipher, choice=choice, **plan)["result"]
 
     return run
 
@@ -204,7 +203,7 @@ def test_snr_leaves_out_a_fixed_text_and_doubts_another_key(saved):
     device = Device("aes128", 4000)
     device.plaintexts[::2] = 0
     source = saved(device.arrays(weight(device.plaintexts[:, :1])) | stored("11" * 16))
-    result = snr.measure(source, "aes128", "r1.start", None, device.key, None, False, 1)["result"]
+    result = power_tasks.snr(source, "aes128", "r1.start", device.key)["result"]
     assert [row["snr"] > 1 for row in result["bytes"]] == [True] + [False] * 15
     assert result["warnings"] == [
         "the file stores another key than --key",
@@ -213,14 +212,14 @@ def test_snr_leaves_out_a_fixed_text_and_doubts_another_key(saved):
 
 
 def test_a_readers_warnings_reach_every_result(saved, attack, monkeypatch):
-    read = opening.open_traces
-    monkeypatch.setattr(opening, "open_traces", lambda *a: replace(read(*a), warnings=["9 lost"]))
+    read = reader.open_traces
+    monkeypatch.setattr(reader, "open_traces", lambda *a: replace(read(*a), warnings=["9 lost"]))
     device = Device("des", 200)
     device.plaintexts[::2] = 1
     source = saved(arrays := device.arrays(device.weights("Sout1")))
     for result in (
-        tvla.assess(source, None, 2, False, 1)["result"],
-        snr.measure(source, None, None, None, None, None, False, 1)["result"],
+        power_tasks.tvla(source)["result"],
+        power_tasks.snr(source)["result"],
         attack(arrays, "des"),
     ):
         assert result["warnings"][0] == "9 lost"

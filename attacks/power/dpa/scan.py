@@ -1,0 +1,125 @@
+"""One pass of a model over the traces: its correlations, reduced to their peaks."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import NamedTuple
+
+import numpy as np
+
+from sidelock.attacks.power.dpa.scores import Peaks, Scores, z_squared
+from sidelock.attacks.power.models.hypotheses import LeakageModel
+from sidelock.attacks.power.models.layers import Layer
+from sidelock.attacks.power.parts import by_points, spread, windows
+from sidelock.attacks.power.preprocessing.leakage import Leakage
+from sidelock.attacks.power.statistics.streaming import Correlation
+from sidelock.captures.traces.traceset import Array
+
+
+class _Strongest(NamedTuple):
+    """Of some points: each guess's `own` peak, and the `shared` one with its `total` score."""
+
+    own: Peaks
+    shared: Peaks
+    total: float
+    traces: int
+    classes: Array
+    variety: Array
+
+    def joined(self, later: "_Strongest") -> "_Strongest":
+        stays = np.abs(self.own.correlation) >= np.abs(later.own.correlation)
+        own = Peaks(*(np.where(stays, a, b) for a, b in zip(self.own, later.own, strict=True)))
+        return (self if self.total >= later.total else later)._replace(own=own)
+
+
+class Scan:
+    """One model's correlations with every point, reduced to their peaks.
+
+    With each point's standard `deviations`, points are compared by their difference of means (the
+    slope, for a model of several bits), and not by correlation; it is then given in units of the
+    noisiest point.
+    """
+
+    def __init__(
+        self, leakage: Leakage, layer: Layer, model: LeakageModel, deviations: Array | None = None
+    ) -> None:
+        self.leakage, self.layer, self.model, self.deviations = leakage, layer, model, deviations
+        channels = sum(3 + each.mask_bits for each in model.hypotheses)
+        self._bytes_a_point = 8 * layer.allowed.shape[1] * channels
+
+    @property
+    def shares(self) -> list[range]:
+        return by_points(self.leakage, self._bytes_a_point)
+
+    def correlations(
+        self, stops: Sequence[int], points: range
+    ) -> Iterator[tuple[int, range, Correlation, Array]]:
+        """For each window and each index of `stops`, the correlations over that many traces."""
+        leakage, spreads = self.leakage, dict[int, Array]()
+        for window in windows(leakage, self._bytes_a_point, points):
+            sums = Correlation(self.model.hypotheses, len(window), leakage.threads)
+            for index, (start, stop) in enumerate(zip([0, *stops], stops, strict=False)):
+                for block, texts in leakage.blocks(window, range(start, stop)):
+                    sums.add(block, *self.layer.data(texts[self.layer.end], self.model.masks))
+                if sums.traces:
+                    if index not in spreads:
+                        spreads[index] = sums.spreads()
+                    values = sums.result(spreads[index])
+                    values[~self.layer.allowed] = 0
+                    if self.deviations is not None and self.deviations.any():
+                        values *= self.deviations[window] / self.deviations.max()
+                    yield index, window, sums, values
+
+    def peaks(self, stops: Sequence[int], points: range) -> list[_Strongest]:
+        """Among these points, for each of `stops` that leaves any traces."""
+        found: dict[int, _Strongest] = {}
+        for index, window, sums, values in self.correlations(stops, points):
+            explained = sums.explained()
+            if self.deviations is not None and self.deviations.any():
+                explained *= (self.deviations[window] / self.deviations.max()) ** 2
+            places = np.array([np.abs(target).argmax(axis=1) for target in values])
+            own = _peaks(values, explained, places, window)
+            tops = np.array([values.max(axis=1), values.min(axis=1)])
+            squares = z_squared(tops, sums.traces)
+            if (voters := int(self.model.voters * len(values))) < len(values):
+                squares = np.sort(squares, axis=1)[:, :voters]
+            totals = squares.sum(axis=1)
+            negative, point = divmod(int(totals.argmax()), len(window))
+            shared = _peaks(values, explained, np.full_like(own.point, point), window)
+            shared.correlation[(shared.correlation < 0) != negative] = 0
+            labels = sums.classes_seen(), sums.variety()
+            here = _Strongest(own, shared, float(totals.max()), sums.traces, *labels)
+            found[index] = found[index].joined(here) if index in found else here
+        return list(found.values())
+
+    def scores(self, stops: Sequence[int]) -> list[list[Scores]]:
+        """For each of `stops` that leaves any traces: with a point for each guess, and shared."""
+        scan = self.layer, self.model, self.deviations
+        parts = spread(_strongest, self.leakage, self.shares, *scan, list(stops))
+        found = []
+        for own, shared, _, traces, classes, variety in reduce(_joined, parts):
+            scores = Scores(
+                own, False, self.layer.allowed, traces, self.leakage.points, classes, variety
+            )
+            found.append([scores, replace(scores, peaks=shared, shared=True, own=scores)])
+        return found
+
+
+def _strongest(
+    leakage: Leakage,
+    points: range,
+    layer: Layer,
+    model: LeakageModel,
+    deviations: Array | None,
+    stops: list[int],
+) -> list[_Strongest]:
+    return Scan(leakage, layer, model, deviations).peaks(stops, points)
+
+
+def _joined(earlier: list[_Strongest], later: list[_Strongest]) -> list[_Strongest]:
+    return [one.joined(other) for one, other in zip(earlier, later, strict=True)]
+
+
+def _peaks(values: Array, explained: Array, points: Array, window: range) -> Peaks:
+    correlation = np.take_along_axis(values, points[:, :, None], axis=2)[:, :, 0]
+    return Peaks(correlation, points + window.start, np.take_along_axis(explained, points, axis=1))

@@ -1,0 +1,176 @@
+"""What an attack has earned: a key, some candidates, probable bits, or only a reason."""
+
+from dataclasses import replace
+
+from sidelock.attacks.power.curves import number
+from sidelock.attacks.power.dpa import ambiguity
+from sidelock.attacks.power.dpa.attempts import Attempt, Found, plausible
+from sidelock.attacks.power.dpa.scores import SIGNIFICANCE
+from sidelock.attacks.power.dpa.search import DpaSearch
+from sidelock.attacks.power.dpa.stored_keys import StoredKeys
+from sidelock.attacks.power.models.layers import key_bits
+from sidelock.attacks.power.results import AttackedRound, ChosenModel, DpaFindings, SubkeyPeak
+from sidelock.attacks.recovery.verdict.wording import fixed_bits
+from sidelock.cnf_gen.circuit import PLAINTEXT
+
+_REFUTED = 0.99  # of a ranking's likelihood: if so much has been tried in vain, it is wrong
+
+
+def judged(
+    known: DpaFindings, search: DpaSearch, found: Found | None, stored: StoredKeys
+) -> DpaFindings:
+    circuit, attempt = search.circuit, found.attempt if found else search.best
+    known = replace(known, models_tried=len({id(each.scan) for each in search.attempts}))
+    if attempt is None:
+        return replace(known, reason="no trace was left to attack")
+    if found or attempt.scores.shows_a_leak:
+        key = circuit.key_bits(found.key) if found else None
+        stages = [_stage(each, key) for each in attempt.chain]
+        known = replace(known, stages=stages, chosen=_chosen(attempt))
+    if found and (found.pairs or stored.allow(found.key)):
+        warnings = known.warnings + _warnings(found, stored)
+        known = replace(known, key=circuit.format_key(found.key), warnings=warnings)
+        if not found.pairs:
+            return replace(known, status="likely", reason=_why_likely(search, found))
+        reason = f"it encrypts {found.pairs} of {len(search.pairs)} plaintexts to their ciphertexts"
+        return replace(known, status="recovered", reason=reason, rank=found.rank)
+    known = replace(known, keys_tried=sum(each.tried for each in search.attempts))
+    if found:
+        known = _withheld(known, search, found, stored)
+    else:
+        known = _undecided(known, search, attempt, stored)
+    if stored.variety:
+        return replace(known, reason=f"{stored.variety}, and the attack needs one; {known.reason}")
+    return known
+
+
+def _warnings(found: Found, stored: StoredKeys) -> list[str]:
+    warnings = []
+    if layout := found.attempt.layout:
+        warnings.append(f"the texts fit the cipher only {layout.name}")
+    if not stored.variety and not stored.allow(found.key):
+        warnings.append(_mismatch(found, stored))
+    return warnings
+
+
+def _mismatch(found: Found, stored: StoredKeys) -> str:
+    if order := stored.order_of(found.key):
+        return f"the file stores this key {order}"
+    return "the file stores another key"
+
+
+def _why_likely(search: DpaSearch, found: Found) -> str:
+    reason = f"every subkey stands out from noise (p < {SIGNIFICANCE:g}) and from its runner-up"
+    unchecked = "there is no plaintext/ciphertext pair to check the key with"
+    if found.next_round:
+        return f"{reason}, and the next round confirms them, but {unchecked}"
+    return (
+        f"{reason}, but {unchecked}, and the next round does not show in the traces to confirm"
+        f" that the cipher is {search.circuit.name} and the texts are its blocks"
+    )
+
+
+def _withheld(
+    known: DpaFindings, search: DpaSearch, found: Found, stored: StoredKeys
+) -> DpaFindings:
+    """Of a key that would be likely, but for what the file stores."""
+    reason = "every subkey of one key stands out"
+    if not stored.variety:
+        reason += f", but {_mismatch(found, stored)}: check --cipher, and the texts' byte order"
+    return replace(known, reason=reason, candidates=[search.circuit.format_key(found.key)])
+
+
+def _tied(known: DpaFindings, search: DpaSearch) -> DpaFindings:
+    rivals = search.rivals
+    reason = f"{len(rivals)} keys fit the traces equally well"
+    if any(each.attempt.layout for each in rivals):
+        names = (layout.name if (layout := e.attempt.layout) else "as stored" for e in rivals)
+        reason += f", for the texts {' or '.join(dict.fromkeys(names))}"
+    reason += ": give both texts, or traces that reach the next round"
+    keys = [search.circuit.format_key(each.key) for each in rivals]
+    return replace(known, reason=reason, candidates=keys)
+
+
+def _undecided(
+    known: DpaFindings, search: DpaSearch, attempt: Attempt, stored: StoredKeys
+) -> DpaFindings:
+    if not attempt.scores.shows_a_leak:
+        return replace(known, reason="no model stands out from noise in these traces")
+    if len(search.rivals) > 1:
+        return _tied(known, search)
+    scores = attempt.scores
+    reason = f"{scores.convincing.sum()} of the {len(scores.best)} subkeys of round"
+    reason += f" {attempt.scan.layer.targets[0].round} stand out"
+    if search.is_contradicted:
+        reason += ", but the next round shows other subkeys than they lead to: check --cipher,"
+        return replace(known, reason=f"{reason} and whether the texts need an IV added")
+    if not search.pairs:
+        reason += ", and there is no plaintext/ciphertext pair to try keys on"
+    elif attempt.ranking.chance_within(attempt.tried) > _REFUTED:
+        reason += ", but give no key that fits the ciphertexts: check --cipher and the texts"
+        return replace(known, reason=reason)
+    elif attempt.tried:
+        reason += f", and none of the {attempt.tried:,} likeliest keys fits the ciphertexts"
+    return _with_probable_bits(replace(known, reason=reason), search, attempt, stored)
+
+
+def _with_probable_bits(
+    known: DpaFindings, search: DpaSearch, attempt: Attempt, stored: StoredKeys
+) -> DpaFindings:
+    probable = fixed_bits(search.circuit, key_bits(search.circuit, standing_out(attempt)))
+    if probable["bits"] and not stored.allow(int(probable["value"], 16), int(probable["mask"], 16)):
+        contradiction = "" if stored.variety else "; the stored key contradicts those that do"
+        return replace(known, reason=known.reason + contradiction)
+    # Of a scan's two rankings, take the attacker's better: that is the safer error.
+    work = min(each.keys.work_left_log2 for each in search.attempts if each.scan is attempt.scan)
+    known = replace(known, work_left_log2=round(work, 1))
+    if not probable["bits"]:
+        return known
+    root = attempt.chain[0]
+    alike = [a for a in search.attempts if a.layout != root.layout and a.fits_as_well_as(root)]
+    if others := [a.layout.name for a in plausible([root, *alike]) if a.layout and a is not root]:
+        return replace(known, reason=f"{known.reason}; the texts fit as well {others[0]}")
+    return replace(known, probable=probable)
+
+
+def standing_out(attempt: Attempt) -> list[int]:
+    """The equations that the convincing subkeys give.
+
+    Where a tie in a layer was broken by trial, only a later layer's subkeys vouch for it.
+    """
+    for each in reversed(attempt.chain):
+        scan, scores = each.scan, each.scores
+        stands = scores.convincing & ambiguity.distinct(scan, scores.best)
+        if each.is_sure and not scores.was_tied and stands.any():
+            guesses = {at: guess for at, guess in enumerate(scores.best) if stands[at]}
+            return scan.layer.equations_with(guesses)
+    return []
+
+
+def _chosen(attempt: Attempt) -> ChosenModel:
+    first = attempt.chain[0].scan
+    return {
+        "round": "first" if first.layer.end == PLAINTEXT else "last",
+        "model": first.model.name,
+        "order": first.leakage.order,
+        "shifts": first.leakage.shift_range(),
+        "cleaned": first.leakage.cleaning is not None,
+        "texts": attempt.layout.name if attempt.layout else None,
+        "traces": attempt.scores.traces,
+    }
+
+
+def _stage(attempt: Attempt, key: dict[int, int] | None) -> AttackedRound:
+    scan, scores = attempt.scan, attempt.scores
+    guesses = scores.best if key is None else scan.layer.subkeys(key)
+    subkeys: list[SubkeyPeak] = [
+        {
+            "guess": f"{guess:02x}",
+            "rank": 1 + int((scores.log_likelihoods[at] > scores.log_likelihoods[at, guess]).sum()),
+            "correlation": number(scores.peaks.correlation[at, guess]),
+            "samples": scan.leakage.samples_at(scores.peaks.point[at, guess]),
+            "stands_out": bool(scores.convincing[at]) and guess == scores.best[at],
+        }
+        for at, guess in enumerate(guesses)
+    ]
+    return {"round": scan.layer.targets[0].round, "model": scan.model.name, "subkeys": subkeys}

@@ -1,0 +1,54 @@
+"""What the command tells a task, beside which traces to read."""
+
+from dataclasses import dataclass
+
+from sidelock.harness.errors import InputError
+
+MODELS = ("hw", "hd", "bit")
+MAX_BITS = 8
+"""Of a subkey, and of what it determines: each is kept in a byte."""
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    """What the user asks for. `bit` counts from the last of the bits that a subkey determines."""
+
+    model: str | None = None
+    wire: str | None = None
+    against: str | None = None
+    bit: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.model not in (None, *MODELS):
+            raise InputError("is no model", place="`model`", fix=f"Use {', '.join(MODELS)}.")
+        if self.against and not self.wire:
+            raise InputError("needs `wire`", place="`against`")
+        if self.against and self.model == "hw":
+            raise InputError("is for a distance", place="`against`", fix="Use `model` hd.")
+        if self.wire and self.model == "hd" and not self.against:
+            raise InputError(
+                "needs the value that the wire replaces",
+                place="`model` hd",
+                fix="Name it with `against`.",
+            )
+        if self.bit is not None and (self.model in ("hw", "hd") or not 0 <= self.bit < MAX_BITS):
+            raise InputError(f"is from 0 to {MAX_BITS - 1}, for `model` bit", place="`bit`")
+
+
+@dataclass(frozen=True)
+class AttackPlan:
+    """None leaves a setting to the attack. `means` is for the difference of means."""
+
+    align: bool | None = None
+    order: int | None = None
+    means: bool = False
+    max_keys: int = 1 << 26  # some seconds of one core
+
+
+@dataclass(frozen=True)
+class Sharing:
+    """With a file for the traces' `shifts`, each pass is made in parts, for so many `slots`."""
+
+    threads: int = 1
+    shifts: str | None = None
+    slots: int = 1

@@ -1,0 +1,162 @@
+"""What `dpa`, `tvla` and `snr` find, and what their reports plot.
+
+docs/power-analysis.md describes each field of the findings.
+"""
+
+from dataclasses import dataclass, field
+from typing import Generic, Literal, TypedDict, TypeVar
+
+from sidelock.attacks.recovery.completion import PartialKey
+
+
+@dataclass(frozen=True, kw_only=True)
+class TraceFindings:
+    reason: str | None = None
+    traces: int | None = None
+    samples: int | None = None
+    simulated: bool = False
+    warnings: list[str] = field(default_factory=list)
+
+
+class Curve(TypedDict):
+    x: list[int]
+    y: list[float]
+
+
+class ChosenModel(TypedDict):
+    round: Literal["first", "last"]
+    model: str
+    order: int
+    shifts: list[int] | None
+    cleaned: bool
+    texts: str | None
+    traces: int
+
+
+class SubkeyPeak(TypedDict):
+    guess: str
+    rank: int
+    correlation: float
+    samples: list[int]
+    stands_out: bool
+
+
+class AttackedRound(TypedDict):
+    round: int
+    model: str
+    subkeys: list[SubkeyPeak]
+
+
+class ProbableBits(TypedDict):
+    value: str
+    mask: str
+    bits: int
+    of: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class DpaFindings(TraceFindings):
+    status: Literal["recovered", "likely", "undecided"] = "undecided"
+    reason: str = ""
+    key: str | None = None
+    cipher: str | None = None
+    mode: str | None = None
+    chosen: ChosenModel | None = None
+    stages: list[AttackedRound] = field(default_factory=list)
+    rank: int | None = None
+    models_tried: int = 0
+    keys_tried: int | None = None
+    work_left_log2: float | None = None
+    probable: ProbableBits | None = None
+    candidates: list[str] = field(default_factory=list)
+
+
+class Correlations(TypedDict):
+    guesses: list[Curve]
+    others: Curve
+
+
+@dataclass(frozen=True)
+class DpaPlots:
+    model: str
+    order: int
+    aligned: bool
+    traces: list[Curve]
+    correlations: Correlations
+    ranks: Curve | None
+
+
+class GroupSizes(TypedDict):
+    fixed: int
+    random: int
+
+
+OrderSummary = TypedDict(
+    "OrderSummary",
+    {"order": int, "max_t": float, "sample": int, "samples_over": int, "samples_over_4.5": int},
+)
+
+
+class GreatestT(TypedDict):
+    step: str
+    test: str
+    order: int
+    max_t: float
+    threshold: float
+    samples: list[int]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TvlaFindings(TraceFindings):
+    status: Literal["leakage", "none_found", "undecided"] = "undecided"
+    reason: str = ""
+    threshold: float | None = None
+    groups: GroupSizes | None = None
+    orders: list[OrderSummary] = field(default_factory=list)
+    detectable_effect: float | None = None
+    tests: list[GreatestT] = field(default_factory=list)
+    shown_by: GreatestT | None = None
+    lag: int | None = None
+
+
+@dataclass(frozen=True)
+class TvlaPlots:
+    traces: list[Curve]
+    aligned: bool
+    t: list[Curve]
+
+
+class ByteSnr(TypedDict):
+    name: str
+    snr: float
+    sample: int
+    noise_floor: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class SnrFindings(TraceFindings):
+    status: Literal["measured", "undecided"] = "undecided"
+    bytes: list[ByteSnr] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class SnrPlots:
+    traces: list[Curve]
+    snr: list[Curve]
+
+
+F = TypeVar("F", bound=TraceFindings)
+D = TypeVar("D")
+
+
+@dataclass(frozen=True)
+class Analysis(Generic[F, D]):
+    """A task's answer. Unless it `is_final`, more work could change its `result`.
+
+    `partial_key` is what a solver might finish.
+    """
+
+    result: F
+    details: D | None = None
+    is_final: bool = True
+    partial_key: PartialKey | None = None
