@@ -1,5 +1,6 @@
 """Which of a file's arrays is which."""
 
+import re
 from collections.abc import Collection, Mapping
 from operator import itemgetter
 
@@ -13,6 +14,7 @@ from sidelock.captures.traces.traceset import GROUP, IV, METADATA, TEXTS, TRACES
 from sidelock.harness.errors import InputError, quoted
 
 _ENDS = ("plaintext", "ciphertext")
+_CAMPAIGN = re.compile(r"profil|attack|train|test|valid|fixed|random|\d", re.IGNORECASE)
 _ROWS_THAT_VARY = 4
 """With fewer traces than this, that a block stays the same says nothing."""
 
@@ -46,14 +48,17 @@ def _names_cipher(name: str, arrays: Mapping[str, Rows]) -> bool:
 
 
 def _is_in_line(name: str, traces: str) -> bool:
-    """Whether an array is in the traces' group, below it or above it.
-
-    A group to one side may be another campaign, and equal counts say nothing of that. Only one
-    named `metadata` describes what lies around it.
-    """
+    """Whether an array is in the traces' group, below it or above it."""
     groups = [group for group in name.split("/")[:-1] if role_of(group) != METADATA]
     own = [group for group in traces.split("/")[:-1] if role_of(group) != METADATA]
     return all(ours == theirs for ours, theirs in zip(own, groups, strict=False))
+
+
+def _of_this_campaign(names: list[str], traces: str) -> list[str]:
+    """Equal counts say nothing of that. target/plaintext goes with scope/traces, if none is nearer;
+    profiling/plaintext never goes with attack/traces."""
+    in_line = [name for name in names if _is_in_line(name, traces)]
+    return in_line or [name for name in names if not _CAMPAIGN.search(name.rpartition("/")[0])]
 
 
 def by_role(
@@ -82,7 +87,7 @@ def by_role(
         if role == DATA and not found.keys().isdisjoint(_ENDS):
             continue
         own = {n: a for n, a in arrays.items() if role_of(n) == role}
-        aside = [name for name in own if not _is_in_line(name, traces[0])]
+        aside = sorted(own.keys() - _of_this_campaign(list(own), traces[0]))
         own = {n: a for n, a in own.items() if n not in aside}
         if role != "key" and found[TRACES].shape[0] != 1:
             own = {n: a for n, a in own.items() if n in tables}

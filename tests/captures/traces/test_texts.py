@@ -44,9 +44,10 @@ def test_texts_in_line_with_the_traces_are_taken(tmp_path, name):
     assert not found.warnings
 
 
-def test_a_sibling_groups_texts_can_be_asked_for(tmp_path):
-    path = saved(tmp_path / "set.h5", {"scope/traces": TRACES, "target/plaintext": TEXTS})
-    found = open_traces(Source(str(path), plaintexts=str(path)))
+@pytest.mark.parametrize(("group", "is_asked"), [("run2", True), ("target", False)])
+def test_a_sibling_groups_texts_are_taken_if_asked_for_or_of_no_campaign(tmp_path, group, is_asked):
+    path = saved(tmp_path / "set.h5", {"scope/traces": TRACES, f"{group}/plaintext": TEXTS})
+    found = open_traces(Source(str(path), plaintexts=str(path) if is_asked else None))
     assert np.array_equal(found.read(0, COUNT)["plaintext"], TEXTS)
     assert not found.warnings
 
