@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from sidelock.attacks.recovery.branch import Branch, open_branch
 from sidelock.attacks.recovery.effort import Effort
-from sidelock.attacks.recovery.methods.candidates import Candidates
 from sidelock.attacks.recovery.methods.enumeration.sieve import Factor, Sieve
+from sidelock.attacks.recovery.methods.product import Candidates
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.planning.planner import Move, moves
 from sidelock.attacks.recovery.planning.population import Population

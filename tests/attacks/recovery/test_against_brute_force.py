@@ -7,7 +7,7 @@ import pytest
 from toy_evidence import CIRCUIT, KEYS, fitting_keys, random_evidence
 
 from sidelock.attacks.recovery.effort import Effort
-from sidelock.attacks.recovery.methods import candidates
+from sidelock.attacks.recovery.methods import product as candidates
 from sidelock.attacks.recovery.planning import planner as strategy
 from sidelock.attacks.recovery.search import Search
 from support import attack
