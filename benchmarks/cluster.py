@@ -35,7 +35,7 @@ def attacks(options: RunOptions) -> object:
     attacker = Attacker("des", 4, "cadical", 600.0, 1)
     with Run("bench", {}, options) as run:
         outcomes = run.map([attacker.job(["L5", "R5"], case) for case in range(ATTACKS)])
-    return [outcome.value["status"] for outcome in outcomes]
+    return [outcome.value.status for outcome in outcomes]
 
 
 def milliseconds_a_job(options: RunOptions) -> float:

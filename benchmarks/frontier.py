@@ -74,6 +74,7 @@ CASES = [
         "AES round 1 weights ± 1", "aes128", ["r1.start r1.s_box"], 8, 3, WEIGHTS | {"tolerance": 1}
     ),
     Case("DES L3, 25% flipped", "des", ["L3"], 64, 3, {"flip": 0.25}),
+    Case("DES L4 or L15, 10% flipped", "des", ["L4", "L15"], 4096, 60, {"flip": 0.1}),
     cold_boot("76% decayed", (0, 0.76)),
     cold_boot("50% and 0.1%", (0.001, 0.5)),
 ]

@@ -11,7 +11,7 @@ def main() -> None:
         if sys.argv[1:2] == ["recover"] and not {"-h", "--help"} & set(sys.argv):
             from sidelock.harness.workers.handle import start_early
 
-            start_early("sidelock.attacks.recovery.tasks")
+            start_early("sidelock.attacks.recovery.recover", "sidelock.captures.leaks.read")
         from sidelock import cli
 
         cli.main()

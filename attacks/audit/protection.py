@@ -12,7 +12,8 @@ from functools import cache
 from sidelock.attacks.audit.attack import evidence_of, facts_of, knowledge_of
 from sidelock.attacks.audit.profile import Seen
 from sidelock.attacks.enabling.protect import smallest_protection
-from sidelock.attacks.recovery.planning.planner import BORDERLINE, estimate
+from sidelock.attacks.recovery.methods import BORDERLINE
+from sidelock.attacks.recovery.planning.planner import estimate
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.harness.jobs import publish
 

@@ -8,10 +8,12 @@ import statistics
 from collections.abc import Callable
 from typing import Literal
 
-from sidelock.attacks.enabling.schedule import Work
+from sidelock.attacks.enabling.protect import smallest_protection
+from sidelock.attacks.enabling.records import Assault
+from sidelock.attacks.enabling.schedule import Errand, Work
 from sidelock.attacks.enabling.search import Findings, WireSet
-from sidelock.attacks.enabling.trials import Assault, Attacker
-from sidelock.harness.jobs import Job, Outcome
+from sidelock.attacks.enabling.trials import Attacker
+from sidelock.harness.jobs import Outcome, call
 
 Standing = Literal["holds", "futile", "unfinished"]
 """Futile: the key falls to plaintexts and ciphertexts alone."""
@@ -45,11 +47,10 @@ class Protection:
         self._is_waiting = True
         if self._has_started:
             job = self._attacker.assault(self.exposed)
-            return Work(job, self._attacked, "Attacking what is left exposed")
+            return Errand(job, self._attacked, "Attacking what is left exposed")
         sets = self._findings.minimal(self._findings.enabling)
-        task = "sidelock.attacks.enabling.protect:smallest_protection"
-        job = Job(task, {"wires": list(self._findings.wires), "sets": list(map(list, sets))})
-        return Work(job, lambda outcome: self._start(sets, outcome), "Wires to protect")
+        start = call(smallest_protection, list(self._findings.wires), list(map(list, sets)))
+        return Errand(start, lambda outcome: self._start(sets, outcome), "Wires to protect")
 
     def meet_every_set(self) -> None:
         """Add a wire of each enabling set that was found since the start, and lacks one."""
@@ -67,23 +68,23 @@ class Protection:
             wires=list(wires),
             observations=self._findings.observations[wires],
             method="enabling set",
+            key_bits=None,
             seconds=statistics.median(self._findings.enabling[wires]),
         )
 
-    def _start(self, sets: list[WireSet], outcome: Outcome) -> None:
-        if outcome.status == "done":
-            self._has_started, self._is_waiting, chosen = True, False, set(outcome.value)
-            for name in outcome.value:
-                only_met_here = next(s for s in sets if chosen.intersection(s) == {name})
+    def _start(self, sets: list[WireSet], outcome: Outcome[list[str]]) -> None:
+        if (chosen := outcome.result) is not None:
+            self._has_started, self._is_waiting = True, False
+            for name in chosen:
+                only_met_here = next(s for s in sets if set(chosen).intersection(s) == {name})
                 self.forced[name] = self._attack_of(only_met_here)
 
-    def _attacked(self, outcome: Outcome) -> None:
-        if outcome.status != "done":
+    def _attacked(self, outcome: Outcome[Assault]) -> None:
+        if not (assault := outcome.result):
             return  # and wait for ever: an attack that was killed has not failed
-        self._is_waiting, assault = False, Assault(**outcome.value)
-        if assault.ending == "failed" or not assault.wires:
-            self.standing = "holds" if assault.ending == "failed" else "futile"
-            self.final_attack = assault
+        self._is_waiting, has_failed = False, assault["ending"] == "failed"
+        if has_failed or not assault["wires"]:
+            self.standing, self.final_attack = "holds" if has_failed else "futile", assault
         else:
-            self.forced[assault.wires[0]] = assault
-            self._show(assault.wires[0], assault)
+            self.forced[assault["wires"][0]] = assault
+            self._show(assault["wires"][0], assault)

@@ -1,16 +1,26 @@
 """Several searches on one pool of workers, none of which waits for another."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from sidelock.harness.jobs import Job, Outcome
 from sidelock.harness.run import Run
 
+T = TypeVar("T")
 
-class Work(NamedTuple):
-    job: Job
-    take: Callable[[Outcome], None]
+
+@dataclass(frozen=True)
+class Errand(Generic[T]):
+    """A job, what to do with its outcome, and what to show meanwhile."""
+
+    job: Job[T]
+    take: Callable[[Outcome[T]], None]
     label: str
+
+
+Work = Errand[Any]
+"""Of whichever task."""
 
 
 def keep_busy(run: Run, *sources: Callable[[], Work | None]) -> None:
@@ -25,7 +35,8 @@ def keep_busy(run: Run, *sources: Callable[[], Work | None]) -> None:
             run.submit(work.job)
 
     fill()
-    for job, outcome in run.outcomes():
+    endings: Iterator[tuple[Job[object], Outcome[object]]] = run.outcomes()
+    for job, outcome in endings:
         outcome.raise_if_bug()
         running.pop(job.id).take(outcome)
         fill()

@@ -14,10 +14,10 @@ from dataclasses import dataclass, field
 from functools import partial
 from heapq import heappop, heappush
 
-from sidelock.attacks.enabling.schedule import Work
+from sidelock.attacks.enabling.records import SetEstimate, TrialResult
+from sidelock.attacks.enabling.schedule import Errand, Work
 from sidelock.attacks.enabling.trials import Attacker, trial_result
 from sidelock.harness.jobs import Outcome
-from sidelock.harness.records import Json
 
 WireSet = tuple[str, ...]
 
@@ -30,9 +30,9 @@ class Findings:
     wires: Sequence[str]
     enabling: dict[WireSet, list[float]] = field(default_factory=dict)
     """With the CPU seconds of each attack."""
-    undecided: dict[WireSet, Json] = field(default_factory=dict)
+    undecided: dict[WireSet, tuple[str, int]] = field(default_factory=dict)
     """With how the failing attack ended, and the keys recovered before it."""
-    estimates: dict[WireSet, Json] = field(default_factory=dict)
+    estimates: dict[WireSet, SetEstimate] = field(default_factory=dict)
     """Every set that the search reached."""
     complete: bool = True
     observations: dict[WireSet, int] = field(default_factory=dict)
@@ -122,7 +122,7 @@ class SetSearch:
         if self._reached:
             wires = heappop(self._reached)[-1]
             job = self._attacker.estimate(wires)
-            return Work(job, partial(self._estimated, wires), f"Sets of {len(wires)}")
+            return Errand(job, partial(self._estimated, wires), f"Sets of {len(wires)}")
         return None
 
     def _ranks(self, wires: WireSet) -> list[int]:
@@ -140,21 +140,22 @@ class SetSearch:
                 heappush(self._reached, (len(larger), self._ranks(larger), larger))
 
     def _shape(self, wires: WireSet) -> _Shape:
-        return self._shapes[self._findings.estimates[wires]["shape"]]
+        return self._shapes[self._findings.estimates[wires].shape]
 
     def _queue(self, wires: WireSet) -> None:
-        hardness = self._findings.estimates[wires]["hardness"]
+        hardness = self._findings.estimates[wires].hardness
         heappush(self._shape(wires).waiting, (hardness, len(wires), self._ranks(wires), wires))
 
-    def _estimated(self, wires: WireSet, outcome: Outcome) -> None:
-        if outcome.status != "done":
+    def _estimated(self, wires: WireSet, outcome: Outcome[SetEstimate]) -> None:
+        if not (estimate := outcome.result):
             self._findings.complete = False
             return
-        self._findings.estimates[wires] = outcome.value
-        if outcome.value["outlook"] == "easy":
+        self._findings.estimates[wires] = estimate
+        if estimate.outlook == "easy":
             self._queue(wires)
         else:
-            self._borderline += [wires] * (outcome.value["outlook"] == "borderline")
+            if estimate.outlook == "borderline":
+                self._borderline.append(wires)
             self._settle(wires)
         self._job_ended(self._shape(wires))
 
@@ -169,20 +170,20 @@ class SetSearch:
     def _attack(self, wires: WireSet, times: list[float]) -> Work:
         label = "Borderline sets" if self.is_past_easy_sets else f"Sets of {len(wires)}"
         job = self._attacker.job(wires, len(times))
-        return Work(job, partial(self._attacked, wires, times), label)
+        return Errand(job, partial(self._attacked, wires, times), label)
 
-    def _attacked(self, wires: WireSet, times: list[float], outcome: Outcome) -> None:
+    def _attacked(self, wires: WireSet, times: list[float], outcome: Outcome[TrialResult]) -> None:
         """Attack key after key. A set is given up at its first failure."""
         findings, shape, result = self._findings, self._shape(wires), trial_result(outcome)
-        if result["status"] in ("stopped", "crashed"):
+        if result.status in ("stopped", "crashed"):
             findings.complete = False
             return
-        if result["status"] != "recovered":
-            findings.undecided[wires] = {"reason": result["status"], "recovered": len(times)}
+        if result.status != "recovered":
+            findings.undecided[wires] = result.status, len(times)
             shape.failures += 1
             shape.running -= 1
             self._settle(wires)
-        elif len(times := [*times, result["seconds"]]) < self._keys:
+        elif len(times := [*times, result.seconds]) < self._keys:
             self._further_keys.append(self._attack(wires, times))
         else:
             findings.enabling[wires] = times
@@ -207,7 +208,7 @@ class SetSearch:
         self.is_past_easy_sets = True
         scouts: dict[str, WireSet] = {}
         for wires in sorted(self._findings.minimal(self._borderline), key=self._unlikeliness):
-            scouts.setdefault(self._findings.estimates[wires]["shape"], wires)
+            scouts.setdefault(self._findings.estimates[wires].shape, wires)
         untested = (s for s in scouts.values() if not self._shape(s).failures)
         working = [s for s in self._borderline if self._shape(s).successes]
         self._queue_borderline([*itertools.islice(untested, self._probes), *working])
@@ -221,4 +222,4 @@ class SetSearch:
     def _unlikeliness(self, wires: WireSet) -> tuple[float, int]:
         """Short, well-constrained windows first; of equals, the larger set."""
         estimate = self._findings.estimates[wires]
-        return estimate["hardness"] * estimate["rounds"], -len(wires)
+        return estimate.hardness * estimate.rounds, -len(wires)

@@ -10,7 +10,7 @@ import random
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import lru_cache, reduce
 from itertools import compress
 from operator import or_
@@ -21,19 +21,18 @@ from sidelock.attacks.enabling.leaks import (
     most_observations,
     supposed,
 )
+from sidelock.attacks.enabling.records import Assault, Ending
 from sidelock.attacks.enabling.search import WireSet
-from sidelock.attacks.enabling.trials import Assault, Ending
 from sidelock.attacks.recovery.effort import Effort, OutOfEffortError
+from sidelock.attacks.recovery.methods import EASY, Move
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
-from sidelock.attacks.recovery.planning.planner import EASY, Move, promising_move, slow_move
+from sidelock.attacks.recovery.planning.planner import best_move
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
-from sidelock.attacks.recovery.search import Search, planned_stage
+from sidelock.attacks.recovery.search import Search
 from sidelock.captures.leaks.simulated import random_key
-from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.nodes import Lookup
 from sidelock.cnf_gen.gf2 import set_bits
-from sidelock.harness.records import Json
 
 # Each rung takes approximations further. The last is about all that a leak file holds.
 _LADDER = (SAMPLED_OBSERVATIONS, 1 << 13, 1 << 18, 1 << 20, 1 << 22, 1 << 24)
@@ -44,7 +43,7 @@ _SOLVER = "cadical"
 
 
 @dataclass(frozen=True)
-class _Opening:
+class _FirstMove:
     """A first move with hope. None is needed where key-side bits follow by deduction."""
 
     wires: WireSet
@@ -62,27 +61,29 @@ class _Opening:
         return ranked or list(self.wires)
 
 
-def attack_exposed(cipher: str, wires: list[str], budget: float, seed: str) -> Json:
-    """An Assault, with `budget` CPU seconds once it is planned and its leaks are simulated."""
-    circuit = load_cipher(cipher)
-    if opening := _opening(circuit, tuple(wires)):
-        opening = _narrowed(circuit, opening)
+def strongest_attack(
+    circuit: Circuit, wires: list[str], budget: float, rng: random.Random
+) -> Assault:
+    if first_move := _first_move(circuit, tuple(wires)):
+        first_move = _narrowed(circuit, first_move)
     elif not wires:
-        return asdict(Assault(ending="failed", wires=[], observations=0, method="none"))
-    seen, rng = opening.used if opening else wires, random.Random(seed)
-    count = opening.observations if opening else SAMPLED_OBSERVATIONS
+        return Assault(
+            ending="failed", wires=[], observations=0, method="none", key_bits=None, seconds=0.0
+        )
+    seen = first_move.used if first_move else wires
+    count = first_move.observations if first_move else SAMPLED_OBSERVATIONS
     count = min(count, most_observations(circuit, seen))
     evidence = leaked(circuit, random_key(circuit, rng), seen, count, rng)
     search, started = Search(evidence, Effort(_SOLVER).limited_to(budget), 0), time.process_time()
     ending: Ending
     try:
         gain = search.first_gain()
-        assert gain, f"the true key does not fit {seen} with seed {seed!r}"
-        ending, method = "key" if gain.knowledge.is_complete else "part", search.stages[0].method
+        assert gain, f"the true key does not fit {seen}"
+        ending, method = "key" if gain.knowledge.is_complete else "part", search.stages[0]["method"]
     except OutOfEffortError:
-        gain, ending = None, "under_way" if opening else "failed"
-        method = opening.method if opening else "sat"
-    assault = Assault(
+        gain, ending = None, "under_way" if first_move else "failed"
+        method = first_move.method if first_move else "sat"
+    return Assault(
         ending=ending,
         wires=seen,
         observations=count,
@@ -90,23 +91,22 @@ def attack_exposed(cipher: str, wires: list[str], budget: float, seed: str) -> J
         key_bits=gain.knowledge.key_bits_known if gain and ending == "part" else None,
         seconds=round(time.process_time() - started, 3),
     )
-    return asdict(assault)
 
 
 @lru_cache(maxsize=256)
-def _opening(circuit: Circuit, wires: WireSet) -> _Opening | None:
+def _first_move(circuit: Circuit, wires: WireSet) -> _FirstMove | None:
     """With the fewest observations that make it easy, or else the most that any method can use."""
     for count in _LADDER:
         knowledge = supposed(circuit, wires, count)
         if deduced := knowledge.schedule.learnt:
             first = _sources(knowledge, wires)(deduced[:1])
-            return _Opening(wires, count, "deduction", 0.0, [first] if first else [])
-        move = promising_move(knowledge)
+            return _FirstMove(wires, count, "deduction", 0.0, [first] if first else [])
+        move = best_move(knowledge, "promising", "auto")
         can_count = any(map(knowledge.is_narrow, knowledge.graph.segments))
         if (move and move.hardness <= EASY) or not can_count:
             break
     if not _has_hope(knowledge, move):
-        move = slow_move(knowledge)
+        move = best_move(knowledge, "slow", "auto")
     if move is None or not _has_hope(knowledge, move):
         return None
     variables_of, sources, windows = knowledge.graph.variables_of, _sources(knowledge, wires), []
@@ -116,9 +116,8 @@ def _opening(circuit: Circuit, wires: WireSet) -> _Opening | None:
         windows.append(
             sources(variable for node in subcircuit.nodes for variable in variables_of[node])
         )
-    count = count if move.linear else SAMPLED_OBSERVATIONS
-    method = planned_stage(move, knowledge).method
-    return _Opening(wires, count, method, move.hardness, list(filter(None, windows)))
+    count = SAMPLED_OBSERVATIONS if move.is_exhaustive else count
+    return _FirstMove(wires, count, move.name, move.hardness, list(filter(None, windows)))
 
 
 def _has_hope(knowledge: Knowledge, move: Move | None) -> bool:
@@ -131,27 +130,29 @@ def _has_hope(knowledge: Knowledge, move: Move | None) -> bool:
     if move is None:
         return False
     return (
-        bool(move.linear) or not move.subcircuits or not all(map(stops_solvers, move.subcircuits))
+        not move.is_exhaustive
+        or not move.subcircuits
+        or not all(map(stops_solvers, move.subcircuits))
     )
 
 
-def _narrowed(circuit: Circuit, opening: _Opening) -> _Opening:
+def _narrowed(circuit: Circuit, first_move: _FirstMove) -> _FirstMove:
     """On the fewest wires that have hope, so that none is protected only for another's sake."""
-    if not opening.windows:
-        return _opening(circuit, ()) or opening
-    easiest = opening.windows[0]
+    if not first_move.windows:
+        return _first_move(circuit, ()) or first_move
+    easiest = first_move.windows[0]
     alone = [
         (name,)
-        for window in opening.windows[:_WINDOWS]
+        for window in first_move.windows[:_WINDOWS]
         if len(window) <= _WIDEST
         for name in window
     ]
     for choices in (alone, [easiest]):
-        found = filter(None, (_opening(circuit, wires) for wires in dict.fromkeys(choices)))
+        found = filter(None, (_first_move(circuit, wires) for wires in dict.fromkeys(choices)))
         best = min(found, key=lambda each: (each.hardness, each.observations), default=None)
-        if best and best.hardness <= max(EASY, opening.hardness):
+        if best and best.hardness <= max(EASY, first_move.hardness):
             return best
-    return opening
+    return first_move
 
 
 def _sources(knowledge: Knowledge, wires: WireSet) -> Callable[[Iterable[int]], WireSet]:

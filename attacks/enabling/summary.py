@@ -2,10 +2,18 @@
 
 import statistics
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 
+from sidelock.attacks.enabling.records import (
+    Assault,
+    EnablingSet,
+    ListedSet,
+    PublishedRule,
+    PublishedSet,
+    UndecidedSet,
+    UntriedSet,
+)
 from sidelock.attacks.enabling.search import Findings
-from sidelock.attacks.enabling.trials import Assault
-from sidelock.harness.records import Json
 
 _UNTRIED = {
     "hopeless": "estimated to be out of reach",
@@ -14,41 +22,50 @@ _UNTRIED = {
 }
 
 
-def listed_sets(findings: Findings, published: Sequence[Json]) -> Json:
+@dataclass(frozen=True)
+class SetLists:
+    enabling: list[EnablingSet] = field(default_factory=list)
+    undecided: list[UndecidedSet] = field(default_factory=list)
+    untried: list[UntriedSet] = field(default_factory=list)
+
+
+def listed_sets(findings: Findings, published: Sequence[PublishedSet]) -> SetLists:
     """Every set that holds no smaller enabling set, in one of three lists."""
     rules: dict[frozenset[str], list[str]] = {}
     for instance in published:
         rules.setdefault(frozenset(instance["wires"]), []).append(instance["rule"])
-    lists: Json = {"enabling": [], "undecided": [], "untried": []}
+    lists = SetLists()
     for wires in findings.minimal(findings.estimates):
         estimate = findings.estimates[wires]
-        entry = {"wires": list(wires), "rounds": estimate["rounds"] or None}
+        entry = ListedSet(wires=list(wires), rounds=estimate.rounds or None)
         if seconds := findings.enabling.get(wires):
-            named = sorted(set(rules.get(frozenset(wires), [])))
-            times = {"seconds": statistics.median(seconds), "worst_seconds": max(seconds)}
-            lists["enabling"].append(
-                entry
-                | times
-                | {"observations": findings.observations[wires], "published_rules": named}
+            found = EnablingSet(
+                **entry,
+                seconds=statistics.median(seconds),
+                worst_seconds=max(seconds),
+                observations=findings.observations[wires],
+                published_rules=sorted(set(rules.get(frozenset(wires), []))),
             )
+            lists.enabling.append(found)
         elif wires in findings.undecided:
-            lists["undecided"].append(entry | findings.undecided[wires])
+            reason, recovered = findings.undecided[wires]
+            lists.undecided.append(UndecidedSet(**entry, reason=reason, recovered=recovered))
         else:
-            outlook = estimate["outlook"]
-            ran_out = not findings.complete and outlook != "hopeless"
-            lists["untried"].append(
-                entry | {"reason": "the search was cut short" if ran_out else _UNTRIED[outlook]}
-            )
+            ran_out = not findings.complete and estimate.outlook != "hopeless"
+            reason = "the search was cut short" if ran_out else _UNTRIED[estimate.outlook]
+            lists.untried.append(UntriedSet(**entry, reason=reason))
     return lists
 
 
-def comparison(enabling: Sequence[Json], published: Sequence[Json]) -> list[Json]:
+def comparison(
+    enabling: Sequence[ListedSet], published: Sequence[PublishedSet]
+) -> list[PublishedRule]:
     """For each published rule, how many of its positions the search found again."""
     found = [frozenset(entry["wires"]) for entry in enabling]
-    rows: dict[str, Json] = {}
+    rows: dict[str, PublishedRule] = {}
     for instance in published:
         wires, rule = frozenset(instance["wires"]), instance["rule"]
-        blank = {"rule": rule, "positions": 0, "found": 0, "by_subset": 0, "missed": []}
+        blank = PublishedRule(rule=rule, positions=0, found=0, by_subset=0, missed=[])
         row = rows.setdefault(rule, blank)
         row["positions"] += 1
         if wires in found:
@@ -62,9 +79,10 @@ def comparison(enabling: Sequence[Json], published: Sequence[Json]) -> list[Json
 
 def in_words(assault: Assault) -> str:
     """What an attack did, as a clause."""
-    wires = " ".join(assault.wires) or "the texts alone"
-    seen = f"{wires}, with {assault.observations:,} observation{'s' * (assault.observations > 1)}"
-    if assault.ending == "under_way":
-        return f"an attack on {seen}, was forecast to work and still under way ({assault.method})"
-    part = f"{assault.key_bits} key bits" if assault.key_bits else "bits of a round key"
-    return f"{'the key' if assault.ending == 'key' else part} from {seen} ({assault.method})"
+    wires, method = " ".join(assault["wires"]) or "the texts alone", assault["method"]
+    count, bits = assault["observations"], assault["key_bits"]
+    seen = f"{wires}, with {count:,} {'observations' if count > 1 else 'observation'}"
+    if assault["ending"] == "under_way":
+        return f"an attack on {seen}, was forecast to work and still under way ({method})"
+    part = f"{bits} key bits" if bits else "bits of a round key"
+    return f"{'the key' if assault['ending'] == 'key' else part} from {seen} ({method})"

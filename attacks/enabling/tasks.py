@@ -1,42 +1,43 @@
-"""The worker's side of `enabling-sets` and `experiments`."""
+"""The worker's side of `enabling-sets` and `experiments`. The attacks are imported late."""
 
-import math
 import random
 import time
 
-from sidelock.attacks.enabling.leaks import leaked, supposed
 from sidelock.attacks.enabling.published import published_sets
-from sidelock.attacks.enabling.wires import candidates, easiest_first
-from sidelock.attacks.recovery.planning.planner import BORDERLINE, EASY, estimate
-from sidelock.attacks.recovery.recover import recover_key
-from sidelock.captures.leaks.simulated import random_key
-from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
+from sidelock.attacks.enabling.records import (
+    Assault,
+    DescribedWires,
+    PublishedSet,
+    SetEstimate,
+    TrialResult,
+)
 from sidelock.cnf_gen.circuit.layout import layout
 from sidelock.cnf_gen.solvers import solver_name
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import off_the_clock
-from sidelock.harness.records import Json
 
 
-def describe_wires(cipher: str, wires: list[str] | None, solver: str) -> Json:
+def describe_wires(cipher: str, wires: list[str] | None, solver: str) -> DescribedWires:
+    from sidelock.attacks.enabling.wires import candidates, easiest_first
+    from sidelock.cnf_gen.ciphers import load_cipher
+
     solver_name(solver)
     circuit = load_cipher(cipher)
     found = candidates(circuit, wires)
     if not found.aliases:
-        cause = "there is no wire to search" + " that the texts do not give away" * bool(
-            found.public
-        )
+        cause = "there is no wire to search"
+        if found.public:
+            cause += " that the texts do not give away"
         raise InputError(cause, place="`wires`", fix="Name wires that depend on the key.")
-    return {
-        "cipher": circuit.name,
-        **vars(found),
-        "easiest_first": easiest_first(circuit, list(found.aliases)),
-        "layout": layout(circuit, found.aliases),
-    }
+    order, drawn = easiest_first(circuit, list(found.aliases)), layout(circuit, found.aliases)
+    return DescribedWires(found.aliases, found.public, circuit.name, order, drawn)
 
 
-def published_within(cipher: str, wires: list[str], max_size: int) -> list[Json]:
+def published_within(cipher: str, wires: list[str], max_size: int) -> list[PublishedSet]:
     """The published sets that a search could find, under the search's names."""
+    from sidelock.attacks.enabling.wires import candidates
+    from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
+
     if not (name := built_in_name(cipher)):
         return []
     circuit = load_cipher(name)
@@ -54,23 +55,42 @@ def published_within(cipher: str, wires: list[str], max_size: int) -> list[Json]
     ]
 
 
-def estimate_set(cipher: str, wires: list[str], observations: int, method: str = "auto") -> Json:
+def estimate_set(
+    cipher: str, wires: list[str], observations: int, method: str = "auto"
+) -> SetEstimate:
     """From the circuit's structure alone, how promising the set is."""
+    from sidelock.attacks.enabling.leaks import supposed
+    from sidelock.attacks.recovery.methods import BORDERLINE, EASY
+    from sidelock.attacks.recovery.planning.planner import estimate
+    from sidelock.cnf_gen.ciphers import load_cipher
+
     found = estimate(supposed(load_cipher(cipher), wires, observations), method)
-    outlook = "easy" if found.hardness <= EASY else "borderline"
-    return {
-        "outlook": outlook if found.hardness <= BORDERLINE else "hopeless",
-        "hardness": round(found.hardness, 2) if found.hardness < math.inf else None,
-        "shape": repr(found.shape),
-        "rounds": found.rounds,
-    }
+    hardness, shape = round(found.hardness, 2), repr(found.shape)
+    if found.hardness > BORDERLINE:
+        return SetEstimate("hopeless", 0.0, shape, found.rounds)
+    return SetEstimate(
+        "easy" if found.hardness <= EASY else "borderline", hardness, shape, found.rounds
+    )
+
+
+def attack_exposed(cipher: str, wires: list[str], budget: float, seed: str) -> Assault:
+    """It has `budget` CPU seconds, once it is planned and its leaks are simulated."""
+    from sidelock.attacks.enabling.strongest import strongest_attack
+    from sidelock.cnf_gen.ciphers import load_cipher
+
+    return strongest_attack(load_cipher(cipher), wires, budget, random.Random(seed))
 
 
 def attack_random_key(
     cipher: str, wires: list[str], observations: int, solver: str, method: str, seed: str
-) -> Json:
+) -> TrialResult:
     """Leak the wires under a fresh key, and attack with the leaks alone."""
     with off_the_clock():  # a new worker may take the whole budget to unroll a large core
+        from sidelock.attacks.enabling.leaks import leaked
+        from sidelock.attacks.recovery.recover import recover_key
+        from sidelock.captures.leaks.simulated import random_key
+        from sidelock.cnf_gen.ciphers import load_cipher
+
         circuit, rng = load_cipher(cipher), random.Random(seed)
         key = random_key(circuit, rng)
         evidence = leaked(circuit, key, wires, observations, rng)
@@ -79,4 +99,4 @@ def attack_random_key(
     seconds = time.process_time() - started
     if verdict.status == "inconsistent" or verdict.key not in (None, circuit.format_key(key)):
         raise AssertionError(f"a false verdict on {wires} with seed {seed!r}: {verdict}")
-    return {"status": verdict.status, "seconds": round(seconds, 3)}
+    return TrialResult(verdict.status, round(seconds, 3))

@@ -2,29 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
 
-from sidelock.harness.jobs import Job, Outcome
-from sidelock.harness.records import Json
-
-TASKS = "sidelock.attacks.enabling.tasks"
-
-Ending = Literal["key", "part", "under_way", "failed"]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Assault:
-    """An attack on wires that were left exposed."""
-
-    ending: Ending
-    """It got the key, or a part; or its budget ended, during a move with hope or without one."""
-    wires: list[str]
-    """Those that it used."""
-    observations: int
-    method: str
-    key_bits: int | None = None
-    """For a part: how many are bits of the key itself, and not of a later round key."""
-    seconds: float = 0.0
+from sidelock.attacks.enabling.records import Assault, SetEstimate, TrialResult
+from sidelock.attacks.enabling.tasks import attack_exposed, attack_random_key, estimate_set
+from sidelock.harness.jobs import Job, Outcome, call
 
 
 @dataclass(frozen=True)
@@ -37,32 +18,20 @@ class Attacker:
     seed: int
     method: str = "auto"
 
-    def estimate(self, wires: Sequence[str]) -> Job:
-        settings = {"cipher": self.cipher, "observations": self.observations, "method": self.method}
-        return Job(f"{TASKS}:estimate_set", {"wires": list(wires), **settings})
+    def estimate(self, wires: Sequence[str]) -> Job[SetEstimate]:
+        return call(estimate_set, self.cipher, list(wires), self.observations, self.method)
 
-    def assault(self, wires: Sequence[str]) -> Job:
-        arguments = {
-            "cipher": self.cipher,
-            "wires": list(wires),
-            "budget": self.budget,
-            "seed": f"{self.seed} {' '.join(wires)}",
-        }
-        return Job("sidelock.attacks.enabling.strongest:attack_exposed", arguments)
+    def assault(self, wires: Sequence[str]) -> Job[Assault]:
+        seed = f"{self.seed} {' '.join(wires)}"
+        return call(attack_exposed, self.cipher, list(wires), self.budget, seed)
 
-    def job(self, wires: Sequence[str], trial: int) -> Job:
-        arguments = {
-            "cipher": self.cipher,
-            "wires": list(wires),
-            "observations": self.observations,
-            "solver": self.solver,
-            "method": self.method,
-            "seed": f"{self.seed} {' '.join(wires)} {trial}",
-        }
-        return Job(f"{TASKS}:attack_random_key", arguments, cpu_seconds=self.budget)
+    def job(self, wires: Sequence[str], trial: int) -> Job[TrialResult]:
+        seed, count = f"{self.seed} {' '.join(wires)} {trial}", self.observations
+        job = call(
+            attack_random_key, self.cipher, list(wires), count, self.solver, self.method, seed
+        )
+        return job.within(cpu_seconds=self.budget)
 
 
-def trial_result(outcome: Outcome) -> Json:
-    """A status (recovered, ambiguous or how the job was ended), and seconds if it finished."""
-    outcome.raise_if_bug()
-    return outcome.value if outcome.status == "done" else {"status": outcome.status}
+def trial_result(outcome: Outcome[TrialResult]) -> TrialResult:
+    return outcome.result or TrialResult(outcome.status)

@@ -1,20 +1,12 @@
 """The wires to search, one for each value."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from sidelock.attacks.enabling.records import SearchedWires
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction
 from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.circuit.nodes import Word
-
-
-@dataclass(frozen=True)
-class Candidates:
-    aliases: dict[str, list[str]]
-    """Each wire to search, with every other name of its value."""
-    public: list[str]
-    """Wires left out, since the plaintext and ciphertext give them without the key."""
 
 
 def _variables(word: Word) -> frozenset[int]:
@@ -51,7 +43,7 @@ class Values:
         return [name for name in inside if self.identity(name) == identity]
 
 
-def candidates(circuit: Circuit, wanted: Sequence[str] | None) -> Candidates:
+def candidates(circuit: Circuit, wanted: Sequence[str] | None) -> SearchedWires:
     """By default the state wires, each under its last name: L5 rather than R4."""
     values = Values(circuit)
     if wanted is None:
@@ -68,8 +60,8 @@ def candidates(circuit: Circuit, wanted: Sequence[str] | None) -> Candidates:
     }
     public = [name for name in names if values.is_public(name)]
     if wanted is None:
-        return Candidates(dict(reversed(aliases.items())), public[::-1])
-    return Candidates(aliases, public)
+        return SearchedWires(dict(reversed(aliases.items())), public[::-1])
+    return SearchedWires(aliases, public)
 
 
 def easiest_first(circuit: Circuit, names: Sequence[str]) -> list[str]:

@@ -7,17 +7,26 @@ each of them is, in whichever order and on whichever machines they ran.
 import itertools
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sidelock.attacks.recovery.verdict import MORE_PAIRS, MORE_TIME, NO_SECOND
+from sidelock.attacks.recovery.effort import Split
+from sidelock.attacks.recovery.tasks import (
+    CubeKeys,
+    FileVerdict,
+    LeakFile,
+    RecoverySettings,
+    advise,
+    recover_file,
+    search_cube,
+)
+from sidelock.attacks.recovery.verdict import MORE_PAIRS, MORE_TIME, NO_SECOND, Verdict
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import sha256
-from sidelock.harness.jobs import Job, Outcome
-from sidelock.harness.records import Json
+from sidelock.harness.jobs import Job, Outcome, call
 from sidelock.harness.run import Run
 
-_TASKS = "sidelock.attacks.recovery.tasks"
+# A forecast takes up to this long, but must leave most of a short run to the search.
 _ADVICE_SECONDS, _ADVICE_SHARE = 8.0, 0.25
 
 
@@ -26,116 +35,113 @@ class _Tally:
     """What the cubes have reported so far."""
 
     open_cubes: int
-    stages: list[Json]
-    keys: dict[str, list[int]] = field(default_factory=dict)
-    """Each as shown, and as bits."""
-    used: set[int] = field(default_factory=set)
+    found: CubeKeys
+    used: frozenset[int] = frozenset()
     has_stopped_at_key: bool = False
 
-    def add(self, outcome: Outcome) -> None:
-        if outcome.value and outcome.value["keys"]:
-            self.keys.update(zip(outcome.value["shown"], outcome.value["keys"], strict=True))
-            self.stages = outcome.value["stages"]
-        if outcome.status == "done" and outcome.value["used"] is not None:
-            self.used.update(outcome.value["used"])
-            self.open_cubes -= 1
-        elif outcome.status == "done":
+    def add(self, cube: CubeKeys, is_done: bool) -> None:
+        if cube.keys:
+            self.found = CubeKeys(self.found.keys | cube.keys, cube.stages)
+        if is_done and cube.used is not None:
+            self.used, self.open_cubes = self.used.union(cube.used), self.open_cubes - 1
+        elif is_done:
             self.has_stopped_at_key = True
 
     @property
     def is_settled(self) -> bool:
-        return self.has_stopped_at_key or len(self.keys) > 1 or not self.open_cubes
+        return self.has_stopped_at_key or len(self.found.keys) > 1 or not self.open_cubes
 
     @property
-    def findings(self) -> Json:
-        used = None if self.open_cubes else sorted(self.used)
-        return {"keys": list(self.keys.values()), "used": used}
+    def findings(self) -> CubeKeys:
+        return CubeKeys(self.found.keys, used=None if self.open_cubes else sorted(self.used))
 
-    def added_to(self, result: Json) -> Json:
-        result = result | {"stages": result["stages"] or self.stages}
-        if self.keys and result["status"] == "undecided":
-            result |= {"candidates": list(self.keys), "reason": NO_SECOND, "advice": [MORE_PAIRS]}
-        return result
+    def added_to(self, verdict: Verdict) -> Verdict:
+        verdict, keys = (
+            replace(verdict, stages=verdict.stages or self.found.stages),
+            self.found.keys,
+        )
+        if keys and verdict.status == "undecided":
+            return replace(verdict, candidates=list(keys), reason=NO_SECOND, advice=[MORE_PAIRS])
+        return verdict
 
 
-class Attack:
-    """`arguments` are those that every task of the search takes."""
+class DividedSearch:
+    """Its first job starts at once."""
 
-    def __init__(self, run: Run, arguments: Json, threads: int) -> None:
-        self._run, self._arguments = run, arguments
-        run.submit(self._job("recover_file", threads=threads, may_split=True))
+    def __init__(self, run: Run, file: LeakFile, settings: RecoverySettings, threads: int) -> None:
+        self._run, self._file, self._settings = run, file, settings
+        run.submit(call(recover_file, file, settings, threads, may_split=True))
 
-    def _job(self, task: str, **more: object) -> Job:
-        return Job(f"{_TASKS}:{task}", self._arguments | more)
-
-    def outcome(self) -> Outcome:
-        """Its value, if it has one, holds the result's fields and the report's details."""
-        ((_, outcome),) = self._run.outcomes()
-        if outcome.value:
-            _check_unchanged(outcome.value["details"]["cipher_files"])
-        is_split = outcome.status == "done" and "split" in outcome.value
-        if is_split:
-            outcome = self._divided(outcome.value)
-        if not outcome.value or (result := outcome.value["result"])["status"] != "undecided":
+    def outcome(self) -> Outcome[FileVerdict]:
+        ((_, outcome),) = self._run.outcomes(recover_file)
+        if not (first := outcome.value):
             return outcome
-        advice = self._advice() if is_split else []
-        if outcome.status == "stopped" and not (advice or result["candidates"]):
+        _check_unchanged(first.cipher_files)
+        if first.split:
+            outcome = self._divided(first, first.split)
+        if not outcome.value or (verdict := outcome.value.verdict).status != "undecided":
+            return outcome
+        advice = []
+        if first.split:
+            job = call(advise, self._file).within(seconds=_ADVICE_SECONDS)
+            advice = self._run.perform(job).value or []
+        if outcome.status == "stopped" and not (advice or verdict.candidates):
             advice = [MORE_TIME]
-        advice = [*result["advice"], *advice]
-        return replace(outcome, value=outcome.value | {"result": result | {"advice": advice}})
+        verdict = replace(verdict, advice=[*verdict.advice, *advice])
+        return replace(outcome, value=replace(outcome.value, verdict=verdict))
 
-    def _advice(self) -> list[Json]:
-        arguments = {"source": self._arguments["source"]}
-        (outcome,) = self._run.map([Job(f"{_TASKS}:advise", arguments, _ADVICE_SECONDS)])
-        outcome.raise_if_bug()
-        return list(outcome.value or [])
-
-    def _divided(self, standing: Json) -> Outcome:
+    def _divided(self, standing: FileVerdict, split: Split) -> Outcome[FileVerdict]:
         """Go on from the answer of a job that stopped short of a long move."""
-        split, files = standing["split"], standing["details"]["cipher_files"]
-        source = self._arguments["source"]
         # A cluster's worker may still hold the circuit of an earlier version of those files.
-        source = source | {"digest": source["digest"] + "".join(files.values())}
-        self._arguments = self._arguments | {"method": split["method"], "source": source}
-        self._run.share(map(Path, files))
+        digest = self._file.digest + "".join(standing.cipher_files.values())
+        self._file = replace(self._file, digest=digest)
+        self._settings = replace(self._settings, method=standing.method)
+        self._run.share(map(Path, standing.cipher_files))
         cubes = list(self._cubes(split))
-        tally = _Tally(len(cubes), standing["result"]["stages"])
+        tally = _Tally(len(cubes), CubeKeys(stages=standing.verdict.stages))
         with _time_kept_for_advice(self._run):
-            ending = self._race(cubes, tally, split["is_enumeration"])
+            ending = self._race(cubes, tally, split.is_enumeration)
         if ending is None:
-            (ending,) = self._run.map([self._job("recover_file", **tally.findings)])
+            job = call(recover_file, self._file, self._settings, cubes=tally.findings)
+            (ending,) = self._run.map([job])
         answer = ending.value or standing
-        return replace(ending, value=answer | {"result": tally.added_to(answer["result"])})
+        return replace(ending, value=replace(answer, verdict=tally.added_to(answer.verdict)))
 
-    def _cubes(self, split: Json) -> Iterator[Job]:
-        variables = split["variables"]
-        if not split["is_enumeration"]:
+    def _cubes(self, split: Split) -> Iterator[Job[CubeKeys]]:
+        variables = split.variables
+        if not split.is_enumeration:
             # Cubes of a formula may never end, so there are no more than can start at once.
             variables = variables[: (self._run.workers - 1).bit_length()]
         for bits in itertools.product((0, 1), repeat=len(variables)) if variables else ():
-            yield self._job("search_cube", cube=list(map(list, zip(variables, bits, strict=True))))
+            cube = dict(zip(variables, bits, strict=True))
+            yield call(search_cube, self._file, self._settings, cube)
 
-    def _race(self, cubes: list[Job], tally: _Tally, is_enumeration: bool) -> Outcome | None:
+    def _race(
+        self, cubes: list[Job[CubeKeys]], tally: _Tally, is_enumeration: bool
+    ) -> Outcome[FileVerdict] | None:
         """None once the cubes settle it. A formula is solved whole as well, which may be sooner."""
-        run, whole = self._run, self._job("recover_file")
-        for job in cubes if is_enumeration else [whole, *cubes]:
-            run.submit(job)
-        ending = Outcome("stopped", None, 0.0)
-        for job, outcome in run.outcomes():
+        run, whole = self._run, call(recover_file, self._file, self._settings)
+        if not is_enumeration:
+            run.submit(whole)
+        for cube in cubes:
+            run.submit(cube)
+        ending = Outcome[FileVerdict]("stopped", None, 0.0)
+        endings: Iterator[tuple[object, Outcome[FileVerdict | CubeKeys]]]
+        endings = run.outcomes(recover_file, search_cube)
+        for job, outcome in endings:
             outcome.raise_if_bug()
-            if job == whole:
-                ending = outcome
-                if outcome.value and outcome.value["result"]["status"] != "undecided":
-                    run.cancel()
-                    break
-                continue
-            tally.add(outcome)
-            if tally.is_settled:
-                if run.pending:
-                    run.cancel()
-                return None
-            if is_enumeration and outcome.status not in ("done", "stopped"):
-                ending = replace(outcome, value=None)
+            value = outcome.value if isinstance(outcome.value, FileVerdict) else None
+            if job == whole or (is_enumeration and outcome.status not in ("done", "stopped")):
+                ending = Outcome(outcome.status, value, outcome.seconds, outcome.detail)
+            if value and value.verdict.status != "undecided":
+                run.cancel()
+                break
+            if isinstance(outcome.value, CubeKeys):
+                tally.add(outcome.value, outcome.status == "done")
+                if tally.is_settled:
+                    if run.pending:
+                        run.cancel()
+                    return None
         return ending
 
 

@@ -4,6 +4,7 @@ The harness enforces the real budget by killing the process. This softer limit l
 give up on a refinement, such as a smaller conflict, and still report what it has.
 """
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,11 +12,20 @@ from dataclasses import dataclass, replace
 from sidelock.cnf_gen.encoding.clauses import Formula
 from sidelock.cnf_gen.solvers import Solver, open_solver
 
-_CONFLICTS_BETWEEN_LOOKS = 3000
+_CONFLICTS_BETWEEN_LOOKS = 3000  # at the clock: about a tenth of a second
 
 
 class OutOfEffortError(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class Split:
+    """The variables that the cubes of a long move fix."""
+
+    variables: tuple[int, ...]
+    is_enumeration: bool
+    """If not, it is a formula, whose cubes may be no easier than the whole."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +38,8 @@ class Effort:
     threads: int = 1
 
     def limited_to(self, seconds: float) -> "Effort":
-        return replace(self, deadline=time.process_time() + seconds)
+        """Never beyond its own deadline."""
+        return replace(self, deadline=min(time.process_time() + seconds, self.deadline or math.inf))
 
     def check(self) -> None:
         if self.deadline is not None and time.process_time() > self.deadline:

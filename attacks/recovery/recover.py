@@ -1,28 +1,23 @@
-"""Key recovery: from evidence to a verdict."""
+"""Key recovery: the planner's methods make shortlists, until the judge's verdict on one stands."""
 
-import math
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import asdict, replace
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import get_args
 
-from sidelock.attacks.recovery.effort import Effort, OutOfEffortError
+from sidelock.attacks.recovery.effort import Effort
+from sidelock.attacks.recovery.planning.portfolio import shortlists
 from sidelock.attacks.recovery.search import Division, Search
-from sidelock.attacks.recovery.verdict import MORE_OBSERVATIONS, MORE_PAIRS, NO_SECOND, Verdict
-from sidelock.attacks.recovery.verdict.census import take_census
+from sidelock.attacks.recovery.verdict import Verdict
 from sidelock.attacks.recovery.verdict.check import Key
-from sidelock.attacks.recovery.verdict.conflict import explanations, with_lenders
-from sidelock.attacks.recovery.verdict.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
-from sidelock.attacks.recovery.verdict.wording import (
-    CHECKED,
-    ambiguous,
-    by_chance,
-    fixed_bits,
-    shown,
-)
+from sidelock.attacks.recovery.verdict.conflict import inconsistent
+from sidelock.attacks.recovery.verdict.copies import without_bits, without_copies
+from sidelock.attacks.recovery.verdict.judge import Judge, Standing
+from sidelock.attacks.recovery.verdict.shortlist import Shortlist
 from sidelock.cnf_gen.evidence import Evidence
-from sidelock.harness.records import Json
 
-_COUNTING_SECONDS = 5.0
-_LISTED_KEYS = 1 << 16
+_PROOF_SECONDS = 10.0  # after a settled verdict, if a proof looks within reach
+_POLISH_SECONDS = 1.0  # and if not: for better odds
+_NAMED_BITS = 4  # stuck ones, in a reason of one line
 
 
 def recover_key(
@@ -40,125 +35,59 @@ def recover_key(
     Without `explain`, ambiguous and inconsistent verdicts come without their details.
     """
     effort = Effort(solver, method=method, threads=threads)
-    if any(observation.inexact for observation in evidence.observations):
-        from sidelock.attacks.recovery.verdict.inexact import inexact_verdicts
-
-        verdicts = inexact_verdicts(evidence, effort, seed)
-    else:
-        verdicts = _Recovery(evidence, effort, seed, so_far, division).verdicts()
-    for verdict in verdicts:
+    for verdict in _verdicts(evidence, effort, seed, so_far, division):
         so_far(verdict)
         if verdict.status != "undecided" and not explain:
             break
     return verdict
 
 
-class _Recovery:
-    def __init__(
-        self,
-        evidence: Evidence,
-        effort: Effort,
-        seed: int,
-        so_far: Callable[[Verdict], None],
-        division: Division | None,
-    ) -> None:
-        self._evidence, self._effort, self._seed = evidence, effort, seed
-        self._circuit = evidence.circuit
-        self._so_far = so_far
-        self._search = Search(evidence, effort, seed, self._note_progress, division)
-        self._keys = self._search.keys()
-        self._found: list[Key] = []
-
-    def _find_another(self) -> bool:
-        if (key := next(self._keys, None)) is not None:
-            self._found.append(key)
-        return key is not None
-
-    def verdicts(self) -> Iterator[Verdict]:
-        """Ever better verdicts, the final one last."""
-        if not self._find_another():
-            yield from self._inconsistent()
+def _verdicts(
+    evidence: Evidence,
+    effort: Effort,
+    seed: int,
+    so_far: Callable[[Verdict], None],
+    division: Division | None,
+) -> Iterator[Verdict]:
+    """Ever better verdicts, the final one last."""
+    search = Search(without_copies(evidence), effort, seed, division)
+    judge, meter = Judge(search, seed), search.meter
+    search.report = lambda shortlist: so_far(judge.weigh(shortlist)[0])
+    yield judge.weigh(Shortlist(keys=[]))[0]
+    best: list[Shortlist] = []
+    leaders: list[Key] = []
+    for shortlist in shortlists(search):
+        if shortlist.count == 0:
+            yield from inconsistent(evidence, shortlist, effort, seed)
             return
-        stages = self._stages()
-        recovered = Verdict(status="recovered", reason="", key=self._shown()[0], stages=stages)
-        if (chance := self._rival_chance()) < CHANCE_LIMIT_LOG2:
-            reason = f"{CHECKED}, and {by_chance(chance)}"
-            yield replace(recovered, reason=reason, uniqueness="chance")
-            return
-        yield self._undecided()
-        if self._find_another():
-            yield from (replace(verdict, stages=stages) for verdict in self._count())
-        else:
-            reason = f"{CHECKED}, and every other key was ruled out"
-            yield replace(recovered, reason=reason, uniqueness="exhaustion")
-
-    def _rival_chance(self) -> float:
-        search = self._search
-        if search.root and search.root.knowledge.is_complete:
-            return math.inf  # the key was deduced, so certainty comes free
-        return rival_chance_log2(self._evidence, self._found[0])
-
-    def _note_progress(self) -> None:
-        if len(self._found) < 2:  # else the verdict is ambiguous already
-            self._so_far(self._undecided())
-
-    def _undecided(self) -> Verdict:
-        reason = NO_SECOND if self._found else "no key was found"
-        is_counting = any("linear" in stage.method for stage in self._search.stages[-1:])
-        return Verdict(
-            status="undecided",
-            reason=reason,
-            candidates=self._shown(),
-            fixed=fixed_bits(self._circuit, self._search.forced),
-            stages=self._stages(),
-            advice=[MORE_PAIRS] if self._found else [MORE_OBSERVATIONS] * is_counting,
-        )
-
-    def _inconsistent(self) -> Iterator[Verdict]:
-        used, reason = self._search.used, "no key fits the evidence"
-        verdict = Verdict(
-            status="inconsistent",
-            reason=reason,
-            conflict=with_lenders(self._evidence, used),
-            stages=self._stages(),
-        )
-        yield verdict
-        for conflict, suspects in explanations(self._evidence, used, self._effort, self._seed):
-            yield replace(verdict, conflict=conflict, suspects=suspects)
-
-    def _count(self) -> Iterator[Verdict]:
-        """Count from the structure, and failing that by listing the keys."""
-        search, found = self._search, self._found
-        yield self._ambiguous(len(found), False, search.forced)
-        effort = self._effort.limited_to(_COUNTING_SECONDS)
-        census = take_census(self._evidence, search, found[0], effort)
-        if census.is_exact:
-            assert census.keys >= len(found), "the census missed a key that fits"
-            yield self._ambiguous(census.keys, True, census.fixed)
-            return
-        fixed = search.forced | census.fixed
-        verdict = self._ambiguous(max(census.keys, len(found)), False, fixed)
-        if census.expected_log2 > math.log2(max(census.keys, _LISTED_KEYS)):
-            expected = f", and its amount suggests about 2^{census.expected_log2:.0f}"
-            yield replace(verdict, reason=verdict.reason + expected)
+        # A key that one method found is a rival to every other method's, now and later.
+        leaders += (news := [key for key in shortlist.keys[:2] if key not in leaders])
+        earlier = [] if shortlist.is_cumulative else best
+        rivals = [shortlist, *earlier] if news else [*earlier, shortlist]  # a finder wins a tie
+        rulings = [(judge.weigh(each.including(leaders, meter)), each) for each in rivals]
+        (verdict, standing), chosen = max(rulings, key=lambda ruling: _merit(*ruling[0]))
+        best = [chosen]
+        is_in_doubt = standing != "open" and verdict.uniqueness not in ("chance", "exhaustion")
+        if is_in_doubt and chosen.keys and (stuck := meter.stuck_bits(chosen.keys[0])):
+            # A stuck bit votes for whichever key the inputs happen to favour, so start again.
+            for verdict in _verdicts(without_bits(evidence, stuck), effort, seed, so_far, None):
+                yield replace(verdict, reason=f"{verdict.reason}; {_left_out(stuck)}")
             return
         yield verdict
-        search.effort = self._effort.limited_to(_COUNTING_SECONDS)
-        try:
-            while len(found) < _LISTED_KEYS:
-                if not self._find_another():
-                    common = {v: b for v, b in found[0].items() if all(k[v] == b for k in found)}
-                    yield self._ambiguous(len(found), True, common)
-                    return
-        except OutOfEffortError:
-            pass
-        yield self._ambiguous(max(census.keys, len(found)), False, fixed)
+        if standing == "final" or (standing == "settled" and chosen.is_last):
+            return
+        if standing == "open":
+            search.effort = effort
+        elif search.effort is effort:
+            is_worth_it = search.may_prove or judge.has_pair or effort.method == "sat"
+            search.effort = effort.limited_to(_PROOF_SECONDS if is_worth_it else _POLISH_SECONDS)
 
-    def _ambiguous(self, count: int, is_exact: bool, fixed: Mapping[int, int]) -> Verdict:
-        return ambiguous(self._circuit, self._found, count, is_exact, fixed)
 
-    def _stages(self) -> list[Json]:
-        return [asdict(stage) for stage in self._search.stages]
+def _merit(verdict: Verdict, standing: Standing) -> tuple[float, ...]:
+    rank = get_args(Standing).index(standing)
+    return rank, verdict.odds or 0, verdict.keys_left or len(verdict.candidates)
 
-    def _shown(self) -> list[str]:
-        return shown(self._circuit, self._found)
+
+def _left_out(stuck: list[tuple[str, int]]) -> str:
+    names = [f"bit {shift} of {wire}" for wire, shift in stuck[:_NAMED_BITS]]
+    return f"left out as stuck: {', '.join([*names, '…'] if stuck[_NAMED_BITS:] else names)}"

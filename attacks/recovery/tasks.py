@@ -1,123 +1,164 @@
-"""The worker's side of `recover`. `source` holds the arguments of `read_leaks`."""
+"""The worker's side of `recover`. The search is imported late, since the command needs none."""
 
 import itertools
-import math
 import time
-from dataclasses import asdict
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from sidelock.attacks.recovery.effort import Effort
-from sidelock.attacks.recovery.planning.planner import EXHAUSTIVE, Move
-from sidelock.attacks.recovery.recover import recover_key
-from sidelock.attacks.recovery.search import Division, Search
-from sidelock.attacks.recovery.verdict import Verdict
-from sidelock.attacks.recovery.verdict.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
-from sidelock.attacks.recovery.verdict.wording import shown
-from sidelock.captures.leaks.read import Leaks, read_leaks
-from sidelock.cnf_gen.ciphers import cipher_files
+from sidelock.attacks.recovery.effort import Effort, Split
+from sidelock.attacks.recovery.verdict import Advice, Stage, Verdict
+from sidelock.captures.leaks.options import LeakReading
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
-from sidelock.cnf_gen.circuit.layout import layout
+from sidelock.cnf_gen.circuit.layout import RoundLayout, layout
 from sidelock.cnf_gen.solvers import solver_name
 from sidelock.harness.files import sha256
 from sidelock.harness.jobs import publish
-from sidelock.harness.records import Json
 
-_DRAWN_WIRES = 64
+if TYPE_CHECKING:
+    from sidelock.captures.leaks.read import Leaks
+
+_DRAWN_WIRES = 64  # a report's diagram has room for no more
 _REPEATED_SECONDS = 2.0  # every cube goes through the earlier moves again
-_CUBE_KEYS_LOG2, _MAX_CUBE_BITS = 25, 12
+
+
+@dataclass(frozen=True)
+class LeakFile:
+    path: str
+    reading: LeakReading
+    digest: str
+    """A worker outlives a job, and on a cluster a run: this tells its files apart."""
+
+
+@dataclass(frozen=True)
+class RecoverySettings:
+    solver: str
+    method: str
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeakSummary:
+    cipher: str | None = None
+    mode: str | None = None
+    observations: int | None = None
+    wires: list[str] = field(default_factory=list)
+    simulated: bool = False
+
+
+@dataclass(frozen=True)
+class FileVerdict:
+    verdict: Verdict
+    leaks: LeakSummary
+    layout: RoundLayout
+    cipher_files: dict[str, str]
+    """The digest of each."""
+    method: str
+    """The choice of methods to go on with."""
+    split: Split | None = None
+    """Of the long move that it stopped short of, if it did."""
+
+
+@dataclass(frozen=True)
+class CubeKeys:
+    """What one cube, or several together, have found."""
+
+    keys: dict[str, list[int]] = field(default_factory=dict)
+    """Each as it is shown, and as the bits of the key variables."""
+    stages: list[Stage] = field(default_factory=list)
+    used: list[int] | None = None
+    """If there is no other key, the observations that show it."""
 
 
 class _TooLongError(Exception):
-    """Ends a search, with a description of the move that others should share."""
+    """Ends a search before a move that others should share."""
 
 
 @lru_cache(maxsize=1)
-def _read(path: str, digest: str, cipher: str | None, mode: str | None, iv: str | None) -> Leaks:
-    """A worker outlives a job, and on a cluster a run: `digest` tells its files apart."""
-    return read_leaks(Path(path), cipher, mode, iv)
+def _read(file: LeakFile) -> "Leaks":
+    from sidelock.captures.leaks.read import read_leaks
+
+    return read_leaks(Path(file.path), file.reading.cipher, file.reading.mode, file.reading.iv)
 
 
 def recover_file(
-    source: Json,
-    solver: str,
-    method: str,
-    seed: int,
+    file: LeakFile,
+    settings: RecoverySettings,
     threads: int = 1,
     may_split: bool = False,
-    keys: list[list[int]] | None = None,
-    used: list[int] | None = None,
-) -> Json:
-    """With `may_split`, it stops short of a long move, and describes that under "split"."""
-    solver, leaks = solver_name(solver), _read(**source)
+    cubes: CubeKeys | None = None,
+) -> FileVerdict:
+    from sidelock.attacks.recovery.planning.planner import EXHAUSTIVE
+    from sidelock.attacks.recovery.recover import recover_key
+    from sidelock.attacks.recovery.search import Division
+    from sidelock.cnf_gen.ciphers import cipher_files
+
+    solver, leaks, cubes = solver_name(settings.solver), _read(file), cubes or CubeKeys()
     evidence, circuit = leaks.evidence, leaks.evidence.circuit
     names = dict.fromkeys(name for o in evidence.observations for name in (*o.wires, *o.inexact))
     wires = [name for name in names if name not in (PLAINTEXT, CIPHERTEXT)]
-    facts = {
-        "cipher": circuit.name,
-        "mode": leaks.mode,
-        "observations": len(evidence),
-        "wires": wires,
-        "simulated": leaks.simulated,
-    }
-    details = {
-        "layout": layout(circuit, wires[:_DRAWN_WIRES]),
-        "cipher_files": {str(file): sha256(file) for file in cipher_files(leaks.cipher)},
-    }
-    answer: Json = {"details": details}
+    answer = FileVerdict(
+        Verdict(status="undecided", reason="no key was found"),
+        LeakSummary(
+            cipher=circuit.name,
+            mode=leaks.mode,
+            observations=len(evidence),
+            wires=wires,
+            simulated=leaks.simulated,
+        ),
+        layout(circuit, wires[:_DRAWN_WIRES]),
+        {str(path): sha256(path) for path in cipher_files(leaks.cipher)},
+        settings.method,
+    )
     started = time.process_time()
 
     def note(verdict: Verdict) -> None:
-        answer["result"] = asdict(verdict) | facts
-        publish(answer)
+        nonlocal answer
+        publish(answer := replace(answer, verdict=verdict))
 
-    def delegate(move: Move, is_first: bool) -> None:
+    def delegate(split: Split, is_first: bool) -> None:
         if time.process_time() - started < _REPEATED_SECONDS:
-            raise _TooLongError(_split(move) | {"method": method})
-        if is_first:  # only a statistical move can have taken that long
-            raise _TooLongError(_split(move) | {"method": method.replace("auto", EXHAUSTIVE)})
+            raise _TooLongError(replace(answer, split=split))
+        if is_first:  # only a ranked move can have taken that long
+            method = settings.method.replace("auto", EXHAUSTIVE)
+            raise _TooLongError(replace(answer, split=split, method=method))
 
-    note(Verdict(status="undecided", reason="no key was found"))
-    found = [dict(zip(circuit.key_variables, bits, strict=True)) for bits in keys or ()]
-    division = Division(delegate if may_split else None, found, used)
+    publish(answer)
+    found = [dict(zip(circuit.key_variables, bits, strict=True)) for bits in cubes.keys.values()]
+    division = Division(delegate if may_split else None, found, cubes.used)
     try:
-        recover_key(evidence, solver, seed, note, True, method, threads, division)
+        recover_key(evidence, solver, settings.seed, note, True, settings.method, threads, division)
     except _TooLongError as error:
-        answer["split"] = error.args[0]
+        (answer,) = error.args
     return answer
 
 
-def _split(move: Move) -> Json:
-    if move.work_log2 > _CUBE_KEYS_LOG2 and move.guessed:
-        bits = min(_MAX_CUBE_BITS, math.ceil(move.work_log2) - _CUBE_KEYS_LOG2)
-        return {"variables": list(move.guessed[:bits]), "is_enumeration": True}
-    widest = max((component.variables for component in move.components), key=len, default=())
-    return {"variables": list(widest[:_MAX_CUBE_BITS]), "is_enumeration": False}
+def search_cube(file: LeakFile, settings: RecoverySettings, cube: dict[int, int]) -> CubeKeys:
+    """Up to two keys that fit and have these bits. It stops at one that the pairs make unique."""
+    from sidelock.attacks.recovery.search import Search
+    from sidelock.attacks.recovery.verdict.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
 
-
-def search_cube(source: Json, solver: str, method: str, seed: int, cube: list[list[int]]) -> Json:
-    """Up to two keys that fit and have these bits. With fewer, "used" says that there is no other.
-
-    It stops at a key that the plaintext/ciphertext pairs make unique.
-    """
-    evidence = _read(**source).evidence
-    search = Search(evidence, Effort(solver_name(solver), method=method), seed)
-    found: Json = {"keys": [], "shown": [], "used": None}
-    for key in itertools.islice(search.keys({pair[0]: pair[1] for pair in cube}), 2):
-        found["keys"].append([key[variable] for variable in evidence.circuit.key_variables])
-        found["shown"] += shown(evidence.circuit, [key])
-        found["stages"] = [asdict(stage) for stage in search.stages]
-        publish(found)
+    evidence, found = _read(file).evidence, CubeKeys()
+    effort, circuit = Effort(solver_name(settings.solver), method=settings.method), evidence.circuit
+    search = Search(evidence, effort, settings.seed)
+    for key in itertools.islice(search.keys(cube), 2):
+        name, bits = (
+            circuit.format_key(circuit.key_from(key)),
+            map(key.__getitem__, circuit.key_variables),
+        )
+        publish(found := CubeKeys(found.keys | {name: list(bits)}, search.stages))
         if rival_chance_log2(evidence, key) < CHANCE_LIMIT_LOG2:
             return found
-    return found | {"used": search.used if len(found["keys"]) < 2 else None}
+    return replace(found, used=search.used if len(found.keys) < 2 else None)
 
 
-def advise(source: Json) -> list[Json]:
+def advise(file: LeakFile) -> list[Advice]:
     from sidelock.attacks.recovery.planning.advice import advice_for
+    from sidelock.attacks.recovery.search import Search
 
     advice = []
-    root = Search(_read(**source).evidence, Effort("cadical"), 0).root
+    root = Search(_read(file).evidence, Effort("cadical"), 0).root
     for each in advice_for(root.knowledge) if root else ():
         advice.append(each)
         publish(advice)

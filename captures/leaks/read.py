@@ -12,7 +12,7 @@ from sidelock.captures.leaks.values import hex_text, parse_value
 from sidelock.captures.tables import REMARKS
 from sidelock.cnf_gen.ciphers import built_in_name, load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT, Circuit
-from sidelock.cnf_gen.evidence import Evidence, Inexact, Observation, Value
+from sidelock.cnf_gen.evidence import Evidence, Likelihood, Observation, Value
 from sidelock.cnf_gen.evidence.hexadecimal import parse_hex
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files.text import read_text
@@ -110,7 +110,7 @@ def _observations(circuit: Circuit, rows: Iterable[LeakRow]) -> list[Observation
     for number, row in enumerate(rows, 1):
         if number > MAX_OBSERVATIONS:
             raise InputError(f"has more than the limit of {MAX_OBSERVATIONS:,} observations")
-        values: dict[str, Value | Inexact | None] = {}
+        values: dict[str, Value | Likelihood | None] = {}
         for written, raw in row.fields:
             try:
                 if written not in wires:
@@ -127,7 +127,7 @@ def _observations(circuit: Circuit, rows: Iterable[LeakRow]) -> list[Observation
                 raise error.at(place=place) from None
         known = {name: value for name, value in values.items() if value and value.mask}
         exact = {name: value for name, value in known.items() if isinstance(value, Value)}
-        inexact = {name: value for name, value in known.items() if isinstance(value, Inexact)}
+        inexact = {name: value for name, value in known.items() if isinstance(value, Likelihood)}
         observations.append(Observation(number, exact, inexact=inexact))
     if not any(observation.wires or observation.inexact for observation in observations):
         raise InputError("holds no observation with a value")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from sidelock.captures.leaks.document import WrittenValue
 from sidelock.captures.leaks.inexact import parse_rates, parse_weights, with_flips
 from sidelock.cnf_gen.circuit import to_hex
-from sidelock.cnf_gen.evidence import Bits, Inexact, OneOf, Value
+from sidelock.cnf_gen.evidence import Bits, Likelihood, OneOf, Value
 from sidelock.cnf_gen.evidence.hexadecimal import parse_exact, parse_hex
 from sidelock.harness.errors import InputError, nearest, quoted
 
@@ -44,7 +44,7 @@ def hex_text(raw: object) -> str:
     return raw
 
 
-def parse_value(raw: object, width: int, ignored: int = 0) -> Value | Inexact:
+def parse_value(raw: object, width: int, ignored: int = 0) -> Value | Likelihood:
     """The constraint that a JSON value states. The bits set in `ignored` don't count."""
     if not isinstance(raw, Fields):
         return _restricted([parse_hex(hex_text(raw), width)], ~ignored)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
+from sidelock.cnf_gen.circuit import Circuit
 from sidelock.cnf_gen.circuit.graph import Graph, graph_of
 from sidelock.cnf_gen.circuit.nodes import Word
 from sidelock.cnf_gen.encoding.clauses import Formula, Instance
@@ -31,7 +31,7 @@ def encode_observations(
     key: Mapping[int, int],
     keep: Word = (),
 ) -> Query:
-    """A formula whose solutions are exactly the keys that fit the observations.
+    """A formula whose solutions are exactly the keys that fit the observations, given in order.
 
     `key` gives key variables that are known. The signals in `keep` have their true values in
     every solution, even where the evidence does not need them.
@@ -41,9 +41,9 @@ def encode_observations(
     for variable in circuit.key_variables:
         schedule.literal(2 * variable)
     schedule.add_nodes(graph.key_nodes)
-    plaintext, ciphertext = circuit.wires[PLAINTEXT], circuit.wires[CIPHERTEXT]
-    if any(observation.link for observation in observations):
-        keep = (*keep, *plaintext, *ciphertext)
+    ties = (tie for observation in observations for tie in observation.ties)
+    tied = {name for tie in ties for name in (tie.wire, tie.earlier_wire)}
+    keep = (*keep, *(signal for name in sorted(tied) for signal in circuit.wire(name)))
     needed: dict[frozenset[int], list[int]] = {}
     instances: dict[int, Instance] = {}
     for observation in observations:
@@ -52,8 +52,9 @@ def encode_observations(
         for name, value in observation.constraints:
             instance.constrain(circuit.wire(name), value)
             signals += (signal for signal, _ in masked(circuit.wire(name), value.mask))
-        if observation.link and (earlier := instances.get(observation.number - 1)):
-            instance.follow(plaintext, observation.link, earlier, ciphertext)
+        for wire, number, earlier_wire, difference in observation.ties:
+            if earlier := instances.get(number):
+                instance.follow(circuit.wire(wire), difference, earlier, circuit.wire(earlier_wire))
         if (pinned := frozenset(signals)) not in needed:
             needed[pinned] = needed_nodes(graph, pinned)
         instance.add_nodes(needed[pinned])

@@ -2,85 +2,55 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from sidelock.cnf_gen.circuit import Circuit
+from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.lanes import transpose
 from sidelock.cnf_gen.circuit.nodes import Word
+from sidelock.cnf_gen.evidence.values import (
+    Bits,
+    Likelihood,
+    Noisy,
+    OneOf,
+    Scored,
+    Scores,
+    Value,
+    WeightRange,
+    Weights,
+)
 
 if TYPE_CHECKING:
     from sidelock.cnf_gen.evidence.bulk import Bulk
 
 
-class Bits(NamedTuple):
-    """The bits set in `mask` are those of `value`, which has no others."""
-
-    value: int
-    mask: int
-
-    def allows(self, actual: int) -> bool:
-        return actual & self.mask == self.value
-
-
-class OneOf(NamedTuple):
-    """Within `mask`, the wire equals one of the options."""
-
-    options: tuple[int, ...]
-    mask: int
-
-    def allows(self, actual: int) -> bool:
-        return actual & self.mask in self.options
-
-
-Value = Bits | OneOf
+__all__ = [
+    "Batch",
+    "Bits",
+    "Choice",
+    "Evidence",
+    "Likelihood",
+    "Noisy",
+    "Observation",
+    "OneOf",
+    "Relation",
+    "Scored",
+    "Scores",
+    "Value",
+    "WeightRange",
+    "Weights",
+    "by_pattern",
+    "masked",
+]
 
 
-class WeightRange(NamedTuple):
-    """From `low` to `high` of the bits in `mask` are ones."""
+class Relation(NamedTuple):
+    """A wire of one run, XOR a wire of the run with the smaller number `earlier`."""
 
-    mask: int
-    low: int
-    high: int
-
-
-class Weights(NamedTuple):
-    """Hamming weights of bytes."""
-
-    ranges: tuple[WeightRange, ...]
-
-    @property
-    def mask(self) -> int:
-        return sum(each.mask for each in self.ranges)
-
-    def allows(self, actual: int) -> bool:
-        return all(low <= (actual & mask).bit_count() <= high for mask, low, high in self.ranges)
-
-
-class Noisy(NamedTuple):
-    """The bits in `mask` were read as `value`. A true bit b is misread with chance `flip[b]`."""
-
-    value: int
-    mask: int
-    flip: tuple[float, float]
-
-    def chance(self, reading: int, truth: int) -> float:
-        return self.flip[truth] if reading != truth else 1 - self.flip[truth]
-
-    @property
-    def certain(self) -> Bits:
-        """The bits whose reading only one true value can give."""
-        value = mask = 0
-        for reading, bits in enumerate((self.mask & ~self.value, self.value)):
-            for truth in (0, 1):
-                if not self.chance(reading, 1 - truth):
-                    value, mask = value | bits * truth, mask | bits
-        return Bits(value, mask)
-
-    def allows(self, actual: int) -> bool:
-        return self.certain.allows(actual)
-
-
-Inexact = Weights | Noisy
+    wire: str
+    earlier: int
+    earlier_wire: str
+    difference: Bits
 
 
 @dataclass(frozen=True)
@@ -91,7 +61,7 @@ class Observation:
     mode fixes that much and leaves both unknown. It is `chained` if its plaintext or link was
     worked out from that observation's texts.
 
-    Weights and noisy readings are apart from `wires`, so that a method which ignores them only
+    Likelihoods and relations are apart from `wires`, so that a method which ignores them only
     lets more keys through to the check.
     """
 
@@ -99,12 +69,20 @@ class Observation:
     wires: Mapping[str, Value] = field(default_factory=dict)
     link: Bits | None = None
     chained: bool = False
-    inexact: Mapping[str, Inexact] = field(default_factory=dict)
+    inexact: Mapping[str, Likelihood] = field(default_factory=dict)
+    relations: tuple[Relation, ...] = ()
+
+    @property
+    def ties(self) -> tuple[Relation, ...]:
+        """Its relations, with the one that its link stands for."""
+        if self.link is None:
+            return self.relations
+        return (*self.relations, Relation(PLAINTEXT, self.number - 1, CIPHERTEXT, self.link))
 
     @property
     def constraints(self) -> list[tuple[str, Value | Weights]]:
-        """All that must hold of its wires: of a noisy reading, the bits that are certain."""
-        hard = ((n, v.certain if isinstance(v, Noisy) else v) for n, v in self.inexact.items())
+        """All that must hold of its wires: of a likelihood, the part that is certain."""
+        hard = ((name, each) for name, value in self.inexact.items() for each in value.certain)
         return [*self.wires.items(), *((name, value) for name, value in hard if value.mask)]
 
     def full_value(self, name: str, width: int) -> int | None:
@@ -126,6 +104,19 @@ class Evidence:
 
     def __len__(self) -> int:
         return len(self.bulk or self.observations)
+
+    @cached_property
+    def has_likelihoods(self) -> bool:
+        return any(observation.inexact for observation in self.observations)
+
+    @cached_property
+    def has_ties(self) -> bool:
+        return any(observation.ties for observation in self.observations)
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether it is only exact bits and options, in runs that at most a mode chains."""
+        return not (self.has_likelihoods or any(o.relations for o in self.observations))
 
 
 class Choice(NamedTuple):

@@ -17,7 +17,7 @@ from sidelock.harness.version import EXTRAS, package_version
 _SECONDS_A_SOLVER = 60.0
 
 
-class Finding(TypedDict):
+class DoctorCheck(TypedDict):
     name: str
     status: str
     detail: str
@@ -26,14 +26,14 @@ class Finding(TypedDict):
 @dataclass(frozen=True, kw_only=True)
 class Diagnosis(Result):
     status: Literal["ok", "broken", "undecided"]
-    checks: list[Finding]
+    checks: list[DoctorCheck]
 
 
-def _check(name: str, status: str, detail: str) -> Finding:
+def _check(name: str, status: str, detail: str) -> DoctorCheck:
     return {"name": name, "status": status, "detail": detail}
 
 
-def _extra(name: str, packages: tuple[str, ...]) -> Finding:
+def _extra(name: str, packages: tuple[str, ...]) -> DoctorCheck:
     versions = {package: package_version(package) for package in packages}
     if all(versions.values()):
         return _check(f"extra {name}", "ok", ", ".join(f"{p} {v}" for p, v in versions.items()))
@@ -48,11 +48,7 @@ def doctor(request: Options, options: RunOptions) -> Diagnosis:
         attackers = (Attacker("des", 4, name, _SECONDS_A_SOLVER, run.seed) for name in SOLVERS)
         jobs = [replace(a.job(["L3"], 0), reusable=False, local=False) for a in attackers]
         for name, outcome in zip(SOLVERS, run.map(jobs), strict=True):
-            if (
-                outcome.status == "done"
-                and outcome.value
-                and outcome.value["status"] == "recovered"
-            ):
+            if outcome.status == "done" and outcome.value and outcome.value.status == "recovered":
                 checks.append(_check(f"solver {name}", "ok", "recovered a simulated DES key"))
             else:
                 state = "undecided" if outcome.status == "stopped" else "broken"

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Annotated, Literal
 
 from sidelock.api.command import command
@@ -16,21 +16,31 @@ from sidelock.api.inputs import (
 )
 from sidelock.api.result import Result, conclude
 from sidelock.attacks.enabling.growth import Protection, Standing
+from sidelock.attacks.enabling.records import (
+    Assault,
+    EnablingSet,
+    ForcedWire,
+    PublishedRule,
+    SearchScope,
+    SetsByObservations,
+    UndecidedSet,
+    UntriedSet,
+)
 from sidelock.attacks.enabling.schedule import Work, keep_busy
 from sidelock.attacks.enabling.search import Findings, SetSearch
 from sidelock.attacks.enabling.summary import comparison, in_words, listed_sets
-from sidelock.attacks.enabling.trials import TASKS, Attacker
+from sidelock.attacks.enabling.tasks import describe_wires, published_within
+from sidelock.attacks.enabling.trials import Attacker
 from sidelock.captures.leaks.options import Cipher
 from sidelock.harness.errors import InputError
 from sidelock.harness.exits import UNDECIDED
-from sidelock.harness.jobs import Job
+from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, RunOptions
-from sidelock.harness.records import Json
 from sidelock.harness.run import Run
 
 MAX_SETS = 200_000
 MAX_OBSERVATIONS = 1 << 22
-_DEFAULT_SIZE, _DEFAULT_SETS = 4, 20_000
+_DEFAULT_SIZE, _DEFAULT_SETS = 4, 20_000  # the largest published set; minutes of estimates
 _HEAD_START_SECONDS = 60.0  # the more sets are known by then, the fewer wires need protecting
 
 
@@ -77,19 +87,19 @@ class EnablingSets(Result):
     status: Literal["found", "undecided"]
     cipher: str
     complete: bool
-    scope: Json
-    enabling: list[Json] = field(default_factory=list)
-    undecided: list[Json] = field(default_factory=list)
-    untried: list[Json] = field(default_factory=list)
+    scope: SearchScope
+    enabling: list[EnablingSet] = field(default_factory=list)
+    undecided: list[UndecidedSet] = field(default_factory=list)
+    untried: list[UntriedSet] = field(default_factory=list)
     protect: list[str] | None = None
     """None unless the strongest attack on all the `exposed` wires has failed."""
     protection: Standing = "unfinished"
-    forced: list[Json] = field(default_factory=list)
+    forced: list[ForcedWire] = field(default_factory=list)
     exposed: list[str] = field(default_factory=list)
-    final_attack: Json | None = None
+    final_attack: Assault | None = None
     aliases: dict[str, list[str]] = field(default_factory=dict)
-    published: list[Json] = field(default_factory=list)
-    by_observations: list[Json] = field(default_factory=list)
+    published: list[PublishedRule] = field(default_factory=list)
+    by_observations: list[SetsByObservations] = field(default_factory=list)
     simulated: bool = True
 
     @property
@@ -131,21 +141,6 @@ def _protect_while(run: Run, search: SetSearch, protection: Protection) -> None:
     keep_busy(run, growth, search.next_work)
 
 
-def _advice(wires: list[str], protection: Protection) -> Json:
-    protection.meet_every_set()
-    holds, final = protection.standing == "holds", protection.final_attack
-    return {
-        "protect": [name for name in wires if name in protection.forced] if holds else None,
-        "protection": protection.standing,
-        "forced": [
-            {"wire": name, **asdict(assault), "text": in_words(assault)}
-            for name, assault in protection.forced.items()
-        ],
-        "exposed": protection.exposed,
-        "final_attack": asdict(final) if final else None,
-    }
-
-
 @command
 def enabling_sets(request: SetsRequest, options: RunOptions) -> EnablingSets:
     """Search subsets of the wires, by default the state words, for minimal enabling sets.
@@ -160,10 +155,11 @@ def enabling_sets(request: SetsRequest, options: RunOptions) -> EnablingSets:
     """
     if not (counts := sorted(set(request.observations))):
         raise InputError("needs a number", place="`observations`")
-    cipher, wanted, max_size = request.cipher, request.wires, request.max_size
+    cipher, max_size = request.cipher, request.max_size
     budget, keys, probes = request.budget, request.keys, request.probes
     solver, method = request.solver, request.method
-    scope: Json = {
+    wanted = None if request.wires is None else list(request.wires)
+    scope: SearchScope = {
         "wires": wanted,
         "max_size": max_size,
         "observations": counts[-1],
@@ -176,16 +172,14 @@ def enabling_sets(request: SetsRequest, options: RunOptions) -> EnablingSets:
     parameters, inputs = {"cipher": cipher, **scope, "observations": counts}, cipher_inputs(cipher)
     with Run("enabling-sets", parameters, options, inputs=inputs, packages=SOLVER_PACKAGES) as run:
         folder = str(run.folder)
-        arguments: Json = {"cipher": cipher, "wires": wanted, "solver": solver}
-        if (facts := run.value(Job(f"{TASKS}:describe_wires", arguments))) is None:
+        if (facts := run.value(call(describe_wires, cipher, wanted, solver))) is None:
             nothing = EnablingSets(
                 run=folder, status="undecided", cipher=cipher, complete=False, scope=scope
             )
             return conclude(run, nothing)
-        names = list(facts["aliases"])
+        names = list(facts.aliases)
         size = _size(len(names), max_size)
-        arguments = {"cipher": cipher, "wires": names, "max_size": size}
-        published = run.value(Job(f"{TASKS}:published_within", arguments))
+        published = run.value(call(published_within, cipher, names, size))
         findings, by_observations = Findings(names, complete=published is not None), []
         published = published or []
         attacker = Attacker(cipher, counts[-1], solver, budget, run.seed, method)
@@ -196,7 +190,7 @@ def enabling_sets(request: SetsRequest, options: RunOptions) -> EnablingSets:
             search = SetSearch(
                 replace(attacker, observations=count),
                 findings,
-                facts["easiest_first"],
+                facts.easiest_first,
                 max_size=size,
                 keys=keys,
                 probes=probes,
@@ -207,23 +201,33 @@ def enabling_sets(request: SetsRequest, options: RunOptions) -> EnablingSets:
             else:
                 keep_busy(run, search.next_work)
             lists = listed_sets(findings, published)
-            sets = [entry["wires"] for entry in lists["enabling"]]
-            by_observations.append({"observations": count, "enabling": sets})
+            by_observations.append((count, [entry["wires"] for entry in lists.enabling]))
             if not findings.complete:
                 scope["observations"] = count  # the larger numbers were never tried
                 break
-        advice = _advice(names, protection)
+        protection.meet_every_set()
+        forced, holds = protection.forced, protection.standing == "holds"
+        protect = [name for name in names if name in forced] if holds else None
         result = EnablingSets(
             run=folder,
-            status="found" if lists["enabling"] else "undecided",
-            cipher=facts["cipher"],
+            status="found" if lists.enabling else "undecided",
+            cipher=facts.cipher,
             complete=findings.complete and protection.standing != "unfinished",
-            scope=scope | {"wires": names, "max_size": size, "public": facts["public"]},
-            aliases=facts["aliases"],
-            published=comparison(lists["enabling"], published),
+            scope={**scope, "wires": names, "max_size": size, "public": facts.public},
+            aliases=facts.aliases,
+            published=comparison(lists.enabling, published),
             # The attacker chooses the number of observations, so the advice is the same for each.
-            by_observations=[row | {"protect": advice["protect"]} for row in by_observations],
-            **lists,
-            **advice,
+            by_observations=[
+                SetsByObservations(observations=count, enabling=sets, protect=protect)
+                for count, sets in by_observations
+            ],
+            protect=protect,
+            protection=protection.standing,
+            forced=[
+                ForcedWire(wire=name, **why, text=in_words(why)) for name, why in forced.items()
+            ],
+            exposed=protection.exposed,
+            final_attack=protection.final_attack,
+            **vars(lists),
         )
-        return conclude(run, result, {"layout": facts["layout"]})
+        return conclude(run, result, {"layout": facts.layout})

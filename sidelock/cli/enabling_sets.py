@@ -3,10 +3,11 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from sidelock.cli.text import table
-from sidelock.harness.records import Json
 
 if TYPE_CHECKING:
     from sidelock import EnablingSets, Experiments
+    from sidelock.api.experiments import CurvePoint, RuleTimes
+    from sidelock.attacks.enabling.records import EnablingSet, SetsByObservations
 
 _SETS_WIDTH = 48
 
@@ -48,7 +49,9 @@ def _protection(found: "EnablingSets") -> list[str]:
     if found.protect is None or found.final_attack is None:
         needed = " ".join(each["wire"] for each in found.forced)
         lines.append("No advice yet: the attack on what is left exposed did not finish.")
-        return lines + [f"Needed so far, and not known to be enough: {needed}"] * bool(needed)
+        if needed:
+            lines.append(f"Needed so far, and not known to be enough: {needed}")
+        return lines
     if found.protect:
         names = " ".join(found.protect)
         lines.append(f"Protect: {names} (every alias too), to break each set found")
@@ -62,13 +65,13 @@ def _protection(found: "EnablingSets") -> list[str]:
     return lines
 
 
-def _by_observations(row: Json) -> list[str]:
+def _by_observations(row: "SetsByObservations") -> list[str]:
     alone = " ".join(wires[0] for wires in row["enabling"] if len(wires) == 1)
     return [f"{row['observations']:,}", str(len(row["enabling"])), alone or "-"]
 
 
 def _rows(found: "EnablingSets") -> list[list[str]]:
-    groups: dict[tuple[int, int, str], list[Json]] = {}
+    groups: dict[tuple[int, int, str], list[EnablingSet]] = {}
     for entry in found.enabling:
         rules = entry["published_rules"]
         origin = f"rule {', '.join(rules)}" if rules else "no: new" if found.published else "-"
@@ -78,7 +81,7 @@ def _rows(found: "EnablingSets") -> list[list[str]]:
         sets = ["{" + " ".join(entry["wires"]) + "}" for entry in entries]
         shown = sets[: max(1, _SETS_WIDTH // (len(sets[-1]) + 1))]
         seconds = statistics.median(entry["seconds"] for entry in entries)
-        examples = " ".join(shown) + " …" * (len(shown) < len(sets))
+        examples = " ".join(shown) + (" …" if len(shown) < len(sets) else "")
         rows.append(
             [str(size), str(rounds or "-"), str(len(sets)), f"{seconds:.2f}", origin, examples]
         )
@@ -93,6 +96,6 @@ def experiments(done: "Experiments") -> list[str]:
     return [table(header, rows), *([] if done.complete else ["The run was cut short."])]
 
 
-def _timing(label: str, row: Json) -> list[str]:
-    times = (f"{row[name]:.2f}" if row[name] else "-" for name in ("seconds", "worst_seconds"))
+def _timing(label: str, row: "CurvePoint | RuleTimes") -> list[str]:
+    times = (f"{each:.2f}" if each else "-" for each in (row["seconds"], row["worst_seconds"]))
     return [label, str(row["observations"]), f"{row['recovered']} of {row['cases']}", *times]

@@ -3,6 +3,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sidelock import Recovery
 
+_SHOWN = 20  # numbers of observations: about a line
+
 
 def recover(found: "Recovery") -> list[str]:
     """Recover the key from leaked intermediate values."""
@@ -27,5 +29,5 @@ def recover(found: "Recovery") -> list[str]:
 
 
 def _observations(numbers: list[int]) -> str:
-    shown = ", ".join(map(str, numbers[:20])) + ", …" * (len(numbers) > 20)
-    return f"observation{'s' * (len(numbers) > 1)} {shown}"
+    shown = ", ".join(map(str, numbers[:_SHOWN])) + (", …" if numbers[_SHOWN:] else "")
+    return f"{'observations' if numbers[1:] else 'observation'} {shown}"

@@ -123,6 +123,6 @@ def test_the_example_runs():
 
 
 def test_help_and_recover_import_nothing_heavy():
-    probe = """import sys, sidelock.cli, sidelock.api.recover, sidelock.attacks.recovery.tasks
+    probe = """import sys, sidelock.cli, sidelock.api.recover, sidelock.attacks.recovery.recover
 print({"numpy", "numba", "matplotlib", "z3", "rich.console"} & set(sys.modules))"""
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"

@@ -1,30 +1,45 @@
-"""SAT on the hard constraints, with a rising bound on the number of flipped bits."""
+"""SAT on all the hard constraints, with a rising bound on the number of flipped bits.
+
+Once a bound is exhausted, every key with that few errors has been listed, and the chance of more
+errors bounds the chance that the true key is missing. It is also the one method that puts weights
+and relations between runs into its formula.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import TYPE_CHECKING
 
+from sidelock.attacks.recovery.branch import Branch
 from sidelock.attacks.recovery.effort import Effort
-from sidelock.attacks.recovery.search import Stage
+from sidelock.attacks.recovery.methods import Weighing
+from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.verdict.check import Checker, Key
 from sidelock.attacks.recovery.verdict.fit import Meter, Raised, Rates, binomial_tail, noisy_values
-from sidelock.attacks.recovery.verdict.shortlist import Shortlist, ranked
+from sidelock.attacks.recovery.verdict.shortlist import Shortlist, every_key, one_stage
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.nodes import Lookup
 from sidelock.cnf_gen.encoding.clauses import ONE, ZERO, Formula
 from sidelock.cnf_gen.encoding.query import encode_observations, needed_nodes
 from sidelock.cnf_gen.evidence import Evidence, Noisy, Observation, masked
 
-_WHOLE_OBSERVATIONS = 2
-_MOST_OBSERVATIONS = 64
-_NOISY_BITS = 256
-_CONFLICTS_A_TURN = 4000
-_REJECTIONS = 4
+if TYPE_CHECKING:
+    from sidelock.attacks.recovery.search import Search
+
+_WHOLE_OBSERVATIONS = 2  # two pairs make most keys unique, and each slows the solver
+_MOST_OBSERVATIONS = 64  # looked at for the first formula
+_NOISY_BITS = 256  # the counter grows with these, times the errors allowed
+_CONFLICTS_A_TURN = 4000  # about a tenth of a second
+_REJECTIONS = 4  # wrong keys that get through, before the formula is made again with more
+_WAITING_WEIGHT = 8.0  # where guessing applies, it nearly always wins
+_LOADING_SECONDS, _USUAL_COPIES, _ENTRIES_A_SECOND = 0.1, 4, 16_000  # a first formula's cost
+_GUESSING_SECONDS = 0.5  # with errors both ways, a schedule usually falls to guessing by then
 
 
-def is_about_schedule(evidence: Evidence, observation: Observation) -> bool:
+def _is_about_schedule(evidence: Evidence, observation: Observation) -> bool:
     key_side = graph_of(evidence.circuit).key_side
     words = map(evidence.circuit.wire, (*observation.wires, *observation.inexact))
     return all(key_side[signal >> 1] for word in words for signal in word)
@@ -54,7 +69,33 @@ def _first_choice(evidence: Evidence) -> dict[int, Observation]:
     return chosen
 
 
-def solve_with_errors(
+@dataclass(frozen=True, kw_only=True)
+class BoundingErrors(Weighing):
+    name: str = "sat"
+
+    def candidates(self, branch: Branch, search: "Search") -> Iterator[Shortlist | None]:
+        return _solve(search.evidence, search.checker, search.meter, search.effort)
+
+
+def bounded_errors(knowledge: Knowledge) -> BoundingErrors | None:
+    """It leads on hard constraints of the key schedule. Otherwise it waits, and the longer the
+    more tables it must encode."""
+    evidence, graph = knowledge.evidence, knowledge.graph
+    if evidence is None or evidence.is_plain:
+        return None
+    first = evidence.observations[:_MOST_OBSERVATIONS]
+    if not all(_is_about_schedule(evidence, observation) for observation in first):
+        nodes = (graph.nodes[index] for index in graph.data_nodes)
+        entries = sum(len(node.table.values) for node in nodes if isinstance(node, Lookup))
+        delay = _LOADING_SECONDS + entries * min(len(first), _USUAL_COPIES) / _ENTRIES_A_SECOND
+    elif any(all(value.flip) for o in first for value in noisy_values(o).values()):
+        delay = _GUESSING_SECONDS
+    else:
+        return BoundingErrors()
+    return BoundingErrors(weight=_WAITING_WEIGHT, delay=delay, is_long_shot=True)
+
+
+def _solve(
     evidence: Evidence, checker: Checker, meter: Meter, effort: Effort
 ) -> Iterator[Shortlist | None]:
     """Ever better shortlists, and None whenever other methods may have a turn.
@@ -64,8 +105,9 @@ def solve_with_errors(
     chosen = _first_choice(evidence)
     found: list[Key] = []
 
-    def shortlist(cut_share: float | None) -> Shortlist:
-        return ranked(meter, found, cut_share, [Stage("sat", None, 0)])
+    def shortlist(cut_share: float) -> Shortlist:
+        stages = one_stage("sat")
+        return Shortlist(keys=found[:], cut_share=cut_share, raised=meter.raised, stages=stages)
 
     while True:
         problem = _Problem(evidence, [chosen[number] for number in sorted(chosen)], effort)
@@ -78,13 +120,14 @@ def solve_with_errors(
             elif answer:
                 problem.exclude(key := problem.key())
                 if objection := checker.objection(key):
-                    objections += [objection] * any(chosen.get(o.number) != o for o in objection)
+                    if any(chosen.get(o.number) != o for o in objection):
+                        objections.append(objection)
                 else:
                     found.append(key)
                 is_news = not objection and len(found).bit_count() == 1
                 yield shortlist(problem.chance_of_more_errors(meter.raised)) if is_news else None
             elif problem.is_unbounded:
-                yield shortlist(None)
+                yield replace(every_key(found, one_stage("sat")), raised=meter.raised)
                 return
             else:
                 problem.allow_another_error()

@@ -1,45 +1,74 @@
-"""Carrying out one move: the assignments of key bits that the search goes on from."""
+"""The exhaustive move: each solution of some components, with each value of some guessed bits.
+
+The factors are listed apart, and their product is sifted against a few observations: in Python's
+integers if it is small, and else in compiled code. Neither ever drops an assignment that fits.
+"""
 
 import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sidelock.attacks.recovery.branch import Branch
-from sidelock.attacks.recovery.effort import Effort
+from sidelock.attacks.recovery.effort import Split
+from sidelock.attacks.recovery.methods import EASY, QUICK_BITS, SMALL_BITS, SOLVER_HARDNESS, Move
 from sidelock.attacks.recovery.methods.enumeration.program import compile_checks
-from sidelock.attacks.recovery.methods.enumeration.sieve import Factor, Sieve, product_slices
+from sidelock.attacks.recovery.methods.enumeration.sieve import Factor, product_slices
 from sidelock.attacks.recovery.methods.sat import ComponentSolver
 from sidelock.attacks.recovery.planning.knowledge import Component
-from sidelock.attacks.recovery.planning.planner import SMALL_BITS, SOLVER_HARDNESS, Move
-from sidelock.attacks.recovery.planning.population import Population
+from sidelock.attacks.recovery.verdict.shortlist import Candidates
 from sidelock.cnf_gen.circuit.lanes import lowest_lane
 from sidelock.cnf_gen.evidence import Batch
 
 if TYPE_CHECKING:
     from sidelock.attacks.recovery.methods.enumeration.space import Enumerator, Rows
-    from sidelock.attacks.recovery.methods.linear.plan import LinearPlan
+    from sidelock.attacks.recovery.search import Search
 
-_LISTED_SOLUTIONS = 256
-_MAX_BATCH = 1024
+_LISTED_SOLUTIONS = 256  # a component with more is streamed
+_MAX_BATCH = 1024  # of a stream's solutions, or of compiled code's survivors, sifted together
 _COMPILED_KEYS = 1 << 20  # fewer are tried before the compiler has loaded
-_COMPILED_CHECKS, _COMPILED_OBSERVATIONS = 12, 64
+_COMPILED_CHECKS = 12  # with fewer, so many keys survive that compiling does not pay
+_COMPILED_OBSERVATIONS = 64  # enough to check a key even at one bit each
+_CUBE_KEYS_LOG2 = 25  # about a second a job
+_MAX_CUBE_BITS = 12  # more jobs would only swell the journal
 
 
-class Candidates:
-    """The numbers of the observations that rule anything out are added to `used`."""
+@dataclass(frozen=True, kw_only=True)
+class Product(Move):
+    components: tuple[Component, ...]
+    guessed: tuple[int, ...]
 
-    def __init__(self, branch: Branch, sieve: Sieve, effort: Effort, used: set[int]) -> None:
-        self._branch, self._sieve, self._effort, self._used = branch, sieve, effort, used
-        self._enumerators: dict[tuple[int, ...], Enumerator | None] = {}
-        self.methods: set[str] = set()
+    @property
+    def split(self) -> Split | None:
+        is_open = any(each.surplus > 0 for each in self.components) or not self.components
+        if self.work_log2 <= QUICK_BITS and (self.hardness <= EASY or is_open):
+            return None
+        if self.work_log2 > _CUBE_KEYS_LOG2 and self.guessed:
+            bits = min(_MAX_CUBE_BITS, math.ceil(self.work_log2) - _CUBE_KEYS_LOG2)
+            return Split(self.guessed[:bits], is_enumeration=True)
+        widest = max((each.variables for each in self.components), key=len, default=())
+        return Split(widest[:_MAX_CUBE_BITS], is_enumeration=False)
 
-    def products(self, move: Move) -> Iterator[tuple[list[Factor], bool]]:
+    def candidates(self, branch: Branch, search: "Search") -> Iterator[Candidates]:
+        sifter, solvers = Sifter(branch, search), set[str]()
+        streams = (_solutions(each, branch, search, solvers) for each in self.components)
+        for factors, is_all in self._factors(streams):
+            is_only = is_all and all(len(assignments) == 1 for _, assignments in factors)
+            yield Candidates(
+                keys=sifter.sifted(factors),
+                count=1 if is_only else None,
+                fixed=common_bits(factors) if is_all else {},
+                stages=[self.stage(branch.knowledge, _name(solvers, self.guessed))],
+            )
+
+    def _factors(
+        self, solved: Iterable[Iterator[Sequence[int]]]
+    ) -> Iterator[tuple[list[Factor], bool]]:
         """Products that together hold all that the move allows; and whether one holds it all."""
         factors: list[Factor] = []
         streams = []
-        for component in move.components:
-            solutions = self._solutions(component)
+        for component, solutions in zip(self.components, solved, strict=True):
             # Listing a large one would take an UNSAT proof, which a checked key makes needless.
             wanted = _LISTED_SOLUTIONS if component.freedom <= SMALL_BITS else 1
             first = list(itertools.islice(solutions, wanted))
@@ -50,7 +79,7 @@ class Candidates:
             else:
                 streams.append((component.variables, itertools.chain(first, solutions)))
         if len(streams) <= 1:
-            factors += (((variable,), [(0,), (1,)]) for variable in move.guessed)
+            factors += (((variable,), [(0,), (1,)]) for variable in self.guessed)
         if not streams:
             yield factors, True
             return
@@ -62,48 +91,81 @@ class Candidates:
                 return
             yield [(variables, batch), *factors], False
 
-    def _solutions(self, component: Component) -> Iterator[Sequence[int]]:
-        """Each assignment that fits the component, once, and perhaps a few that do not."""
-        is_hard = component.hardness > SOLVER_HARDNESS and component.freedom > SMALL_BITS
-        if is_hard and component.fits_word and self._effort.method != "sat":
-            from sidelock.attacks.recovery.methods.filtering.guess import Guesser
-            from sidelock.attacks.recovery.methods.filtering.plan import plan_for
 
-            if plan := plan_for(self._branch.knowledge, component):
-                self.methods.add("filtering")
-                return Guesser(self._branch, plan, self._effort, self._used).solutions()
-        self.methods.add("sat")
-        return ComponentSolver(self._branch, component, self._effort, self._used).solutions()
+def product(
+    components: Sequence[Component],
+    guessed: tuple[int, ...],
+    hardness: float,
+    *,
+    work_log2: float = 0.0,
+    blind_bits: float = 0.0,
+) -> Product:
+    return Product(
+        name=_name(["sat"] if components else [], guessed),
+        is_exhaustive=True,
+        variables=(*variables_of(components), *guessed),
+        subcircuits=tuple(each for component in components for each in component.subcircuits),
+        hardness=hardness,
+        work_log2=work_log2,
+        blind_bits=blind_bits,
+        components=tuple(components),
+        guessed=guessed,
+    )
+
+
+def _name(solvers: Iterable[str], guessed: tuple[int, ...]) -> str:
+    return " and ".join([*sorted(solvers), "enumeration"] if guessed else sorted(solvers))
+
+
+def variables_of(components: Sequence[Component]) -> tuple[int, ...]:
+    return tuple(variable for component in components for variable in component.variables)
+
+
+def common_bits(factors: list[Factor]) -> dict[int, int]:
+    """The variables on which all of a factor's assignments agree."""
+    return {
+        variable: int(column[0])
+        for variables, assignments in factors
+        for variable, column in zip(variables, zip(*assignments, strict=True), strict=True)
+        if len(set(column)) == 1
+    }
+
+
+def _solutions(
+    component: Component, branch: Branch, search: "Search", solvers: set[str]
+) -> Iterator[Sequence[int]]:
+    """Each assignment that fits, once, and perhaps a few that do not. `solvers` is told by what."""
+    is_hard = component.hardness > SOLVER_HARDNESS and component.freedom > SMALL_BITS
+    if is_hard and component.fits_word and search.effort.method != "sat":
+        from sidelock.attacks.recovery.methods.filtering.guess import Guesser
+        from sidelock.attacks.recovery.methods.filtering.plan import plan_for
+
+        if plan := plan_for(branch.knowledge, component):
+            solvers.add("filtering")
+            return Guesser(branch, plan, search.effort, search.ruling).solutions()
+    solvers.add("sat")
+    return ComponentSolver(branch, component, search.effort, search.ruling).solutions()
+
+
+class Sifter:
+    """It thins out the candidates of one branch."""
+
+    def __init__(self, branch: Branch, search: "Search") -> None:
+        self._branch, self._sieve = branch, search.sieve
+        self._effort, self._used = search.effort, search.ruling
+        self._enumerators: dict[tuple[int, ...], Enumerator | None] = {}
 
     def sifted(self, factors: list[Factor]) -> Iterator[Mapping[int, int]]:
         """The assignments of a product that a few observations do not rule out."""
         variables = tuple(variable for variables, _ in factors for variable in variables)
         is_large = math.prod(len(assignments) for _, assignments in factors) > _COMPILED_KEYS
-        if is_large and (enumerator := self._enumerator(variables)):
+        if is_large and (enumerator := self.enumerator(variables)):
             from sidelock.attacks.recovery.methods.enumeration.space import matrices_of
 
-            return self._sifted_rows(variables, enumerator.survivors(matrices_of(factors)))
+            return self.sifted_rows(variables, enumerator.survivors(matrices_of(factors)))
         return self._interpreted(factors)
 
-    def likely(self, plan: "LinearPlan", population: Population) -> Iterator[Mapping[int, int]]:
-        """Those that linear approximations favour, the best first. The right one may be missing."""
-        from sidelock.attacks.recovery.methods.linear.beam import likely_spaces
-        from sidelock.attacks.recovery.methods.linear.scores import Measurements
-
-        if not (enumerator := self._enumerator(plan.variables)):
-            return
-        measured = {
-            window: Measurements(window, population.deduced(self._branch, subcircuit.batch))
-            for window, subcircuit in plan.subcircuits.items()
-        }
-        seen = set()
-        for space in likely_spaces(plan, measured, self._effort):
-            for assignment in self._sifted_rows(plan.variables, enumerator.survivors(space)):
-                if (bits := tuple(assignment.values())) not in seen:
-                    seen.add(bits)
-                    yield assignment
-
-    def _enumerator(self, variables: tuple[int, ...]) -> "Enumerator | None":
+    def enumerator(self, variables: tuple[int, ...]) -> "Enumerator | None":
         """None where exact values check too little for compiled code to pay."""
         if variables not in self._enumerators:
             graph, batches = self._branch.knowledge.graph, self._branch.knowledge.batches
@@ -119,7 +181,7 @@ class Candidates:
                 self._enumerators[variables] = Enumerator(program, self._effort)
         return self._enumerators[variables]
 
-    def _sifted_rows(
+    def sifted_rows(
         self, variables: tuple[int, ...], survivors: Iterable["Rows"]
     ) -> Iterator[Mapping[int, int]]:
         for rows in survivors:

@@ -4,28 +4,24 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from sidelock.attacks.recovery.methods import EASY, QUICK_BITS
+from sidelock.attacks.recovery.methods.guessing import enumeration
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
-from sidelock.attacks.recovery.planning.planner import (
-    EASY,
-    EXHAUSTIVE,
-    QUICK_BITS,
-    enumeration,
-    estimate,
-)
+from sidelock.attacks.recovery.planning.planner import EXHAUSTIVE, estimate
+from sidelock.attacks.recovery.verdict import Advice
 from sidelock.cnf_gen.circuit.nodes import Lookup
 from sidelock.cnf_gen.evidence import Batch
 from sidelock.cnf_gen.evidence.known import exact
-from sidelock.harness.records import Json
 
-_MOST_KEYS_LOG2 = 64
+_MOST_KEYS_LOG2 = 64  # a longer time is no advice
 _GATES_A_SECOND = 2.5e11  # of one core, over all lanes
 _FEW_OBSERVATIONS = (2, 4, 16)
 _MANY_OBSERVATIONS_LOG2 = range(6, 25, 2)
-_MOST_WIRES = 4
+_MOST_WIRES = 4  # as in the largest published set
 _UNITS = (("years", 31_557_600), ("days", 86_400), ("hours", 3600), ("minutes", 60))
 
 
-def advice_for(root: Knowledge) -> Iterator[Json]:
+def advice_for(root: Knowledge) -> Iterator[Advice]:
     """The quickest to work out come first."""
     stuck = estimate(root, EXHAUSTIVE, EASY).end
     if not stuck.is_complete:
@@ -33,7 +29,7 @@ def advice_for(root: Knowledge) -> Iterator[Json]:
             yield from advise(root, stuck)
 
 
-def _time(_: Knowledge, stuck: Knowledge) -> Iterator[Json]:
+def _time(_: Knowledge, stuck: Knowledge) -> Iterator[Advice]:
     if move := enumeration(stuck, _MOST_KEYS_LOG2):
         gates = sum(
             len(node.table.gates[0]) if isinstance(node, Lookup) else len(node.inputs) - 1
@@ -48,7 +44,7 @@ def _time(_: Knowledge, stuck: Knowledge) -> Iterator[Json]:
         yield {"needs": "time", "keys_log2": round(move.work_log2, 1), "text": text}
 
 
-def _wires(root: Knowledge, stuck: Knowledge) -> Iterator[Json]:
+def _wires(root: Knowledge, stuck: Knowledge) -> Iterator[Advice]:
     """Add each state word that takes the attack further, until it is through."""
     circuit, first, names = root.graph.circuit, root.batches[0], list[str]()
 
@@ -70,7 +66,7 @@ def _wires(root: Knowledge, stuck: Knowledge) -> Iterator[Json]:
             return
 
 
-def _observations(root: Knowledge, _: Knowledge) -> Iterator[Json]:
+def _observations(root: Knowledge, _: Knowledge) -> Iterator[Advice]:
     if wanted := observations_needed(root):
         text = f"More observations of the same wires: about {wanted:,}."
         yield {"needs": "observations", "observations": wanted, "text": text}

@@ -1,14 +1,15 @@
 """What is known at one stage of an attack, values aside, and the sub-problems that it leaves."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
+from sidelock.attacks.recovery.planning.noise import Noise
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit, novelty
 from sidelock.attacks.recovery.planning.windows import Windows
 from sidelock.cnf_gen.circuit.deduce import Deduction
 from sidelock.cnf_gen.circuit.graph import Graph, components
-from sidelock.cnf_gen.evidence import Batch
+from sidelock.cnf_gen.evidence import Batch, Evidence
 
 WORD_BITS = 64
 """Filtering and linear attacks keep a partial key in one machine word."""
@@ -46,7 +47,8 @@ class Knowledge:
 
     What one batch tells about the key is passed on to the others until nothing more follows.
     `passes` lists that work in order: a batch's index, and its deduction before and after.
-    `totals` says how many observations each batch stands for.
+    `totals` says how many observations each batch stands for, and `biases` how far its noisy
+    readings can be trusted, if they are to be used. `evidence` is None in a forecast.
     """
 
     def __init__(
@@ -56,8 +58,14 @@ class Knowledge:
         earlier: "Knowledge | None" = None,
         assigned: Sequence[int] = (),
         totals: Sequence[int] = (),
+        biases: Sequence[Mapping[int, float]] = (),
+        evidence: Evidence | None = None,
     ) -> None:
         self.graph, self.batches = graph, batches
+        self.evidence: Evidence | None = earlier.evidence if earlier else evidence
+        self._biases: Sequence[Mapping[int, float]] = earlier._biases if earlier else biases
+        self.noise: dict[int, Noise] = {}
+        """By batch. Only `as_read` has any."""
         self.totals: Sequence[int] = (
             earlier.totals if earlier else totals or [len(batch.observations) for batch in batches]
         )
@@ -86,6 +94,21 @@ class Knowledge:
         if variables not in self._later:
             self._later[variables] = Knowledge(self.graph, self.batches, self, variables)
         return self._later[variables]
+
+    @cached_property
+    def as_read(self) -> "Knowledge":
+        """With noisy readings taken as known too. That suits a ranking, and proves nothing."""
+        if not any(self._biases):
+            return self
+        other, key_side = Knowledge(self.graph, self.batches, self), self.graph.key_side
+        for at, (exact, biases) in enumerate(zip(self.deductions, self._biases, strict=True)):
+            read = {v: bias for v, bias in biases.items() if not exact.known[v]}
+            later = exact.given(read)
+            # Key bits would differ from one observation to the next. Guessing takes such leaks.
+            if read and not any(key_side[v] for v in later.learnt[len(exact.learnt) :]):
+                other.deductions[at] = later
+                other.noise[at] = Noise(read, later.steps[len(exact.steps) :])
+        return other
 
     @cached_property
     def key_bits_known(self) -> int:
@@ -158,6 +181,14 @@ class Knowledge:
         return self.components(
             [subcircuit for window in self.windows for subcircuit in window.whole]
         )
+
+
+def open_bits(schedule: Deduction) -> int:
+    """How many bits of the key the known variables leave free."""
+    graph = schedule.graph
+    unknown = sum(graph.key_side) - sum(schedule.known)
+    nodes = (graph.nodes[index] for index in graph.key_nodes if not schedule.resolved[index])
+    return max(0, unknown - sum(len(node.outputs) for node in nodes))
 
 
 @lru_cache(maxsize=64)

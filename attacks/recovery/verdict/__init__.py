@@ -1,24 +1,55 @@
 """What key recovery concludes."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NotRequired, TypedDict
 
-from sidelock.harness.records import Json
+
+class Stage(TypedDict):
+    """One move on the way to the answer, for people to read."""
+
+    method: str
+    rounds: list[int] | None
+    key_bits_before: int
+
+
+class FixedBits(TypedDict):
+    value: str
+    mask: str
+    bits: int
+    of: int
+
+
+class Advice(TypedDict):
+    needs: str
+    keys_log2: NotRequired[float]
+    wires: NotRequired[list[str]]
+    observations: NotRequired[int]
+    text: str
+
 
 NO_SECOND = "a key fits, but no second was ruled out"
 
-MORE_TIME = {"needs": "time", "text": "More time: the attack was still under way."}
-MORE_OBSERVATIONS = {"needs": "observations", "text": "More observations of the same wires."}
-MORE_PAIRS = {
+MORE_TIME: Advice = {"needs": "time", "text": "More time: the attack was still under way."}
+MORE_OBSERVATIONS: Advice = {
+    "needs": "observations",
+    "text": "More observations of the same wires.",
+}
+MORE_PAIRS: Advice = {
     "needs": "observations",
     "text": "More observations with whole plaintexts and ciphertexts, to rule out a second key.",
 }
-EXACT_TEXTS = {"needs": "wires", "text": "The cipher's exact input or output in each observation."}
-NEARER_WIRES = {
+EXACT_TEXTS: Advice = {
+    "needs": "wires",
+    "text": "The cipher's exact input or output in each observation.",
+}
+NEARER_WIRES: Advice = {
     "needs": "wires",
     "text": "Wires one round of tables from an exact plaintext, ciphertext or state.",
 }
-HIGHER_RATES = {"needs": "rates", "text": "Higher flip rates in the file: overstating is safe."}
+HIGHER_RATES: Advice = {
+    "needs": "rates",
+    "text": "Higher flip rates in the file: overstating is safe.",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,8 +64,8 @@ class Verdict:
     candidates: list[str] = field(default_factory=list)
     keys_left: int | None = None
     keys_left_exact: bool | None = None
-    fixed: Json | None = None
+    fixed: FixedBits | None = None
     conflict: list[int] = field(default_factory=list)
     suspects: list[int] = field(default_factory=list)
-    stages: list[Json] = field(default_factory=list)
-    advice: list[Json] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)
+    advice: list[Advice] = field(default_factory=list)

@@ -2,17 +2,20 @@
 
 import itertools
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from sidelock.attacks.recovery.branch import Branch, open_branch
 from sidelock.attacks.recovery.effort import Effort, OutOfEffortError
+from sidelock.attacks.recovery.methods import BORDERLINE
+from sidelock.attacks.recovery.methods.product import common_bits
 from sidelock.attacks.recovery.methods.sat import ComponentSolver
 from sidelock.attacks.recovery.planning.knowledge import Component
-from sidelock.attacks.recovery.planning.planner import BORDERLINE
-from sidelock.attacks.recovery.search import Search, common_bits
 from sidelock.attacks.recovery.verdict.check import Key
-from sidelock.cnf_gen.evidence import Evidence
 
-_LISTED_SOLUTIONS = 4096
+if TYPE_CHECKING:
+    from sidelock.attacks.recovery.search import Search
+
+_LISTED_SOLUTIONS = 4096  # of one component: about a second of the solver's
 
 
 @dataclass(frozen=True)
@@ -26,9 +29,9 @@ class Census:
     """What the amount of evidence suggests."""
 
 
-def take_census(evidence: Evidence, search: Search, key: Key, effort: Effort) -> Census:
+def take_census(search: "Search", key: Key, effort: Effort) -> Census:
     """`key` is one that fits."""
-    root = search.root
+    root, evidence = search.root, search.evidence
     assert root
     knowledge, graph = root.knowledge, root.knowledge.graph
     components = [component for component in knowledge.whole if component.variables]
@@ -36,7 +39,7 @@ def take_census(evidence: Evidence, search: Search, key: Key, effort: Effort) ->
     unknown = sum(graph.key_side) - sum(knowledge.schedule.known)
     equations = sum(len(graph.nodes[index].outputs) for index in knowledge.open_key_nodes)
     free_bits = unknown - equations - sum(component.freedom for component in components)
-    is_sound = search.sample.has_every_pattern and not any(o.link for o in evidence.observations)
+    is_sound = search.sample.has_every_pattern and not evidence.has_ties
     count, is_exact, fixed = 1 << free_bits, True, dict[int, int]()
     for component in sorted(components, key=lambda component: component.freedom):
         solutions, is_all, common = _survey(root, component, search, key, effort)
@@ -50,7 +53,7 @@ def take_census(evidence: Evidence, search: Search, key: Key, effort: Effort) ->
 
 
 def _survey(
-    root: Branch, component: Component, search: Search, key: Key, effort: Effort
+    root: Branch, component: Component, search: "Search", key: Key, effort: Effort
 ) -> tuple[int, bool, dict[int, int]]:
     """A number of the component's solutions, whether that is all, and the bits they all share."""
     if component.hardness > BORDERLINE and component.surplus <= 0:
@@ -73,7 +76,9 @@ def _survey(
             count += is_complete
         if len(found) < _LISTED_SOLUTIONS:
             fixed, is_all = common_bits([(component.variables, found)]), is_complete
-            if not is_complete and all(variable in key for variable in component.variables):
+            # Ties join components, so that one solution could fit only beside another's.
+            is_separate = not search.evidence.has_ties
+            if not is_complete and is_separate and key.keys() >= set(component.variables):
                 confirmed = [bits for bits in found if fits(bits)]
                 # Under a key schedule, a rejected solution might fit if other key bits moved too.
                 is_all = len(confirmed) == len(found) or not root.knowledge.open_key_nodes

@@ -11,7 +11,7 @@ from functools import cached_property
 from sidelock.attacks.recovery.effort import Effort
 from sidelock.cnf_gen.circuit import CIPHERTEXT, KEY, PLAINTEXT, Circuit
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
-from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.circuit.graph import components, graph_of
 from sidelock.cnf_gen.circuit.lanes import lane_value, transpose, untranspose
 from sidelock.cnf_gen.circuit.simulate import read, run_forward, simulate
 from sidelock.cnf_gen.encoding.query import encode_observations
@@ -51,7 +51,7 @@ class Checker:
         self._circuit, self._effort, self._bulk = evidence.circuit, effort, evidence.bulk
         self._inputs = self._circuit.data_inputs
         self._signals = tuple(2 * variable for variable in self._inputs)
-        self._chains = list(_chains(evidence.observations))
+        self._chains = _chains(evidence.observations)
         self._direct: list[tuple[Observation, int]] = []
         self._indirect: list[Observation] = []
         self._only_plaintext = self._circuit.takes_only_plaintext
@@ -86,6 +86,8 @@ class Checker:
     def _follow(self, key: Key, chain: list[Observation]) -> list[Observation]:
         """Simulate a message block by block, as long as each block's input is determined."""
         circuit, width = self._circuit, len(self._inputs)
+        if any(observation.relations for observation in chain):
+            return [] if self._fit_together(key, chain) else chain
         output = 0
         for at, observation in enumerate(chain):
             self._effort.check()
@@ -99,6 +101,13 @@ class Checker:
                 return chain[: at + 1]
             output = lane_value(read(values, circuit.wires[CIPHERTEXT], 1), 0)
         return []
+
+    def _fit_together(self, key: Key, runs: list[Observation]) -> bool:
+        blocks = (observation.full_value(PLAINTEXT, len(self._inputs)) for observation in runs)
+        cases = [(o, block) for o, block in zip(runs, blocks, strict=True) if block is not None]
+        if len(cases) < len(runs) or not self._only_plaintext:
+            return self._solve_for_inputs(key, runs)
+        return not self._failing(key, cases, linked=True)
 
     def _simulate(self, key: Key, inputs: Sequence[int]) -> list[int]:
         ones = (1 << len(inputs)) - 1
@@ -166,17 +175,19 @@ class Checker:
         ones = (1 << lanes) - 1
         values = self._simulate(key, [inputs for _, inputs in cases])
         names = {name for observation, _ in cases for name, _ in observation.constraints}
+        ties = [observation.ties if linked else () for observation, _ in cases]
+        names |= {name for own in ties for tie in own for name in (tie.wire, tie.earlier_wire)}
         actual = {
-            name: untranspose(read(values, circuit.wire(name), ones), lanes)
-            for name in names | ({PLAINTEXT, CIPHERTEXT} if linked else set())
+            name: untranspose(read(values, circuit.wire(name), ones), lanes) for name in names
         }
+        lane_of = {observation.number: lane for lane, (observation, _) in enumerate(cases)}
         failing = []
         for lane, (observation, _) in enumerate(cases):
             fits = all(value.allows(actual[n][lane]) for n, value in observation.constraints)
-            if linked and lane and observation.link:
-                fits &= observation.link.allows(
-                    actual[PLAINTEXT][lane] ^ actual[CIPHERTEXT][lane - 1]
-                )
+            for wire, earlier, earlier_wire, difference in ties[lane]:
+                if earlier in lane_of:
+                    before = actual[earlier_wire][lane_of[earlier]]
+                    fits &= difference.allows(actual[wire][lane] ^ before)
             if not fits:
                 failing.append(observation)
         return failing
@@ -190,15 +201,13 @@ def _fits(circuit: Circuit, observation: Observation, values: list[int], step: i
     return all(v.allows(lane_value(read(values, circuit.wire(n), 1), 0)) for n, v in wires)
 
 
-def _chains(observations: Sequence[Observation]) -> Iterator[list[Observation]]:
-    chain: list[Observation] = []
-    for observation in observations:
-        if chain and not (observation.link and chain[-1].number == observation.number - 1):
-            yield chain
-            chain = []
-        chain.append(observation)
-    if chain:
-        yield chain
+def _chains(observations: Sequence[Observation]) -> list[list[Observation]]:
+    """The runs that ties join, each group in order."""
+    if not any(observation.ties for observation in observations):
+        return [[observation] for observation in observations]
+    present = {observation.number for observation in observations}
+    ends = [present.intersection([o.number, *(t.earlier for t in o.ties)]) for o in observations]
+    return [[observations[at] for at in sorted(members)] for members in components(ends)]
 
 
 def _chunks(cases: list[tuple[Observation, int]]) -> Iterator[list[tuple[Observation, int]]]:

@@ -9,29 +9,30 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 
-from sidelock.attacks.recovery.verdict.fit import noisy_values
+from sidelock.attacks.recovery.verdict.fit import graded_values, noisy_values
 from sidelock.cnf_gen.circuit.graph import graph_of
-from sidelock.cnf_gen.evidence import Evidence, Noisy
+from sidelock.cnf_gen.evidence import Evidence, Noisy, Scores
 
-_COPIED = 2.0**-10
+_COPIED = 2.0**-10  # taking a true repeat for a copy only loses its evidence
 
 
 def without_copies(evidence: Evidence) -> Evidence:
     """Less repeated observations, and repeated readings of the key schedule. The same keys fit."""
+    if not evidence.has_likelihoods:
+        return evidence
     circuit, key_side = evidence.circuit, graph_of(evidence.circuit).key_side
     names = {name for observation in evidence.observations for name in observation.inexact}
     keyed = {name for name in names if all(key_side[x >> 1] for x in circuit.wire(name))}
-    has_links = any(observation.link for observation in evidence.observations)
     seen, kept = set[object](), []
 
-    def is_copy(content: object, readings: Iterable[Noisy]) -> bool:
+    def is_copy(content: object, readings: Iterable[Noisy | Scores]) -> bool:
         is_repeat = content in seen
         seen.add(content)
         return is_repeat and _chance_of_repeat(readings) < _COPIED
 
     for o in evidence.observations:
-        noisy, whole = noisy_values(o), (frozenset(o.wires.items()), frozenset(o.inexact.items()))
-        if has_links or not is_copy(whole, noisy.values()):
+        noisy, whole = graded_values(o), (frozenset(o.wires.items()), frozenset(o.inexact.items()))
+        if evidence.has_ties or not is_copy(whole, noisy.values()):
             schedule = {name: value for name, value in noisy.items() if name in keyed}
             copied = schedule if is_copy(frozenset(schedule.items()), schedule.values()) else {}
             kept.append(replace(o, inexact={n: v for n, v in o.inexact.items() if n not in copied}))
@@ -53,10 +54,14 @@ def without_bits(evidence: Evidence, bits: Iterable[tuple[str, int]]) -> Evidenc
     return replace(evidence, observations=kept)
 
 
-def _chance_of_repeat(readings: Iterable[Noisy]) -> float:
-    """At most, whatever the true bits are."""
+def _chance_of_repeat(readings: Iterable[Noisy | Scores]) -> float:
+    """At most, whatever the true bits are. Scores come from measurements, which never repeat."""
+    readings = list(readings)
+    if any(isinstance(value, Scores) for value in readings):
+        return 0.0
     return math.prod(
         max(value.chance(reading, 0), value.chance(reading, 1)) ** bits.bit_count()
         for value in readings
+        if isinstance(value, Noisy)
         for reading, bits in enumerate((value.mask & ~value.value, value.value))
     )

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
@@ -11,16 +11,25 @@ from sidelock.attacks.recovery.verdict.check import Key
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import graph_of
-from sidelock.cnf_gen.circuit.lanes import transpose
+from sidelock.cnf_gen.circuit.lanes import lane_value, transpose
 from sidelock.cnf_gen.circuit.simulate import read
-from sidelock.cnf_gen.evidence import Batch, Evidence, Noisy, Observation, by_pattern
+from sidelock.cnf_gen.evidence import (
+    Batch,
+    Evidence,
+    Noisy,
+    Observation,
+    Scores,
+    Weights,
+    by_pattern,
+    masked,
+)
 
 Rates = tuple[float, float]
 Raised = Mapping[Rates, Rates]
 """Higher rates to reckon with, in place of stated ones."""
 
-_IMPLAUSIBLE = 2.0**-20
-_DOUBTFUL = 0.01
+_IMPLAUSIBLE = 2.0**-20  # as seldom as a wrong key may pass
+_DOUBTFUL = 0.01  # doubting a true rate only costs another search
 _STUCK = 2.0**-5  # taking a sound bit for a stuck one only loses its evidence
 
 
@@ -59,9 +68,16 @@ class Errors(NamedTuple):
 
 @dataclass(frozen=True)
 class Fit:
-    """The number of compared bits in each case."""
+    """The number of compared bits in each case; and what the scores that were compared add."""
 
     counts: Counter[Case]
+    score: float = 0.0
+    """log2 of their likelihood, over its mean for a random value."""
+    scored_bits: int = 0
+
+    @property
+    def compared_bits(self) -> int:
+        return self.counts.total() + self.scored_bits
 
     def errors(self, cases: Iterable[Case] | None = None) -> Errors:
         counted = [(case, self.counts[case]) for case in (self.counts if cases is None else cases)]
@@ -72,7 +88,7 @@ class Fit:
         )
 
     def log_likelihood(self, raised: Raised) -> float:
-        return sum(
+        return self.score + sum(
             count * math.log2(Noisy(0, 0, raised.get(flip, flip)).chance(reading, truth))
             for (_, flip, truth, reading), count in self.counts.items()
         )
@@ -139,13 +155,24 @@ def noisy_values(observation: Observation) -> dict[str, Noisy]:
     return {name: v for name, v in observation.inexact.items() if isinstance(v, Noisy)}
 
 
+def graded_values(observation: Observation) -> dict[str, Noisy | Scores]:
+    """The likelihoods that do more than rule values out."""
+    return {name: v for name, v in observation.inexact.items() if not isinstance(v, Weights)}
+
+
+def _relative(log2: Sequence[float], value: int) -> float:
+    top = max(log2)
+    return log2[value] - top - math.log2(sum(2 ** (each - top) for each in log2) / len(log2))
+
+
 class Meter:
     """It compares the bits that the key and an observation's exact values determine."""
 
     def __init__(self, evidence: Evidence) -> None:
         self._circuit = circuit = evidence.circuit
-        noisy = [self._anchored(o) for o in evidence.observations if noisy_values(o)]
-        self.noisy_bits = sum(v.mask.bit_count() for o in noisy for v in noisy_values(o).values())
+        noisy = [self._anchored(o) for o in evidence.observations if graded_values(o)]
+        self.noisy_bits = sum(v.mask.bit_count() for o in noisy for v in graded_values(o).values())
+        self._has_scores = any(isinstance(v, Scores) for o in noisy for v in o.inexact.values())
         self.raised: Raised = {}
         self._fits: dict[tuple[int, ...], Fit] = {}
         self._batches: list[tuple[Batch, Deduction, list[_Readings]]] = []
@@ -182,7 +209,8 @@ class Meter:
             counts = Counter[Case]()
             for _, case, count in self._compared(key):
                 counts[case] += count
-            self._fits[bits] = Fit(counts)
+            scores = list(self._scored(key))
+            self._fits[bits] = Fit(counts, sum(s for s, _ in scores), sum(n for _, n in scores))
         return self._fits[bits]
 
     def stuck_bits(self, key: Key) -> list[tuple[str, int]]:
@@ -199,14 +227,29 @@ class Meter:
 
         return [place for place, counts in places.items() if is_stuck(counts)]
 
+    def _simulated(self, key: Key, batch: Batch, deduction: Deduction) -> list[int]:
+        values = [0] * self._circuit.variables
+        for variable, bits in (batch.slices | {v: b * batch.ones for v, b in key.items()}).items():
+            values[variable] = bits
+        run_steps(deduction.steps, values, batch.ones)
+        return values
+
+    def _scored(self, key: Key) -> Iterator[tuple[float, int]]:
+        """Each table's score, and its number of bits."""
+        for batch, deduction, _ in self._batches if self._has_scores else ():
+            values = self._simulated(key, batch, deduction)
+            for lane, observation in enumerate(batch.observations):
+                for name, value in observation.inexact.items():
+                    for mask, log2 in value.tables if isinstance(value, Scores) else ():
+                        word = tuple(x for x, _ in masked(self._circuit.wire(name), mask))
+                        if all(deduction.known[x >> 1] for x in word):
+                            actual = lane_value(read(values, word, batch.ones), lane)
+                            yield _relative(log2, actual), len(word)
+
     def _compared(self, key: Key) -> Iterator[tuple[int, Case, int]]:
         """How often each case occurs, at each shift in its wire."""
         for batch, deduction, wires in self._batches:
-            values = [0] * self._circuit.variables
-            given = batch.slices | {variable: bit * batch.ones for variable, bit in key.items()}
-            for variable, bits in given.items():
-                values[variable] = bits
-            run_steps(deduction.steps, values, batch.ones)
+            values = self._simulated(key, batch, deduction)
             for wire, readings, masks, lanes_by_rate in wires:
                 word = self._circuit.wire(wire)
                 columns = zip(word, read(values, word, batch.ones), readings, masks, strict=True)

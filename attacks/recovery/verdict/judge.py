@@ -1,12 +1,18 @@
-"""What a shortlist allows a verdict to claim."""
+"""What a shortlist allows a verdict to claim, whichever method made it.
+
+A key is the key by exhaustion, if a method ruled out all others; by chance, if the plaintext and
+ciphertext pairs leave no room for another; or by its odds. Each odds is a lower bound, and a key
+with more errors than the stated rates allow gets none of these.
+"""
 
 import math
 from dataclasses import replace
 from functools import cached_property
 from typing import Literal
 
-from sidelock.attacks.recovery.effort import Effort
-from sidelock.attacks.recovery.planning.portfolio import Portfolio
+from sidelock.attacks.recovery.planning.knowledge import open_bits
+from sidelock.attacks.recovery.planning.portfolio import shortlists
+from sidelock.attacks.recovery.search import Search
 from sidelock.attacks.recovery.verdict import (
     EXACT_TEXTS,
     HIGHER_RATES,
@@ -14,6 +20,7 @@ from sidelock.attacks.recovery.verdict import (
     MORE_PAIRS,
     NEARER_WIRES,
     NO_SECOND,
+    FixedBits,
     Verdict,
 )
 from sidelock.attacks.recovery.verdict.fit import Fit, Raised
@@ -31,12 +38,14 @@ from sidelock.attacks.recovery.verdict.wording import (
     fixed_bits,
     shown,
 )
-from sidelock.cnf_gen.evidence import Evidence, Weights
+from sidelock.cnf_gen.circuit.deduce import Deduction
+from sidelock.cnf_gen.circuit.graph import graph_of
+from sidelock.cnf_gen.evidence import Weights
 
-_LIKELY_ODDS = 1000.0
+_LIKELY_ODDS = 1000.0  # as the manual defines `likely`
 _CERTAIN_ODDS = 2.0**-CHANCE_LIMIT_LOG2
-_MOST_ODDS = 1e12
-_COUNTING_SECONDS = 1.0
+_MOST_ODDS = 1e12  # no model of noise is good to more than this
+_COUNTING_SECONDS = 1.0  # the count only sharpens a bound
 NO_KEY = Verdict(
     status="undecided", reason="no key was found", advice=[MORE_OBSERVATIONS, NEARER_WIRES]
 )
@@ -47,25 +56,45 @@ Standing = Literal["open", "settled", "final"]
 
 
 class Judge:
-    def __init__(self, evidence: Evidence, portfolio: Portfolio, effort: Effort, seed: int) -> None:
-        self._evidence, self._portfolio = evidence, portfolio
-        self._effort, self._seed = effort, seed
-        self._circuit, self._meter = evidence.circuit, portfolio.meter
+    def __init__(self, search: Search, seed: int) -> None:
+        self._search, self._effort, self._seed = search, search.effort, seed
+        self._evidence, self._circuit = search.evidence, search.evidence.circuit
+        self._meter = search.meter
+        self._chances: dict[str, float] = {}
         self.has_pair = False
 
     def weigh(self, shortlist: Shortlist) -> tuple[Verdict, Standing]:
         """Its keys are in order, likeliest first."""
-        if not shortlist.keys:
-            if shortlist.cut_share * _CERTAIN_ODDS < 1:
-                reason = "no key fits with about the stated rate of errors"
-                return Verdict(status="undecided", reason=reason, advice=[HIGHER_RATES]), "settled"
-            return NO_KEY, "open"
+        verdict, standing = (
+            self._with_keys(shortlist) if shortlist.keys else self._without(shortlist)
+        )
+        return replace(verdict, stages=list(shortlist.stages)), standing
+
+    def _without(self, shortlist: Shortlist) -> tuple[Verdict, Standing]:
+        if self._evidence.is_plain:
+            is_counting = any("linear" in stage["method"] for stage in shortlist.stages[-1:])
+            advice = [MORE_OBSERVATIONS] if is_counting else []
+            return replace(NO_KEY, fixed=self._fixed(shortlist), advice=advice), "open"
+        if shortlist.cut_share * _CERTAIN_ODDS < 1:
+            reason = "no key fits with about the stated rate of errors"
+            return Verdict(status="undecided", reason=reason, advice=[HIGHER_RATES]), "settled"
+        return NO_KEY, "open"
+
+    def _fixed(self, shortlist: Shortlist) -> FixedBits:
+        return fixed_bits(self._circuit, {**self._search.deduced, **shortlist.fixed})
+
+    def _with_keys(self, shortlist: Shortlist) -> tuple[Verdict, Standing]:
         key, names = shortlist.keys[0], shown(self._circuit, shortlist.keys)
-        fit, chance = self._meter.fit(key), rival_chance_log2(self._evidence, key)
+        fit, chance = self._meter.fit(key), math.inf
+        # Keys that are known to fit outweigh any chance, and one that is alone needs none.
+        if self._meter.noisy_bits or (shortlist.count is None and len(shortlist.keys) == 1):
+            if names[0] not in self._chances:
+                self._chances[names[0]] = rival_chance_log2(self._evidence, key)
+            chance = self._chances[names[0]]
         is_only = shortlist.count == 1 or chance < CHANCE_LIMIT_LOG2
         if self._meter.noisy_bits and self._pair_bits:
             self.has_pair = chance < CHANCE_LIMIT_LOG2 or not has_equivalent(self._evidence, key)
-        fixed = fixed_bits(self._circuit, {**self._portfolio.deduced, **shortlist.fixed})
+        fixed = self._fixed(shortlist)
         advice = [MORE_OBSERVATIONS if self._meter.noisy_bits else MORE_PAIRS]
         undecided = replace(NO_KEY, candidates=names, fixed=fixed, advice=advice)
         is_thorough = shortlist.cut_share * _LIKELY_ODDS < 1
@@ -78,7 +107,7 @@ class Judge:
             )
             # Otherwise the true key may simply not have been reached yet.
             advice = [HIGHER_RATES] if is_only or is_thorough else NO_KEY.advice
-            names = names[:1] * is_only
+            names = names[:1] if is_only else []
             verdict = replace(undecided, reason=reason, candidates=names, advice=advice)
             if is_only or shortlist.count == len(shortlist.keys):
                 return verdict, "final"
@@ -95,18 +124,24 @@ class Judge:
             return self._by_odds(shortlist, fit, undecided, is_thorough)
         if len(shortlist.keys) == 1:
             return replace(undecided, reason=NO_SECOND), "open"
-        count, is_exact = shortlist.count or len(shortlist.keys), shortlist.count is not None
+        is_exact = shortlist.count is not None
+        count = shortlist.count or max(shortlist.at_least, len(shortlist.keys))
         verdict = replace(
             ambiguous(self._circuit, shortlist.keys, count, is_exact, {}), fixed=fixed
         )
+        if shortlist.expected_log2 is not None:
+            expected = f", and its amount suggests about 2^{shortlist.expected_log2:.0f}"
+            verdict = replace(verdict, reason=verdict.reason + expected)
         return verdict, "final" if is_exact else "settled"
 
     def _checked(self, fit: Fit) -> str:
         if not self._meter.noisy_bits:
             return CHECKED
         wrong, bits, expected = fit.errors()
-        skipped = self._meter.noisy_bits - bits
+        skipped = self._meter.noisy_bits - fit.compared_bits
         aside = f" ({skipped:,} more could not be compared)" if skipped else ""
+        if fit.scored_bits and not bits:
+            return f"in simulation it meets all that is certain{aside}"
         return (
             f"in simulation it meets all that is certain, {wrong:,} of {bits:,} noisy bits differ "
             f"where about {expected:,.0f} should{aside}"
@@ -132,7 +167,7 @@ class Judge:
             return replace(verdict, uniqueness="likelihood"), "final"
         if odds >= _LIKELY_ODDS:
             verdict = Verdict(status="likely", reason=reason, key=name, odds=odds)
-            may_improve = self.has_pair or self._portfolio.may_prove or odds < _CERTAIN_ODDS
+            may_improve = self.has_pair or self._search.may_prove or odds < _CERTAIN_ODDS
             return verdict, "settled" if may_improve and not is_all else "final"
         floor = fit.log_likelihood({}) - math.log2(_LIKELY_ODDS)
         close = [key for key in rivals if meter.fit(key).log_likelihood({}) > floor]
@@ -141,7 +176,7 @@ class Judge:
             verdict = ambiguous(self._circuit, keys, len(keys), False, {})
             reason = f"{verdict.reason} about equally well"
             verdict = replace(verdict, reason=reason, fixed=undecided.fixed)
-            if skipped := meter.noisy_bits - fit.errors().bits:
+            if skipped := meter.noisy_bits - fit.compared_bits:
                 reason = f"several keys fit alike, but {skipped:,} noisy bits could not be compared"
                 verdict = replace(undecided, reason=reason, advice=[EXACT_TEXTS])
             return verdict, "final" if is_all else "settled"
@@ -172,6 +207,11 @@ class Judge:
         return sum(2.0 ** min(other - first, 0) for other in others)
 
     @cached_property
+    def _free_bits(self) -> int:
+        """Of the key, after deduction from the exact values."""
+        return open_bits(Deduction(graph_of(self._circuit)).given(self._search.deduced))
+
+    @cached_property
     def _pair_bits(self) -> float:
         return min(pair_bits(self._evidence), 999.0)
 
@@ -179,7 +219,7 @@ class Judge:
         """The odds that readings which have nothing to do with the key only happened to fit one."""
         if not self._meter.noisy_bits:
             return 0.0
-        bits = float(self._portfolio.free_bits)
+        bits = float(self._free_bits)
         if self.has_pair:
             bits = math.log2(1 + 2.0 ** min(bits - self._pair_bits, 999))
         margin = fit.log_likelihood({}) - fit.noise_log_likelihood
@@ -198,8 +238,9 @@ class Judge:
         if not any(observation.wires or observation.inexact for observation in observations):
             return None
         rest = replace(self._evidence, observations=observations)
-        portfolio = Portfolio(rest, self._effort.limited_to(_COUNTING_SECONDS), self._seed)
-        return next((s.count for s in portfolio.shortlists() if s.count is not None), None)
+        effort = self._effort.limited_to(_COUNTING_SECONDS)
+        counts = (shortlist.count for shortlist in shortlists(Search(rest, effort, self._seed)))
+        return next((count for count in counts if count is not None), None)
 
 
 def _rounded_down(odds: float) -> float:

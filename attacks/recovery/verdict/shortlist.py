@@ -1,49 +1,64 @@
-"""What one run of a method has established."""
+"""What a method yields: candidates for some key bits, or a shortlist of whole keys."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from sidelock.attacks.recovery.search import Stage
+from sidelock.attacks.recovery.verdict import Stage
 from sidelock.attacks.recovery.verdict.check import Key
 from sidelock.attacks.recovery.verdict.fit import Meter, Raised
 
 
 @dataclass(frozen=True, kw_only=True)
-class Shortlist:
+class Candidates:
+    """By default they claim nothing of the keys that they lack."""
+
+    keys: Iterable[Key]
+    count: int | None = None
+    """How many meet the hard constraints, if that is proved."""
+    fixed: Mapping[int, int] = field(default_factory=dict)
+    """Key-side bits that all of those are proved to have."""
+    stages: Sequence[Stage] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortlist(Candidates):
+    """Whole keys that passed the checker, with what the judge needs to weigh them."""
+
     keys: Sequence[Key]
-    """Checked against every hard constraint."""
     unlisted: float = 0.0
     """The likelihood of the keys that are neither listed nor cut, over the best listed one's."""
-    cut_share: float
+    cut_share: float = 1.0
     """A bound on the chance that the method cut the true key."""
-    raised: Raised
+    raised: Raised = field(default_factory=dict)
     """The rates of errors that those two figures suppose."""
-    count: int | None = None
-    """How many keys meet the hard constraints, if that is proved."""
-    fixed: Mapping[int, int] = field(default_factory=dict)
-    """Key-side bits that they are all proved to have."""
+    at_least: int = 0
+    """Without a count, this many keys are proved to fit."""
+    expected_log2: float | None = None
+    """Of the number that the amount of evidence suggests, if that is far more."""
+    used: list[int] | None = None
+    """With a count of 0, the observations that it rests on, if the method knows."""
     is_last: bool = False
     """Whether it weighs every key by all the evidence, so that no later one can say more."""
-    tried: float
+    is_cumulative: bool = False
+    """Whether it says all that the earlier ones did."""
+    tried: float = math.inf
     """At most this many keys were compared with a ciphertext; infinite for a solver."""
-    stages: Sequence[Stage]
 
     def including(self, others: Sequence[Key], meter: Meter) -> "Shortlist":
         keys = [*self.keys, *(key for key in others if key not in self.keys)]
         return replace(self, keys=sorted(keys, key=lambda key: -meter.fit(key).log_likelihood({})))
 
+    def unproved(self) -> "Shortlist":
+        """For a method that supposed some bits: its keys fit, and nothing else follows."""
+        return replace(self, cut_share=1.0, count=None, fixed={}, is_last=False)
 
-def ranked(
-    meter: Meter, keys: Sequence[Key], cut_share: float | None, stages: Sequence[Stage]
-) -> Shortlist:
-    """From a list of checked keys. A `cut_share` of None says that there are no others."""
+
+def every_key(keys: Sequence[Key], stages: Sequence[Stage]) -> Shortlist:
+    """For checked keys, once all others are ruled out."""
     common = {v: b for v, b in keys[0].items() if all(k[v] == b for k in keys)} if keys else {}
-    return Shortlist(
-        keys=list(keys),
-        raised=meter.raised,
-        cut_share=cut_share or 0.0,
-        count=len(keys) if cut_share is None else None,
-        fixed=common if cut_share is None else {},
-        tried=float("inf"),
-        stages=stages,
-    )
+    return Shortlist(keys=list(keys), cut_share=0.0, count=len(keys), fixed=common, stages=stages)
+
+
+def one_stage(method: str, key_bits_before: int = 0) -> list[Stage]:
+    return [Stage(method=method, rounds=None, key_bits_before=key_bits_before)]

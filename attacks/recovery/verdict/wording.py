@@ -3,20 +3,19 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from sidelock.attacks.recovery.verdict import Verdict
+from sidelock.attacks.recovery.verdict import FixedBits, Verdict
 from sidelock.attacks.recovery.verdict.check import Key
 from sidelock.cnf_gen.circuit import KEY, Circuit, to_hex
-from sidelock.harness.records import Json
 
 CHECKED = "it reproduces every observation in simulation"
-_SHOWN_KEYS = 8
+SHOWN_KEYS = 8
 
 
 def shown(circuit: Circuit, keys: Sequence[Key]) -> list[str]:
-    return [circuit.format_key(circuit.key_from(key)) for key in keys[:_SHOWN_KEYS]]
+    return [circuit.format_key(circuit.key_from(key)) for key in keys[:SHOWN_KEYS]]
 
 
-def fixed_bits(circuit: Circuit, bits: Mapping[int, int]) -> Json:
+def fixed_bits(circuit: Circuit, bits: Mapping[int, int]) -> FixedBits:
     width, mask = len(circuit.wires[KEY]), circuit.key_from(dict.fromkeys(bits, 1))
     return {
         "value": to_hex(circuit.key_from(bits), width),

@@ -152,10 +152,11 @@ class WarmProcess:
 _early: list[WarmProcess] = []
 
 
-def start_early(module: str) -> None:
-    """Have a process load a module before any run exists. Left unused, it ends with this one."""
+def start_early(*modules: str) -> None:
+    """Have a process load modules before any run exists. Left unused, it ends with this one."""
     _early.append(WarmProcess(lambda *_: None))
-    _early[-1].send(module)
+    for module in modules:
+        _early[-1].send(module)
 
 
 def local_process(on_parts: PartsHandler) -> WarmProcess:

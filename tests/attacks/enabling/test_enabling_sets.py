@@ -34,8 +34,8 @@ def test_keyless_bijections_are_one_value_and_round_keys_are_not():
 def test_estimates_follow_the_window_and_not_its_position():
     wires = ["L5 L6", "L7 L8 L11 L12", "L13 L14", "L6 L7", "L9"]
     found = [estimate_set("des", names.split(), 4) for names in wires]
-    assert [e["outlook"] for e in found] == ["easy", "easy", "easy", "borderline", "hopeless"]
-    assert found[0]["shape"] == found[1]["shape"] == found[2]["shape"] != found[3]["shape"]
+    assert [e.outlook for e in found] == ["easy", "easy", "easy", "borderline", "hopeless"]
+    assert found[0].shape == found[1].shape == found[2].shape != found[3].shape
 
 
 def test_protection_is_a_smallest_hitting_set():

@@ -7,11 +7,12 @@ import pytest
 
 import sidelock
 from sidelock.attacks.enabling.growth import Protection
+from sidelock.attacks.enabling.records import SetEstimate, TrialResult
 from sidelock.attacks.enabling.search import Findings, SetSearch
-from sidelock.attacks.enabling.strongest import attack_exposed
+from sidelock.attacks.enabling.tasks import attack_exposed
 from sidelock.attacks.enabling.trials import Attacker
 from sidelock.harness.jobs import Outcome
-from support import attack, leaked
+from support import ROOT, attack, leaked
 
 ATTACKER = Attacker("des", 4, "cadical", 10.0, 0)
 
@@ -66,6 +67,21 @@ def test_a_wire_that_gives_an_equivalent_key_is_protected(workdir):
     assert (found.enabling, found.protect) == ([], ["s1"])
 
 
+def test_parity_bits_two_rounds_in_are_protected(workdir):
+    """Each is a hard window for its one bit, yet rests on only 20 bits of the key."""
+    taps = """        for at in range(16 if number == 2 else 0):
+            a, b, c, d = ((bit,) for bit in state[4 * at : 4 * at + 4])
+            builder.name(f"parity{at}", builder.xor(builder.xor(a, b), builder.xor(c, d)))
+"""
+    source, mark = (ROOT / "examples/present.py").read_text(), "        # A word is a tuple"
+    (workdir / "checked.py").write_text(source.replace(mark, taps + mark))
+    found = sidelock.enabling_sets("checked.py", wires=["parity0", "parity9"], keys=1)
+    assert (found.protect, found.exposed) == (["parity0", "parity9"], [])
+    assert [each["ending"] for each in found.forced] == ["part", "part"]
+    evidence, key = leaked("checked.py", " ".join(f"parity{at}" for at in range(16)), 256)
+    assert attack(evidence).key == key
+
+
 def test_nothing_protects_a_key_that_falls_to_the_texts(workdir):
     (workdir / "tiny.py").write_text(WASTEFUL.format(bits=8))
     found = sidelock.enabling_sets("tiny.py", wires=["s9", "s15"], keys=1)
@@ -96,8 +112,8 @@ def test_a_set_found_after_the_final_attack_reopens_it():
 def answer(job, is_enabling):
     wires = job.arguments["wires"]
     if job.task.endswith("estimate_set"):
-        return done({"outlook": "easy", "hardness": 0.0, "shape": "".join(wires), "rounds": 1})
-    return done({"status": "recovered" if is_enabling(set(wires)) else "ambiguous", "seconds": 0})
+        return done(SetEstimate("easy", 0.0, "".join(wires), 1))
+    return done(TrialResult("recovered" if is_enabling(set(wires)) else "ambiguous"))
 
 
 def searching(wires, order):

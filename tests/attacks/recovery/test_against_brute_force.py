@@ -7,22 +7,26 @@ import pytest
 from toy_evidence import CIRCUIT, KEYS, fitting_keys, random_evidence
 
 from sidelock.attacks.recovery.effort import Effort
-from sidelock.attacks.recovery.methods import product as candidates
-from sidelock.attacks.recovery.planning import planner as strategy
+from sidelock.attacks.recovery.methods import guessing, product, solving
 from sidelock.attacks.recovery.search import Search
 from support import attack
 
 
+def bring_in_the_solver(monkeypatch):
+    """Ten key bits would all be enumerated, so lower the limits."""
+    monkeypatch.setattr(solving, "SMALL_BITS", 2)
+    for name in ("SMALL_BITS", "ENUMERATION_BITS", "_LAST_BITS"):
+        monkeypatch.setattr(guessing, name, 2)
+
+
 @pytest.fixture(params=["enumerating", "solving", "compiling"])
 def style(request, monkeypatch):
-    """Ten key bits would all be enumerated, so lower the limits to bring the solver in."""
     if request.param == "solving":
-        for name in ("SMALL_BITS", "_ENUMERATION_BITS", "_BLIND_BITS"):
-            monkeypatch.setattr(strategy, name, 2)
-        monkeypatch.setattr(strategy, "LAST_BITS", 2)
+        bring_in_the_solver(monkeypatch)
+        monkeypatch.setattr(guessing, "BLIND_BITS", 2)
     if request.param == "compiling":
         for name in ("_COMPILED_KEYS", "_COMPILED_CHECKS"):
-            monkeypatch.setattr(candidates, name, 1)
+            monkeypatch.setattr(product, name, 1)
     return request.param
 
 
@@ -57,9 +61,7 @@ def test_verdicts(style):
 
 @pytest.mark.parametrize("solver", ["minisat", "z3"])
 def test_verdicts_with_other_solvers(solver, monkeypatch):
-    monkeypatch.setattr(strategy, "SMALL_BITS", 2)
-    monkeypatch.setattr(strategy, "_ENUMERATION_BITS", 2)
-    monkeypatch.setattr(strategy, "LAST_BITS", 2)
+    bring_in_the_solver(monkeypatch)
     cases = (random_evidence(random.Random(seed)) for seed in range(40))
     small = [case for case in cases if len(fitting_keys(case.observations)) < 20]
     assert len({check_verdict(case, attack(case, solver)) for case in small}) == 3

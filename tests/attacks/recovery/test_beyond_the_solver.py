@@ -17,7 +17,7 @@ from sidelock.attacks.recovery.methods.linear.trails import correlations
 from sidelock.attacks.recovery.methods.linearised import summed
 from sidelock.attacks.recovery.methods.sat import ComponentSolver
 from sidelock.attacks.recovery.planning.advice import advice_for
-from sidelock.attacks.recovery.planning.planner import promising_move
+from sidelock.attacks.recovery.planning.planner import best_move
 from sidelock.attacks.recovery.planning.population import Population
 from sidelock.attacks.recovery.recover import recover_key
 from sidelock.attacks.recovery.search import Search
@@ -144,7 +144,9 @@ def test_compiled_code_keeps_just_the_keys_that_simulation_does(cipher, threads)
 
 def test_one_observation_of_l16_is_enumerated():
     evidence, key = leaked("des", "L16", 1)
-    assert promising_move(Search(evidence, EFFORT, 0).root.knowledge).work_log2 == 24
+    assert (
+        best_move(Search(evidence, EFFORT, 0).root.knowledge, "promising", "auto").work_log2 == 24
+    )
     verdict = attack(evidence)
     assert (verdict.key, verdict.uniqueness) == (key, "exhaustion")
 

@@ -8,9 +8,18 @@ import pytest
 from toy_evidence import CIRCUIT, KEYS, fitting_keys, random_evidence
 
 import sidelock
-from sidelock.attacks.recovery.cubes import Attack
-from sidelock.attacks.recovery.effort import Effort
+from sidelock.attacks.recovery.cubes import DividedSearch
+from sidelock.attacks.recovery.effort import Effort, Split
 from sidelock.attacks.recovery.search import Search
+from sidelock.attacks.recovery.tasks import (
+    CubeKeys,
+    FileVerdict,
+    LeakFile,
+    LeakSummary,
+    RecoverySettings,
+)
+from sidelock.attacks.recovery.verdict import Verdict
+from sidelock.captures.leaks.options import LeakReading
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import sha256
 from sidelock.harness.jobs import Outcome
@@ -74,18 +83,16 @@ class ScriptedRun:
 
     def submit(self, job):
         self.waiting.append(job)
-        self.digests.append(job.arguments["source"]["digest"])
+        self.digests.append(job.arguments["file"]["digest"])
 
-    def map(self, jobs):
-        return [Outcome("done", [], 0.0)]
+    def perform(self, job):
+        return Outcome("done", [], 0.0)
 
-    def outcomes(self):
-        found = {"keys": [[1]], "shown": ["01"], "stages": [], "used": None}
-        first = {
-            "result": {"status": "undecided", "stages": [], "advice": [], "candidates": []},
-            "details": {"cipher_files": self.cipher_files},
-            "split": {"method": "auto", "variables": [1], "is_enumeration": True},
-        }
+    def outcomes(self, *tasks):
+        found, undecided = CubeKeys({"01": [1]}), Verdict(status="undecided", reason="")
+        first = FileVerdict(
+            undecided, LeakSummary(), {}, self.cipher_files, "auto", Split((1,), True)
+        )
         while self.waiting:
             job = self.waiting.pop(0)
             is_cube = "cube" in job.arguments
@@ -94,14 +101,15 @@ class ScriptedRun:
 
 def scripted(cipher_files):
     run = ScriptedRun(cipher_files)
-    return run, Attack(run, {"source": {"digest": "leaks"}}, 1).outcome()
+    file, settings = LeakFile("", LeakReading(), "leaks"), RecoverySettings("cadical", "auto", 0)
+    return run, DividedSearch(run, file, settings, 1).outcome()
 
 
 def test_a_cube_that_dies_leaves_its_key_as_a_candidate():
     _, outcome = scripted({})
-    result = outcome.value["result"]
-    assert (outcome.status, result["status"]) == ("out_of_memory", "undecided")
-    assert result["candidates"] == ["01"]
+    result = outcome.value.verdict
+    assert (outcome.status, result.status) == ("out_of_memory", "undecided")
+    assert result.candidates == ["01"]
 
 
 def test_cubes_never_rest_on_another_version_of_the_cipher(tmp_path):

@@ -49,6 +49,15 @@ def test_recovered(leaks, cipher, wires, count, noise, uniqueness):
     assert (verdict.status, verdict.key, verdict.uniqueness) == ("recovered", key, uniqueness)
 
 
+@pytest.mark.parametrize("wire", ["L4", pytest.param("L15", marks=pytest.mark.slow)])
+def test_approximations_reach_flipped_bits_two_rounds_in(tmp_path, wire):
+    command = f"leak des --wires {wire} --flip 0.1 --observations 4096 --seed 1".split()
+    _, made = sidelock_json(*command, "-o", tmp_path / "leaks.json", "--out", tmp_path / "leak")
+    code, found = sidelock_json("recover", tmp_path / "leaks.json", "--out", tmp_path / "run")
+    assert (code, found["status"], found["key"]) == (0, "recovered", made["key"])
+    assert found["stages"][0]["method"] == "linear and enumeration"
+
+
 def test_a_cold_boot_is_likely_and_exits_with_0(tmp_path):
     path, options = tmp_path / "boot.csv", "--flip 0.001,0.3 --without plaintext,ciphertext"
     command = f"leak aes128 --wires r*.k_sch --observations 1 --seed 1 {options}".split()

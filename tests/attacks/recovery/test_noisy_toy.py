@@ -10,12 +10,12 @@ import pytest
 from toy_evidence import CIRCUIT
 from toy_noise import INNER, flipped, likelihoods, toy_leaks, weighed
 
+from sidelock.attacks.recovery import recover as verdicts
 from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.methods.likelihood.beam import Beam
 from sidelock.attacks.recovery.methods.likelihood.clues import gather_clues
 from sidelock.attacks.recovery.methods.likelihood.plan import JoinPlan
 from sidelock.attacks.recovery.recover import recover_key
-from sidelock.attacks.recovery.verdict import inexact as verdicts
 from sidelock.cnf_gen.circuit.graph import graph_of
 
 TEXTS = [["plaintext"], ["ciphertext"], ["plaintext", "ciphertext"]]

@@ -8,7 +8,7 @@ import pytest
 from pysat.formula import CNF
 from pysat.solvers import Cadical195
 
-from sidelock.attacks.enabling.strongest import attack_exposed
+from sidelock.attacks.enabling.tasks import attack_exposed
 from sidelock.cnf_gen.ciphers import load_cipher
 from support import sidelock_cli, sidelock_json
 

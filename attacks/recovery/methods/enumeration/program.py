@@ -14,8 +14,8 @@ from sidelock.cnf_gen.gf2 import set_bits
 
 ZEROS, ONES, ALIVE, FIRST_INPUT = range(4)
 
-_SPARE_CHECKS = 32
-_MAX_INSTRUCTIONS = 400_000
+_SPARE_CHECKS = 32  # beyond one for each unknown bit, so that hardly a wrong key survives
+_MAX_INSTRUCTIONS = 400_000  # about a second of compiling
 
 Instruction = tuple[int, int, int, int]
 
@@ -96,7 +96,8 @@ def compile_checks(
                 signal = result ^ literal & 1
                 emitter.require_zero(emitter.xor(signal, signals.setdefault(literal >> 1, signal)))
         schedule |= {v: signal for v, signal in signals.items() if graph.key_side[v]}
-        numbers += [batch.observations[0].number] * (emitter.checks > before)
+        if emitter.checks > before:
+            numbers.append(batch.observations[0].number)
         is_enough = emitter.checks >= len(variables) + _SPARE_CHECKS
         if is_enough or len(emitter.instructions) > _MAX_INSTRUCTIONS:
             break

@@ -78,9 +78,13 @@ class Sieve:
     ) -> int:
         circuit, failed = self._graph.circuit, 0
         previous: list[int] | None = None
-        for observation, batch in chain:
+        for at, (observation, batch) in enumerate(chain):
             facts = [(variable, ones if bit else 0) for variable, bit in batch.slices.items()]
-            if previous and (link := observation.link):
+            if (
+                previous
+                and (link := observation.link)
+                and chain[at - 1][0].number == observation.number - 1
+            ):
                 for signal, shift in masked(circuit.wires[PLAINTEXT], link.mask):
                     inverted = (signal ^ link.value >> shift) & 1
                     facts.append((signal >> 1, previous[-1 - shift] ^ (ones if inverted else 0)))

@@ -11,11 +11,20 @@ from numpy.typing import NDArray
 from sidelock.attacks.recovery.verdict.fit import Raised, Rates
 from sidelock.cnf_gen.circuit.graph import Graph, graph_of
 from sidelock.cnf_gen.circuit.nodes import Word
-from sidelock.cnf_gen.evidence import Bits, Evidence, Noisy, Observation, OneOf, Weights, masked
+from sidelock.cnf_gen.evidence import (
+    Bits,
+    Evidence,
+    Noisy,
+    Observation,
+    OneOf,
+    Scores,
+    Weights,
+    masked,
+)
 
 Array = NDArray[Any]
 
-_GROUPS = 4
+_GROUPS = 4  # each takes a derivation of the whole cipher
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,8 +114,7 @@ def gather_clues(evidence: Evidence, limit: int, raised: Raised) -> Clues:
     groups = [_group(graph, members, schedule, raised) for members in taken]
     has_all = sum(map(len, taken)) == len(evidence)
     has_choices = any(isinstance(v, OneOf) for o in evidence.observations for v in o.wires.values())
-    has_links = any(observation.link for observation in evidence.observations)
-    return Clues([schedule.group(), *groups], has_all and not (has_choices or has_links))
+    return Clues([schedule.group(), *groups], has_all and not (has_choices or evidence.has_ties))
 
 
 class _Schedule:
@@ -182,7 +190,8 @@ def _channel(flip: Rates) -> Array:
 
 
 def _byte_clues(word: Word, values: Sequence[object]) -> Iterator[Clue]:
-    """Weights; and of a one_of, the values that it leaves to each byte."""
+    """Weights and scores; and of a one_of, the values that it leaves to each byte."""
+    scores: dict[int, Array] = {}
     weights: dict[int, Array] = {}
     choices: dict[int, Array] = {}
     for row, value in enumerate(values):
@@ -190,6 +199,10 @@ def _byte_clues(word: Word, values: Sequence[object]) -> Iterator[Clue]:
             if mask not in weights:
                 weights[mask] = np.zeros((len(values), mask.bit_count() + 1))
             weights[mask][row, :low] = weights[mask][row, high + 1 :] = -np.inf
+        for mask, log2 in value.tables if isinstance(value, Scores) else ():
+            if mask not in scores:
+                scores[mask] = np.zeros((len(values), len(log2)))
+            scores[mask][row] = np.subtract(log2, max(log2) if max(log2) > -np.inf else 0)
         if isinstance(value, OneOf):
             for shift in range(0, len(word), 8):
                 cases = np.arange(1 << min(8, len(word) - shift))
@@ -201,6 +214,8 @@ def _byte_clues(word: Word, values: Sequence[object]) -> Iterator[Clue]:
     for mask, table in weights.items():
         if table.any():
             yield Clue(tuple(signal for signal, _ in masked(word, mask)), table, by_weight=True)
+    for mask, table in scores.items():
+        yield Clue(tuple(signal for signal, _ in masked(word, mask)), table)
     for shift, table in choices.items():
         if table.any():
             yield Clue(tuple(signal for signal, _ in masked(word, 0xFF << shift)), table)

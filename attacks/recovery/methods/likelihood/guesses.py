@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from sidelock.attacks.recovery.methods.likelihood.clues import Group
 from sidelock.attacks.recovery.methods.likelihood.routes import Routes, support_of
+from sidelock.attacks.recovery.planning.knowledge import open_bits
 from sidelock.cnf_gen.circuit.deduce import Deduction
 from sidelock.cnf_gen.circuit.graph import Graph
 from sidelock.cnf_gen.gf2 import set_bits
@@ -12,18 +13,10 @@ from sidelock.cnf_gen.gf2 import set_bits
 Guess = tuple[int, ...]
 """Key-side variables whose values are tried together."""
 
-_GUESS_BITS = 8
-_REACH_BITS = 20
-_OPENING_GUESSES, _OPENINGS = 5, 24
+_GUESS_BITS = 8  # a guess's values are bytes
+_REACH_BITS = 20  # a clue on more unknown bits than this would make too long a list
+_FIRST_GUESSES, _LINES = 5, 24  # the depth and width of the search for the first guesses
 _OUTLOOK_BITS = 32  # a round key is worth more if leaks follow that join several of its guesses
-
-
-def open_bits(schedule: Deduction) -> int:
-    """How many bits of the key the known variables leave free."""
-    graph = schedule.graph
-    unknown = sum(graph.key_side) - sum(schedule.known)
-    nodes = (graph.nodes[index] for index in graph.key_nodes if not schedule.resolved[index])
-    return max(0, unknown - sum(len(node.outputs) for node in nodes))
 
 
 def choose_guesses(start: Deduction, groups: Sequence[Group], choice: int) -> list[Guess]:
@@ -37,9 +30,9 @@ def choose_guesses(start: Deduction, groups: Sequence[Group], choice: int) -> li
     own, *others = (sum(clue.information for clue in group.clues) for group in groups)
     ranks = (None, 0) if own > sum(others) else (0, 1)
     rank, focus = ranks[choice] if start.graph.key_nodes else None, 0
-    opening: list[int] = []
+    first: list[int] = []
     if rank is None and start.graph.key_nodes:
-        opening = _opening(start, needs := _needs(start, groups, _REACH_BITS))
+        first = _first_needs(start, needs := _needs(start, groups, _REACH_BITS))
     while not _is_settled(schedule):
         if not needs or (rank is not None and all(need & ~focus for need in needs)):
             needs = _needs(schedule, groups, _REACH_BITS if rank is None else _OUTLOOK_BITS)
@@ -48,8 +41,8 @@ def choose_guesses(start: Deduction, groups: Sequence[Group], choice: int) -> li
                 needs = {
                     need: bits for need, bits in needs.items() if need.bit_count() <= _REACH_BITS
                 }
-        if opening:
-            wanted = set_bits(opening.pop(0))
+        if first:
+            wanted = set_bits(first.pop(0))
         elif needs:
             options = [need for need in needs if not need & ~focus] or list(needs)
             wanted = _best_need(schedule, options, needs)
@@ -122,7 +115,7 @@ def _best_need(schedule: Deduction, options: list[int], needs: dict[int, float])
     return set_bits(max(options, key=worth))
 
 
-def _opening(start: Deduction, needs: dict[int, float]) -> list[int]:
+def _first_needs(start: Deduction, needs: dict[int, float]) -> list[int]:
     """The first needs to meet, by a beam search, since the lists are longest after a few guesses.
 
     Each follows on from the earlier ones in the schedule. A line of guesses costs the sum of the
@@ -130,7 +123,7 @@ def _opening(start: Deduction, needs: dict[int, float]) -> list[int]:
     """
     graph = start.graph
     lines: list[tuple[float, int, Deduction, list[int]]] = [(0.0, 0, start, [])]
-    for _ in range(_OPENING_GUESSES):
+    for _ in range(_FIRST_GUESSES):
         longer: dict[int, tuple[float, int, Deduction, list[int]]] = {}
         for cost, bits, schedule, met in lines:
             learnt = schedule.learnt[len(start.learnt) :]
@@ -143,7 +136,7 @@ def _opening(start: Deduction, needs: dict[int, float]) -> list[int]:
                 line = cost + bits + len(guessed) - gain, bits + len(guessed), later, [*met, need]
                 if unknown not in longer or line[0] < longer[unknown][0]:
                     longer[unknown] = line
-        lines = sorted(longer.values(), key=lambda line: line[0])[:_OPENINGS] or lines
+        lines = sorted(longer.values(), key=lambda line: line[0])[:_LINES] or lines
     return lines[0][3]
 
 

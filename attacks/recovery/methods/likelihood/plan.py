@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from sidelock.attacks.recovery.methods.likelihood.clues import Clue, Clues, Group, joined
-from sidelock.attacks.recovery.methods.likelihood.guesses import choose_guesses, open_bits
+from sidelock.attacks.recovery.methods.likelihood.guesses import choose_guesses
 from sidelock.attacks.recovery.methods.likelihood.routes import Routes, spread_supports, support_of
+from sidelock.attacks.recovery.planning.knowledge import open_bits
 from sidelock.cnf_gen.circuit.deduce import Deduction, Step
 from sidelock.cnf_gen.circuit.graph import Graph
 

@@ -5,7 +5,7 @@ Nothing here reads a value, so the same plan runs an attack and forecasts one.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ from sidelock.attacks.recovery.methods.linear.trails import (
 )
 from sidelock.attacks.recovery.methods.linearised import Linearised, OpenTable
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
+from sidelock.attacks.recovery.planning.noise import Noise
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.cnf_gen.circuit.deduce import Deduction
 from sidelock.cnf_gen.gf2 import extend
@@ -28,18 +29,18 @@ TABULATED_BITS = 12
 """Approximations whose outer tables have more input bits are counted for each key anew."""
 COUNTED_OBSERVATIONS = 1024
 
-_MAX_SPAN = 9
+_MAX_SPAN = 9  # rounds; no leak file holds enough observations for more
 _WEAKEST_LOG2 = 4  # an approximation is dropped if it needs 2^4 times the observations
-_STEP_SUMS = 13
-_LEADERS = 24
-_ENOUGH_BITS_A_SUM, _SPARE_BITS = 8, 60
-_LOOK_UPS_A_KEY, _FEWEST_A_STEP = 1 << 16, 8
-_WEAKEST_STEP = 0.01
+_STEP_SUMS = 13  # two DES tables and a parity
+_LEADERS = 24  # the strongest approximations, whose tables are tried as the next step
+_ENOUGH_BITS_A_SUM, _SPARE_BITS = 8, 60  # more information than this changes no ranking
+_LOOK_UPS_A_KEY, _FEWEST_A_STEP = 1 << 16, 8  # bounds on a step's approximations
+_WEAKEST_STEP = 0.01  # bits a sum; enumeration does as well as a weaker step
 _WIDE_PENALTY = 3  # a step that adds two tables can afford few approximations
-_ENUMERATED_BITS = 10
+_ENUMERATED_BITS = 10  # one vector of keys
 _MOST_TABULATED = 1 << 31  # approximations times observations
 _TRUSTED_SHARE = 0.3  # of an approximation's information, since wrong subkeys mimic the right one
-_AMPLE_WORK_LOG2 = 20
+_AMPLE_WORK_LOG2 = 20  # fewer keys are tried sooner than a better plan is made
 _KEPT_SUBCIRCUITS = 64
 
 _found: dict[object, list[Approximation]] = {}
@@ -135,9 +136,11 @@ def _plan_over(
     for subcircuit in windows:
         count = scale * knowledge.totals[subcircuit.batch]
         deduction, cost = knowledge.deductions[subcircuit.batch], count.bit_length() + _WEAKEST_LOG2
-        for each in _approximations(subcircuit, deduction, variables, cost)[
+        for exact in _approximations(subcircuit, deduction, variables, cost)[
             : _MOST_TABULATED // count
         ]:
+            noise = knowledge.noise.get(subcircuit.batch)
+            each = _weakened(exact, noise) if noise else exact
             subcircuits[each.window] = subcircuit
             used = count if is_tabulated(each) else min(count, COUNTED_OBSERVATIONS)
             look_ups = 1 if is_tabulated(each) else 3 + used / 128
@@ -145,6 +148,19 @@ def _plan_over(
     weighted.sort(key=lambda entry: -entry[1] / entry[2])
     plan = LinearPlan(variables, subcircuits, weighted)
     return plan if weighted and plan.steps else None
+
+
+def _weakened(approximation: Approximation, noise: Noise) -> Approximation:
+    """By the errors in its sum, and in the inputs of its outer tables."""
+    window = approximation.window
+
+    def variables(known: int) -> list[int]:
+        return [v for at, v in enumerate(window.known_variables) if known >> at & 1]
+
+    factor = noise.bias(variables(approximation.known))
+    for table, _ in approximation.outer:
+        factor *= noise.intact(v for x in table.inputs for v in variables(window.known_part(x)))
+    return replace(approximation, correlation=approximation.correlation * factor)
 
 
 def _approximations(
