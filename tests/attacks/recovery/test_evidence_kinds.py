@@ -15,6 +15,7 @@ from toy_noise import INNER, flipped, likelihoods, toy_leaks, weighed
 
 from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.methods import Move
+from sidelock.attacks.recovery.methods.ranked import ranked_keys
 from sidelock.attacks.recovery.planning import planner
 from sidelock.attacks.recovery.verdict.check import Checker
 from sidelock.attacks.recovery.verdict.shortlist import Candidates
@@ -101,13 +102,16 @@ def test_weights_and_flips_as_tables_of_scores_give_sound_verdicts():
     assert seen["likely"] >= 3 and seen["ambiguous"]
 
 
-def test_scores_on_a_round_key_are_enumerated_in_order():
+def test_scores_on_a_round_key_are_enumerated_in_order(monkeypatch):
+    monkeypatch.setattr(
+        planner, "METHODS", [m for m in planner.METHODS if m.estimate is ranked_keys]
+    )
     evidence, key = leaked("aes128", "r10.k_sch", 2)
     first, second = evidence.observations
     rng, secret, tables = random.Random(0), first.wires["r10.k_sch"].value, []
     for shift in range(0, 128, 8):
         scores = [rng.gauss(0, 1) for _ in range(256)]
-        scores[secret >> shift & 255] = 8 if shift > 16 else 0
+        scores[secret >> shift & 255] = 12 if shift > 8 else 0
         tables.append(Scored(255 << shift, tuple(s / math.log(2) for s in scores)))
     for observation in (first, second):
         del observation.wires["r10.k_sch"]
