@@ -60,7 +60,7 @@ class SbyCheck(ProofCheck[SbyTask]):
         return _read((yield ask(run_task, self.model)))
 
     def check_meaning(self) -> Flow[ProofVerdict]:
-        """The covers of the cover tasks must be reached, and no other may be unreachable."""
+        """Every cover must be reached: by a cover task, or else by a search of our own."""
         verdict, sought = ProofVerdict("proved"), set[str]()
         for task in self.cover_tasks:
             finding = yield ask(run_task, task)
@@ -85,12 +85,10 @@ class SbyCheck(ProofCheck[SbyTask]):
         if finding.failed:
             reason = f"cover {describe(finding.failed, netlist)} is not reached in any run"
             return _with_covers(verdict, ProofVerdict("failed", reason, covers=covers))
-        verdict = _with_covers(verdict, ProofVerdict("proved", covers=covers))
-        deep = [cover.name for cover in left if cover.name not in finding.reached]
-        if deep and verdict.status == "proved":
-            note = f"cover {describe(deep, netlist)} is too deep to settle, and has no cover task"
-            return replace(verdict, reason=note)
-        return verdict
+        if deep := [cover.name for cover in left if cover.name not in finding.reached]:
+            reason = f"cover {describe(deep, netlist)} is too deep to settle, and has no cover task"
+            return _with_covers(verdict, ProofVerdict("undecided", reason, covers=covers))
+        return _with_covers(verdict, ProofVerdict("proved", covers=covers))
 
 
 def _read(finding: StepFinding) -> ProofVerdict:

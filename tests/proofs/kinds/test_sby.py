@@ -177,12 +177,12 @@ def test_each_cover_with_no_task_is_settled_under_the_assumptions(tmp_path: Path
 
 
 @pytest.mark.slow
-def test_a_deep_cover_with_no_task_does_not_fail_a_sound_proof(tmp_path: Path) -> None:
+def test_a_deep_cover_with_no_task_is_reached_or_leaves_the_proof_undecided(tmp_path: Path) -> None:
     body = """logic [15:0] n = 0; always_ff @(posedge clk) n <= n + 1;
       for (genvar i = 0; i < 1; i++) begin : lane always_comb cover (n == 150); end
       always_comb begin assert (n < 65536); last : cover (&n); end"""
     found = run_text(tmp_path, top(body))
-    assert (found.status, set(found.covers.values())) == ("proved", {150, None})
+    assert (found.status, set(found.covers.values())) == ("undecided", {150, None})
     assert found.reason == "cover last is too deep to settle, and has no cover task"
 
 
