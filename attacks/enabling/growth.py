@@ -19,7 +19,7 @@ Standing = Literal["holds", "futile", "unfinished"]
 """Futile: the key falls to plaintexts and ciphertexts alone."""
 
 
-class Protection:
+class GrowingProtection:
     """It follows `findings`, which may still grow. `show` is told of each attack's addition."""
 
     def __init__(

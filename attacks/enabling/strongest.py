@@ -26,7 +26,7 @@ from sidelock.attacks.enabling.search import WireSet
 from sidelock.attacks.recovery.effort import Effort, OutOfEffortError
 from sidelock.attacks.recovery.methods import EASY, Move
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
-from sidelock.attacks.recovery.planning.planner import best_move
+from sidelock.attacks.recovery.planning.planner import Tier, applying_moves, best_move
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.attacks.recovery.search import Search
 from sidelock.captures.leaks.simulated import random_key
@@ -105,10 +105,12 @@ def _first_move(circuit: Circuit, wires: WireSet) -> _FirstMove | None:
         can_count = any(map(knowledge.is_narrow, knowledge.graph.segments))
         if (move and move.hardness <= EASY) or not can_count:
             break
-    if not _has_hope(knowledge, move):
-        move = best_move(knowledge, "slow", "auto")
-    if move is None or not _has_hope(knowledge, move):
-        return None
+    if not (move and _has_hope(knowledge, move)):
+        # The planner's first choice must not hide a later one that has hope.
+        tiers: list[Tier] = ["promising", "slow"] if move else ["slow"]
+        others = (each for tier in tiers for each in applying_moves(knowledge, tier, "auto"))
+        if not (move := next((each for each in others if _has_hope(knowledge, each)), None)):
+            return None
     variables_of, sources, windows = knowledge.graph.variables_of, _sources(knowledge, wires), []
     for subcircuit in sorted(
         move.subcircuits, key=lambda subcircuit: (subcircuit.hardness, subcircuit.span)
@@ -120,15 +122,13 @@ def _first_move(circuit: Circuit, wires: WireSet) -> _FirstMove | None:
     return _FirstMove(wires, count, move.name, move.hardness, list(filter(None, windows)))
 
 
-def _has_hope(knowledge: Knowledge, move: Move | None) -> bool:
+def _has_hope(knowledge: Knowledge, move: Move) -> bool:
     def stops_solvers(subcircuit: Subcircuit) -> bool:
         nodes = (knowledge.graph.nodes[index] for index in subcircuit.nodes)
         is_wide = any(isinstance(n, Lookup) and n.table.inputs >= _WIDE_TABLE_BITS for n in nodes)
         is_deep = subcircuit.hardness * subcircuit.information > _MOST_UNREACHED_BITS
         return subcircuit.hardness > EASY and is_wide and is_deep
 
-    if move is None:
-        return False
     return (
         not move.is_exhaustive
         or not move.subcircuits

@@ -1,4 +1,4 @@
-"""A knowledge with values: what one branch of the search takes the key's bits to be."""
+"""Knowledge with values: what one branch of the search takes the key's bits to be."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ class Branch:
 def open_branch(
     knowledge: Knowledge, earlier: Branch | None, assignment: Mapping[int, int], used: set[int]
 ) -> Branch | None:
-    """Carry out a knowledge's deductions; None if they contradict the evidence.
+    """Carry out the deductions; None if they contradict the evidence.
 
     The numbers of the observations that the answer rests on are added to `used`.
     """

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from sidelock.attacks.recovery.effort import Split
+from sidelock.attacks.recovery.effort import CubeSplit
 from sidelock.attacks.recovery.tasks import (
     CubeKeys,
     FileVerdict,
-    LeakFile,
+    LeakSource,
     RecoverySettings,
     advise,
     recover_file,
@@ -68,7 +68,9 @@ class _Tally:
 class DividedSearch:
     """Its first job starts at once."""
 
-    def __init__(self, run: Run, file: LeakFile, settings: RecoverySettings, threads: int) -> None:
+    def __init__(
+        self, run: Run, file: LeakSource, settings: RecoverySettings, threads: int
+    ) -> None:
         self._run, self._file, self._settings = run, file, settings
         run.submit(call(recover_file, file, settings, threads, may_split=True))
 
@@ -90,7 +92,7 @@ class DividedSearch:
         verdict = replace(verdict, advice=[*verdict.advice, *advice])
         return replace(outcome, value=replace(outcome.value, verdict=verdict))
 
-    def _divided(self, standing: FileVerdict, split: Split) -> Outcome[FileVerdict]:
+    def _divided(self, standing: FileVerdict, split: CubeSplit) -> Outcome[FileVerdict]:
         """Go on from the answer of a job that stopped short of a long move."""
         # A cluster's worker may still hold the circuit of an earlier version of those files.
         digest = self._file.digest + "".join(standing.cipher_files.values())
@@ -107,7 +109,7 @@ class DividedSearch:
         answer = ending.value or standing
         return replace(ending, value=replace(answer, verdict=tally.added_to(answer.verdict)))
 
-    def _cubes(self, split: Split) -> Iterator[Job[CubeKeys]]:
+    def _cubes(self, split: CubeSplit) -> Iterator[Job[CubeKeys]]:
         variables = split.variables
         if not split.is_enumeration:
             # Cubes of a formula may never end, so there are no more than can start at once.

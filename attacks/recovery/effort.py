@@ -8,9 +8,11 @@ import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from sidelock.cnf_gen.encoding.clauses import Formula
-from sidelock.cnf_gen.solvers import Solver, open_solver
+if TYPE_CHECKING:
+    from sidelock.cnf_gen.encoding.clauses import Formula
+    from sidelock.cnf_gen.solvers import Solver
 
 _CONFLICTS_BETWEEN_LOOKS = 3000  # at the clock: about a tenth of a second
 
@@ -20,7 +22,7 @@ class OutOfEffortError(Exception):
 
 
 @dataclass(frozen=True)
-class Split:
+class CubeSplit:
     """The variables that the cubes of a long move fix."""
 
     variables: tuple[int, ...]
@@ -45,10 +47,12 @@ class Effort:
         if self.deadline is not None and time.process_time() > self.deadline:
             raise OutOfEffortError
 
-    def open_solver(self, formula: Formula) -> Solver:
+    def open_solver(self, formula: "Formula") -> "Solver":
+        from sidelock.cnf_gen.solvers import open_solver
+
         return open_solver(self.solver, formula)
 
-    def solve(self, solver: Solver, assumptions: Sequence[int] = ()) -> bool:
+    def solve(self, solver: "Solver", assumptions: Sequence[int] = ()) -> bool:
         conflicts = None if self.deadline is None else _CONFLICTS_BETWEEN_LOOKS
         while True:
             self.check()

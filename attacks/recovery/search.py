@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from sidelock.attacks.recovery.branch import Branch, open_branch
-from sidelock.attacks.recovery.effort import Effort, Split
+from sidelock.attacks.recovery.effort import CubeSplit, Effort
 from sidelock.attacks.recovery.methods import Move
 from sidelock.attacks.recovery.methods.enumeration.sieve import Sieve
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
@@ -31,7 +31,7 @@ from sidelock.cnf_gen.evidence.known import known_wires
 class Division:
     """How a search shares its work with others that each take a cube: some key bits assumed."""
 
-    delegate: Callable[[Split, bool], None] | None = None
+    delegate: Callable[[CubeSplit, bool], None] | None = None
     """Told of a long move, and whether it is the first. It may raise to end this search."""
     keys: Sequence[Key] = ()
     """Those that the cubes found. They are checked again."""

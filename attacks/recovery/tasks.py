@@ -7,12 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sidelock.attacks.recovery.effort import Effort, Split
+from sidelock.attacks.recovery.effort import CubeSplit, Effort
 from sidelock.attacks.recovery.verdict import Advice, Stage, Verdict
 from sidelock.captures.leaks.options import LeakReading
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.circuit.layout import RoundLayout, layout
-from sidelock.cnf_gen.solvers import solver_name
 from sidelock.harness.files import sha256
 from sidelock.harness.jobs import publish
 
@@ -24,7 +23,7 @@ _REPEATED_SECONDS = 2.0  # every cube goes through the earlier moves again
 
 
 @dataclass(frozen=True)
-class LeakFile:
+class LeakSource:
     path: str
     reading: LeakReading
     digest: str
@@ -56,7 +55,7 @@ class FileVerdict:
     """The digest of each."""
     method: str
     """The choice of methods to go on with."""
-    split: Split | None = None
+    split: CubeSplit | None = None
     """Of the long move that it stopped short of, if it did."""
 
 
@@ -76,14 +75,14 @@ class _TooLongError(Exception):
 
 
 @lru_cache(maxsize=1)
-def _read(file: LeakFile) -> "Leaks":
+def _read(file: LeakSource) -> "Leaks":
     from sidelock.captures.leaks.read import read_leaks
 
     return read_leaks(Path(file.path), file.reading.cipher, file.reading.mode, file.reading.iv)
 
 
 def recover_file(
-    file: LeakFile,
+    file: LeakSource,
     settings: RecoverySettings,
     threads: int = 1,
     may_split: bool = False,
@@ -93,6 +92,7 @@ def recover_file(
     from sidelock.attacks.recovery.recover import recover_key
     from sidelock.attacks.recovery.search import Division
     from sidelock.cnf_gen.ciphers import cipher_files
+    from sidelock.cnf_gen.solvers import solver_name
 
     solver, leaks, cubes = solver_name(settings.solver), _read(file), cubes or CubeKeys()
     evidence, circuit = leaks.evidence, leaks.evidence.circuit
@@ -117,7 +117,7 @@ def recover_file(
         nonlocal answer
         publish(answer := replace(answer, verdict=verdict))
 
-    def delegate(split: Split, is_first: bool) -> None:
+    def delegate(split: CubeSplit, is_first: bool) -> None:
         if time.process_time() - started < _REPEATED_SECONDS:
             raise _TooLongError(replace(answer, split=split))
         if is_first:  # only a ranked move can have taken that long
@@ -134,10 +134,11 @@ def recover_file(
     return answer
 
 
-def search_cube(file: LeakFile, settings: RecoverySettings, cube: dict[int, int]) -> CubeKeys:
+def search_cube(file: LeakSource, settings: RecoverySettings, cube: dict[int, int]) -> CubeKeys:
     """Up to two keys that fit and have these bits. It stops at one that the pairs make unique."""
     from sidelock.attacks.recovery.search import Search
     from sidelock.attacks.recovery.verdict.uniqueness import CHANCE_LIMIT_LOG2, rival_chance_log2
+    from sidelock.cnf_gen.solvers import solver_name
 
     evidence, found = _read(file).evidence, CubeKeys()
     effort, circuit = Effort(solver_name(settings.solver), method=settings.method), evidence.circuit
@@ -153,7 +154,7 @@ def search_cube(file: LeakFile, settings: RecoverySettings, cube: dict[int, int]
     return replace(found, used=search.used if len(found.keys) < 2 else None)
 
 
-def advise(file: LeakFile) -> list[Advice]:
+def advise(file: LeakSource) -> list[Advice]:
     from sidelock.attacks.recovery.planning.advice import advice_for
     from sidelock.attacks.recovery.search import Search
 

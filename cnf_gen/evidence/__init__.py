@@ -14,7 +14,7 @@ from sidelock.cnf_gen.evidence.values import (
     Noisy,
     OneOf,
     Scored,
-    Scores,
+    ScoreTables,
     Value,
     WeightRange,
     Weights,
@@ -33,9 +33,9 @@ __all__ = [
     "Noisy",
     "Observation",
     "OneOf",
-    "Relation",
+    "RunRelation",
+    "ScoreTables",
     "Scored",
-    "Scores",
     "Value",
     "WeightRange",
     "Weights",
@@ -44,7 +44,7 @@ __all__ = [
 ]
 
 
-class Relation(NamedTuple):
+class RunRelation(NamedTuple):
     """A wire of one run, XOR a wire of the run with the smaller number `earlier`."""
 
     wire: str
@@ -70,14 +70,14 @@ class Observation:
     link: Bits | None = None
     chained: bool = False
     inexact: Mapping[str, Likelihood] = field(default_factory=dict)
-    relations: tuple[Relation, ...] = ()
+    relations: tuple[RunRelation, ...] = ()
 
     @property
-    def ties(self) -> tuple[Relation, ...]:
+    def ties(self) -> tuple[RunRelation, ...]:
         """Its relations, with the one that its link stands for."""
         if self.link is None:
             return self.relations
-        return (*self.relations, Relation(PLAINTEXT, self.number - 1, CIPHERTEXT, self.link))
+        return (*self.relations, RunRelation(PLAINTEXT, self.number - 1, CIPHERTEXT, self.link))
 
     @property
     def constraints(self) -> list[tuple[str, Value | Weights]]:

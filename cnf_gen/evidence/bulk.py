@@ -11,8 +11,8 @@ from sidelock.cnf_gen.circuit.planes import Column, slices_of
 from sidelock.cnf_gen.circuit.simulate import read, run_forward
 from sidelock.cnf_gen.evidence import Bits, Evidence, Observation
 
-CHUNK = 1 << 16
-PLANNED_ROWS = 1024
+CHUNK = 1 << 16  # rows simulated at once, which keeps memory flat
+PLANNED_ROWS = 1024  # listed one by one: more than a search samples
 
 
 @dataclass(frozen=True, eq=False)

@@ -124,7 +124,7 @@ class Noisy(NamedTuple):
         return [of_byte(mask) for mask in masks if mask]
 
 
-class Scores(NamedTuple):
+class ScoreTables(NamedTuple):
     """Any likelihood, as tables on separate bits. Odds are only as sound as these are."""
 
     tables: tuple[Scored, ...]
@@ -145,4 +145,4 @@ class Scores(NamedTuple):
         return all(each.allows(actual) for each in self.certain)
 
 
-Likelihood = Weights | Noisy | Scores
+Likelihood = Weights | Noisy | ScoreTables

@@ -14,7 +14,7 @@ from sidelock.harness.options import Options, RunOptions
 from sidelock.harness.run import Run
 from sidelock.harness.version import EXTRAS, package_version
 
-_SECONDS_A_SOLVER = 60.0
+_SECONDS_A_SOLVER = 60.0  # a working one takes under a second
 
 
 class DoctorCheck(TypedDict):

@@ -15,7 +15,7 @@ from sidelock.api.inputs import (
     cipher_inputs,
 )
 from sidelock.api.result import Result, conclude
-from sidelock.attacks.enabling.growth import Protection, Standing
+from sidelock.attacks.enabling.growth import GrowingProtection, Standing
 from sidelock.attacks.enabling.records import (
     Assault,
     EnablingSet,
@@ -128,7 +128,7 @@ def _size(wires: int, wanted: int | None) -> int:
     return size
 
 
-def _protect_while(run: Run, search: SetSearch, protection: Protection) -> None:
+def _protect_while(run: Run, search: SetSearch, protection: GrowingProtection) -> None:
     """The attacks on what is left exposed come one after another, so they start beside the search:
     once the easy sets are known, or sooner if the search is long or may miss its deadline."""
     head_start = _HEAD_START_SECONDS if run.workers > 1 else math.inf
@@ -183,7 +183,7 @@ def enabling_sets(request: SetsRequest, options: RunOptions) -> EnablingSets:
         findings, by_observations = Findings(names, complete=published is not None), []
         published = published or []
         attacker = Attacker(cipher, counts[-1], solver, budget, run.seed, method)
-        protection = Protection(
+        protection = GrowingProtection(
             attacker, findings, lambda name, why: run.show(f"Adding {name}: {in_words(why)}")
         )
         for count in counts:

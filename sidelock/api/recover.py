@@ -8,7 +8,7 @@ from sidelock.api.command import command
 from sidelock.api.inputs import SOLVER_PACKAGES, Attacking, cipher_inputs
 from sidelock.api.result import Result, conclude, prepare_report
 from sidelock.attacks.recovery.cubes import DividedSearch
-from sidelock.attacks.recovery.tasks import LeakFile, LeakSummary, RecoverySettings
+from sidelock.attacks.recovery.tasks import LeakSource, LeakSummary, RecoverySettings
 from sidelock.attacks.recovery.verdict import Verdict
 from sidelock.captures.leaks.document import MAX_ARRAY_BYTES
 from sidelock.captures.leaks.options import LeakReading
@@ -52,7 +52,7 @@ def recover(request: RecoverRequest, options: RunOptions) -> Recovery:
         default_timeout=DEFAULT_TIMEOUT,
     ) as run:
         digest = "".join(entry["sha256"] for entry in run.record["inputs"])
-        file = LeakFile(str(path), reading, digest)
+        file = LeakSource(str(path), reading, digest)
         threads = 1 if options.scheduler else run.workers
         search = DividedSearch(run, file, RecoverySettings(seed=run.seed, **choices), threads)
         prepare_report(run)

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sidelock.attacks.recovery.branch import Branch
-from sidelock.attacks.recovery.effort import Split
+from sidelock.attacks.recovery.effort import CubeSplit
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.attacks.recovery.verdict import Stage
@@ -51,7 +51,7 @@ class Move(ABC):
         """Some at a time; and None where it has nothing new, but others could have a turn."""
 
     @property
-    def split(self) -> Split | None:
+    def split(self) -> CubeSplit | None:
         """How to share it out, if it is long enough for that."""
         return None
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from sidelock.attacks.recovery.branch import Branch
-from sidelock.attacks.recovery.effort import Split
+from sidelock.attacks.recovery.effort import CubeSplit
 from sidelock.attacks.recovery.methods import EASY, QUICK_BITS, SMALL_BITS, SOLVER_HARDNESS, Move
 from sidelock.attacks.recovery.methods.enumeration.program import compile_checks
 from sidelock.attacks.recovery.methods.enumeration.sieve import Factor, product_slices
@@ -40,15 +40,15 @@ class Product(Move):
     guessed: tuple[int, ...]
 
     @property
-    def split(self) -> Split | None:
+    def split(self) -> CubeSplit | None:
         is_open = any(each.surplus > 0 for each in self.components) or not self.components
         if self.work_log2 <= QUICK_BITS and (self.hardness <= EASY or is_open):
             return None
         if self.work_log2 > _CUBE_KEYS_LOG2 and self.guessed:
             bits = min(_MAX_CUBE_BITS, math.ceil(self.work_log2) - _CUBE_KEYS_LOG2)
-            return Split(self.guessed[:bits], is_enumeration=True)
+            return CubeSplit(self.guessed[:bits], is_enumeration=True)
         widest = max((each.variables for each in self.components), key=len, default=())
-        return Split(widest[:_MAX_CUBE_BITS], is_enumeration=False)
+        return CubeSplit(widest[:_MAX_CUBE_BITS], is_enumeration=False)
 
     def candidates(self, branch: Branch, search: "Search") -> Iterator[Candidates]:
         sifter, solvers = Sifter(branch, search), set[str]()

@@ -1,4 +1,8 @@
-"""The solutions of one component, from a SAT solver."""
+"""The solutions of one component, from a SAT solver.
+
+Copies of a window share their key bits, as in chapter 5 of the embedded-security study. Leaving out
+an observation only adds solutions, so the list always holds every assignment that fits.
+"""
 
 import math
 from collections.abc import Iterator
@@ -9,7 +13,7 @@ from sidelock.attacks.recovery.planning.knowledge import Component
 from sidelock.cnf_gen.encoding.clauses import Formula, Instance
 
 _REDUNDANCY = 4  # bits of constraint for each free key bit: fewer or more both solve slower
-_MAX_NODES = 20_000
+_MAX_NODES = 20_000  # a larger formula solves slower than wrong keys are checked
 
 
 class ComponentSolver:

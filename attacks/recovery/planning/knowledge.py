@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from sidelock.attacks.recovery.planning.noise import Noise
+from sidelock.attacks.recovery.planning.noise import ErrorSpread
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit, novelty
 from sidelock.attacks.recovery.planning.windows import Windows
 from sidelock.cnf_gen.circuit.deduce import Deduction
@@ -64,7 +64,7 @@ class Knowledge:
         self.graph, self.batches = graph, batches
         self.evidence: Evidence | None = earlier.evidence if earlier else evidence
         self._biases: Sequence[Mapping[int, float]] = earlier._biases if earlier else biases
-        self.noise: dict[int, Noise] = {}
+        self.noise: dict[int, ErrorSpread] = {}
         """By batch. Only `as_read` has any."""
         self.totals: Sequence[int] = (
             earlier.totals if earlier else totals or [len(batch.observations) for batch in batches]
@@ -90,7 +90,7 @@ class Knowledge:
                 stale = [other for other in range(len(batches)) if other != at]
 
     def after(self, variables: tuple[int, ...]) -> "Knowledge":
-        """The knowledge once these key-side variables are known too."""
+        """What is known once these key-side variables are known too."""
         if variables not in self._later:
             self._later[variables] = Knowledge(self.graph, self.batches, self, variables)
         return self._later[variables]
@@ -107,7 +107,7 @@ class Knowledge:
             # Key bits would differ from one observation to the next. Guessing takes such leaks.
             if read and not any(key_side[v] for v in later.learnt[len(exact.learnt) :]):
                 other.deductions[at] = later
-                other.noise[at] = Noise(read, later.steps[len(exact.steps) :])
+                other.noise[at] = ErrorSpread(read, later.steps[len(exact.steps) :])
         return other
 
     @cached_property

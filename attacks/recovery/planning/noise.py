@@ -15,7 +15,7 @@ from sidelock.cnf_gen.circuit.deduce import Step
 from sidelock.cnf_gen.gf2 import set_bits
 
 
-class Noise:
+class ErrorSpread:
     """`biases` are those of the variables that were read, and `steps` deduce from them."""
 
     def __init__(self, biases: Mapping[int, float], steps: Sequence[Step]) -> None:

@@ -1,4 +1,8 @@
-"""Choosing among the methods, from the structure of the evidence alone: the easiest thing first."""
+"""Choosing among the methods, from the structure of the evidence alone: the easiest thing first.
+
+A new method is a file in `methods` and a line in METHODS. The order there only decides how long an
+attack takes: each branch ends in an exhaustive move, whatever came before it.
+"""
 
 import math
 from collections.abc import Callable, Iterator
@@ -74,7 +78,7 @@ class Estimate:
     """Where the promising moves run out."""
 
 
-def _applying(knowledge: Knowledge, tier: Tier, choice: str) -> Iterator[Move]:
+def applying_moves(knowledge: Knowledge, tier: Tier, choice: str) -> Iterator[Move]:
     for method in METHODS:
         is_allowed = {"sat": method.is_sat, EXHAUSTIVE: not method.is_ranked}.get(choice, True)
         move = method.estimate(knowledge) if method.tier == tier and is_allowed else None
@@ -84,11 +88,13 @@ def _applying(knowledge: Knowledge, tier: Tier, choice: str) -> Iterator[Move]:
 
 @lru_cache(maxsize=64)
 def best_move(knowledge: Knowledge, tier: Tier, choice: str) -> Move | None:
-    return next(_applying(knowledge, tier, choice), None)
+    return next(applying_moves(knowledge, tier, choice), None)
 
 
 def weighing_moves(knowledge: Knowledge, choice: str) -> list[Weighing]:
-    return [move for move in _applying(knowledge, "weighing", choice) if isinstance(move, Weighing)]
+    return [
+        move for move in applying_moves(knowledge, "weighing", choice) if isinstance(move, Weighing)
+    ]
 
 
 def moves(knowledge: Knowledge, choice: str) -> Iterator[Move]:

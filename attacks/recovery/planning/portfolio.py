@@ -1,4 +1,8 @@
-"""The weighing moves, taking turns by the CPU time that each has had."""
+"""The weighing moves, taking turns by the CPU time that each has had.
+
+The move with the least weighted time goes next, so the one that suits the evidence is slowed by no
+more than a constant factor. A shortlist is sound by itself, whichever moves ran before it.
+"""
 
 import time
 from collections.abc import Iterator

@@ -8,8 +8,8 @@ from itertools import chain
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.cnf_gen.evidence import Batch, Bits, Evidence, Observation, Value, by_pattern
 
-_PATTERNS = 32
-_OBSERVATIONS_A_PATTERN = 256
+_PATTERNS = 32  # each takes a deduction at every stage
+_OBSERVATIONS_A_PATTERN = 256  # one bit from each still outweighs any key
 
 
 class Sample:

@@ -25,7 +25,7 @@ class Subcircuit:
     """Nodes and one_of values that unknown data joins into one constraint on the key."""
 
     batch: int
-    """Which of a knowledge's batches it belongs to."""
+    """Which of the batches it belongs to."""
     nodes: frozenset[int]
     choices: frozenset[int]
     key_variables: frozenset[int]

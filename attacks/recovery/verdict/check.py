@@ -21,7 +21,7 @@ from sidelock.cnf_gen.evidence.known import Pair
 Key = Mapping[int, int]
 """The bit of each key variable."""
 
-_LANES = 1 << 13
+_LANES = 1 << 13  # their slices stay in the cache
 _FIRST_LANES = 16  # most wrong keys fail at once
 _MARGIN_BITS = 32  # by which pairs must outweigh a key, when only those that fit are counted
 

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from sidelock.attacks.recovery.verdict.fit import graded_values, noisy_values
 from sidelock.cnf_gen.circuit.graph import graph_of
-from sidelock.cnf_gen.evidence import Evidence, Noisy, Scores
+from sidelock.cnf_gen.evidence import Evidence, Noisy, ScoreTables
 
 _COPIED = 2.0**-10  # taking a true repeat for a copy only loses its evidence
 
@@ -25,7 +25,7 @@ def without_copies(evidence: Evidence) -> Evidence:
     keyed = {name for name in names if all(key_side[x >> 1] for x in circuit.wire(name))}
     seen, kept = set[object](), []
 
-    def is_copy(content: object, readings: Iterable[Noisy | Scores]) -> bool:
+    def is_copy(content: object, readings: Iterable[Noisy | ScoreTables]) -> bool:
         is_repeat = content in seen
         seen.add(content)
         return is_repeat and _chance_of_repeat(readings) < _COPIED
@@ -54,10 +54,10 @@ def without_bits(evidence: Evidence, bits: Iterable[tuple[str, int]]) -> Evidenc
     return replace(evidence, observations=kept)
 
 
-def _chance_of_repeat(readings: Iterable[Noisy | Scores]) -> float:
+def _chance_of_repeat(readings: Iterable[Noisy | ScoreTables]) -> float:
     """At most, whatever the true bits are. Scores come from measurements, which never repeat."""
     readings = list(readings)
-    if any(isinstance(value, Scores) for value in readings):
+    if any(isinstance(value, ScoreTables) for value in readings):
         return 0.0
     return math.prod(
         max(value.chance(reading, 0), value.chance(reading, 1)) ** bits.bit_count()

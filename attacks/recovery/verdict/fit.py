@@ -18,7 +18,7 @@ from sidelock.cnf_gen.evidence import (
     Evidence,
     Noisy,
     Observation,
-    Scores,
+    ScoreTables,
     Weights,
     by_pattern,
     masked,
@@ -155,7 +155,7 @@ def noisy_values(observation: Observation) -> dict[str, Noisy]:
     return {name: v for name, v in observation.inexact.items() if isinstance(v, Noisy)}
 
 
-def graded_values(observation: Observation) -> dict[str, Noisy | Scores]:
+def graded_values(observation: Observation) -> dict[str, Noisy | ScoreTables]:
     """The likelihoods that do more than rule values out."""
     return {name: v for name, v in observation.inexact.items() if not isinstance(v, Weights)}
 
@@ -172,7 +172,9 @@ class Meter:
         self._circuit = circuit = evidence.circuit
         noisy = [self._anchored(o) for o in evidence.observations if graded_values(o)]
         self.noisy_bits = sum(v.mask.bit_count() for o in noisy for v in graded_values(o).values())
-        self._has_scores = any(isinstance(v, Scores) for o in noisy for v in o.inexact.values())
+        self._has_scores = any(
+            isinstance(v, ScoreTables) for o in noisy for v in o.inexact.values()
+        )
         self.raised: Raised = {}
         self._fits: dict[tuple[int, ...], Fit] = {}
         self._batches: list[tuple[Batch, Deduction, list[_Readings]]] = []
@@ -240,7 +242,7 @@ class Meter:
             values = self._simulated(key, batch, deduction)
             for lane, observation in enumerate(batch.observations):
                 for name, value in observation.inexact.items():
-                    for mask, log2 in value.tables if isinstance(value, Scores) else ():
+                    for mask, log2 in value.tables if isinstance(value, ScoreTables) else ():
                         word = tuple(x for x, _ in masked(self._circuit.wire(name), mask))
                         if all(deduction.known[x >> 1] for x in word):
                             actual = lane_value(read(values, word, batch.ones), lane)

@@ -1,4 +1,8 @@
-"""When a key that fits may be called the key without searching on."""
+"""When a key that fits may be called the key without searching on.
+
+Under a block cipher, an unrelated key fits a plaintext/ciphertext pair about once in as many tries
+as there are blocks. That bounds the chance of a rival only if related keys do no better.
+"""
 
 import itertools
 import math
@@ -10,7 +14,7 @@ from sidelock.cnf_gen.circuit.graph import graph_of
 from sidelock.cnf_gen.evidence import Batch, Evidence, Observation, Value
 
 CHANCE_LIMIT_LOG2 = -20
-_COUNTED_PAIRS = 64
+_COUNTED_PAIRS = 64  # far more bits than any key has
 
 
 def _distinct_pairs(evidence: Evidence) -> list[Observation]:

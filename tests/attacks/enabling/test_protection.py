@@ -6,7 +6,7 @@ import random
 import pytest
 
 import sidelock
-from sidelock.attacks.enabling.growth import Protection
+from sidelock.attacks.enabling.growth import GrowingProtection
 from sidelock.attacks.enabling.records import SetEstimate, TrialResult
 from sidelock.attacks.enabling.search import Findings, SetSearch
 from sidelock.attacks.enabling.tasks import attack_exposed
@@ -72,12 +72,16 @@ def test_parity_bits_two_rounds_in_are_protected(workdir):
     taps = """        for at in range(16 if number == 2 else 0):
             a, b, c, d = ((bit,) for bit in state[4 * at : 4 * at + 4])
             builder.name(f"parity{at}", builder.xor(builder.xor(a, b), builder.xor(c, d)))
+        if number == 2:
+            builder.name("wider", builder.xor(state[:1], state[16:17]))
 """
     source, mark = (ROOT / "examples/present.py").read_text(), "        # A word is a tuple"
     (workdir / "checked.py").write_text(source.replace(mark, taps + mark))
     found = sidelock.enabling_sets("checked.py", wires=["parity0", "parity9"], keys=1)
     assert (found.protect, found.exposed) == (["parity0", "parity9"], [])
     assert [each["ending"] for each in found.forced] == ["part", "part"]
+    wider = attack_exposed("checked.py", ["wider"], 60, "1")
+    assert (wider["ending"], wider["method"]) == ("part", "enumeration")
     evidence, key = leaked("checked.py", " ".join(f"parity{at}" for at in range(16)), 256)
     assert attack(evidence).key == key
 
@@ -91,7 +95,7 @@ def test_nothing_protects_a_key_that_falls_to_the_texts(workdir):
 
 @pytest.mark.parametrize("ending", ["stopped", "timeout", "out_of_memory", "crashed"])
 def test_a_final_attack_that_was_killed_has_not_failed(ending):
-    protection = Protection(ATTACKER, Findings(["a"]), print)
+    protection = GrowingProtection(ATTACKER, Findings(["a"]), print)
     protection.next_work().take(done([]))
     protection.next_work().take(Outcome(ending, None, 0.0))
     assert (protection.standing, protection.next_work()) == ("unfinished", None)
@@ -99,7 +103,7 @@ def test_a_final_attack_that_was_killed_has_not_failed(ending):
 
 def test_a_set_found_after_the_final_attack_reopens_it():
     findings = Findings(["a", "b", "c"])
-    protection = Protection(ATTACKER, findings, print)
+    protection = GrowingProtection(ATTACKER, findings, print)
     protection.next_work().take(done([]))
     failure = {"ending": "failed", "wires": ["a", "b", "c"], "observations": 256, "method": "sat"}
     protection.next_work().take(done(failure))

@@ -9,12 +9,12 @@ from toy_evidence import CIRCUIT, KEYS, fitting_keys, random_evidence
 
 import sidelock
 from sidelock.attacks.recovery.cubes import DividedSearch
-from sidelock.attacks.recovery.effort import Effort, Split
+from sidelock.attacks.recovery.effort import CubeSplit, Effort
 from sidelock.attacks.recovery.search import Search
 from sidelock.attacks.recovery.tasks import (
     CubeKeys,
     FileVerdict,
-    LeakFile,
+    LeakSource,
     LeakSummary,
     RecoverySettings,
 )
@@ -91,7 +91,7 @@ class ScriptedRun:
     def outcomes(self, *tasks):
         found, undecided = CubeKeys({"01": [1]}), Verdict(status="undecided", reason="")
         first = FileVerdict(
-            undecided, LeakSummary(), {}, self.cipher_files, "auto", Split((1,), True)
+            undecided, LeakSummary(), {}, self.cipher_files, "auto", CubeSplit((1,), True)
         )
         while self.waiting:
             job = self.waiting.pop(0)
@@ -101,7 +101,7 @@ class ScriptedRun:
 
 def scripted(cipher_files):
     run = ScriptedRun(cipher_files)
-    file, settings = LeakFile("", LeakReading(), "leaks"), RecoverySettings("cadical", "auto", 0)
+    file, settings = LeakSource("", LeakReading(), "leaks"), RecoverySettings("cadical", "auto", 0)
     return run, DividedSearch(run, file, settings, 1).outcome()
 
 

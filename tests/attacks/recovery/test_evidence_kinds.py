@@ -20,7 +20,7 @@ from sidelock.attacks.recovery.planning import planner
 from sidelock.attacks.recovery.verdict.check import Checker
 from sidelock.attacks.recovery.verdict.shortlist import Candidates
 from sidelock.cnf_gen.encoding.query import encode_observations
-from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, Relation, Scored, Scores
+from sidelock.cnf_gen.evidence import Bits, Evidence, Observation, RunRelation, Scored, ScoreTables
 from support import attack, leaked
 
 pytestmark = pytest.mark.usefixtures("impatient")
@@ -41,7 +41,7 @@ def related_runs(rng, text):
         wire = rng.choice(["s2", "s3", "s4"])
         mask = rng.choice([0xF, (1 << len(CIRCUIT.wires[wire])) - 1])
         difference = Bits((run[wire] ^ runs[0][wire] ^ (rng.random() < 0.1)) & mask, mask)
-        relations = (Relation(wire, 1, wire, difference),) if at else ()
+        relations = (RunRelation(wire, 1, wire, difference),) if at else ()
         observations.append(Observation(at + 1, {text: Bits(run[text], 255)}, relations=relations))
         if at:
             actual = table[wire][every, blocks[at]] ^ table[wire][every, blocks[0]]
@@ -79,7 +79,7 @@ def test_verdicts_on_relations():
 
 def as_scores(evidence):
     observations = [
-        replace(o, inexact={name: Scores(tuple(v.tables)) for name, v in o.inexact.items()})
+        replace(o, inexact={name: ScoreTables(tuple(v.tables)) for name, v in o.inexact.items()})
         for o in evidence.observations
     ]
     return replace(evidence, observations=observations)
@@ -115,7 +115,7 @@ def test_scores_on_a_round_key_are_enumerated_in_order(monkeypatch):
         tables.append(Scored(255 << shift, tuple(s / math.log(2) for s in scores)))
     for observation in (first, second):
         del observation.wires["r10.k_sch"]
-    first = replace(first, inexact={"r10.k_sch": Scores(tuple(tables))})
+    first = replace(first, inexact={"r10.k_sch": ScoreTables(tuple(tables))})
     verdict = attack(replace(evidence, observations=[first, second]))
     assert (verdict.key, verdict.stages[0]["method"]) == (key, "ranked enumeration")
 

@@ -14,8 +14,8 @@ from sidelock.cnf_gen.evidence import Batch, Observation, OneOf, masked
 Factor = tuple[Sequence[int], Sequence[Sequence[int]]]
 """Some variables, and the assignments of them to try."""
 
-_LANES = 1 << 17
-_OBSERVATIONS = 12
+_LANES = 1 << 17  # wider integers leave the cache
+_OBSERVATIONS = 12  # each costs a pass over all lanes; the checker has the rest
 
 
 def product_slices(factors: Sequence[Factor]) -> Iterator[tuple[dict[int, int], int]]:

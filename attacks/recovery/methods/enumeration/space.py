@@ -16,7 +16,7 @@ from sidelock.attacks.recovery.methods.enumeration.sieve import Factor
 Rows = NDArray[np.uint8]
 """Keys by variables, as zeros and ones."""
 
-_PACKED_KEYS = 1 << 14
+_PACKED_KEYS = 1 << 14  # side by side in lanes, and still in the cache
 _INSTRUCTIONS_A_CALL = 1 << 24  # tens of milliseconds
 
 

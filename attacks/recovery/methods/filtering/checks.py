@@ -16,13 +16,13 @@ from sidelock.attacks.recovery.planning.knowledge import Component, Knowledge
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.cnf_gen.circuit.table import Table
 
-MAX_PINS = 12
+MAX_PINS = 12  # of a table, so that every pattern of them can be tabulated
 OBSERVATIONS = 4
 """Of each batch, since a 64-bit word holds a table's pins for that many."""
 
 
 @dataclass(frozen=True, eq=False)
-class Check:
+class TableCheck:
     """An inner table. Its pins are its input bits and then its output bits, lowest first."""
 
     batch: int
@@ -44,7 +44,7 @@ def table_key_bits(window: Linearised, table: OpenTable) -> int:
 
 def find_checks(
     knowledge: Knowledge, component: Component, subcircuits: Iterable[Subcircuit]
-) -> list[Check]:
+) -> list[TableCheck]:
     checks = []
     for subcircuit in subcircuits:
         deduction = knowledge.deductions[subcircuit.batch]
@@ -64,7 +64,7 @@ def find_checks(
             pins = tuple(None if form & hidden else form for form in forms)
             needs = tuple(None if pin is None else _needs(window, outer, pin) for pin in pins)
             if rejected_bits(table.table)[revealed(needs, -1)] > 0:
-                checks.append(Check(subcircuit.batch, count, window, table.table, pins, needs))
+                checks.append(TableCheck(subcircuit.batch, count, window, table.table, pins, needs))
     return checks
 
 

@@ -11,7 +11,7 @@ from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.methods.filtering.checks import (
     MAX_PINS,
     OBSERVATIONS,
-    Check,
+    TableCheck,
     rejected_bits,
     revealed,
     rows_of,
@@ -59,7 +59,7 @@ class Guesser:
             observations = branch.knowledge.batches[check.batch].observations
             used.update(observation.number for observation in observations[: check.observations])
 
-    def _known_values(self, check: Check, forms: tuple[int | None, ...]) -> NDArray[np.intp]:
+    def _known_values(self, check: TableCheck, forms: tuple[int | None, ...]) -> NDArray[np.intp]:
         """The known part of a word in each observation; the first stands in for missing ones."""
         window, ones = check.window, (1 << check.observations) - 1
         slices = window.known_slices(self._branch.values[check.batch], ones)
@@ -67,7 +67,7 @@ class Guesser:
         lanes = (lane % check.observations for lane in range(OBSERVATIONS))
         return np.array([sum((b >> n & 1) << at for at, b in enumerate(bits)) for n in lanes])
 
-    def _terms_of(self, check: Check) -> list[tuple[int, _Term]]:
+    def _terms_of(self, check: TableCheck) -> list[tuple[int, _Term]]:
         """Each with the mask of the pins that it touches."""
         window, forms = check.window, [pin or 0 for pin in check.pins]
         keyed = [at for at, form in enumerate(forms) if window.key_part(form)]

@@ -11,22 +11,22 @@ from numpy.typing import NDArray
 
 from sidelock.attacks.recovery.methods.filtering.checks import (
     MAX_PINS,
-    Check,
+    TableCheck,
     find_checks,
     rejected_bits,
 )
 from sidelock.attacks.recovery.planning.knowledge import Component, Knowledge
 
-_BEAMS = (2, 24)
+_BEAMS = (2, 24)  # widths: the wide one only if the narrow one's order is slow
 _QUICK_WORK_LOG2 = 20  # less than this takes no longer than planning again
-_BITS_A_STEP = 8
-_MOST_TRIED_LOG2, _MOST_LEFT_LOG2 = 26, 10
+_BITS_A_STEP = 8  # one table's key bits
+_MOST_TRIED_LOG2, _MOST_LEFT_LOG2 = 26, 10  # beyond either, a solver is the better bet
 _SETTLED_BITS = 8  # once the survivors are this far below the work done, any good order will do
 
 
 @dataclass(frozen=True)
 class GuessOrder:
-    checks: list[Check]
+    checks: list[TableCheck]
     steps: tuple[int, ...]
     """The key bits that each step adds."""
     work_log2: float
@@ -44,7 +44,7 @@ class _Order(NamedTuple):
 class _Forecast:
     """For many sets of guessed bits at once, how much the checks reject."""
 
-    def __init__(self, checks: Sequence[Check]) -> None:
+    def __init__(self, checks: Sequence[TableCheck]) -> None:
         self._needs = np.zeros((len(checks), 16), np.uint64)
         self._usable = np.zeros(len(checks), np.uint16)
         self._rejected = np.zeros((len(checks), 1 << MAX_PINS))
@@ -89,7 +89,7 @@ def plan_for(knowledge: Knowledge, component: Component) -> GuessOrder | None:
     return min(plans, key=lambda plan: plan.work_log2, default=None)
 
 
-def _search(checks: list[Check], size: int, width: int) -> list[GuessOrder]:
+def _search(checks: list[TableCheck], size: int, width: int) -> list[GuessOrder]:
     """A beam search over orders, which compares those that have guessed equally many bits."""
     forecast, groups = _Forecast(checks), _groups(checks, size)
     levels: list[dict[int, _Order]] = [{} for _ in range(size + 1)]
@@ -121,7 +121,7 @@ def _search(checks: list[Check], size: int, width: int) -> list[GuessOrder]:
     return [GuessOrder(checks, order.steps, math.log2(order.work)) for order in finished]
 
 
-def _groups(checks: Sequence[Check], size: int) -> set[int]:
+def _groups(checks: Sequence[TableCheck], size: int) -> set[int]:
     """Key bits that are worth guessing together: those behind a table's output, or its own."""
     groups = set()
     for check in checks:

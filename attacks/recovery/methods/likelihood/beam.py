@@ -17,13 +17,13 @@ import numpy as np
 
 from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.methods.likelihood.clues import Array, chances, entropy
-from sidelock.attacks.recovery.methods.likelihood.plan import Comparison, JoinPlan
+from sidelock.attacks.recovery.methods.likelihood.plan import JoinPlan, PlacedClue
 from sidelock.attacks.recovery.methods.likelihood.scoring import LANES, Signals, score_pairs
 
-_MOST_KEPT = 1 << 22
-_CHEAP_BITS = 14
-_ALWAYS_WHOLE = 1 << 10
-_CONFIDENT = 0.9
+_MOST_KEPT = 1 << 22  # partial keys in one list: a few hundred MB
+_CHEAP_BITS = 14  # a join this small takes no time
+_ALWAYS_WHOLE = 1 << 10  # cutting a smaller join saves nothing
+_CONFIDENT = 0.9  # of the likelihood, for a hunch; a wrong one only costs a turn
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,7 +120,7 @@ class Beam:
                         agreed[variable] = int(values[0]) >> shift & 1
         return agreed
 
-    def _next_join(self, pending: Sequence[Comparison]) -> list[PartialKeys]:
+    def _next_join(self, pending: Sequence[PlacedClue]) -> list[PartialKeys]:
         """The lists whose join is cheap, and grows least beyond the longest of them."""
         information: dict[int, float] = {}
         for comparison in pending:
@@ -144,7 +144,7 @@ class Beam:
         self.cut_share += share
         self.is_complete &= not is_cut
 
-    def _join(self, parts: list[PartialKeys], comparisons: list[Comparison]) -> PartialKeys:
+    def _join(self, parts: list[PartialKeys], comparisons: list[PlacedClue]) -> PartialKeys:
         sides = [_NOTHING, _NOTHING]
         for part in sorted(parts, key=len, reverse=True):
             side = sides.pop(0 if len(sides[0]) <= len(sides[1]) else 1)

@@ -17,7 +17,7 @@ from sidelock.cnf_gen.evidence import (
     Noisy,
     Observation,
     OneOf,
-    Scores,
+    ScoreTables,
     Weights,
     masked,
 )
@@ -199,7 +199,7 @@ def _byte_clues(word: Word, values: Sequence[object]) -> Iterator[Clue]:
             if mask not in weights:
                 weights[mask] = np.zeros((len(values), mask.bit_count() + 1))
             weights[mask][row, :low] = weights[mask][row, high + 1 :] = -np.inf
-        for mask, log2 in value.tables if isinstance(value, Scores) else ():
+        for mask, log2 in value.tables if isinstance(value, ScoreTables) else ():
             if mask not in scores:
                 scores[mask] = np.zeros((len(values), len(log2)))
             scores[mask][row] = np.subtract(log2, max(log2) if max(log2) > -np.inf else 0)

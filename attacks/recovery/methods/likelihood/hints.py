@@ -23,8 +23,8 @@ from sidelock.cnf_gen.circuit.deduce import Deduction, run_steps
 from sidelock.cnf_gen.circuit.graph import Graph
 from sidelock.cnf_gen.circuit.nodes import Lookup, Word, Xor
 
-_SUREST = 1 - 1e-6
-_FAINTEST_BITS = 0.05
+_SUREST = 1 - 1e-6  # no bias is 1, so that bits which disagree leave a finite score
+_FAINTEST_BITS = 0.05  # a weaker hint is not worth its look-ups
 
 
 @cache

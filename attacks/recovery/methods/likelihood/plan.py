@@ -17,7 +17,7 @@ _IS_ZERO = np.array([[0.0, -np.inf]])
 
 
 @dataclass(frozen=True, eq=False)
-class Comparison:
+class PlacedClue:
     """A clue that can be scored once the guesses in `support`, a bit mask, are made."""
 
     group: int
@@ -39,7 +39,7 @@ class JoinPlan:
         self.free_bits = open_bits(self.start)
         self.recipes: list[dict[int, Step]] = []
         """For each group, the step that gives each variable."""
-        self.comparisons: list[Comparison] = []
+        self.comparisons: list[PlacedClue] = []
         self.is_whole = clues.has_every_constraint
         """Whether a key that passes every comparison fits the evidence."""
         self.hard_information = 0.0
@@ -79,7 +79,7 @@ class JoinPlan:
         clues.sort(key=lambda clue: max(depth.get(signal >> 1, 0) for signal in clue.signals))
         for clue, support in _packed(clues, supports):
             information = clue.information * group.size / len(clue.table)
-            self.comparisons.append(Comparison(len(self.recipes), clue, support, information))
+            self.comparisons.append(PlacedClue(len(self.recipes), clue, support, information))
         self.recipes.append(recipes)
 
     def _record(self, step: Step, recipes: dict[int, Step], supports: dict[int, int]) -> list[Clue]:

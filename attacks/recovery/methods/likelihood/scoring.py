@@ -10,13 +10,13 @@ from functools import cache
 import numpy as np
 
 from sidelock.attacks.recovery.methods.likelihood.clues import Array, Clue, weights_of
-from sidelock.attacks.recovery.methods.likelihood.plan import Comparison, JoinPlan
+from sidelock.attacks.recovery.methods.likelihood.plan import JoinPlan, PlacedClue
 from sidelock.cnf_gen.circuit.deduce import Step
 from sidelock.cnf_gen.circuit.nodes import Word
 from sidelock.cnf_gen.circuit.table import Table
 
-LANES = 1 << 15
-_BYTES = 1 << 26
+LANES = 1 << 15  # pairs scored at once, which stay in the cache
+_BYTES = 1 << 26  # for the signals of the observations that are scored together
 _BITS = (np.zeros((1, 1, 1), np.uint8), np.ones((1, 1, 1), np.uint8))
 
 
@@ -100,7 +100,7 @@ class Signals:
 
 def score_pairs(
     plan: JoinPlan,
-    comparisons: Sequence[Comparison],
+    comparisons: Sequence[PlacedClue],
     guessed: Mapping[int, Array],
     shape: tuple[int, int],
 ) -> tuple[Array, Array]:

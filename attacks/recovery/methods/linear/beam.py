@@ -19,10 +19,10 @@ from sidelock.cnf_gen.gf2 import eliminate, set_bits
 
 _ATTEMPTS = (23, 23, 23, 24, 25, 26, 27, 28, 29, 30, 31, 32)
 """log2 of the look-ups that a step may take."""
-_ORDERS = 4
-_GAP_A_DOUBLING = 1.0
-_MAX_WIDTH = 1 << 20
-_CHILDREN = 1 << 16
+_ORDERS = 4  # of the steps, which the attempts take in turn
+_GAP_A_DOUBLING = 1.0  # nats: with twice the effort, keep keys this much further behind
+_MAX_WIDTH = 1 << 20  # partial keys kept, to bound memory
+_CHILDREN = 1 << 16  # scored at a time, so that they stay in the cache
 
 
 def likely_spaces(

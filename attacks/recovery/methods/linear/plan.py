@@ -20,14 +20,14 @@ from sidelock.attacks.recovery.methods.linear.trails import (
 )
 from sidelock.attacks.recovery.methods.linearised import Linearised, OpenTable
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
-from sidelock.attacks.recovery.planning.noise import Noise
+from sidelock.attacks.recovery.planning.noise import ErrorSpread
 from sidelock.attacks.recovery.planning.subcircuits import Subcircuit
 from sidelock.cnf_gen.circuit.deduce import Deduction
 from sidelock.cnf_gen.gf2 import extend
 
 TABULATED_BITS = 12
 """Approximations whose outer tables have more input bits are counted for each key anew."""
-COUNTED_OBSERVATIONS = 1024
+COUNTED_OBSERVATIONS = 1024  # for those, since each key then pays for each one
 
 _MAX_SPAN = 9  # rounds; no leak file holds enough observations for more
 _WEAKEST_LOG2 = 4  # an approximation is dropped if it needs 2^4 times the observations
@@ -41,7 +41,7 @@ _ENUMERATED_BITS = 10  # one vector of keys
 _MOST_TABULATED = 1 << 31  # approximations times observations
 _TRUSTED_SHARE = 0.3  # of an approximation's information, since wrong subkeys mimic the right one
 _AMPLE_WORK_LOG2 = 20  # fewer keys are tried sooner than a better plan is made
-_KEPT_SUBCIRCUITS = 64
+_KEPT_SUBCIRCUITS = 64  # each holds thousands of approximations
 
 _found: dict[object, list[Approximation]] = {}
 
@@ -150,7 +150,7 @@ def _plan_over(
     return plan if weighted and plan.steps else None
 
 
-def _weakened(approximation: Approximation, noise: Noise) -> Approximation:
+def _weakened(approximation: Approximation, noise: ErrorSpread) -> Approximation:
     """By the errors in its sum, and in the inputs of its outer tables."""
     window = approximation.window
 
@@ -262,7 +262,8 @@ class _Ordering:
         bits = np.bincount(group, np.append(0.0, self._information[near]))
         order = np.append(0, 1 + np.argsort(-bits[1:], kind="stable"))
         gains = np.cumsum(bits[order]) / np.maximum(1, len(sums) + np.arange(len(order)))
-        gains[0] *= bool(sums)
+        if not sums:
+            gains[0] = 0
         if gains.argmax():
             sums = (*sums, int(values[order[1]]))
         is_wide = len(sums) > MAX_TABLE_BITS

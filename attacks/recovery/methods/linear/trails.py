@@ -18,9 +18,9 @@ from sidelock.attacks.recovery.methods.linear.kernels import Array, search_trail
 from sidelock.attacks.recovery.methods.linearised import Linearised, OpenTable, summed
 from sidelock.cnf_gen.circuit.table import Table
 
-MAX_TABLE_BITS = 8
-_MOST_ACTIVE = 2
-_MOST_FOUND, _KEPT = 1 << 16, 3000
+MAX_TABLE_BITS = 8  # a mask is a byte
+_MOST_ACTIVE = 2  # tables a round; denser trails are too weak to count
+_MOST_FOUND, _KEPT = 1 << 16, 3000  # trails; weaker ones add little but time
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ from sidelock.attacks.recovery.methods import Weighing
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
 from sidelock.attacks.recovery.verdict.shortlist import Shortlist, one_stage
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
-from sidelock.cnf_gen.evidence import Evidence, Scores, masked
+from sidelock.cnf_gen.evidence import Evidence, ScoreTables, masked
 from sidelock.cnf_gen.evidence.known import Pair
 
 if TYPE_CHECKING:
@@ -80,6 +80,6 @@ def ranked_keys(knowledge: Knowledge) -> RankingKeys | None:
     if not keyed:
         return None
     wire = max(keyed, key=lambda name: seen[name].mask.bit_count())
-    if isinstance(seen[wire], Scores):
+    if isinstance(seen[wire], ScoreTables):
         return RankingKeys(wire=wire)
     return RankingKeys(wire=wire, delay=_LOADING_SECONDS, weight=_ONE_WIRE_WEIGHT)
