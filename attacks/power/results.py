@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Generic, Literal, TypedDict, TypeVar
 
 from sidelock.attacks.recovery.completion import PartialKey
+from sidelock.attacks.recovery.verdict import FixedBits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,13 +48,6 @@ class AttackedRound(TypedDict):
     subkeys: list[SubkeyPeak]
 
 
-class ProbableBits(TypedDict):
-    value: str
-    mask: str
-    bits: int
-    of: int
-
-
 @dataclass(frozen=True, kw_only=True)
 class DpaFindings(TraceFindings):
     status: Literal["recovered", "likely", "undecided"] = "undecided"
@@ -67,7 +61,7 @@ class DpaFindings(TraceFindings):
     models_tried: int = 0
     keys_tried: int | None = None
     work_left_log2: float | None = None
-    probable: ProbableBits | None = None
+    probable: FixedBits | None = None
     candidates: list[str] = field(default_factory=list)
 
 

@@ -21,6 +21,8 @@ _OVER_NOISE = 2.0  # times the largest eigenvalue that white noise gives
 _RESCALINGS = 2  # after which the samples' own noises are about equal
 _MOST_SCALE = 300.0  # float32's rounding, times this, stays under _ROUNDING
 _ROUNDING = 1e-3  # in standard deviations: all that is left of a sample that components explain
+_SWAMPED = 2.0  # the traces' variance over what the components leave, for another pass to pay
+_LEAST_APART = 1e-4  # of an offset's square, outside the components; less is their own error
 
 
 def spans(samples: int) -> list[range]:
@@ -65,12 +67,13 @@ def _unbounded(block: Array, scales: Array, components: Array) -> Array:
     return np.hstack([rest, *_sums(rest), scores])
 
 
-def _components(sample: Array, offset: Array) -> Array:
-    """Orthonormal rows: the direction of an offset, then what stands out in the rest."""
-    offset = offset / offset.max()
-    offset = offset / np.linalg.norm(offset)
-    rest = sample - sample.mean(axis=0, dtype=float)
-    rest -= np.outer(rest @ offset, offset)
+def _components(sample: Array, offset: Array | None) -> Array:
+    """Orthonormal rows: the direction of any offset, then what stands out in the rest."""
+    rest, known = sample - sample.mean(axis=0, dtype=float), []
+    if offset is not None:
+        offset = offset / offset.max()
+        known.append(unit := offset / np.linalg.norm(offset))
+        rest -= np.outer(rest @ unit, unit)
     rows, samples = rest.shape
     most = min(_MOST_COMPONENTS - 1, rows // _ROWS_A_COMPONENT, samples // 4)
     values, vectors = np.linalg.eigh(rest @ rest.T)
@@ -78,7 +81,23 @@ def _components(sample: Array, offset: Array) -> Array:
     is_strong = values > _OVER_NOISE * noise * (rows**0.5 + samples**0.5) ** 2
     is_strong[: rows - most] = False
     strong = vectors[:, is_strong].T @ rest / np.sqrt(values[is_strong])[:, None]
-    return np.vstack([offset, strong]).astype(np.float32)
+    return np.vstack([*known, strong]).astype(np.float32)
+
+
+def hides_an_offset(trimmed: Leakage) -> bool:
+    """Whether shared noise, other than an offset, swamps the traces' offsets.
+
+    A broad leak is mostly an offset. Levelling would take it out along with that noise.
+    """
+    sample = trimmed.sample
+    if trimmed.cleaning is None or not len(components := _components(sample, None)):
+        return False
+    offset = 1 / trimmed.cleaning.bounds.spread.astype(float)
+    offset /= offset.max()
+    offset /= np.linalg.norm(offset)
+    rest = _apart(sample, np.ones(trimmed.points, np.float32), components)[0]
+    is_apart = 1 - ((components @ offset) ** 2).sum() > _LEAST_APART
+    return bool(is_apart and sample.var(axis=0).sum() > _SWAMPED * rest.var(axis=0).sum())
 
 
 class Features(NamedTuple):
@@ -92,17 +111,19 @@ class Features(NamedTuple):
     bounds: Bounds
 
     @classmethod
-    def of(cls, cleaned: Leakage) -> "Features":
+    def of(cls, cleaned: Leakage, less_shared_noise: bool) -> "Features":
         sample, cleaning = cleaned.sample, cleaned.cleaning
         scales = np.ones(cleaned.points, np.float32)
         components = np.empty((0, cleaned.points), np.float32)
-        if cleaning and cleaning.usual is not None:
-            offset = 1 / cleaning.bounds.spread.astype(float)
+        if cleaning and less_shared_noise:
+            offset = None if cleaning.usual is None else 1 / cleaning.bounds.spread.astype(float)
             components = _components(sample, offset)
-            for _ in range(_RESCALINGS if len(components) > 1 else 0):
+            for _ in range(_RESCALINGS if len(components) > (offset is not None) else 0):
                 left = Bounds.of(_apart(sample, scales, components)[0]).spread
                 scales = np.minimum(scales / left, np.float32(_MOST_SCALE))
-                components = _components(sample * scales, offset * scales)
+                components = _components(
+                    sample * scales, None if offset is None else offset * scales
+                )
         centre, spread = Bounds.of(_unbounded(sample, scales, components))
         return cls(scales, components, Bounds(centre, spread * (spread > _ROUNDING)))
 

@@ -2,33 +2,48 @@
 
 Beside its features, a step tests all samples pooled, for a weak leak of any shape. One half of the
 traces gives each sample a weight, and only the other half is tested, so chance cannot add up.
+
+The same pass tests the first half of the recording on its own, the first quarter, and so on. A lost
+row or a slipped probe spoils all that follows, and the rest then dilutes the leak or cancels it.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Literal
 
 import numpy as np
 
-from sidelock.attacks.power.assessment.features import Features, Pooling, most_features, spans
+from sidelock.attacks.power.assessment.features import (
+    Features,
+    Pooling,
+    hides_an_offset,
+    most_features,
+    spans,
+)
 from sidelock.attacks.power.assessment.groups import Split
 from sidelock.attacks.power.assessment.lags import NearLags
-from sidelock.attacks.power.assessment.significance import FALSE_ALARMS, Family
+from sidelock.attacks.power.assessment.significance import FALSE_ALARMS, FALSE_DOUBTS, Family
 from sidelock.attacks.power.parts import by_traces, spread
 from sidelock.attacks.power.preprocessing.cleaning import batches
 from sidelock.attacks.power.preprocessing.leakage import ROW, Leakage
 from sidelock.attacks.power.statistics.streaming import PowerSums, TTest
 from sidelock.captures.traces.traceset import GROUP, Array
 
-RAW, TRIMMED, LEVELLED, ALIGNED, WARPED = "raw", "trimmed", "levelled", "aligned", "warped"
+RAW, TRIMMED, LEVELLED, FILTERED = "raw", "trimmed", "levelled", "filtered"
+ALIGNED, WARPED = "aligned", "warped"
+FEWEST_TO_PASS = 30
+"""Traces in a group."""
 COST = 8
 """Of a sample here, against one in a plain pass."""
-_CLEANED_STEPS = 4
+_CLEANED_STEPS = 5
 _RAW_SHARE = 0.75  # of the false alarms, so that the usual test gives up little for the others
 _POWERS = (1, 3)  # of a sample's t, as its weight: for a leak in most samples, and in a few
 _HEAVIEST = 10.0  # a t can be infinite
 _ROWS_A_SUM = 16  # at least, or long traces spend their time moving the sums
+_HALVINGS = 8  # of the recording; if only a shorter start is sound, the rest has one lag
+_MOST_SUMS = 1 << 20  # features times starts, so very long traces get fewer starts
 _FEWEST_TRACES = 2  # in a group, for a variance
 
 Kind = Literal["sample", "sum", "component", "pooled"]
@@ -62,12 +77,16 @@ class Excursion:
 
 @dataclass(frozen=True)
 class Examination:
-    """`test` is of the features, which start with the samples. `lags` are worth a look."""
+    """`test` is of the features, which start with the samples. `lags` are worth a look.
+
+    `early` is a number of traces at the start, and a difference that they show on their own.
+    """
 
     test: TTest
     findings: list[Excursion]
     pooling: Pooling | None = None
     lags: Sequence[int] = ()
+    early: tuple[int, Excursion] | None = None
 
     @property
     def leak(self) -> Excursion | None:
@@ -102,20 +121,28 @@ class Preparation:
 
     @cached_property
     def features(self) -> Features:
-        return Features.of(self.cleaned)
+        return Features.of(self.cleaned, less_shared_noise=self.name != TRIMMED)
 
     def examine(self, family: Family, split: Split | None = None) -> Examination:
         """Of the groups, with their near lags; or of another split."""
-        test, pooled = TTest(self.features.width, 2), TTest(family.order * len(_POWERS), 2)
-        lags = None if split else NearLags(self.features.width)
+        width, count = self.features.width, len(self.cleaned.traces)
+        stops = [count] if split else _starts(count, width)
+        test, pooled = TTest(width, 2), TTest(family.order * len(_POWERS), 2)
+        starts = [TTest(width, 2) for _ in stops[:-1]]
+        lags = None if split else NearLags(width)
         pooling = None
         for half in (0, 1):
             if half and min(test.counts) >= _FEWEST_TRACES:
                 pooling = self._pooling(test, family)
             leakage = replace(self.cleaned, half=half)
-            parts = spread(_part, leakage, by_traces(leakage, COST), self.features, pooling, split)
-            for own, of_pooled, of_lags in parts:
-                test.merge(*own)
+            given = self.features, pooling, split, stops
+            for periods, of_pooled, of_lags in spread(
+                _part, leakage, by_traces(leakage, COST), *given
+            ):
+                for at, sums in periods.items():
+                    test.merge(*sums)
+                    if at < len(starts):
+                        starts[at].merge(*sums)
                 if pooling:
                     pooled.merge(*of_pooled)
                 if lags and of_lags is not None:
@@ -126,7 +153,21 @@ class Preparation:
         if min(pooled.counts) >= _FEWEST_TRACES:
             findings += self._pooled_findings(pooled, family)
         findings.sort(key=lambda each: each.order)
-        return Examination(test, findings, pooling, lags.proposals() if lags else ())
+        early = self._early(starts, stops, family)
+        return Examination(test, findings, pooling, lags.proposals() if lags else (), early)
+
+    def _early(
+        self, periods: list[TTest], stops: list[int], family: Family
+    ) -> tuple[int, Excursion] | None:
+        """The start that shows the groups to differ most surely, if any does."""
+        family = family._replace(tests=family.tests * len(periods), chance=FALSE_DOUBTS)
+        start, fired = TTest(self.features.width, 2), []
+        for period, stop in zip(periods, stops, strict=False):
+            start.merge(*period.state())
+            if min(start.counts) >= FEWEST_TO_PASS:
+                found = _findings(self.name, start, family, self.cleaned.window)
+                fired += [(stop, each) for each in found if each.fires]
+        return max(fired, key=lambda each: each[1].t / each[1].limit, default=None)
 
     def _pooling(self, test: TTest, family: Family) -> Pooling:
         samples = self.cleaned.points
@@ -146,11 +187,20 @@ class Preparation:
             yield Excursion(self.name, "pooled", at + 1, float(sizes.max()), limit, index, window)
 
 
-def cleaned_steps(leakage: Leakage) -> Iterator[Preparation]:
+def _starts(count: int, width: int) -> list[int]:
+    """How many traces each start has, and last all of them."""
+    halvings = range(min(_HALVINGS, _MOST_SUMS // width), 0, -1)
+    return [*(count >> k for k in halvings if count >> k >= 2 * FEWEST_TO_PASS), count]
+
+
+def cleaned_steps(leakage: Leakage, in_blocks: bool) -> Iterator[Preparation]:
     """Each is made only when it is asked for, since alignment takes a pass of its own."""
-    yield Preparation(TRIMMED, leakage.cleaned(levelled=False))
+    yield Preparation(TRIMMED, trimmed := leakage.cleaned(levelled=False))
     if leakage.points > 1:
         yield Preparation(LEVELLED, leakage.cleaned(levelled=True))
+    # Between blocks, an offset is what two sittings differ by.
+    if not in_blocks and hides_an_offset(trimmed):
+        yield Preparation(FILTERED, trimmed)
     if leakage.shifts is None and leakage.is_jittered:
         leakage = leakage.aligned()
         yield Preparation(ALIGNED, leakage.cleaned(levelled=leakage.points > 1))
@@ -168,17 +218,28 @@ def feature_blocks(
 
 
 def _part(
-    cleaned: Leakage, rows: range, features: Features, pooling: Pooling | None, split: Split | None
-) -> tuple[PowerSums, PowerSums, Array | None]:
+    cleaned: Leakage,
+    rows: range,
+    features: Features,
+    pooling: Pooling | None,
+    split: Split | None,
+    stops: list[int],
+) -> tuple[dict[int, PowerSums], PowerSums, Array | None]:
+    """The sums of the features in each period between `stops`, of the pooled, and of the lags."""
     groups = cleaned.traces.arrays[GROUP]
     labels = split.labels(groups) if split else groups
-    test, lags = TTest(features.width, 2), None if split else NearLags(features.width)
+    periods, lags = {}, None if split else NearLags(features.width)
     pooled = TTest(pooling.weights.shape[2] if pooling else 0, 2)
-    for values, numbers in feature_blocks(cleaned, features, rows):
-        own = labels[int(numbers[0]) : int(numbers[-1]) + 1][numbers - numbers[0]]
-        test.add(values, own)
-        if pooling:
-            pooled.add(pooling(values), own)
-        if lags:
-            lags.add(values, numbers, groups)
-    return test.state(), pooled.state(), lags.state() if lags else None
+    for at, (start, stop) in enumerate(pairwise([0, *stops])):
+        if not (period := range(max(start, rows.start), min(stop, rows.stop))):
+            continue
+        test = TTest(features.width, 2)
+        for values, numbers in feature_blocks(cleaned, features, period):
+            own = labels[int(numbers[0]) : int(numbers[-1]) + 1][numbers - numbers[0]]
+            test.add(values, own)
+            if pooling:
+                pooled.add(pooling(values), own)
+            if lags:
+                lags.add(values, numbers, groups)
+        periods[at] = test.state()
+    return periods, pooled.state(), lags.state() if lags else None

@@ -14,6 +14,9 @@ _PILED_UP = 3.0  # times the values one step inside the rail; no smooth noise en
 _BY_CHANCE = 12  # more values at a rail, which some sample of a long trace may have
 _WILD = 0.02  # of a sample's values may lie past a rail, if something else put them there
 _COARSE = 0.5  # if one value has so much of every sample, steps and not rails pile them up
+_REPEATED = 0.1  # of the traces; each such has another's group, and takes that much from a t
+_SCRAMBLED = 0.2  # of a type's range, as a standard deviation; uniform noise has 0.29
+_CALMER = 0.25  # of that deviation, with the bytes the other way round
 _LESS_GAIN = "capture again with less gain, or leave such samples out with --window"
 
 
@@ -57,6 +60,33 @@ def _at_an_end(marked: Array) -> Array:
     """The marked samples that reach either end of the trace, as padding does."""
     runs = np.logical_and.accumulate
     return np.asarray(runs(marked) | runs(marked[::-1])[::-1])
+
+
+def repeats(sample: Array) -> str | None:
+    """An oscilloscope that misses its trigger hands out its last trace again."""
+    # Short, coarse traces are equal by chance, but then distant ones are too.
+    near, far = (
+        (sample == np.roll(sample, lag, axis=0)).all(axis=1).mean() for lag in (1, len(sample) // 2)
+    )
+    if near < _REPEATED + 2 * far:
+        return None
+    return (
+        f"{near:.0%} or more of the traces are copies of the one before, so they are not of their"
+        " own texts: check the trigger"
+    )
+
+
+def swapped_bytes(sample: Array) -> str | None:
+    """Read in the wrong byte order, a sample's noise becomes its highest bits."""
+    if sample.dtype.kind not in "iu" or sample.itemsize == 1 or not (sample % 256).std():
+        return None
+    as_read, swapped = (np.median(each.std(axis=0)) for each in (sample, sample.byteswap()))
+    if as_read < _SCRAMBLED * 256**sample.itemsize or swapped > _CALMER * as_read:
+        return None
+    return (
+        "the samples fill their type's whole range, and make more sense with their bytes swapped:"
+        " check their byte order, which raw files take from --dtype"
+    )
 
 
 def clipping(leakage: Leakage) -> str | None:

@@ -11,6 +11,8 @@ from sidelock.attacks.power.assessment.lags import far_proposals
 from sidelock.attacks.power.assessment.significance import FALSE_DOUBTS
 from sidelock.attacks.power.assessment.steps import (
     ALIGNED,
+    FEWEST_TO_PASS,
+    FILTERED,
     LEVELLED,
     RAW,
     TRIMMED,
@@ -26,11 +28,11 @@ from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.attacks.power.statistics.streaming import TTest
 from sidelock.captures.traces.traceset import GROUP
 
-FEWEST_TO_PASS = 30
 _AFTER = {
     RAW: "in the raw traces",
     TRIMMED: "once wild values are trimmed",
     LEVELLED: "once each trace's offset and shared noise are removed",
+    FILTERED: "once the noise that samples share is filtered out",
     ALIGNED: "once the traces are aligned",
     WARPED: "once the traces are warped to undo delays within them",
 }
@@ -64,14 +66,14 @@ class Assessor:
         leak = self.examinations[RAW].leak
         if leak and not self.schedule.in_blocks:
             return self._leaking(leak)
-        for step in cleaned_steps(self._leakage):
+        for step in cleaned_steps(self._leakage, self.schedule.in_blocks):
             self._steps.append(step)
             seen = self.examinations[step.name] = step.examine(self.family)
             if seen.leak:
                 return self._unless_drift(leak or seen.leak, step, seen)
         if leak:
             return self._in_blocks(leak, "only their wild values differ")
-        return self._out_of_step() or self._blind() or self._passed()
+        return self._out_of_step() or self._blind() or self._faded() or self._passed()
 
     def _leaking(self, leak: Excursion) -> Conclusion:
         if self._inputs.are_the_same:
@@ -120,11 +122,25 @@ class Assessor:
             self._inputs.fault
             or validity.lost_traces(self.schedule, self._test)
             or validity.lost_samples(leakage, self.limit)
+            or validity.repeats(leakage.sample)
+            or validity.swapped_bytes(leakage.sample)
             or validity.clipping(leakage)
         )
         if not reason and (last := self._steps[-1]).name in (ALIGNED, WARPED):
             reason = validity.clipping(replace(last.cleaned, cleaning=None))
         return Conclusion("undecided", reason) if reason else None
+
+    def _faded(self) -> Conclusion | None:
+        for seen in self.examinations.values():
+            if seen.early:
+                count, leak = seen.early
+                reason = (
+                    f"the first {count:,} traces seem to leak, and the later ones hide it: in"
+                    f" those first, {_described(leak)}. A trace or a text may have been lost, or"
+                    f" the probe moved; test them alone with --traces {count}"
+                )
+                return Conclusion("undecided", reason)
+        return None
 
     def _passed(self) -> Conclusion:
         counts, leakage = self._test.counts, self._leakage

@@ -1,21 +1,38 @@
 """What the search has tried, and which of its attempts the traces cannot tell apart."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
 from sidelock.attacks.power.dpa.scan import Scan
-from sidelock.attacks.power.dpa.scores import Scores
-from sidelock.attacks.power.preprocessing.layouts import TRANSPOSED, TextLayout
+from sidelock.attacks.power.dpa.scores import Scores, z_squared
+from sidelock.attacks.power.models.hypotheses import models_for, weight_of_inputs
+from sidelock.attacks.power.options import ModelChoice
+from sidelock.attacks.power.preprocessing.layouts import STATE_ROWS, TRANSPOSED, TextLayout
 from sidelock.attacks.recovery.methods.ranked.keys import KeySpace
 from sidelock.attacks.recovery.methods.ranked.ranking import Ranking
 from sidelock.attacks.recovery.methods.ranked.search import RankedSearch
 
 _FEWEST_IN_ORDER = 3  # peaks; two are in order half of the time
+_STRAYS = 0.15  # of the peaks may be out of order, where a byte leaks more as it is used again
+_AMPLE_Z = 20.0  # the next round gets as many traces as would give the weakest subkey this score
+_FEWEST_TRACES = 1000  # fewer save no time
+_DECISIVE = 4  # more subkeys that rank first; of 16 bytes, chance gives so many once in a million
 _SAME_EVIDENCE = 1e-6  # what adding the same scores in another order can change
+
+
+def _most_rising(values: list[int]) -> int:
+    """The length of the longest increasing subsequence, by patience sorting."""
+    tops: list[int] = []
+    for value in values:
+        at = bisect_left(tops, value)
+        tops[at : at + 1] = [value]
+    return len(tops)
 
 
 @dataclass(eq=False)
@@ -65,10 +82,35 @@ class Attempt:
 
     @property
     def leaks_in_order(self) -> bool:
-        """Whether its first subkeys leak one after the other, as a loop over the bytes has them."""
+        """Whether its first subkeys leak one after the other, as a loop over the bytes has them.
+
+        Software walks a square state by its columns, or by its rows.
+        """
         scores = self.chain[0].scores
-        points = scores.at_best(scores.peaks.point)[scores.convincing]
-        return len(points) >= _FEWEST_IN_ORDER and bool((np.diff(points) > 0).all())
+        points, walks = scores.at_best(scores.peaks.point), [np.arange(len(scores.best))]
+        if len(points) == STATE_ROWS**2:
+            walks.append(walks[0].reshape(STATE_ROWS, -1).T.ravel())
+        rising = max(_most_rising(points[walk[scores.convincing[walk]]].tolist()) for walk in walks)
+        return bool(rising >= max(_FEWEST_IN_ORDER, (1 - _STRAYS) * scores.convincing.sum()))
+
+    @property
+    def ample_traces(self) -> int:
+        """For a look at the next round."""
+        scores, count = self.scores, len(self.scan.leakage.traces)
+        weakest = z_squared(scores.at_best(scores.peaks.correlation), scores.traces).min()
+        return min(count, max(_FEWEST_TRACES, int(count * _AMPLE_Z**2 / max(weakest, 1))))
+
+    @cached_property
+    def next_subkeys_seen(self) -> int:
+        """Of those that the key schedule makes of its best guesses, even if a few are wrong."""
+        scan, space = self.scan, self.space
+        if space.free or not (layer := scan.layer.after(self.scores.best, False)).targets:
+            return 0
+        expected = np.array(layer.subkeys(layer.circuit.key_bits(self.keys.likeliest())))
+        models = [weight_of_inputs(layer), *islice(models_for(layer, ModelChoice(model="hw")), 1)]
+        scans = (Scan(scan.leakage, layer, model, scan.deviations) for model in models if model)
+        views = (views for each in scans for views in each.scores([self.ample_traces]))
+        return max((int(s.are_first(expected).sum()) for each in views for s in each), default=0)
 
     def fits_as_well_as(self, other: "Attempt") -> bool:
         return math.isclose(self.scores.evidence, other.scores.evidence, rel_tol=_SAME_EVIDENCE)
@@ -86,23 +128,40 @@ class Found:
     """Whether it shows this key's subkeys, or others; None if it shows nothing."""
 
 
-def plausible(attempts: Sequence[Attempt]) -> list[Attempt]:
+def plausible(attempts: Sequence[Attempt], is_vouched_for: bool = False) -> list[Attempt]:
     """Of attempts that fit alike with their texts in different layouts, those to reckon with.
 
-    Bytes that only change places fit alike in every order. The stored one is believed, unless
-    another puts the leaks in order of time. Much software walks the state row by row, so that
-    is no sign of transposed texts.
+    What this round's leaks leave open, the next round settles, if the traces reach it.
+    """
+    kept = _by_this_round(attempts, is_vouched_for)
+    left = [*kept, *(each for each in attempts if each.leaks_in_order and each not in kept)]
+    if len({each.layout and each.layout.name for each in left}) < 2:
+        return kept
+    best = max(each.next_subkeys_seen for each in left)
+    left = [each for each in left if each.next_subkeys_seen > best - _DECISIVE]
+    return [each for each in kept if each in left] or left
+
+
+def _by_this_round(attempts: Sequence[Attempt], is_vouched_for: bool) -> list[Attempt]:
+    """Those that the leaks of the attacked round do not speak against.
+
+    Bytes that only change places fit alike in every order, and give a key whose bytes have changed
+    places too. So the stored order must earn belief: its leaks come in order of time, and those of
+    no other do; or the model rules out the common other orders, as one across ShiftRows does; or
+    it `is_vouched_for` from outside. A transposed state only exchanges the two walks of a loop, so
+    time cannot speak for it or against it.
     """
     stored = [each for each in attempts if each.layout is None]
+    in_order = [each for each in attempts if each.leaks_in_order]
     if not stored:
-        return [each for each in attempts if each.leaks_in_order] or list(attempts)
-    is_in_order = any(each.leaks_in_order for each in stored)
+        return in_order or list(attempts)
+    others = [(each, layout) for each in attempts if (layout := each.layout)]
+    is_blind = any(layout.is_common for _, layout in others)
+    if is_blind and len(stored) == 1 and not in_order and not is_vouched_for:
+        return stored + [each for each, _ in others]
+    is_settled = is_vouched_for and any(each in in_order for each in stored)
     return stored + [
         each
-        for each in attempts
-        if (layout := each.layout)
-        and (
-            layout.chained
-            or (each.leaks_in_order and not is_in_order and layout.name != TRANSPOSED)
-        )
+        for each, layout in others
+        if layout.chained or (each in in_order and layout.name != TRANSPOSED and not is_settled)
     ]

@@ -21,7 +21,7 @@ from sidelock.attacks.power.dpa.scan import Scan
 from sidelock.attacks.power.models.hypotheses import LeakageModel, models_for, predictions
 from sidelock.attacks.power.models.layers import Layer
 from sidelock.attacks.power.options import AttackPlan, ModelChoice
-from sidelock.attacks.power.preprocessing.layouts import TextLayout, other_layouts
+from sidelock.attacks.power.preprocessing.layouts import COMMON_LAYOUTS, TextLayout, other_layouts
 from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.attacks.power.preprocessing.texts import (
     ends_of,
@@ -48,7 +48,6 @@ _PAIRED_SAMPLES = 128
 _SWAMPED = 2.0  # a sample's variance over its cleaned one, from which cleaning is worth a pass
 _FEWEST_TO_LEVEL = 8  # samples; the median of fewer is often the one that leaks
 _SCREENED_VALUES = 1 << 24  # in a larger set, only the commonest layouts are tried on no evidence
-_COMMON_LAYOUTS = 2  # reversed, and little-endian words
 _SYMMETRIC_LAYERS = 2  # more, each opened by the last, vouch for the order of the bytes
 
 
@@ -82,6 +81,7 @@ class DpaSearch:
         self.attempts: list[Attempt] = []
         self.candidates: list[Found] = []
         self._layouts = other_layouts(leakage.traces, leakage.traces.arrays[self.ends[0]].shape[1])
+        self.is_of_the_other_end = False
         self._texts_vary = False
         self._later_scans: Counter[str | None] = Counter()
         self._on_progress: Callable[[], None] = lambda: None
@@ -94,12 +94,12 @@ class DpaSearch:
     def is_contradicted(self) -> bool:
         return any(each.next_round is False for each in self.candidates)
 
-    @property
-    def rivals(self) -> list[Found]:
-        """The candidates that nothing speaks against."""
+    def rivals(self, is_vouched_for: bool = False) -> list[Found]:
+        """The candidates that nothing speaks against. The flag is for the texts' stored order."""
         if vouched := [each for each in self.candidates if each.next_round]:
             return vouched
-        kept = [] if self.is_contradicted else plausible([c.attempt for c in self.candidates])
+        attempts = [each.attempt for each in self.candidates]
+        kept = [] if self.is_contradicted else plausible(attempts, is_vouched_for)
         return list({each.key: each for each in self.candidates if each.attempt in kept}.values())
 
     def pairs_for(self, attempt: Attempt) -> list[Pair]:
@@ -118,14 +118,18 @@ class DpaSearch:
                 or self._follow_up(prepared, self.attempts[since:])
             )
             if found or self.candidates:
-                return found or self._settled()
+                return found or self.settled()
             if found := self._enumerate_deeply(self.attempts[since:]):
                 return found
             tried.append((prepared, self.attempts[since:]))
-        return self._screen(tried) or self._settled()
+        if found := self._screen(tried) or self.settled():
+            return found
+        if not self.pairs and (best := self.best) and _mostly_stands_out(root := best.chain[0]):
+            self.is_of_the_other_end = confirmation.is_of_the_other_end(root)
+        return None
 
-    def _settled(self) -> Found | None:
-        rivals = self.rivals
+    def settled(self, is_vouched_for: bool = False) -> Found | None:
+        rivals = self.rivals(is_vouched_for)
         return rivals[0] if len(rivals) == 1 else None
 
     def _has_candidate(self, layout: TextLayout | None) -> bool:
@@ -165,7 +169,7 @@ class DpaSearch:
         done = [(each.layout, each.scan.model.name) for each in roots]
         is_small = len(prepared.traces) * prepared.points <= _SCREENED_VALUES
         since = len(self.attempts)
-        for layout in self._layouts[: None if is_small else _COMMON_LAYOUTS]:
+        for layout in self._layouts[: None if is_small else COMMON_LAYOUTS]:
             rounds = [
                 each
                 for each in self._outer_rounds(layout, self.ends)
@@ -322,7 +326,7 @@ class DpaSearch:
         """Only a key that the next round confirms ends the search at once."""
         found = list(filter(None, map(confirmation.candidate, attempts)))
         self.candidates += found
-        return self._settled() if any(each.next_round for each in found) else None
+        return self.settled() if any(each.next_round for each in found) else None
 
     def _enumerate(self, attempt: Attempt, keys: int) -> Found | None:
         space = attempt.space

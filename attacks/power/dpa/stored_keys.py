@@ -55,6 +55,9 @@ class StoredKeys:
             return not self.keys
         return not self.circuit.key_from(self.circuit.key_bits((key ^ value) & mask))
 
+    def agree_with(self, value: int, mask: int = -1) -> bool:
+        return bool(self.keys) and self.allow(value, mask)
+
     def order_of(self, found: int) -> str | None:
         """The byte order in which the stored key is this one."""
         size = len(self.circuit.wire(KEY)) // 8

@@ -35,6 +35,9 @@ def attack(
         found = search.run(
             lambda: publish(Analysis(judged(known, search, None, stored), is_final=False))
         )
+        # The search is over, so a stored key can rule out other byte orders without guiding it.
+        if not found and (only := search.settled(is_vouched_for=True)):
+            found = only if stored.agree_with(only.key) else None
         result = judged(known, search, found, stored)
         answer: Analysis[DpaFindings, DpaPlots]
         publish(answer := Analysis(result, partial_key=None if found else _partial_key(search)))

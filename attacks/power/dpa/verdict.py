@@ -81,11 +81,16 @@ def _withheld(
 
 
 def _tied(known: DpaFindings, search: DpaSearch) -> DpaFindings:
-    rivals = search.rivals
+    rivals = search.rivals()
     reason = f"{len(rivals)} keys fit the traces equally well"
     if any(each.attempt.layout for each in rivals):
         names = (layout.name if (layout := e.attempt.layout) else "as stored" for e in rivals)
         reason += f", for the texts {' or '.join(dict.fromkeys(names))}"
+    if search.settled(is_vouched_for=True) and not any(e.attempt.leaks_in_order for e in rivals):
+        reason = (
+            "every subkey stands out, and the first candidate is the key if the texts are in the"
+            " cipher's byte order; but the bytes leak at once, or in no order that would show this"
+        )
     reason += ": give both texts, or traces that reach the next round"
     keys = [search.circuit.format_key(each.key) for each in rivals]
     return replace(known, reason=reason, candidates=keys)
@@ -96,11 +101,14 @@ def _undecided(
 ) -> DpaFindings:
     if not attempt.scores.shows_a_leak:
         return replace(known, reason="no model stands out from noise in these traces")
-    if len(search.rivals) > 1:
+    if len(search.rivals()) > 1:
         return _tied(known, search)
     scores = attempt.scores
     reason = f"{scores.convincing.sum()} of the {len(scores.best)} subkeys of round"
     reason += f" {attempt.scan.layer.targets[0].round} stand out"
+    if search.is_of_the_other_end:
+        reason += ", but the next round shows plaintexts taken for ciphertexts, or the reverse,"
+        return replace(known, reason=f"{reason} as in traces of decryption: name the texts anew")
     if search.is_contradicted:
         reason += ", but the next round shows other subkeys than they lead to: check --cipher,"
         return replace(known, reason=f"{reason} and whether the texts need an IV added")
@@ -118,7 +126,8 @@ def _with_probable_bits(
     known: DpaFindings, search: DpaSearch, attempt: Attempt, stored: StoredKeys
 ) -> DpaFindings:
     probable = fixed_bits(search.circuit, key_bits(search.circuit, standing_out(attempt)))
-    if probable["bits"] and not stored.allow(int(probable["value"], 16), int(probable["mask"], 16)):
+    value, mask = int(probable["value"], 16), int(probable["mask"], 16)
+    if probable["bits"] and not stored.allow(value, mask):
         contradiction = "" if stored.variety else "; the stored key contradicts those that do"
         return replace(known, reason=known.reason + contradiction)
     # Of a scan's two rankings, take the attacker's better: that is the safer error.
@@ -128,8 +137,11 @@ def _with_probable_bits(
         return known
     root = attempt.chain[0]
     alike = [a for a in search.attempts if a.layout != root.layout and a.fits_as_well_as(root)]
-    if others := [a.layout.name for a in plausible([root, *alike]) if a.layout and a is not root]:
+    kept = plausible([root, *alike], stored.agree_with(value, mask))
+    if others := [each.layout.name for each in kept if each.layout and each is not root]:
         return replace(known, reason=f"{known.reason}; the texts fit as well {others[0]}")
+    if root not in kept or (root.layout and any(each.layout is None for each in kept)):
+        return replace(known, reason=f"{known.reason}; the texts fit as well as they are stored")
     return replace(known, probable=probable)
 
 

@@ -10,7 +10,9 @@ from sidelock.captures.traces.traceset import IV, Array, TraceSet
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 
 TRANSPOSED = "with the rows and columns of the state exchanged"
-_STATE_ROWS = 4
+COMMON_LAYOUTS = 2
+"""The first of `byte_orders`: reversed, and little-endian words."""
+STATE_ROWS = 4
 
 
 class TextLayout(NamedTuple):
@@ -19,6 +21,10 @@ class TextLayout(NamedTuple):
     name: str
     places: list[int]
     chained: bool = False
+
+    @property
+    def is_common(self) -> bool:
+        return self in byte_orders(len(self.places))[:COMMON_LAYOUTS]
 
     def applied(self, traces: TraceSet) -> TraceSet:
         arrays = dict(traces.arrays)
@@ -41,8 +47,8 @@ def byte_orders(size: int) -> list[TextLayout]:
         orders[f"with the byte order of each {word} reversed"] = words[:, ::-1]
         if width > 2:
             orders[f"with their {word}s in reversed order"] = words[::-1]
-    if size == _STATE_ROWS**2:
-        orders[TRANSPOSED] = block.reshape(_STATE_ROWS, -1).T
+    if size == STATE_ROWS**2:
+        orders[TRANSPOSED] = block.reshape(STATE_ROWS, -1).T
     distinct: dict[tuple[int, ...], str] = {}
     for name, places in orders.items():
         distinct.setdefault(tuple(places.ravel().tolist()), name)

@@ -196,7 +196,7 @@ class Leakage:
         """Some traces from all over the set, the same in every run."""
         count = len(self.traces)
         wanted = int(np.clip(_SAMPLE_VALUES // self.points, *_SAMPLE_ROWS))
-        length = max(1, wanted // _SAMPLE_RUNS)
+        length = max(2, wanted // _SAMPLE_RUNS)
         runs = -(-count // length)
         chosen = np.random.default_rng(0).choice(runs, min(runs, wanted // length), replace=False)
         ranges = (range(at, min(at + length, count)) for at in (length * np.sort(chosen)).tolist())

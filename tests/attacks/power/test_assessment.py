@@ -103,6 +103,41 @@ def test_traces_out_of_step_name_their_lag(assess, lag, fault):
     assert f"by a lag of {abs(lag)}:" in result["reason"]
 
 
+@pytest.mark.parametrize("fault", ["one lost in alternation", "many lost", "probe moved"])
+def test_a_leak_that_later_traces_hide_is_no_pass(assess, fault):
+    groups = np.arange(3000) % 2 if "alternation" in fault else None
+    bench = Bench(count=3000, samples=10, groups=groups).leak(5, 1.5)
+    if fault == "probe moved":
+        bench.traces[120:] = bench.random.normal(size=(2880, 10))
+    else:
+        lost = [1500] if "alternation" in fault else np.arange(120, 3000, 40)
+        bench.traces = np.delete(bench.traces, lost, axis=0)
+        bench.texts = bench.texts[: len(bench.traces)]
+    result = assess(bench.arrays())
+    assert result["status"] == "undecided"
+    assert "the later ones hide it" in result["reason"]
+
+
+def test_copies_of_the_last_trace_are_no_pass(assess):
+    bench = Bench(samples=20).leak(5, 1)
+    is_fresh = bench.random.random(1200) < 0.1
+    bench.traces = bench.traces[np.maximum.accumulate(np.arange(1200) * is_fresh)]
+    assert "copies of the one before" in assess(bench.arrays())["reason"]
+
+
+def test_samples_in_the_wrong_byte_order_are_no_pass(assess):
+    bench = Bench(samples=20).leak(5, 1).quantised(0.002, np.int16)
+    bench.traces = bench.traces.byteswap()
+    assert "bytes swapped" in assess(bench.arrays())["reason"]
+    bench.traces = bench.random.integers(0, 1 << 16, (1200, 20), np.uint16)
+    assert assess(bench.arrays())["status"] == "none_found"
+
+
+def test_a_broad_leak_under_slow_hum(assess):
+    bench = Bench(count=2000, samples=40).leak(slice(10, 30), 0.25).hum()
+    assert assess(bench.arrays())["shown_by"]["step"] == "filtered"
+
+
 def test_a_near_lag_is_sought_in_every_trace(assess, monkeypatch):
     monkeypatch.setattr("sidelock.attacks.power.assessment.lags._STRETCH_ROWS", 100)
     bench = Bench().leak(50, 0.6)
@@ -250,7 +285,7 @@ def test_a_pass_says_what_was_tested(assess):
     reason = assess(Bench().jitter().arrays("group"), window="10:90")["reason"]
     for words in (
         "means and variances of samples 10 to 89",
-        "raw, trimmed, levelled and aligned",
+        "raw, trimmed, levelled, filtered and aligned",
         "no texts",
         "Products of two different samples were not tested",
     ):

@@ -86,6 +86,48 @@ def test_bytes_that_leak_backwards_leave_two_keys(attack):
     assert REVERSED in result["reason"]
 
 
+@pytest.mark.parametrize("order", [None, *slow(WORDS)])
+def test_a_walk_by_rows_with_a_stray_peak_shows_the_byte_order(attack, order):
+    device = Device("aes128", 100)
+    walk = [0, 4, 8, 12, 1, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15, 5]
+    arrays = device.arrays(device.weights("r1.s_box")[:, walk], 0.5, ONE_END)
+    result = attack(reordered(arrays, order) if order else arrays)
+    assert result["key"] == (None if order else device.key)
+    assert not order or device.key in result["candidates"]
+
+
+@pytest.mark.parametrize("case", ["alone", *slow("stored key", "some bytes")])
+def test_bytes_that_leak_in_no_order_vouch_for_none(attack, case):
+    device = Device("aes128", 100)
+    signal = device.weights("r1.s_box")[:, [9, 2, 14, 7, 0, 11, 5, 12, 3, 15, 8, 1, 13, 6, 10, 4]]
+    arrays = device.arrays(signal[:, : 12 if case == "some bytes" else 16], 0.5, ONE_END)
+    result = attack(arrays | (stored(device.key) if case == "stored key" else {}))
+    assert result["key"] == (device.key if case == "stored key" else None)
+    assert result["probable"] is None
+    assert result["candidates"][:1] == ([device.key] if case == "alone" else [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_the_next_round_shows_whether_probable_bits_are_transposed(attack, is_transposed):
+    device = Device("aes128", 100)
+    signal = np.delete(device.weights("r1.s_box", "r2.s_box"), 6, axis=1)
+    arrays = device.arrays(signal, 0.5, ONE_END)
+    if is_transposed:
+        arrays["plaintext"] = arrays["plaintext"].reshape(-1, 4, 4).swapaxes(1, 2).reshape(-1, 16)
+    probable = attack(arrays)["probable"]
+    right = device.key[:12] + "00" + device.key[14:]
+    assert (probable and probable["value"]) == (None if is_transposed else right)
+
+
+def test_inputs_of_a_decryption_give_no_probable_bits_of_the_wrong_round(attack):
+    device = Device("des", 200)
+    arrays = device.arrays(device.weights("Sout16", "Sout15"), 0.5, ("ciphertext",))
+    result = attack({"traces": arrays["traces"], "plaintext": arrays["ciphertext"]}, "des")
+    assert (result["status"], result["probable"]) == ("undecided", None)
+    assert "decryption" in result["reason"]
+
+
 @pytest.mark.slow
 def test_the_next_round_vouches_for_bytes_that_leak_backwards(attack):
     device = Device("aes128", 300)
