@@ -30,6 +30,7 @@ attack-3des: $(VENV)/.has-base ## The same for 3DES, over words from each of its
 	$(SIDELOCK) enabling-sets 3des --max-size 6 --observations 4 --probes 2 --budget 20 \
 	  --wires L3,L5,R5,L17,R17,L19,L21,R21,L29,R29,L45,R45,L48 $(ARGS)
 
+# One observation is too few to solve r2.start alone within the budget.
 attack-aes: $(VENV)/.has-base ## The same for the round inputs of AES-128, from two observations
 	$(SIDELOCK) enabling-sets aes128 --max-size 2 --observations 2 $(ARGS)
 

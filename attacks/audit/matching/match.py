@@ -84,6 +84,7 @@ def _independent(found: dict[tuple[int, ...], int]) -> dict[tuple[int, ...], int
 class Matcher:
     def __init__(self, circuit: Circuit, slices: Sequence[int], runs: int) -> None:
         self._words, ones = runs // 64, (1 << runs) - 1
+        # Independent bits in one elimination, so more runs join data that lies further apart.
         self.capacity = runs - MAX_WIRE_BITS - MARGIN
         changes = [(s & ones ^ ones * (s & 1)).to_bytes(runs // 8, "little") for s in slices]
         self._rows = np.frombuffer(b"".join(changes), np.uint64).reshape(len(slices), -1)

@@ -11,7 +11,8 @@ class Merkle:
     """The hashes `depth` levels above the sets' own are on chip.
 
     A set's own hash is never stored: a check reads the neighbouring set instead, and then one
-    hash a level, 2 * words + depth - 1 words in all.
+    hash a level, 2 * words + depth - 1 words in all. That follows the embedded-security study's
+    walk through the tree; its table 6.1 counts one more, the root on chip.
     """
 
     chip: Chip

@@ -2,6 +2,8 @@
 
 Sets of words form groups. A group has one value on chip, which changes with each store and
 keys the tags of all its sets. A load reads words + 1 words, and a store words + group.
+The matrix is the square one of the embedded-security study's section 6.3, not the p x (p + 1) one
+of its section 6.4.
 """
 
 from abc import ABC, abstractmethod
