@@ -7,7 +7,6 @@ from sidelock.cli.text import table
 if TYPE_CHECKING:
     from sidelock import EnablingSets, Experiments
     from sidelock.api.experiments import CurvePoint, RuleTimes
-    from sidelock.attacks.enabling.records import EnablingSet, SetsByObservations
 
 _SETS_WIDTH = 48
 
@@ -28,7 +27,7 @@ def enabling_sets(found: "EnablingSets") -> list[str]:
         )
     if len(found.by_observations) > 1:
         header = ["Observations", "Sets", "Of one wire"]
-        lines += ["", table(header, list(map(_by_observations, found.by_observations))), ""]
+        lines += ["", table(header, _by_observations(found)), ""]
     lines += _protection(found)
     if not found.complete:
         lines.append(f"The search was cut short. To go on, repeat it with --out {found.run}")
@@ -65,22 +64,26 @@ def _protection(found: "EnablingSets") -> list[str]:
     return lines
 
 
-def _by_observations(row: "SetsByObservations") -> list[str]:
-    alone = " ".join(wires[0] for wires in row["enabling"] if len(wires) == 1)
-    return [f"{row['observations']:,}", str(len(row["enabling"])), alone or "-"]
+def _by_observations(found: "EnablingSets") -> list[list[str]]:
+    rows = []
+    for row in found.by_observations:
+        alone = " ".join(wires[0] for wires in row["enabling"] if len(wires) == 1)
+        rows.append([f"{row['observations']:,}", str(len(row["enabling"])), alone or "-"])
+    return rows
 
 
 def _rows(found: "EnablingSets") -> list[list[str]]:
-    groups: dict[tuple[int, int, str], list[EnablingSet]] = {}
+    groups: dict[tuple[int, int, str], list[tuple[list[str], float]]] = {}
     for entry in found.enabling:
         rules = entry["published_rules"]
         origin = f"rule {', '.join(rules)}" if rules else "no: new" if found.published else "-"
-        groups.setdefault((len(entry["wires"]), entry["rounds"] or 0, origin), []).append(entry)
+        kind = len(entry["wires"]), entry["rounds"] or 0, origin
+        groups.setdefault(kind, []).append((entry["wires"], entry["seconds"]))
     rows = []
     for (size, rounds, origin), entries in sorted(groups.items()):
-        sets = ["{" + " ".join(entry["wires"]) + "}" for entry in entries]
+        sets = ["{" + " ".join(wires) + "}" for wires, _ in entries]
         shown = sets[: max(1, _SETS_WIDTH // (len(sets[-1]) + 1))]
-        seconds = statistics.median(entry["seconds"] for entry in entries)
+        seconds = statistics.median(seconds for _, seconds in entries)
         examples = " ".join(shown) + (" …" if len(shown) < len(sets) else "")
         rows.append(
             [str(size), str(rounds or "-"), str(len(sets)), f"{seconds:.2f}", origin, examples]
