@@ -116,7 +116,7 @@ def measure(folder: Path, case: Case, keys: int) -> tuple[list[str], float]:
     limit = max(BASELINE_SECONDS, 2 * min(times[0], case.target))
     baseline = seconds_to_key(*make_leaks(folder, case, 0), limit, "sat")
     median, within = statistics.median(times), sum(seconds <= case.target for seconds in times)
-    bound, baseline = "> " * (baseline == math.inf), min(baseline, limit)
+    bound, baseline = "> " if baseline == math.inf else "", min(baseline, limit)
     cells = [f"{case.observations:,}", f"{median:.1f}", f"{within} of {keys} in {case.target:g} s"]
     row = [case.name, *cells, f"{bound}{baseline:.1f}", f"{bound}{baseline / times[0]:.1f}"]
     print("  ".join(row), file=sys.stderr)

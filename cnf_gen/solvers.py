@@ -92,7 +92,8 @@ def smt_lines(formula: Formula, first_variable: int = 1) -> list[str]:
 
 def solver_name(name: str) -> str:
     if name.lower() not in SOLVERS:
-        raise InputError(f"unknown solver {quoted(name)}", fix=f"Use {', '.join(SOLVERS)}.")
+        fix = f"Use {', '.join(SOLVERS)}."
+        raise InputError(f"unknown solver {quoted(name)}", place="`solver`", fix=fix)
     return name.lower()
 
 

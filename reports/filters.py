@@ -61,7 +61,7 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + "." * (not text.endswith("."))
+    return text[:1].upper() + text[1:].removesuffix(".") + "."
 
 
 def code(name: object) -> Markup:
@@ -79,7 +79,7 @@ def breakable(text: str) -> Markup:
 def listed(items: Iterable[object], most: int | None = None, between: str = ", ") -> Markup:
     texts = list(map(escape, items))
     rest = len(texts[most:]) if most else 0
-    return escape(between).join(texts[:most]) + f" and {rest:,} more" * bool(rest)
+    return escape(between).join(texts[:most]) + (f" and {rest:,} more" if rest else "")
 
 
 def codes(names: Iterable[object], most: int | None = None, between: str = ", ") -> Markup:
@@ -97,7 +97,7 @@ def excerpt(value: object, other: object) -> str:
     same = next((at for at, (a, b) in pairs if a != b), min(len(text), len(rival)))
     start = max(0, same - _LONGEST_EXCERPT // 4) if len(text) > _LONGEST_EXCERPT else 0
     end = start + _LONGEST_EXCERPT
-    return "…" * bool(start) + text[start:end] + "…" * (end < len(text))
+    return ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
 
 
 def settings(values: Mapping[str, object]) -> Markup:

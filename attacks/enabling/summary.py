@@ -17,8 +17,8 @@ from sidelock.attacks.enabling.search import Findings
 
 _UNTRIED = {
     "hopeless": "estimated to be out of reach",
-    "borderline": "borderline, and its shape has not been seen to work",
-    "easy": "too many sets of its shape failed",
+    "borderline": "borderline, and no set with the same gaps has been seen to work",
+    "easy": "too many sets with the same gaps failed",
 }
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from sidelock.proofs.agreement.ports import TRANSACTIONS
 from sidelock.proofs.elaboration.netlist import Statement, build
 from sidelock.proofs.engines.trace import Counterexample, record
-from sidelock.proofs.forge.attack import AttackPlan
+from sidelock.proofs.forge.attack import ForgeryPlan
 from sidelock.proofs.forge.replay import Build, replay
 from sidelock.proofs.forge.tasks import search_scheme
 from sidelock.proofs.manifest.tables import SchemeRtl
@@ -73,7 +73,7 @@ def forge(work: Workspace, model: SchemeModel, depth: int) -> StepFinding:
 
 
 def _replay_on_rtl(
-    work: Workspace, model: SchemeModel, attack: AttackPlan
+    work: Workspace, model: SchemeModel, attack: ForgeryPlan
 ) -> Counterexample | None:
     """The ports of the synthesised engine, with its real AES, in a run that the attack breaks."""
     from sidelock.cnf_gen.netlist.synthesise import synthesise

@@ -24,7 +24,7 @@ class AdversaryMove:
 
 
 @dataclass
-class AttackPlan:
+class ForgeryPlan:
     goal: str
     steps: list[AdversaryMove]
     """The first is the scheme's start-up."""
@@ -61,7 +61,7 @@ def plan_attack(
     starts: Sequence[tuple[int, Operation]],
     values: Substitution,
     succeeds: Callable[[Substitution], bool],
-) -> AttackPlan | None:
+) -> ForgeryPlan | None:
     """`starts` has each operation with its first event. None if some answer cannot be built."""
     values = _tamper_least(chip, values, succeeds)
     steps, reads = [AdversaryMove(START_UP)], count()
@@ -84,7 +84,7 @@ def plan_attack(
         else:
             steps[-1].inputs.append(recipes)
     steps += (AdversaryMove(operation) for _, operation in starts[len(steps) - 1 :])
-    return AttackPlan(goal, steps)
+    return ForgeryPlan(goal, steps)
 
 
 def _tamper_least(

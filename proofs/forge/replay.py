@@ -11,7 +11,7 @@ from functools import reduce
 from typing import Any
 
 from sidelock.harness.errors import InputError
-from sidelock.proofs.forge.attack import AttackPlan
+from sidelock.proofs.forge.attack import ForgeryPlan
 from sidelock.proofs.forge.goals import PAD_REUSE, breaks
 from sidelock.proofs.forge.knowledge import Recipe
 from sidelock.proofs.forge.results import Gain
@@ -71,7 +71,7 @@ class _Attacker(HonestMemory):
         raise _StuckError
 
 
-def replay(build: Build, attack: AttackPlan, rng: random.Random) -> Gain | None:
+def replay(build: Build, attack: ForgeryPlan, rng: random.Random) -> Gain | None:
     """What the attack achieved under fresh keys; None if it failed."""
     answers = {n: words for step in attack.steps for n, (_, words) in step.answers.items()}
     inputs = (words for step in attack.steps for words in step.inputs)

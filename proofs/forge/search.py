@@ -12,7 +12,7 @@ from functools import partial
 from typing import NamedTuple
 
 from sidelock.proofs.forge.adversary import AdversaryChip, Halt, RunPrefix
-from sidelock.proofs.forge.attack import AttackPlan, plan_attack
+from sidelock.proofs.forge.attack import ForgeryPlan, plan_attack
 from sidelock.proofs.forge.goals import PAD_REUSE, breaks
 from sidelock.proofs.forge.replay import Build, replay
 from sidelock.proofs.forge.results import Gain
@@ -30,7 +30,7 @@ _NOT_REPLAYED = "an attack on the symbols failed against real cryptography"
 
 
 class Break(NamedTuple):
-    attack: AttackPlan
+    attack: ForgeryPlan
     accepted: int
     """In how many of TRIALS replays, each under fresh keys."""
     gain: Gain

@@ -5,7 +5,7 @@ from dataclasses import replace
 from sidelock.harness.files.user_code import blaming
 from sidelock.harness.jobs import publish
 from sidelock.proofs.forge import goals
-from sidelock.proofs.forge.attack import AttackPlan
+from sidelock.proofs.forge.attack import ForgeryPlan
 from sidelock.proofs.forge.replay import check_it_works
 from sidelock.proofs.forge.results import Replays, SearchResult, Settings
 from sidelock.proofs.forge.search import TRIALS, ForgerySearch
@@ -32,7 +32,7 @@ def forge_scheme(
 
 def search_scheme(
     scheme: str, settings: Settings, goal: str, depth: int | None, seed: int
-) -> tuple[SearchResult, AttackPlan | None]:
+) -> tuple[SearchResult, ForgeryPlan | None]:
     entry = find_scheme(scheme)
     with blaming(entry.file):
         return _forge(entry, settings, goals.CHOICES[goal], depth or entry.depth, seed)
@@ -40,7 +40,7 @@ def search_scheme(
 
 def _forge(
     entry: Entry, given: Settings, wanted: tuple[str, ...], depth: int, seed: int
-) -> tuple[SearchResult, AttackPlan | None]:
+) -> tuple[SearchResult, ForgeryPlan | None]:
     build, settings = configure(entry, given)
     changes = ", ".join(f"{name}={str(settings[name]).lower()}" for name in given)
     check_it_works(build)

@@ -10,6 +10,7 @@ from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, Options, RunOptions
 from sidelock.harness.run import Run
 from sidelock.proofs.forge.goals import CHOICES
+from sidelock.proofs.forge.results import AttackStep as AttackStep
 from sidelock.proofs.forge.results import SearchResult
 from sidelock.proofs.schemes.loading import scheme_files
 

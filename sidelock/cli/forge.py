@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sidelock import Forgery
-    from sidelock.proofs.forge.results import AttackStep
+    from sidelock.api.forge import AttackStep
 
 
 def forge(found: "Forgery") -> list[str]:

@@ -45,7 +45,7 @@ blocks under one fresh key. Many functions of one byte can fit on just the value
 _WINDOWS_A_VARIABLE, _WINDOWS_OF_VARIABLES, _WINDOWS_ACROSS = 24, 160, 24
 
 
-class Analysis:
+class BitMatching:
     def __init__(
         self,
         channel: ObserverChannel,

@@ -13,7 +13,7 @@ import numpy as np
 
 from sidelock.attacks.audit.exposure import exposure
 from sidelock.attacks.audit.findings import finding
-from sidelock.attacks.audit.matching.analyse import HELD_OUT_RUNS, Analysis
+from sidelock.attacks.audit.matching.analyse import HELD_OUT_RUNS, BitMatching
 from sidelock.attacks.audit.matching.bench import Bench
 from sidelock.attacks.audit.matching.match import Matcher
 from sidelock.attacks.audit.matching.reference import GoldenModel, Stimulus
@@ -61,7 +61,7 @@ def match_wires(image: Path, settings: AuditSettings, seed: int) -> TargetProfil
     sightings, curve = [], list[ExposurePoint]()
     while observers.channels:
         (observer, stage), channel = observers.channels.popitem()
-        analysis = Analysis(
+        analysis = BitMatching(
             channel,
             observers,
             locator,
@@ -94,7 +94,7 @@ def match_wires(image: Path, settings: AuditSettings, seed: int) -> TargetProfil
     )
 
 
-def _all_hold(analysis: Analysis, truth: list[int]) -> bool:
+def _all_hold(analysis: BitMatching, truth: list[int]) -> bool:
     return all(
         functools.reduce(operator.xor, (truth[variable] for variable in variables)) == lanes
         for facts in analysis.facts.values()
@@ -105,7 +105,7 @@ def _all_hold(analysis: Analysis, truth: list[int]) -> bool:
 def _sighting(
     observer: str,
     stage: str,
-    analysis: Analysis,
+    analysis: BitMatching,
     names: WireNames,
     victim: list[Stimulus],
     truth: list[int],
