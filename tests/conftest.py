@@ -1,7 +1,11 @@
+import os
 import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
+
+# As in a worker, since tests call tasks directly: idle BLAS threads spin on the other cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 settings.register_profile(
     "seeded",
