@@ -24,7 +24,7 @@ all: $(VENV)/.has-rtl $(VENV)/.has-audit ## Run every check in sidelock.toml, fo
 	$(SIDELOCK) check $(ARGS)
 
 attack-des: $(VENV)/.has-base ## Search for the sets of DES state words that give away the key
-	$(SIDELOCK) enabling-sets des --max-size 4 --observations 4 $(ARGS)
+	$(SIDELOCK) enabling-sets des --max-size 4 --observations 4 --probes 2 $(ARGS)
 
 attack-3des: $(VENV)/.has-base ## The same for 3DES, over words from each of its three segments
 	$(SIDELOCK) enabling-sets 3des --max-size 6 --observations 4 --probes 2 --budget 20 \
