@@ -142,17 +142,42 @@ class Module(msgspec.Struct, dict=True):
                 pending += fresh
         return found
 
+    def fan_out(self, bits: Iterable[Bit]) -> set[Bit]:
+        """These bits, and all that may depend on them, in any cycle. A clock counts too."""
+        readers: dict[Bit, list[list[Bit]]] = defaultdict(list)
+        for cell in self.cells.values():
+            outputs = [bit for port in cell.ports("output").values() for bit in port]
+            for port, read in cell.ports("input").items():
+                is_bitwise = _is_bitwise(cell, port, len(outputs))
+                for position, bit in enumerate(read):
+                    readers[bit].append(
+                        [outputs[position % len(outputs)]] if is_bitwise else outputs
+                    )
+        found = {bit for bit in bits if isinstance(bit, int)}
+        pending = list(found)
+        while pending:
+            for outputs in readers[pending.pop()]:
+                pending += set(outputs) - found
+                found.update(outputs)
+                outputs.clear()  # the cell's other inputs share this list
+        return found
+
     def _reads(self, pin: Pin, expanded: set[str]) -> Iterator[Bit]:
         """What all of a cell's outputs share is given only for the first of them."""
         cell = self.cells[pin.cell]
         width = len(cell.connections[pin.port])
         for port, bits in cell.ports("input").items():
-            is_aligned = len(bits) == width or cell.type == "$pmux"
-            if cell.type in _BITWISE and port in _DATA_PORTS and is_aligned:
+            if _is_bitwise(cell, port, width):
                 yield from bits[pin.position :: width]
             elif pin.cell not in expanded and not port.endswith("CLK"):
                 yield from bits
         expanded.add(pin.cell)
+
+
+def _is_bitwise(cell: Cell, port: str, width: int) -> bool:
+    """Whether each bit of this input reaches one bit of the cell's output, which has `width`."""
+    is_aligned = len(cell.connections[port]) == width or cell.type == "$pmux"
+    return cell.type in _BITWISE and port in _DATA_PORTS and is_aligned
 
 
 class _Design(msgspec.Struct):
@@ -163,6 +188,11 @@ def read_modules(path: Path) -> dict[str, Module]:
     # Yosys copies names and attributes from the sources byte for byte.
     text = path.read_text(encoding="utf-8", errors="replace")
     return msgspec.json.decode(text, type=_Design).modules
+
+
+def as_json(name: str, module: Module) -> str:
+    """For Yosys's `read_json`."""
+    return msgspec.json.encode(_Design({name: module})).decode()
 
 
 def top_module(path: Path) -> Module:

@@ -6,14 +6,14 @@ from typing import Any
 
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files.manifests import read_manifest
-from sidelock.proofs.kinds import own, scheme, tag_check
+from sidelock.proofs.kinds import flow, own, scheme, tag_check
 from sidelock.proofs.kinds.check import Design, ManifestCheck
 from sidelock.proofs.manifest.sources import OpenManifest
 from sidelock.proofs.manifest.tables import MANIFEST, Generated, Manifest, beside
 from sidelock.proofs.manifest.variants import Editor
 from sidelock.proofs.tag_check.properties import trusted
 
-_KINDS = (tag_check.checks, own.checks, scheme.checks)
+_KINDS = (tag_check.checks, flow.checks, own.checks, scheme.checks)
 """Each makes the checks of its own tables."""
 
 
@@ -26,7 +26,7 @@ def load_manifest(path: Path) -> Design:
     opened = OpenManifest(path, manifest, generated)
     checks: list[ManifestCheck[Any]] = [check for kind in _KINDS for check in kind(opened)]
     if not checks:
-        raise InputError("names no property", fix="Add [tag_check] or a [[property]].")
+        raise InputError("names no property", fix="Add [tag_check], [flow] or a [[property]].")
     _check_unique("property", (check.name for check in checks))
     _check_unique("mutant", (mutant.name for mutant in manifest.mutant))
 

@@ -16,6 +16,7 @@ MANIFEST = "proof.toml"
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")]
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Hierarchical = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_.\[\]]*$")]
+Reset = Annotated[str, StringConstraints(pattern=r"^[!~]?[A-Za-z_][A-Za-z0-9_]*$")]
 Parameters = dict[Identifier, int]
 Depth = Annotated[int, Field(ge=1, le=10_000)]
 Expression = Annotated[str, BeforeValidator(lambda v: str(int(v)) if isinstance(v, int) else v)]
@@ -134,7 +135,7 @@ class TagCheck(Table):
     top: Identifier
     parameters: Parameters = {}
     clock: Identifier
-    reset: Annotated[str, StringConstraints(pattern=r"^[!~]?[A-Za-z_][A-Za-z0-9_]*$")]
+    reset: Reset
     alarm: Expression | None = None
     secret_inputs: list[Identifier]
     cpu: CpuBus
@@ -153,6 +154,21 @@ class TagCheck(Table):
     search_depth: Depth = 20
     search_seals: Annotated[int, Field(ge=1, le=64)] = 4
     small: SmallTagCheck | None = None
+
+
+class SecretFlow(Table):
+    """Which ports of a design are secret. No other output may depend on them."""
+
+    top: Identifier
+    sources: list[str] = []
+    parameters: Parameters = {}
+    clock: Identifier | None = None
+    reset: Reset | None = None
+    secret_inputs: Annotated[list[Identifier], Field(min_length=1)]
+    secret_outputs: list[Identifier] = []
+    name: Name = "flow"
+    induction_depth: Depth = 1
+    search_depth: Depth = 40
 
 
 class SchemeRtl(Table):
@@ -198,6 +214,7 @@ class Manifest(Table):
     generated: list[Generated] = []
     trusted: list[str] = []
     tag_check: TagCheck | None = None
+    flow: SecretFlow | None = None
     scheme: SchemeTable | None = None
     property: list[Property] = []
     mutant: list[Mutant] = []

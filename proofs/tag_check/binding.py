@@ -6,18 +6,16 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import jinja2
-
-from sidelock.harness.errors import InputError, nearest, quoted
+from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.helpers import compile_with_helpers
 from sidelock.proofs.elaboration.netlist import Compiled, compile_netlist
 from sidelock.proofs.manifest.tables import TagCheck
 from sidelock.proofs.model import INDUCTION
-from sidelock.proofs.tag_check import expressions, key_paths, roles
+from sidelock.proofs.tag_check import copies, expressions, key_paths, roles
 from sidelock.proofs.tag_check.cut_out import cut_out_unit, stuck_registers
-from sidelock.proofs.tag_check.properties import HARNESS_FOLDER, BoundModel
-from sidelock.proofs.tag_check.wires import DUT, TWIN, Wires, in_copy
+from sidelock.proofs.tag_check.properties import BoundModel
+from sidelock.proofs.tag_check.wires import DUT, Wires, in_copy
 
 _BINDING = "binding.svh"
 _WITHOUT_INVARIANTS = "SIDELOCK_WITHOUT_INVARIANTS"
@@ -37,11 +35,10 @@ class _MaskedPort:
 
 @dataclass(frozen=True)
 class _Copy:
-    """One copy of the design, for the template: what drives its inputs, and each role's value."""
+    """One copy of the design, for the template: each role's value."""
 
     name: str
     prefix: str
-    inputs: Mapping[str, str]
     flags: dict[str, str]
     vectors: dict[str, str]
     driven: dict[str, str]
@@ -56,7 +53,7 @@ class BoundDesign:
         self.sources = model.files.sources(origins)
         self.graph = cut_out_unit(model, self.sources, folder)
         self.wires = Wires(self.graph, self.spec.mac.instance)
-        _check_named_inputs(self.spec, self.wires)
+        copies.check_inputs(self.spec, self.wires, "tag_check")
 
     def bind(self, drivers: Mapping[str, Mapping[str, str]], signals: str = "") -> None:
         """Make a copy for each entry, which drives its inputs. The property may read `signals`."""
@@ -72,12 +69,7 @@ class BoundDesign:
         return ["read_rtlil design.il", *harness, elaborate("tag_check", {})]
 
     def drivers(self, secret: Sequence[str] = ()) -> dict[str, dict[str, str]]:
-        """Of each copy's inputs. The twin shares all but the secret ones."""
-        spec, reset = self.spec, self.spec.reset.lstrip("!~")
-        fixed = {spec.clock: "clk", reset: "rst" if reset == spec.reset else "!rst"}
-        free = dict.fromkeys(self.wires.inputs, "$anyseq")
-        shared = {name: in_copy(DUT, name) for name in free if name not in secret}
-        return {DUT: free | fixed, TWIN: free | shared | fixed}
+        return copies.drivers(self.spec, self.wires, secret)
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:
@@ -128,25 +120,19 @@ def _render(
     spec: TagCheck, wires: Wires, drivers: Mapping[str, Mapping[str, str]], watched: str
 ) -> str:
     """`watched` is text that may name the design's wires, as `dut.state_q`."""
-    copies = [_copy(spec, wires, name, inputs) for name, inputs in drivers.items()]
-    vectors = copies[0].vectors | copies[0].driven
+    bound = [_copy(spec, wires, name) for name in drivers]
+    vectors = bound[0].vectors | bound[0].driven
     settings = {name: f"$bits({{{vectors[role]}}})" for name, role in roles.WIDTHS.items()}
     settings |= _settings(spec, wires)
-    used = set(re.findall(r"\b(?:dut|twin)\.([\w.$]+)", f"{watched} {copies} {settings}"))
-    used |= set(re.findall(r"\\(?:dut|twin)\.(\S+)", watched))
-    declared = used.union(wires.inputs, wires.unit_outputs)
     same_widths = [
         (vectors[a], vectors[b], f"{roles.place_of(a)} and {roles.place_of(b)} differ in width")
         for a, b in roles.SAME_WIDTH.items()
         if a in vectors
     ]
-    environment = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
-    template = environment.from_string((HARNESS_FOLDER / f"{_BINDING}.j2").read_text("utf-8"))
-    return template.render(
-        copies=copies,
+    return copies.instantiate(wires, drivers, f"{watched} {bound} {settings}") + copies.render(
+        _BINDING,
+        copies=bound,
         settings=settings,
-        constants={name: value for name, value in wires.constants.items() if name in used},
-        wires={name: span for name, span in wires.ranges.items() if name in declared},
         unit_outputs={name: wires.ranges[name] for name in wires.unit_outputs},
         same_widths=same_widths,
     )
@@ -180,14 +166,14 @@ def _settings(spec: TagCheck, wires: Wires) -> dict[str, str]:
     return settings
 
 
-def _copy(spec: TagCheck, wires: Wires, copy: str, inputs: Mapping[str, str]) -> _Copy:
+def _copy(spec: TagCheck, wires: Wires, copy: str) -> _Copy:
     given = roles.expressions_of(spec)
     flags = {role: roles.translate(role, text, wires, copy) for role, text in given.items()}
     driven = {role: flags.pop(role) for role in list(flags) if role in roles.UNIT_DRIVES}
     vectors = {role: flags.pop(role) for role in list(flags) if role in roles.VECTORS}
     outward, masked = _outward(wires, copy, roles.private_ports(spec), vectors["cpu_read_data"])
     vectors["outward"] = "{" + ", ".join(outward) + "}"
-    return _Copy(copy, "" if copy == DUT else f"{copy}_", inputs, flags, vectors, driven, masked)
+    return _Copy(copy, "" if copy == DUT else f"{copy}_", flags, vectors, driven, masked)
 
 
 def _outward(
@@ -209,13 +195,3 @@ def _outward(
             outward.append(wire)
             masked.append(_MaskedPort(wire, span, port, slices))
     return outward, masked
-
-
-def _check_named_inputs(spec: TagCheck, wires: Wires) -> None:
-    reset = spec.reset.lstrip("!~")
-    named = {"clock": [spec.clock], "reset": [reset], "secret_inputs": spec.secret_inputs}
-    for key, names in named.items():
-        for name in names:
-            if name not in wires.inputs:
-                cause = f"{quoted(name)} is not an input of the design"
-                raise InputError(cause, place=f"tag_check.{key}", fix=nearest(name, wires.inputs))

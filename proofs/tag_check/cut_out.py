@@ -13,6 +13,17 @@ from sidelock.proofs.model import Files
 from sidelock.proofs.tag_check.properties import BoundModel
 
 _UNIT, _SETTLED = "unit.json", "settled.json"
+FLAT_DESIGN = [
+    "proc -noopt",
+    LIST_DRIVERS,
+    "opt_expr -keepdc",
+    FLATTEN,
+    # An assumption of the design's own would narrow the proof unseen.
+    "chformal -remove; setattr -unset replaced_by_gclk",
+    CHECK,
+    "opt_clean",
+]
+"""Turns the elaborated design into one module, as it is synthesised."""
 
 
 def cut_out_unit(model: BoundModel, sources: Sources, folder: Path) -> Module:
@@ -28,14 +39,7 @@ def cut_out_unit(model: BoundModel, sources: Sources, folder: Path) -> Module:
         "tee -q -o instances.txt ls",
         f"blackbox bound_design.{instance}",
         "hierarchy -check -top bound_design",
-        "proc -noopt",
-        LIST_DRIVERS,
-        "opt_expr -keepdc",
-        FLATTEN,
-        # An assumption of the design's own would narrow the proof unseen.
-        "chformal -remove; setattr -unset replaced_by_gclk",
-        CHECK,
-        "opt_clean",
+        *FLAT_DESIGN,
         *MAP_SMALL_MEMORIES,
         f"json -o {_UNIT} bound_design/c:{instance}",
         f"expose -evert bound_design/c:{instance}",

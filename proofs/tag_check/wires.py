@@ -22,7 +22,7 @@ def joined(copy: str, names: Iterable[str]) -> str:
 class Wires:
     """From Yosys's JSON, in which each port of the unit is a port of the design, turned round."""
 
-    def __init__(self, design: Module, unit: str) -> None:
+    def __init__(self, design: Module, unit: str = "") -> None:
         self.ranges: dict[str, str] = {}
         """Of each wire, such as [7:0]."""
         self.constants: dict[str, str] = {}
@@ -34,7 +34,8 @@ class Wires:
         self._unit = unit + "."
         self._directions = {name: port.direction for name, port in design.ports.items()}
         if "inout" in self._directions.values():
-            raise InputError("a design with an inout port cannot be bound", place="tag_check.top")
+            place = "tag_check.top" if unit else "flow.top"
+            raise InputError("a design with an inout port cannot be bound", place=place)
         self.inputs = self._ports("input", of_unit=False)
         self.outputs = self._ports("output", of_unit=False)
         self.unit_outputs = self._ports("input", of_unit=True)
