@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple
 
-RTL_SUFFIXES = (".v", ".sv")
+from sidelock.harness import hdl
+
+RTL_SUFFIXES = (*hdl.RTL_SUFFIXES, *hdl.LIST_SUFFIXES)
 
 
 class CounterMode(NamedTuple):

@@ -14,15 +14,17 @@ from sidelock.harness.sources import Sources
 
 
 def read_design(names: Sequence[str], top: str | None) -> tuple[CoreManifest, Sources]:
-    """The design of a manifest, or of Verilog files. Its top defaults to the first file's name."""
+    """The design of a manifest, or of RTL files. Its top defaults to the first file's name."""
     paths = [shipped_manifest(name) or Path(name) for name in names]
     if len(paths) == 1 and paths[0].suffix.lower() == ".toml":
         manifest, sources = read_core(paths[0])
         return manifest.model_copy(update={"top": top, "parameters": {}} if top else {}), sources
     for path in paths:
         if path.suffix.lower() not in RTL_SUFFIXES:
-            raise InputError("is not RTL", file=path, fix="Give .v or .sv files, or one manifest.")
-    return CoreManifest(sources=list(names), top=top or paths[0].stem), Sources(paths)
+            fix = "Give .v, .sv, .vhd or .f files, or one manifest."
+            raise InputError("is not RTL", file=path, fix=fix)
+    sources = Sources.named(names, Path())
+    return CoreManifest(sources=list(names), top=top or paths[0].stem), sources
 
 
 def unroll_free(names: Sequence[str], top: str | None, cycles: int) -> Circuit:
@@ -33,8 +35,6 @@ def unroll_free(names: Sequence[str], top: str | None, cycles: int) -> Circuit:
     try:
         netlist = synthesise(sources, design.top, design.parameters, design.defines)
     except InputError as error:
-        if error.cause == f"Module `{design.top}' not found":
-            error.fix = "Name the top module with `top`."
         raise error.at(names[0]) from None
     unroller = Unroller(netlist, CircuitBuilder(netlist.top))
     unroller.free_initial_state()

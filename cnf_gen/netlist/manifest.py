@@ -49,11 +49,8 @@ class CoreManifest(Table):
 def read_core(path: Path) -> tuple[CoreManifest, Sources]:
     """A manifest, and the sources that it names from its own folder."""
     manifest = read_manifest(path, CoreManifest)
-
-    def beside(names: list[str]) -> list[Path]:
-        return [path.parent / name.replace("\\", "/") for name in names]
-
+    include_dirs = [path.parent / name.replace("\\", "/") for name in manifest.include_dirs]
     try:
-        return manifest, Sources(beside(manifest.sources), beside(manifest.include_dirs))
+        return manifest, Sources.named(manifest.sources, path.parent, include_dirs)
     except InputError as error:
         raise error if error.file else error.at(path) from None

@@ -38,9 +38,12 @@ def compile_with_helpers(
     are `chosen`, where the plain model leaves them undriven.
     """
     flatten(sources, plain, folder, [], outline=True)
-    before = top_module(folder / OUTLINE)
+    before, used_slang = top_module(folder / OUTLINE), sources.uses_slang
     netlist = compile_netlist(sources, helped, folder, outline=True)
     after = top_module(folder / OUTLINE)
+    if sources.uses_slang != used_slang:  # two front ends never give the very same cells
+        flatten(sources, plain, folder, [], outline=True)
+        before = top_module(folder / OUTLINE)
 
     is_induction = define == INDUCTION
     pairing = _Pairing(before, after, "the helper code" if is_induction else _PROMPT_CODE)

@@ -9,7 +9,6 @@ from typing import Literal, get_args
 from sidelock.cnf_gen.netlist.yosys_json import Module, top_module
 from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
-from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.clocks import check_one_clock, is_sequential
 from sidelock.proofs.elaboration.flattening import FlawError, flatten
 from sidelock.proofs.model import ProofModel
@@ -67,8 +66,7 @@ class Compiled:
 
 def read_commands(model: ProofModel, sources: Sources, *defines: str) -> list[str]:
     """For a model whose top module is among its own files."""
-    reading = sources.read_commands([*model.defines, *defines], formal=True)
-    return [*reading, elaborate(model.top, model.parameters)]
+    return sources.read(model.top, model.parameters, [*model.defines, *defines], formal=True)
 
 
 def build(model: ProofModel, folder: Path, origins: dict[str, Path]) -> Compiled:

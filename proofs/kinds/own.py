@@ -1,17 +1,17 @@
 """A manifest's `[[property]]`: a module of the user's, whose statements are the property."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.hdl.file_lists import expand
 from sidelock.proofs.elaboration.helpers import compile_with_helpers
 from sidelock.proofs.elaboration.netlist import build, read_commands
-from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped
+from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped, property_modules
 from sidelock.proofs.engines.catalogue import ENGINES
 from sidelock.proofs.kinds.rtl import Question, RtlCheck, answer
 from sidelock.proofs.manifest.sources import OpenManifest
-from sidelock.proofs.manifest.tables import Small, beside
+from sidelock.proofs.manifest.tables import Small
 from sidelock.proofs.manifest.variants import Editor
 from sidelock.proofs.model import Files, ProofModel
 from sidelock.proofs.steps import Flow, ProofStep, StepFinding, Workspace, ask, step_task
@@ -49,10 +49,11 @@ def checks(manifest: OpenManifest) -> Iterator[OwnCheck]:
             cause = f"{quoted(entry.tactic)} is not among {', '.join(ENGINES)}"
             raise InputError(cause, place=f"property {entry.name}, tactic")
         sources = manifest.sources(entry.sources)
-        own = [beside(manifest.path, name) for name in entry.sources]
-        for name, text in sources.texts.items():
-            if sources.origins[name] in own or re.search(rf"\bmodule\s+{entry.top}\b", text):
-                check_nothing_is_skipped(text, sources.origins[name])
+        own = expand(entry.sources, manifest.path.parent).files
+        holds_a_property = property_modules([entry.top], sources.texts.values())
+        for name, path in sources.origins.items():
+            if path in own or holds_a_property.search(sources.texts[name]):
+                check_nothing_is_skipped(sources.texts[name], path)
         model = ProofModel(
             files=Files.of(sources),
             top=entry.top,

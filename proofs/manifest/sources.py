@@ -18,10 +18,10 @@ class OpenManifest:
 
     def sources(self, names: Sequence[str] = ()) -> Sources:
         """The top-level ones, and then these."""
-        sources = Sources((), [beside(self.path, name) for name in self.tables.include_dirs])
-        for name in (*self.tables.sources, *names):
-            path = beside(self.path, name)
-            sources.add(path, self.generated.get(path))
-        if not sources.units:
+        tables, home = self.tables, self.path.parent
+        folders = [beside(self.path, name) for name in tables.include_dirs]
+        names = [*tables.sources, *names]
+        sources = Sources.named(names, home, folders, tables.defines, self.generated)
+        if not sources.origins:
             raise InputError("names no source", place="sources")
         return sources

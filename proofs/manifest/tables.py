@@ -17,6 +17,7 @@ Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]*$")
 Identifier = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Hierarchical = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_.\[\]]*$")]
 Reset = Annotated[str, StringConstraints(pattern=r"^[!~]?[A-Za-z_][A-Za-z0-9_]*$")]
+Macro = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*(=.*)?$")]
 Parameters = dict[Identifier, int]
 Depth = Annotated[int, Field(ge=1, le=10_000)]
 Expression = Annotated[str, BeforeValidator(lambda v: str(int(v)) if isinstance(v, int) else v)]
@@ -62,7 +63,7 @@ class Property(Table):
     top: Identifier
     sources: list[str] = []
     parameters: Parameters = {}
-    defines: list[Identifier] = []
+    defines: list[Macro] = []
     induction_depth: Depth = 1
     search_depth: Depth = 20
     tactic: str = DEFAULT_TACTIC
@@ -211,6 +212,7 @@ class Manifest(Table):
     summary: str = ""
     sources: list[str] = []
     include_dirs: list[str] = []
+    defines: list[Macro] = []
     generated: list[Generated] = []
     trusted: list[str] = []
     tag_check: TagCheck | None = None

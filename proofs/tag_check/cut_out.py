@@ -6,10 +6,8 @@ from pathlib import Path
 from sidelock.cnf_gen.netlist.yosys_json import Bit, Module, read_modules, top_module
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.sources import Sources
-from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.flattening import CHECK, FLATTEN, LIST_DRIVERS, run_checked
 from sidelock.proofs.elaboration.netlist import MAP_SMALL_MEMORIES
-from sidelock.proofs.model import Files
 from sidelock.proofs.tag_check.properties import BoundModel
 
 _UNIT, _SETTLED = "unit.json", "settled.json"
@@ -29,12 +27,8 @@ FLAT_DESIGN = [
 def cut_out_unit(model: BoundModel, sources: Sources, folder: Path) -> Module:
     """Write design.il: the design as it is synthesised, with its unit's ports as its own."""
     instance = model.spec.mac.instance
-    reading = Files(units=model.design_units).sources({}).read_commands()
     script = [
-        # Parameters become wires, so that the manifest and the invariants can name them.
-        *(line.replace(" -defer", " -defer -pwires") for line in reading),
-        # Unchecked at first, so that the modules inside the unit need not be given.
-        elaborate(model.top, model.parameters).replace(" -check", ""),
+        *sources.read(model.top, model.parameters, units=model.design_units, apart=instance),
         "rename -top bound_design; uniquify; hierarchy -top bound_design",
         "tee -q -o instances.txt ls",
         f"blackbox bound_design.{instance}",

@@ -1,14 +1,23 @@
-"""The user's Verilog, copied into a job's folder under names that are safe in any script."""
+"""The user's RTL, copied into a job's folder under names that are safe in any script.
 
+Yosys's own front end reads a design if it can, since it is the quicker and defines the dialect that
+open formal tools use. What it refuses, or is known to misread, goes through slang.
+"""
+
+import hashlib
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Self
 
-from sidelock.harness.errors import InputError
+from sidelock.harness.errors import InputError, quoted, require
 from sidelock.harness.files import check_readable, write_atomic
 from sidelock.harness.files.text import read_text
-from sidelock.harness.yosys import identifier, run_yosys
+from sidelock.harness.hdl import VHDL_SUFFIXES, Reading
+from sidelock.harness.hdl.file_lists import expand
+from sidelock.harness.yosys import elaborate, identifier, run_yosys
 
 # Comments come first, so that a file named inside one is passed over.
 _REFERENCE = re.compile(
@@ -17,6 +26,15 @@ _REFERENCE = re.compile(
 _COMPUTED_FILE = re.compile(r'`include\s*[^\s"]|\$readmem[hb]\s*\(\s*[^\s"]')
 _INSTANCE_ERROR = re.compile(r"Module `([^']+)' referenced in module `[^']+' in cell `([^']+)'")
 _INCLUDE_ERROR = re.compile(r"Can't open include file `([^']+)'")
+_DEFINES = "defines_"
+_MACRO = re.compile(r"([A-Za-z_][A-Za-z0-9_$]*)(?:=((?:(?!/\*)[^\n\r])*(?<!\\)))?")
+# Yosys makes a new, undriven wire of a name inside an instance, and only warns.
+_REFUSE_PATHS = 'logger -werror "Identifier [^ ]*[.][^ ]* is implicitly declared"'
+# It triggers a statement by an asynchronous reset as well, which no later pass can model.
+_REFUSE_RESETS = "select -assert-none t:$check r:TRG_WIDTH>1 %i"
+_MISREAD = re.compile(
+    r"Identifier \S*\.\S* is implicitly declared(?! and)|Assertion failed: selection"
+)
 
 
 def names_unknown_files(texts: Iterable[str]) -> bool:
@@ -34,10 +52,51 @@ class Sources:
         """The user's path of each."""
         self.units: list[str] = []
         """The names to compile, in order; the others are included."""
+        self.uses_slang = False
+        """Once a design has needed it, every later one goes through it too."""
+        self._readings: dict[str, Reading] = {}
         self._include_dirs = include_dirs
         self._names: dict[Path, str] = {}
         for path in paths:
             self.add(path)
+
+    @classmethod
+    def named(
+        cls,
+        names: Iterable[str],
+        home: Path,
+        include_dirs: Sequence[Path] = (),
+        defines: Sequence[str] = (),
+        given: Mapping[Path, str] | None = None,
+    ) -> Self:
+        """From paths, globs and file lists. `given` has the text of files that are not on disk."""
+        listing = expand(names, home)
+        sources = cls((), [*include_dirs, *listing.include_dirs])
+        sources.units += sources._defining([*listing.defines, *defines])
+        for path in listing.files:
+            sources.add(path, (given or {}).get(path))
+        shelved = {
+            path.stem: path
+            for folder in reversed(listing.libraries)
+            for path in (*folder.glob("*.v"), *folder.glob("*.sv"))
+        }
+        while shelved:
+            text = "\n".join(sources.texts.values())
+            defined = re.findall(r"^\s*(?:module|interface|package)\s+(\w+)", text, re.MULTILINE)
+            wanted = shelved.keys() & set(re.findall(r"\w+", text)) - set(defined)
+            if not wanted:
+                break
+            for name in sorted(wanted):
+                sources.add(shelved.pop(name))
+        return sources
+
+    def _defining(self, macros: Sequence[str]) -> list[str]:
+        """A file of these macros, if there are any. No script could hold their values safely."""
+        if not (text := "".join(map(_definition, macros))):
+            return []
+        name = f"{_DEFINES}{_digest(text)}.vh"
+        self.texts[name] = text
+        return [name]
 
     def add(self, path: Path, text: str | None = None) -> str:
         """Add a file to compile, with `text` in place of its content if given."""
@@ -71,27 +130,104 @@ class Sources:
         for name, text in self.texts.items():
             write_atomic(folder / name, text)
 
+    def read(
+        self,
+        top: str,
+        parameters: Mapping[str, int],
+        defines: Iterable[str] = (),
+        *,
+        formal: bool = False,
+        units: Sequence[str] | None = None,
+        apart: str | None = None,
+    ) -> list[str]:
+        """Commands for `run_yosys` that elaborate a user's design, in whichever language.
+
+        The options are those of a Reading. With `apart`, missing modules are left to the caller.
+        """
+        units = list(self.units if units is None else units)
+        start = sum(name.startswith(_DEFINES) for name in units)
+        units[start:start] = self._defining(list(defines))
+        reading = Reading(units, identifier(top), dict(parameters), formal, apart)
+        name = f"read_{_digest(repr(reading))}"
+        self._readings[name] = reading
+        return [f"script {name}.ys"]
+
     def read_commands(self, defines: Iterable[str] = (), *, formal: bool = False) -> list[str]:
-        options = ["-defer", *(f"-D{identifier(name)}" for name in defines)]
-        options += ["-formal"] if formal else []
-        # Verilog may use SystemVerilog's keywords as names.
-        return [
-            " ".join(
-                ["read_verilog", *options, *([] if name.lower().endswith(".v") else ["-sv"]), name]
-            )
-            for name in self.units
-        ]
+        """For our own RTL, which Yosys's front end reads."""
+        return _read_verilog(self.units, defines, ["-formal"] if formal else [])
 
     def run_yosys(self, folder: Path, script: Sequence[str]) -> str:
         """Write the files into `folder`, run the commands there and return the warnings."""
         self.write(folder)
+        readings = {
+            name: reading
+            for name, reading in self._readings.items()
+            if any(f"script {name}.ys" in command for command in script)
+        }
         try:
-            return run_yosys(folder, script, self.origins)
+            return self._run(folder, script, readings)
         except InputError as error:
             raise self.locate(error) from None
 
+    def _run(self, folder: Path, script: Sequence[str], readings: dict[str, Reading]) -> str:
+        readings = {name: self._without_vhdl(folder, each) for name, each in readings.items()}
+
+        def with_yosys(*, strict: bool) -> str:
+            for name, reading in readings.items():
+                (folder / f"{name}.done").unlink(missing_ok=True)
+                commands = [*_yosys_reading(reading, strict), f"tee -q -o {name}.done log read"]
+                write_atomic(folder / f"{name}.ys", "\n".join([*commands, ""]))
+            return run_yosys(folder, script, self.origins)
+
+        refusal = None
+        if not self.uses_slang:
+            try:
+                return with_yosys(strict=True)
+            except InputError as error:
+                if all((folder / f"{name}.done").exists() for name in readings):
+                    raise
+                refusal = error
+        try:
+            for name, reading in readings.items():
+                write_atomic(folder / f"{name}.json", self.through_slang(folder, reading))
+                check = "" if reading.apart else f"hierarchy -check -top {reading.top}\n"
+                write_atomic(folder / f"{name}.ys", f"read_json {name}.json\n{check}")
+        except InputError as error:
+            if refusal is None:
+                raise
+            if "implicitly" in refusal.cause and _MISREAD.match(refusal.cause):
+                # Yosys resolves some such names later, and any other is found to be undriven.
+                try:
+                    return with_yosys(strict=False)
+                except InputError:
+                    raise error from None
+            # The one that parsed the text knows better what is wrong with it.
+            is_dialect = error.cause.startswith("syntax") and "syntax" not in refusal.cause
+            raise refusal if is_dialect and not _MISREAD.match(refusal.cause) else error from None
+        self.uses_slang = True
+        return run_yosys(folder, script, self.origins)
+
+    def through_slang(self, folder: Path, reading: Reading) -> str:
+        """The design as Yosys's JSON. The files must be in `folder`."""
+        require("pyslang", "rtl")
+        from sidelock.harness.hdl import slang
+
+        return slang.netlist(folder, self._without_vhdl(folder, reading), self.texts)
+
+    def _without_vhdl(self, folder: Path, reading: Reading) -> Reading:
+        if not any(name.lower().endswith(VHDL_SUFFIXES) for name in reading.units):
+            return reading
+        raise NotImplementedError(replace)
+
     def locate(self, error: InputError) -> InputError:
-        """Find the line of a bad instance or include, for which Yosys names none."""
+        """Name the user's files, and find the line where Yosys names none."""
+        cause = re.sub(
+            r"(?<![/\w.-])[\w.-]+(?=:\d)",
+            lambda name: str(self.origins.get(name[0], name[0])),
+            error.cause,
+        )
+        file = self.origins.get(error.file or "", error.file)
+        error = InputError(cause, file=file, place=error.place, fix=error.fix)
         if instance := _INSTANCE_ERROR.match(error.cause):
             cell = instance[2].rpartition(".")[2]
             module_first = rf"\b{re.escape(instance[1])}\b[^;]*?\b{re.escape(cell)}\s*\("
@@ -106,3 +242,35 @@ class Sources:
                     line = text.count("\n", 0, found.end()) + 1
                     return error.at(self.origins[name], f"line {line}")
         return error
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def _definition(macro: str) -> str:
+    if not (parts := _MACRO.fullmatch(macro)):
+        raise InputError(f"{quoted(macro)} is not NAME or NAME=VALUE", place="defines")
+    return f"`define {parts[1]} {parts[2] or ''}\n"
+
+
+def _read_verilog(units: Sequence[str], defines: Iterable[str], more: Sequence[str]) -> list[str]:
+    options = ["-defer", *(f"-D{identifier(name)}" for name in defines), *more]
+    # Verilog may use SystemVerilog's keywords as names.
+    return [
+        " ".join(
+            ["read_verilog", *options, *([] if name.lower().endswith(".v") else ["-sv"]), name]
+        )
+        for name in units
+    ]
+
+
+def _yosys_reading(reading: Reading, strict: bool) -> list[str]:
+    options = [*(["-formal"] if reading.formal else []), *(["-pwires"] if reading.apart else [])]
+    hierarchy = elaborate(reading.top, reading.parameters)
+    return [
+        *([_REFUSE_PATHS] if strict else []),
+        *_read_verilog(reading.units, (), options),
+        hierarchy.replace(" -check", "") if reading.apart else hierarchy,
+        *([_REFUSE_RESETS] if reading.formal else []),
+    ]

@@ -28,7 +28,7 @@ _FIRST_RUN = "Preparing to run"
 _ERROR = re.compile(r"(?:(\S+?):(\d+)(?:[.\d-]*): )?ERROR: ?(.*)")
 _PROBLEM = re.compile(r"Warning: (.*(?:no driver|conflicting drivers|logic loop).*)")
 _DECORATION = re.compile(r"\$paramod(?:\$[0-9a-f]+)?|\$abstract|\\\w+=s?\d+'[01]+|\\")
-_CRASH = re.compile(r"^(?:Assert|Exception)|bad_alloc")
+_CRASH = re.compile(r"^(?:Assert(?!ion failed: selection)|Exception)|bad_alloc")
 
 
 def _search_path() -> str:
@@ -108,12 +108,13 @@ def identifier(name: str) -> str:
 def elaborate(top: str, parameters: Mapping[str, int]) -> str:
     """The command that builds the hierarchy under `top`, and refuses a missing module or port."""
     settings = "".join(
-        f" -chparam {identifier(name)} {_constant(value)}" for name, value in parameters.items()
+        f" -chparam {identifier(name)} {constant(value)}" for name, value in parameters.items()
     )
     return f"hierarchy -check -top {identifier(top)}{settings}"
 
 
-def _constant(value: int) -> str:
+def constant(value: int) -> str:
+    """A parameter's value, as a signed literal that is wide enough."""
     width = max(32, value.bit_length() + 1)
     return f"{width}'sh{value % (1 << width):x}"
 

@@ -1,0 +1,25 @@
+"""Reading what Yosys's own front end cannot: file lists, SystemVerilog, SVA and VHDL."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+VHDL_SUFFIXES = (".vhd", ".vhdl")
+RTL_SUFFIXES = (".v", ".sv", *VHDL_SUFFIXES)
+LIST_SUFFIXES = (".f", ".flist")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A design to elaborate, from files that are in a job's folder."""
+
+    units: Sequence[str]
+    top: str
+    parameters: Mapping[str, int]
+    formal: bool = False
+    """Whether its statements count. FORMAL is then defined, and otherwise SYNTHESIS."""
+    apart: str | None = None
+    """An instance that is to be replaced, so that the modules inside it may be missing.
+
+    Other code will then be written against the design, so its parameters become wires.
+    """
+    multiclock: bool = False

@@ -1,0 +1,57 @@
+"""SystemVerilog through slang, which comes inside Yosys: lower it, compile it, mend the result."""
+
+import json
+import re
+from pathlib import Path
+
+from sidelock.harness.errors import InputError
+from sidelock.harness.files import write_atomic
+from sidelock.harness.hdl import Reading
+from sidelock.harness.hdl.lowering import Lowered
+from sidelock.harness.hdl.mending import mend
+from sidelock.harness.hdl.outline import LENIENCIES, missing_module, outline
+from sidelock.harness.hdl.words import Parsed, Place, lines_of
+from sidelock.harness.yosys import constant, identifier, run_yosys
+
+_LOWERED, _NETLIST = "lowered.sv", "lowered.json"
+_UNROLL_LIMIT = 1_000_000
+"""Turns of all loops in one block. slang's own 4,000 is too few to fill a memory."""
+_OWN_ADVICE = re.compile(r" \[-[^\]]*\]| \((?:ignore|override)[^)]*\)|[;,] (?:see|set) .*")
+_FIXES = {
+    "unsupported system task": "Leave it out of what is synthesised or proved.",
+    "unknown system name": "Write `assign w = $anyseq;`, or leave the call out.",
+    "unknown class or package": "Add the package's file to the sources.",
+    "unknown package": "Add the package's file to the sources.",
+    "reading net state during": "Give such a statement an initial block of its own.",
+}
+
+
+def netlist(folder: Path, reading: Reading, texts: dict[str, str]) -> str:
+    """As Yosys's JSON. `texts` has every file, and errors name them as it does."""
+    lowered = Lowered(Parsed(folder, reading, texts), reading)
+    text, places = lines_of(lowered.words)
+    known = outline(text, places, reading)
+    write_atomic(folder / _LOWERED, text)
+    options = [
+        "-j 1",  # it crashes with threads
+        f"--top {identifier(reading.top)} --unroll-limit {_UNROLL_LIMIT}",
+        *LENIENCIES,
+        *(f"-G {identifier(name)}={constant(value)}" for name, value in reading.parameters.items()),
+    ]
+    try:
+        run_yosys(folder, [f"read_slang {' '.join(options)} {_LOWERED}; write_json {_NETLIST}"], {})
+    except InputError as error:
+        raise _explained(error, places) from None
+    design = json.loads((folder / _NETLIST).read_text(encoding="utf-8", errors="replace"))
+    mend(design, reading, known, lowered.checks, places)
+    return json.dumps(design, ensure_ascii=False)
+
+
+def _explained(error: InputError, places: list[Place]) -> InputError:
+    if error.file != _LOWERED or not error.place:
+        return error
+    place = places[int(error.place.removeprefix("line ")) - 1]
+    cause = _OWN_ADVICE.sub("", error.cause)
+    if module := re.fullmatch(r"unknown module '(.*)'", cause):
+        return missing_module(module[1], place)
+    return place.error(cause, next((f for s, f in _FIXES.items() if cause.startswith(s)), None))

@@ -1,0 +1,133 @@
+"""Designs that only slang reads keep every guard against a pass that means nothing."""
+
+from pathlib import Path
+
+import pytest
+from proofs.edited_example import FIX, ask, solve
+
+from sidelock import InputError
+from sidelock.proofs.elaboration.netlist import build
+from sidelock.proofs.kinds.rtl import Question
+from sidelock.proofs.targets import load
+from sidelock.proofs.verdicts import violation
+
+# The bind alone sends a design through slang.
+DESIGN = """module probe (input logic x); endmodule
+bind top probe u_probe (.x(a));
+module stage (input logic clk, d, output logic q); always_ff @(posedge clk) q <= d; endmodule
+module top #(parameter N = 2) (input logic clk, rst_n, a, b);
+{}
+endmodule
+"""
+
+
+def check_of(folder: Path, body: str, more: str = ""):
+    (folder / "top.sv").write_text(DESIGN.format(body))
+    manifest = '[[property]]\nname = "p"\nclaim = ""\ntop = "top"\nsources = ["*.sv"]\n'
+    (folder / "proof.toml").write_text(manifest + more)
+    [check] = load(folder / "proof.toml").checks
+    return check
+
+
+def outcome(folder: Path, body: str, kind: str = "search", more: str = "") -> str:
+    check = check_of(folder, body, more)
+    try:
+        found = solve(check.step(check.model, Question(kind, 4)), check, folder)
+    except InputError as error:
+        return str(error)
+    return violation(found).reason if found.trace else f"{found.status} {found.reason}"
+
+
+def test_free_values_and_initial_values_are_as_in_hardware(tmp_path: Path):
+    body = """
+      typedef enum {Idle, Busy} state_t;
+      (* anyconst *) logic [1:0] k;
+      (* anyseq *) int s;
+      wire [1:0] k2 = $anyconst;
+      logic s2; assign s2 = $anyseq;
+      state_t state; bit unset, given = 0, later; int words[2];
+      logic started = 0, seen = 0, was_k2, was_s2; logic [1:0] was_k; int was_s;
+      initial later = 0;
+      initial assume (b);
+      stage u (.clk, .d(1'b1), .q(seen));
+      always_ff @(posedge clk) begin
+        {state, unset, given, later, started} <= {state, unset, given, later, 1'b1};
+        {was_k, was_k2, was_s, was_s2} <= {k, k2[0], s, s2};
+        words[a] <= 0;
+      end
+      always_comb begin
+        assert (1);
+        may_k: cover (k == 2 && k2 == 3);
+        may_s: cover (started && s != was_s && s2 != was_s2);
+        may_unset: cover (unset && state == Busy && words[a] == 5);
+        may_seen: cover (seen);
+        may_b: cover (!b);
+        never_k: cover (started && (k != was_k || k2[0] != was_k2));
+        never_given: cover (given || later);
+        never_b: cover (!started && !b || $initstate == started);
+      end"""
+    check = check_of(tmp_path, body)
+    found = solve(check.step(check.model, Question("cover", 3)), check, tmp_path)
+    assert sorted(found.reached) == ["may_b", "may_k", "may_s", "may_seen", "may_unset"]
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("logic loose; always_comb assert (a || loose);", "top.loose"),
+        ("bit loose; always_comb assert (!loose);", "top.loose"),
+        ("logic q; stage u (.clk, .d(), .q); always_comb assert (q);", "top.u.d"),
+        ("wire w = 0; assign w = a; always_comb assert (!w);", "conflicting drivers for w"),
+        ("(* anyconst *) logic k = 0; always_comb assert (!k);", "conflicting drivers for k"),
+        ("(* anyseq *) logic m[2]; always_comb assert (m[a]);", "line 5: m is an array"),
+        ("// synthesis translate_off\nassert final (0);", "follows translate_off"),
+        ("stage u (.clk, .d(a), .q()); assert property (@(posedge a) u.q);", "second clock"),
+        ("assert property (@(posedge clk) a |-> ##[N:1] b);", "line 5: the delay ##[2:1]"),
+        ("endmodule module idle; bind top probe late (.x(a));", "nothing instantiates idle"),
+        ("absent u (.a);", "line 5: no source has the module 'absent'"),
+        (
+            "logic q = 0; always @(posedge clk) q <= a; assert property (@(posedge clk) q |=> q);\n"
+            "`ifdef SIDELOCK_INDUCTION\nassume property (@(posedge clk) a);\n`endif",
+            "may only assert",
+        ),
+        (
+            "bit q; always @(posedge clk) q <= q; assert final (!q);\n"
+            "`ifdef SIDELOCK_INDUCTION\ninitial q = 0;\n`endif",
+            "changes the initial value of q",
+        ),
+    ],
+)
+def test_a_guard_stops_the_proof(tmp_path: Path, body: str, expected: str):
+    try:
+        found = outcome(tmp_path, body, "induct")
+    except InputError as error:
+        found = str(error)
+    assert expected in found
+
+
+def test_statements_are_named_by_their_paths(tmp_path: Path):
+    body = """for (genvar i = 0; i < N; i++) begin : lane
+      each: assert property (@(posedge clk) a |=> b);
+      always_comb for (int j = 0; j < 2; j++) inner: assume (a || b);
+      if (i == 2) cover property (@(posedge clk) a ##1 b);
+    end"""
+    check = check_of(tmp_path, body, "parameters = { N = 3 }")
+    netlist = build(check.model, tmp_path, check.origins)
+    titles = {each.title for each in netlist.statements}
+    assert {"lane[2].each", "lane[0].inner[1]", "top.sv:8 in lane[2].genblk1"} <= titles
+    assert len(titles) == 10
+    assert netlist.parameters == {"N": 3}
+
+
+def test_a_concurrent_assertion_fails_in_its_own_cycle(tmp_path: Path):
+    body = """logic q; stage u (.clk, .d(a), .q);
+      default clocking @(posedge clk); endclocking
+      follows: assert property (a |=> u.q);
+      too_late: assert property (a |-> ##2 q);"""
+    assert outcome(tmp_path, body) == "too_late fails in cycle 2"
+
+
+def test_a_tag_check_reads_a_design_through_slang(tmp_path: Path):
+    sva = "assert property (@(posedge clk) req[*2] |-> 0);\n  localparam"
+    edits = [FIX, ("line_guard.v", "localparam", sva)]
+    assert ask(tmp_path, "soundness", "induct", *edits).status == "holds"
