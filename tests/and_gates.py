@@ -5,8 +5,9 @@ import re
 from sidelock.harness.yosys import run_yosys
 
 TO_GATES = (
-    "proc; flatten; memory_collect; memory_map; async2sync; dffunmap; setundef -zero -init -undriven;"
-    " techmap; setundef -zero; aigmap; opt_clean; write_aiger -ascii -symbols -zinit gates.aag"
+    "proc; flatten; memory_collect; memory_map; async2sync; dffunmap;"
+    " setundef -zero -init -undriven; techmap; setundef -zero; aigmap; opt_clean;"
+    " write_aiger -ascii -symbols -zinit gates.aag"
 )
 
 

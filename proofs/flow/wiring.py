@@ -10,7 +10,6 @@ from pathlib import Path
 
 from sidelock.cnf_gen.netlist.yosys_json import top_module
 from sidelock.harness.errors import InputError, quoted
-from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.flattening import FlawError, run_checked
 from sidelock.proofs.manifest.tables import SecretFlow
 from sidelock.proofs.model import ProofModel
@@ -30,8 +29,7 @@ class Wiring:
     def __init__(self, model: FlowModel, folder: Path, origins: dict[str, Path]) -> None:
         self.spec, self.sources = model.spec, model.files.sources(origins)
         script = [
-            *self.sources.read_commands(),
-            elaborate(model.top, model.parameters),
+            *self.sources.read(model.top, model.parameters),
             # A black box would hide what it does with a secret.
             "rename -top bound_design; hierarchy -simcheck -top bound_design",
             *FLAT_DESIGN,

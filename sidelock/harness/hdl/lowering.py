@@ -195,11 +195,13 @@ class Lowered:
             return self._text(";", node) if node.expr.getFirstToken().rawText in _MESSAGES else None
         if kind == Kind.CheckerDeclaration:
             raise self._parsed.place(node).error("a checker is not supported", "Make it a module.")
-        if kind == Kind.HierarchyInstantiation and node.type.valueText not in self._defined:
-            if self._reading.apart and node.parent.kind != Kind.BindDirective:
-                self._count += 1
-                name = f"\\{MISSING}{self._count}_{node.type.valueText} "
-                return self._text(f"localparam {name} = 0;", node)
+        is_missing = (
+            kind == Kind.HierarchyInstantiation and node.type.valueText not in self._defined
+        )
+        if is_missing and self._reading.apart and node.parent.kind != Kind.BindDirective:
+            self._count += 1
+            name = f"\\{MISSING}{self._count}_{node.type.valueText} "
+            return self._text(f"localparam {name} = 0;", node)
         return None
 
     def _in_its_scope(self, node: Node) -> list[Word]:

@@ -41,8 +41,10 @@ class Word(NamedTuple):
     """Whether no space came before it, as in `(*`."""
 
 
-class UnparsedError(InputError):
-    """slang could not even parse the sources."""
+class _Fault(NamedTuple):
+    place: Place
+    cause: str
+    fix: str = ""
 
 
 class Parsed:
@@ -51,16 +53,17 @@ class Parsed:
     def __init__(self, folder: Path, reading: Reading, texts: dict[str, str]) -> None:
         self._old: set[str] = set()
         """Verilog files that use SystemVerilog's keywords as names."""
-        first: InputError | None = None
-        while error := self._parse(folder, reading, texts):
-            name = error.file or ""
-            first = first if name in self._old else error
+        faults: list[_Fault] = []
+        while fault := self._parse(folder, reading, texts):
+            faults.append(fault)
+            name = fault.place.file
             if name in self._old or not name.lower().endswith(".v"):
-                assert first
-                raise UnparsedError(first.cause, file=first.file, place=first.place, fix=first.fix)
+                # The dialect in which the file reads further is the one that it is written in.
+                place, cause, fix = max(each for each in faults if each.place.file == name)
+                raise place.error(cause, fix or None)
             self._old.add(name)
 
-    def _parse(self, folder: Path, reading: Reading, texts: dict[str, str]) -> InputError | None:
+    def _parse(self, folder: Path, reading: Reading, texts: dict[str, str]) -> _Fault | None:
         self._manager = manager = pyslang.SourceManager()
         buffers = {}
         for name, text in texts.items():
@@ -78,13 +81,14 @@ class Parsed:
         for problem in self._tree.diagnostics:
             if problem.isError():
                 cause = pyslang.DiagnosticEngine(manager).formatMessage(problem)
+                place = self._place(problem.location)
                 if problem.code == pyslang.Diags.CouldNotOpenIncludeFile:
                     cause = f"the included file {cause.partition(': ')[0]} is not found"
-                    return self._place(problem.location).error(cause, "Add its `include_dirs`.")
+                    return _Fault(place, cause, "Add its folder to `include_dirs`.")
                 if problem.code == pyslang.Diags.UnknownDirective:
                     fix = "Add it to `defines`, or put the file that defines it first."
-                    return self._place(problem.location).error(cause, fix)
-                return self._place(problem.location).error(f"syntax error: {cause}")
+                    return _Fault(place, cause, fix)
+                return _Fault(place, f"syntax error: {cause}")
         return None
 
     def _place(self, location: pyslang.SourceLocation) -> Place:
