@@ -56,3 +56,16 @@ def line_of(source, text):
         n for n, line in enumerate((EXAMPLES / source).read_text().split("\n"), 1) if text in line
     )
     return number
+
+
+def compared(image, **target):
+    """The audit of declared buffers, in this process."""
+    settings = AuditSettings(
+        cipher=None, target=Target(**target), cache=None, interrupts=0, runs=16, observations=0
+    )
+    return profile(image, "", settings, seed=1)
+
+
+def variables(shown, observer, stage="call"):
+    (sighting,) = (s for s in shown.sightings if (s.observer, s.stage) == (observer, stage))
+    return {finding["variable"]: finding for finding in reversed(sighting.findings)}

@@ -5,8 +5,9 @@ The facts become evidence on one more wire of the cipher, and the key search doe
 
 import math
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from sidelock.attacks.audit.attempts import KeyAnswer, Prospect
 from sidelock.attacks.audit.profile import Seen
 from sidelock.attacks.recovery.planning.advice import observations_needed
 from sidelock.attacks.recovery.planning.knowledge import Knowledge
@@ -26,20 +27,6 @@ Facts = Mapping[tuple[int, ...], int]
 
 SOLVER = "cadical"
 _SEEN = "seen"
-
-
-@dataclass(frozen=True)
-class Prospect:
-    """The bits that deduction leaves to guess, and whether an attack looks likely to finish."""
-
-    work_log2: int
-    is_promising: bool
-
-
-@dataclass(frozen=True)
-class KeyAnswer:
-    key: str | None = None
-    fixed_bits: int = 0
 
 
 def facts_of(seen: Seen, findings: Collection[int] | None = None) -> Facts:

@@ -5,12 +5,12 @@ the search for small sets of findings follows, and a climb from one block until 
 """
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from sidelock.attacks.audit.attack import KeyAnswer, Prospect, assess, attack, forecast
+from sidelock.attacks.audit.attack import assess, attack, forecast
+from sidelock.attacks.audit.attempts import Attempts, FindingSets, KeyAnswer, Prospect
 from sidelock.attacks.audit.profile import Seen
-from sidelock.attacks.audit.protection import FindingSets, variable_sets
+from sidelock.attacks.audit.protection import variable_sets
 from sidelock.harness.jobs import Job, Outcome, call
 from sidelock.harness.run import Run
 
@@ -21,20 +21,6 @@ _START_UP_SECONDS = 1  # for building the circuit, whatever the budget
 # Shares of the budget.
 _LONG_SHOT = 0.15  # for an attack that the planner sees no way to finish, or that has few blocks
 _FOLLOW_UP = 0.5  # for what only adds detail to a verdict
-
-
-@dataclass
-class Attempts:
-    """What the jobs about one view gave. `cut_short` is how an unfinished attack ended."""
-
-    prospect: Prospect | None = None
-    answer: KeyAnswer = field(default_factory=KeyAnswer)
-    cut_short: str | None = None
-    keys: dict[int, str | None] = field(default_factory=dict)
-    """From each number of blocks that was tried."""
-    sets: FindingSets | None = None
-    key_from_set: str | None = None
-    blocks_needed: int | None = None
 
 
 def _key_of(outcome: Outcome[KeyAnswer]) -> str | None:

@@ -5,11 +5,14 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
-from sidelock.attacks.audit.matching.wires import WireNames
 from sidelock.attacks.audit.results import ACCESS, BUS, LeakSite, SourceLine, VariableFinding
 from sidelock.captures.firmware.debug import Frame
 from sidelock.captures.firmware.emulation.locate import Origin, Variable
+
+if TYPE_CHECKING:
+    from sidelock.attacks.audit.matching.wires import WireNames
 
 _STACK_DEPTH = 32  # so that deep recursion cannot swell the result
 _RESIDUE_FIXES = {
@@ -29,6 +32,8 @@ class VariableLeak:
 
     variable: Variable
     origins: Counter[Origin] = field(default_factory=Counter)
+    secret_origins: Counter[Origin] = field(default_factory=Counter)
+    """The bits that vary with the key, from each origin."""
     wire_bits: set[int] = field(default_factory=set)
     matches: set[str] = field(default_factory=set)
     secret_bits: int = 0
@@ -63,7 +68,9 @@ def _site(frame: Frame, origins: Counter[Origin]) -> LeakSite:
     return {**_line(frame), "count": origins.total(), "stack": list(map(_line, stack))}
 
 
-def finding(observer: str, stage: str, group: VariableLeak, names: WireNames) -> VariableFinding:
+def finding(
+    observer: str, stage: str, group: VariableLeak, names: "WireNames | None"
+) -> VariableFinding:
     by_line: dict[Frame, Counter[Origin]] = {}
     for origin, count in group.origins.items():
         by_line.setdefault(origin.blamed, Counter())[origin] = count
@@ -85,7 +92,7 @@ def finding(observer: str, stage: str, group: VariableLeak, names: WireNames) ->
         "count": group.origins.total(),
         "sites": sites,
         "depends_on": group.depends_on,
-        "wires": names.of(group.wire_bits),
+        "wires": names.of(group.wire_bits) if names else [],
         "wire_bits": len(group.wire_bits),
         "match": sorted(group.matches),
         "unmatched_bits": group.unmatched_bits,

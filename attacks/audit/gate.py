@@ -97,7 +97,7 @@ class FailOn:
     level: AuditVerdict
 
     @classmethod
-    def parse(cls, words: Iterable[str]) -> Self:
+    def parse(cls, words: Iterable[str], usual: tuple[str, ...] = OBSERVERS) -> Self:
         names = [word.strip().lower().replace("-", "_") for word in words]
         known = [*OBSERVERS, *_LEVELS, _NEVER]
         for name in names:
@@ -108,7 +108,7 @@ class FailOn:
                 )
         if _NEVER in names and len(names) > 1:
             raise InputError("never cannot be combined with anything", place="`fail_on`")
-        observers = tuple(name for name in names if name in OBSERVERS) or OBSERVERS
+        observers = tuple(name for name in names if name in OBSERVERS) or usual
         level = ([level for level in _LEVELS if level in names] or _LEVELS)[-1]
         return cls(() if _NEVER in names else observers, level)
 

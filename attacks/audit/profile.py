@@ -9,19 +9,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sidelock.attacks.audit.results import ExposurePoint, LiveVariable, VariableFinding
+from sidelock.captures.firmware.segments import Flat
 from sidelock.captures.firmware.target import Target
 
 
 @dataclass(frozen=True, kw_only=True)
 class AuditSettings:
-    """`interrupts` of None is one for each round."""
+    """`interrupts` of None is one for each round. 0 `runs` are as many as `budget` buys."""
 
-    cipher: str
+    cipher: str | None
     target: Target
     cache: str | None
     interrupts: int | None
     runs: int
     observations: int
+    budget: float = 10.0
+    flat: Flat | None = None
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,10 @@ class TargetProfile:
 
 def profile(image: Path, digest: str, settings: AuditSettings, seed: int) -> TargetProfile:
     """`digest` is the image's hash, so that a resumed run repeats this if the build changed."""
+    if settings.cipher is None:
+        from sidelock.attacks.audit.comparison import compare_runs
+
+        return compare_runs(image, settings)
     from sidelock.attacks.audit.matching.profiler import match_wires
 
-    return match_wires(image, settings, seed)
+    return match_wires(image, settings.cipher, settings, seed)

@@ -6,10 +6,10 @@ still enough, shrink it to one more set. When the rest is not, the protection is
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import cache
 
 from sidelock.attacks.audit.attack import evidence_of, facts_of, knowledge_of
+from sidelock.attacks.audit.attempts import FindingSets
 from sidelock.attacks.audit.profile import Seen
 from sidelock.attacks.enabling.protect import smallest_protection
 from sidelock.attacks.recovery.methods import BORDERLINE
@@ -18,15 +18,6 @@ from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.harness.jobs import publish
 
 Enough = Callable[[Sequence[int]], bool]
-
-
-@dataclass(frozen=True)
-class FindingSets:
-    """Findings by their numbers. Only a complete search has a smallest set to protect."""
-
-    enabling: list[int]
-    protect: list[int]
-    is_complete: bool
 
 
 def _shrunk(members: list[int], is_enough: Enough) -> list[int]:

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from sidelock.attacks.audit.attack import KeyAnswer, knowledge_of, search
+from sidelock.attacks.audit.attack import knowledge_of, search
+from sidelock.attacks.audit.attempts import KeyAnswer
 from sidelock.attacks.recovery.planning.planner import estimate
 from sidelock.captures.firmware.dumps import read_dump, read_words
 from sidelock.captures.leaks.values import MAX_OPTIONS

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from sidelock.attacks.audit.campaign import Attempts
+from sidelock.attacks.audit.attempts import Attempts
 from sidelock.attacks.audit.profile import Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import (
     OBSERVERS,
@@ -27,7 +27,11 @@ def observer_result(
     name: str, profile: TargetProfile, attempts: Mapping[Seen, Attempts]
 ) -> ObserverResult:
     own = [sighting for sighting in profile.sightings if sighting.observer == name]
-    stages = {each.stage: _stage(each, attempts[each.seen], profile) for each in own}
+    if not own:
+        return undecided("nothing watched for it")[name]
+    stages = {
+        each.stage: _stage(each, attempts.get(each.seen, Attempts()), profile) for each in own
+    }
     verdict = worst(stage["verdict"] for stage in stages.values())
     deciding = next(stage for stage in stages.values() if stage["verdict"] == verdict)
     return ObserverResult(
@@ -58,9 +62,11 @@ def _stage(sighting: Sighting, attempts: Attempts, profile: TargetProfile) -> St
     elif sighting.findings:
         cause = "key" if any(f["depends_on"] == "key" for f in sighting.findings) else "data"
         reason = f"it varies with the {cause}, but matches no secret wire"
+        reason = reason if key_bits else "it varies with a secret"
     else:
         verdict = "nothing_observed"
-        reason = f"nothing varied with the key in {profile.telling_runs} runs"
+        secret = "the key" if key_bits else "a secret"
+        reason = f"nothing varied with {secret} in {profile.telling_runs} runs"
     if not key and not sighting.is_exhaustive:
         reason += "; only part of the data was searched for XOR relations"
     enabling, protect = _sets(sighting.findings, attempts) if key else (None, None)

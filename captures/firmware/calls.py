@@ -15,6 +15,7 @@ MAX_RAM_BYTES = 16 << 20  # writable memory is reset and copied in every run
 _NAME = r"[A-Za-z_.$][\w.$]*|0[xX][0-9a-fA-F]{1,8}"
 _CALL = re.compile(rf"\s*({_NAME})\s*\(([^()]*)\)\s*")
 _STUB = re.compile(rf"\s*({_NAME})\s*(?:\(([^()]*)\)\s*)?(?:=\s*(\S+)\s*)?")
+_BUFFER = re.compile(r"\s*([A-Za-z_]\w*)\s*:(.*)", re.ASCII)
 _POINTER = re.compile(r"(&?[A-Za-z_][\w.$]*)\s*(?:\+\s*(\w+))?")
 
 
@@ -51,11 +52,20 @@ class Stub:
     size: int = 0
 
 
-def integer(text: str) -> int | None:
-    """A 32-bit C integer, in decimal or hex."""
-    if match := re.fullmatch(r"(-?)(0x[0-9a-f]{1,8}|0|[1-9]\d{0,9})[ul]{0,3}", text.lower()):
+@dataclass(frozen=True)
+class Peripheral:
+    """Registers whose every word reads as `value`, or as fresh random bits if that is None."""
+
+    address: int
+    size: int
+    value: int | None
+
+
+def integer(text: str, bits: int = 32) -> int | None:
+    """A C integer of so many bits, in decimal or hex."""
+    if match := re.fullmatch(r"(-?)(0x[0-9a-f]{1,16}|0|[1-9]\d{0,19})[ul]{0,3}", text.lower()):
         value = int(match[1] + match[2], 0)
-        return value & 0xFFFFFFFF if -(1 << 31) <= value < 1 << 32 else None
+        return value % (1 << bits) if -(1 << bits - 1) <= value < 1 << bits else None
     return None
 
 
@@ -72,7 +82,7 @@ def _items(text: str | None) -> list[str]:
 
 
 def _argument(text: str, option: str, buffers: Collection[str]) -> Argument:
-    if (value := integer(text)) is not None:
+    if (value := integer(text, 64)) is not None:
         return Argument(None, value)
     match = _POINTER.fullmatch(text)
     offset = integer(match[2] or "0") if match else None
@@ -82,6 +92,8 @@ def _argument(text: str, option: str, buffers: Collection[str]) -> Argument:
         if match[1].startswith("&"):
             return Argument(match[1], offset)
     choices = f"Use {', '.join(buffers)}, an integer or &symbol."
+    if text.isidentifier():
+        choices += f" Or declare it to an audit: `secret`, `public` or `output` {text}:BYTES."
     fix = " ".join(filter(None, [nearest(text, buffers), choices]))
     raise InputError(f"unknown argument {quoted(text)}", place=option, fix=fix)
 
@@ -105,7 +117,7 @@ def parse_stub(text: str) -> Stub:
     if not (match := _STUB.fullmatch(text)):
         raise refusal
     items, is_random = _items(match[2]), match[3] == "random"
-    result = None if is_random else integer(match[3] or "0")
+    result = None if is_random else integer(match[3] or "0", 64)
     if (result is None and not is_random) or len(items) > MAX_ARGUMENTS:
         raise refusal
     if not items:
@@ -127,3 +139,24 @@ def parse_ram(texts: Sequence[str]) -> list[tuple[int, int]]:
             raise InputError(f"{quoted(text)} is no region of memory", place="`ram`", fix=fix)
         regions.append((address, size))
     return regions
+
+
+def parse_buffer(text: str, option: str) -> tuple[str, int]:
+    match = _BUFFER.fullmatch(text)
+    size = size_in_bytes(match[2]) if match else None
+    if not match or not size or size > MAX_RAM_BYTES:
+        fix = f"Write NAME:BYTES, such as tag:16 or msg:4k, up to {MAX_RAM_BYTES >> 20} MiB."
+        raise InputError(f"{quoted(text)} declares no buffer", place=option, fix=fix)
+    return match[1], size
+
+
+def parse_peripheral(text: str) -> Peripheral:
+    where, _, reads = (part.strip() for part in text.partition("="))
+    start, has_size, length = where.partition(":")
+    address, size = integer(start.strip()), size_in_bytes(length) if has_size else 4
+    value = integer(reads)
+    is_region = address is not None and size and size <= MAX_RAM_BYTES and address + size <= 1 << 32
+    if address is None or not size or not is_region or (value is None and reads != "random"):
+        fix = "Write ADDRESS=random, ADDRESS=0x1 or ADDRESS:SIZE=0."
+        raise InputError(f"{quoted(text)} is no register", place="`peripherals`", fix=fix)
+    return Peripheral(address, size, value)

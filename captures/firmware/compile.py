@@ -1,6 +1,7 @@
 """From C sources to an image, by zig's clang or by the user's own cross-compiler."""
 
 import importlib.resources
+import importlib.util
 import os
 import re
 import shlex
@@ -8,13 +9,20 @@ import subprocess
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
-from sidelock.captures.firmware.architectures import zig_target
+from sidelock.captures.firmware.architectures import (
+    ARCHITECTURES,
+    Architecture,
+    architecture_named,
+    zig_target,
+)
 from sidelock.captures.firmware.target import Calls
 from sidelock.harness.errors import InputError, quoted, require
 from sidelock.harness.files import check_room, write_atomic
+from sidelock.harness.files.cache import cached
 from sidelock.harness.files.outputs import deliver
 from sidelock.harness.files.text import read_text
 from sidelock.harness.jobs import Job, NoAnswerError, call
@@ -39,9 +47,9 @@ def _words(text: str, option: str) -> list[str]:
 @dataclass(frozen=True, kw_only=True)
 class Compiler(Options):
     opt: Annotated[str, Option("LEVEL", "For sources: O0, O1, O2, O3, Os or Oz.")] = "O2"
-    arch: Annotated[str, Option("CPU", "For sources: cortex-m0, -m3, -m4, -m7, -m33 or rv32.")] = (
-        "cortex-m4"
-    )
+    arch: Annotated[
+        str, Option("CPU", "cortex-m0, -m3, -m4, -m7, -m33, rv32, x86-64 or aarch64.")
+    ] = "cortex-m4"
     cc: Annotated[
         str | None, Option("COMMAND", "Your cross-compiler with its target flags, in place of zig.")
     ] = None
@@ -55,10 +63,12 @@ class Compiler(Options):
             fix = f"Use {', '.join(LEVELS)}."
             raise InputError(f"unknown level {quoted(self.opt)}", place="`opt`", fix=fix)
         flags = [f"-{level}", "-g", "-ffunction-sections", "-fdata-sections"]
+        if self.cc and self.arch != Compiler.arch:
+            fix = "Leave it out, and give the target's flags in `cc`."
+            raise InputError("cannot apply to your own compiler", place="`arch`", fix=fix)
         if self.cc:
             return [*_words(self.cc, "`cc`"), *flags]
-        require("ziglang", "audit")
-        zig = str(importlib.resources.files("ziglang") / "zig")
+        zig = str(_zig_folder() / "zig")
         # As firmware is usually built: else memcpy is never inlined, nor a dead memset dropped.
         flags.append("-fhosted")
         if level != "O0":
@@ -67,8 +77,29 @@ class Compiler(Options):
             flags += ["-Xclang", f"-{level}"]
         return [zig, "cc", *zig_target(self.arch), "-fno-sanitize=undefined", *flags]
 
+    def headers(self) -> list[str]:
+        """Flags that add the usual C headers, after any that the compiler has."""
+        architecture = _target_of(self.command()) if self.cc else architecture_named(self.arch)
+        folders = [LIBC]
+        if architecture and importlib.util.find_spec("ziglang"):
+            musl = _zig_folder() / "lib/libc/include"
+            folders += [musl / f"{architecture.musl}-linux-musl", musl / "generic-musl"]
+        return [word for folder in folders for word in ("-idirafter", str(folder))]
 
-def _run(command: Sequence[str], source: Path | None = None) -> None:
+
+def _zig_folder() -> Path:
+    require("ziglang", "audit")
+    return Path(str(importlib.resources.files("ziglang")))
+
+
+def _target_of(command: Sequence[str]) -> Architecture | None:
+    """What the user's compiler builds for, by the macros that it defines."""
+    macros = _run([*command, "-dM", "-E", "-x", "c", os.devnull]).split()
+    marks = {"arm": "__arm__", "riscv32": "__riscv"}
+    return next((a for a in ARCHITECTURES if marks.get(a.musl, f"__{a.musl}__") in macros), None)
+
+
+def _run(command: Sequence[str], source: Path | None = None) -> str:
     try:
         done = subprocess.run(
             command,
@@ -81,7 +112,7 @@ def _run(command: Sequence[str], source: Path | None = None) -> None:
         cause = f"cannot run {quoted(command[0])} ({error.strerror})"
         raise InputError(cause, place="`cc`", fix="Check the compiler's name.") from None
     if not done.returncode:
-        return
+        return done.stdout
     if done.returncode < 0:
         check_room(Path(tempfile.gettempdir()), _ROOM_TO_LINK)  # without it, the linker aborts
         raise NoAnswerError(f"the compiler was killed by signal {-done.returncode}")
@@ -121,16 +152,17 @@ def _roots(kept: Sequence[str], absent: Sequence[str]) -> str:
 
 def build(sources: Sequence[Path], compiler: Compiler, target: Calls, output: Path) -> None:
     """Link what the target's calls reach. A stub stands in for a function that no source has."""
-    from sidelock.captures.firmware.image import defined_symbols, open_elf, unknown_symbol
+    from sidelock.captures.firmware.image import open_elf, unknown_symbol
+    from sidelock.captures.firmware.linking import defined_symbols
 
     base, flags = compiler.command(), _words(compiler.cflags, "`cflags`")
+    headers = compiler.headers()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         objects: list[str] = []
 
         def translate(source: Path, *extra: str) -> None:
             objects.append(str(folder / f"{len(objects)}.o"))
-            headers = ["-idirafter", str(LIBC)]  # a compiler's own come first
             _run([*base, *extra, *headers, "-c", str(source.resolve()), "-o", objects[-1]], source)
 
         for source in sources:
@@ -158,9 +190,25 @@ def build(sources: Sequence[Path], compiler: Compiler, target: Calls, output: Pa
         deliver(output, linked.read_bytes())
 
 
+def runtime_library(architecture: Architecture, heap_bytes: int) -> bytes:
+    """runtime.c as a shared library, to serve the imports of the user's own."""
+    command = [str(_zig_folder() / "zig"), "cc", "-target", f"{architecture.musl}-linux-none"]
+    # At -Oz nothing is vectorised, so our copies leave no more in registers than they must.
+    command += ["-Oz", "-g0", "-fno-builtin", "-fno-sanitize=undefined", "-fno-stack-protector"]
+    command += ["-shared", "-fPIC", "-nostdlib", "-Wl,-Bsymbolic", f"-DHEAP_BYTES={heap_bytes}"]
+
+    def link() -> bytes:
+        with tempfile.TemporaryDirectory() as scratch:
+            _run([*command, str(LIBC / "runtime.c"), "-o", f"{scratch}/runtime.so"])
+            return Path(scratch, "runtime.so").read_bytes()
+
+    inputs = [version("ziglang"), command, (LIBC / "runtime.c").read_text("utf-8")]
+    return cached("audit", inputs, link)
+
+
 def build_job(
     sources: Sequence[Path], compiler: Compiler, uses: Sequence[Calls], output: Path
 ) -> Job[None]:
     """One image for all of these uses. It is never reused, since a header may have changed."""
-    every = ";".join(text for calls in uses for text in calls.texts.values())
+    every = ";".join(f"{name}()" for calls in uses for name in calls.symbols)  # only names matter
     return call(build, sources, compiler, Calls(call=every, stubs=uses[0].stubs), output).repeated()

@@ -13,6 +13,7 @@ from elftools.dwarf.locationlists import LocationExpr, LocationParser
 from sidelock.captures.firmware.image import Image
 
 _SCOPES = ("DW_TAG_subprogram", "DW_TAG_inlined_subroutine", "DW_TAG_lexical_block")
+_HOMES = ("DW_TAG_namespace", "DW_TAG_structure_type")
 _VARIABLES = ("DW_TAG_variable", "DW_TAG_formal_parameter")
 EVERYWHERE = range(1 << 32)
 _MAX_LINKS = 100  # damage can make a loop of them
@@ -94,9 +95,10 @@ def _covered(entries: Any, base: int) -> Iterator[tuple[range, Any]]:
 
 
 class CompileUnit:
-    """One compilation unit, parsed when it is first needed."""
+    """One compilation unit, parsed when it is first needed. Its code was moved by `bias`."""
 
-    def __init__(self, dwarf: Any, unit: Any) -> None:
+    def __init__(self, dwarf: Any, unit: Any, bias: int) -> None:
+        self._bias = bias
         self._dwarf, self._unit, self._top = dwarf, unit, unit.get_top_DIE()
         self._base = _value(self._top, "DW_AT_low_pc") or 0
         self._ranges: dict[int, list[range]] = {}
@@ -115,8 +117,13 @@ class CompileUnit:
                 low, high = attributes["DW_AT_low_pc"].value, attributes["DW_AT_high_pc"]
                 found = [range(low, high.value + (0 if "addr" in high.form else low))]
             # Linkers move the code that they discard to address 0.
-            self._ranges[entry.offset] = [code for code in found if code.start > 1]
+            self._ranges[entry.offset] = [self._moved(code) for code in found if code.start > 1]
         return self._ranges[entry.offset]
+
+    def _moved(self, code: range) -> range:
+        return (
+            code if code is EVERYWHERE else range(code.start + self._bias, code.stop + self._bias)
+        )
 
     @cached_property
     def _program(self) -> Any:
@@ -132,7 +139,7 @@ class CompileUnit:
             if state.end_sequence:
                 start = None
             elif state.line and start > 1:
-                rows[state.address] = state.address, state.file, state.line
+                rows[state.address] = state.address + self._bias, state.file, state.line
         return sorted(rows.values())
 
     def _file(self, number: int) -> str:
@@ -146,11 +153,22 @@ class CompileUnit:
 
     def scopes(self, pc: int) -> list[Any]:
         """The function that holds the instruction, then the blocks and inlined calls in it."""
-        found, parent = [], self._top
-        while parent := next(
-            (e for e in parent.iter_children() if e.tag in _SCOPES and self.covers(pc, e)), None
-        ):
-            found.append(parent)
+        found, inner = [], self._functions
+        while scope := next((e for e in inner if e.tag in _SCOPES and self.covers(pc, e)), None):
+            found.append(scope)
+            inner = scope.iter_children()
+        return found
+
+    @cached_property
+    def _functions(self) -> Any:
+        """Rust keeps them inside its modules and types."""
+        found, homes = [], [self._top]
+        while homes:
+            for entry in homes.pop().iter_children():
+                if entry.tag in _HOMES:
+                    homes.append(entry)
+                elif entry.tag in _SCOPES and self.ranges(entry):
+                    found.append(entry)
         return found
 
     def frames(self, pc: int) -> list[Frame]:
@@ -176,7 +194,7 @@ class CompileUnit:
             else _covered(parsed, self._base)
         )
         for code, location in listed:
-            yield code, self._expressions.parse_expr(location.loc_expr)
+            yield self._moved(code), self._expressions.parse_expr(location.loc_expr)
 
     @cached_property
     def _expressions(self) -> Any:
@@ -237,9 +255,9 @@ class DebugInfo:
         self.frames = cache(self._frames)
         self.function = cache(self._function)
         try:
-            if image.elf.has_dwarf_info(strict=True):
+            if image.elf and image.elf.has_dwarf_info(strict=True):
                 dwarf = image.elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-                self._units = [CompileUnit(dwarf, unit) for unit in dwarf.iter_CUs()]
+                self._units = [CompileUnit(dwarf, unit, image.base) for unit in dwarf.iter_CUs()]
         except Exception:
             self.is_damaged = True
 

@@ -1,64 +1,43 @@
-"""A linked ELF file: its memory and its symbols."""
+"""A program's memory and symbols: from an ELF file, Intel HEX or raw bytes."""
 
 import bisect
 import io
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
 from sidelock.captures.damage import reading
-from sidelock.captures.firmware.architectures import ARCHITECTURES, Architecture
-from sidelock.captures.firmware.calls import MAX_RAM_BYTES, integer
+from sidelock.captures.firmware.architectures import (
+    ARCHITECTURES,
+    Architecture,
+    architecture_named,
+)
+from sidelock.captures.firmware.calls import integer
+from sidelock.captures.firmware.linking import (
+    LIBRARY_BASE,
+    Linked,
+    Linker,
+    defined_symbols,
+    loaded_segments,
+)
+from sidelock.captures.firmware.segments import (
+    EXECUTE,
+    MAX_IMAGE_BYTES,
+    ElfSymbol,
+    Flat,
+    read_hex,
+    read_raw,
+)
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.harness.files import check_readable
-
-MAX_IMAGE_BYTES = 64 << 20
-EXECUTE, WRITE = 1, 2
-
-
-class Segment(NamedTuple):
-    address: int
-    size: int
-    content: bytes
-    flags: int
-
-
-class ElfSymbol(NamedTuple):
-    address: int
-    size: int
-    name: str
-    is_function: bool
-    is_global: bool
-
-
-def is_elf(path: Path) -> bool:
-    check_readable(path, MAX_IMAGE_BYTES)
-    with path.open("rb") as stream:
-        return stream.read(4) == b"\x7fELF"
 
 
 def open_elf(path: Path) -> Any:
     check_readable(path, MAX_IMAGE_BYTES)
     with reading(path):
         return ELFFile(io.BytesIO(path.read_bytes()))
-
-
-def defined_symbols(elf: Any) -> list[ElfSymbol]:
-    symbols = []
-    for table in elf.iter_sections("SHT_SYMTAB"):
-        for symbol in table.iter_symbols():
-            if symbol["st_shndx"] == "SHN_UNDEF" or symbol.name[:1] in ("", "$", "."):
-                continue
-            kind, is_global = symbol["st_info"]["type"], symbol["st_info"]["bind"] != "STB_LOCAL"
-            if kind in ("STT_FUNC", "STT_OBJECT", "STT_NOTYPE"):
-                is_function = kind == "STT_FUNC"
-                address = symbol["st_value"] & ~int(is_function)
-                symbols.append(
-                    ElfSymbol(address, symbol["st_size"], symbol.name, is_function, is_global)
-                )
-    return symbols
 
 
 def unknown_symbol(name: str, known: Iterable[str]) -> InputError:
@@ -70,20 +49,44 @@ def unknown_symbol(name: str, known: Iterable[str]) -> InputError:
 
 
 class Image:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.elf = open_elf(path)
-        with reading(path):
-            self.architecture = self._architecture()
-            self.segments = self._segments()
-            self.symbols = defined_symbols(self.elf)
+    """`base` is added to the file's own addresses. Only an ELF file has an `elf`."""
+
+    def __init__(self, path: Path, flat: Flat | None = None) -> None:
+        self.path, self.base, self.linked = path, 0, Linked()
+        self.elf: Any = None
+        self.is_stripped = True
+        self.symbols: list[ElfSymbol] = []
+        if flat:
+            check_readable(path, MAX_IMAGE_BYTES)
+            self.architecture = architecture_named(flat.arch)
+            self.segments = read_hex(path) if flat.address is None else read_raw(path, flat.address)
+        else:
+            self.elf = open_elf(path)
+            with reading(path):
+                self._load()
         self._sized = sorted(symbol for symbol in self.symbols if symbol.size)
+
+    def _load(self) -> None:
+        elf, linked = self.elf, self.linked
+        self.architecture = self._architecture()
+        is_hosted = self.architecture.word == 8
+        if elf["e_type"] == "ET_DYN" and is_hosted:
+            self.base = LIBRARY_BASE
+        elif elf["e_type"] != "ET_EXEC":
+            cause = "is an object file or a 32-bit shared library, not a linked image"
+            raise InputError(cause, fix="Link it statically, or give C sources.")
+        self.segments = loaded_segments(elf, self.base)
+        if is_hosted:
+            Linker(elf, self.architecture, self.base, linked)
+        self.segments += linked.segments
+        self.symbols = defined_symbols(elf, self.base, linked.resolvers) + linked.symbols
+        self.is_stripped = len(self.symbols) == len(linked.symbols)
 
     def _architecture(self) -> Architecture:
         elf, machine = self.elf, self.elf["e_machine"]
-        for architecture in ARCHITECTURES:
-            if architecture.machine == machine and elf.elfclass == 32 and elf.little_endian:
-                return architecture
+        for each in ARCHITECTURES:
+            if each.machine == machine and elf.elfclass == 8 * each.word and elf.little_endian:
+                return each
         order = "little" if elf.little_endian else "big"
         cause = (
             f"unsupported architecture: {elf.get_machine_arch()}, {elf.elfclass}-bit {order}-endian"
@@ -91,42 +94,22 @@ class Image:
         fix = f"Build it for {' or '.join(a.name for a in ARCHITECTURES)}, or give the C sources."
         raise InputError(cause, file=self.path, fix=fix)
 
-    def _segments(self) -> list[Segment]:
-        if self.elf["e_type"] != "ET_EXEC":
-            cause = "is an object file or a shared library, not a linked image"
-            raise InputError(cause, file=self.path, fix="Link it statically, or give C sources.")
-        segments, total = [], 0
-        for segment in self.elf.iter_segments("PT_LOAD"):
-            address, size, content = segment["p_vaddr"], segment["p_memsz"], segment.data()
-            if len(content) != segment["p_filesz"] or len(content) > size:
-                raise ValueError("a segment is cut short")
-            if size > MAX_RAM_BYTES or address + size > 1 << 32:
-                cause = (
-                    f"the segment at {address:#x} is over the limit of {MAX_RAM_BYTES >> 20} MiB"
-                )
-                raise InputError(cause, file=self.path)
-            if (total := total + size) > MAX_IMAGE_BYTES:
-                cause = f"its segments are over the limit of {MAX_IMAGE_BYTES >> 20} MiB in all"
-                raise InputError(cause, file=self.path)
-            if size:
-                segments.append(Segment(address, size, content, segment["p_flags"]))
-        return segments
-
     def address_of(self, name: str) -> int:
-        """The address of a symbol, or one that is written out."""
+        """The address of a symbol, or one that is written out as the file has it."""
         if (address := integer(name)) is not None:
-            return address
+            return self.base + address
         named = [symbol for symbol in self.symbols if symbol.name == name]
         addresses = {s.address for s in named if s.is_global} or {s.address for s in named}
         if not addresses:
-            raise unknown_symbol(name, (symbol.name for symbol in self.symbols))
+            raise unknown_symbol(name, (s.name for s in self.symbols if not self.is_stripped))
         if len(addresses) > 1:
-            fix = f"Give one of their addresses: {', '.join(map(hex, sorted(addresses)))}."
+            listed = (hex(address - self.base) for address in sorted(addresses))
+            fix = f"Give one of their addresses: {', '.join(listed)}."
             raise InputError(f"several static symbols are named {quoted(name)}", fix=fix)
         return addresses.pop()
 
     def code_address(self, name: str) -> int:
-        address = self.address_of(name) & ~1
+        address = self.address_of(name) & ~int(self.architecture.link is not None)
         code = (segment for segment in self.segments if segment.flags & EXECUTE)
         if not any(0 <= address - segment.address < segment.size for segment in code):
             raise InputError(f"{quoted(name)} is not in the image's code", fix="Name a function.")

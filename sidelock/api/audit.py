@@ -9,12 +9,12 @@ from sidelock.api import marks
 from sidelock.api.command import Replacing, command
 from sidelock.api.inputs import Budget, cipher_inputs
 from sidelock.api.result import Result, conclude
-from sidelock.attacks.audit.campaign import Campaign
-from sidelock.attacks.audit.ciphers import audited_cipher
 from sidelock.attacks.audit.gate import Baseline, FailOn, save_baseline
 from sidelock.attacks.audit.profile import AuditSettings, TargetProfile, profile
 from sidelock.attacks.audit.results import (
+    ACCESS,
     OBSERVERS,
+    RESIDUE,
     AuditVerdict,
     ExposurePoint,
     ObserverResult,
@@ -23,13 +23,14 @@ from sidelock.attacks.audit.results import (
 from sidelock.attacks.audit.results import VariableFinding as VariableFinding
 from sidelock.attacks.audit.verdicts import observer_result, undecided
 from sidelock.captures.firmware.cache_shape import parse_cache
-from sidelock.captures.firmware.compile import SOURCE_SUFFIXES, Compiler, build_job
+from sidelock.captures.firmware.compile import Compiler, build_job
+from sidelock.captures.firmware.program import Program
 from sidelock.captures.firmware.target import Target
 from sidelock.harness.errors import InputError, require
 from sidelock.harness.files import sha256
 from sidelock.harness.files.outputs import check_output, free_name, restored_if_refused
 from sidelock.harness.jobs import call
-from sidelock.harness.options import Option, Options, RunOptions
+from sidelock.harness.options import Option, Options, RunOptions, check_range
 from sidelock.harness.run import Run
 from sidelock.reports.listing import Listing, MarkedLine, listings
 from sidelock.reports.sarif import sarif_log, unfinished_log, write_sarif
@@ -38,6 +39,8 @@ DEFAULT_TIMEOUT = 900.0
 
 _PACKAGES = ("unicorn", "pyelftools", "ziglang", "python-sat")
 _RUNS_A_WORD = 64  # signatures are whole words
+_FEWEST_RUNS, _USUAL_RUNS = 320, 576  # of a cipher: the unknowns of one elimination, and a margin
+_CIPHERS_OWN = ("decrypt", "key_order", "block_order", "cache", "interrupts", "observations")
 _IMAGE, _SARIF = "image.elf", "audit.sarif"
 
 
@@ -45,13 +48,12 @@ _IMAGE, _SARIF = "image.elf", "audit.sarif"
 class Auditing(Options):
     """What an audit of a program shares with that of a dump."""
 
-    cipher: Annotated[str, Option("NAME", "A built-in cipher, or the file that defines yours.")]
     budget: Budget = 10.0
 
 
 @dataclass(frozen=True)
-class AuditRequest(Auditing, Target, Compiler, Replacing):
-    files: Annotated[Sequence[str], Option("FILE", "One ELF file, or C sources.")]
+class AuditRequest(Auditing, Target, Program, Replacing):
+    files: Annotated[Sequence[str], Option("FILE", "C sources; or one ELF, Intel HEX or raw file.")]
     _: KW_ONLY
     cache: Annotated[
         str | None, Option("SHAPE", "Put a write-back cache before the bus: 4k,2way,32.")
@@ -60,7 +62,14 @@ class AuditRequest(Auditing, Target, Compiler, Replacing):
         int | None,
         Option("N", "Cache flushes in a stage (default: one a round).", within=(0, 1024)),
     ] = None
-    runs: Annotated[int, Option("N", "Runs under random keys.", within=(320, 8192))] = 576
+    runs: Annotated[
+        int | None,
+        Option(
+            "N",
+            "Runs under random secrets (default: 576 of a cipher; else 4 to 64, by the budget).",
+            within=(2, 8192),
+        ),
+    ] = None
     observations: Annotated[
         int, Option("N", "Blocks that an attack sees under the fresh key.", within=(1, 4096))
     ] = 16
@@ -72,6 +81,18 @@ class AuditRequest(Auditing, Target, Compiler, Replacing):
     write_baseline: Annotated[str | None, Option("FILE", "Save a new baseline.")] = None
     sarif: Annotated[str | None, Option("FILE", "Write SARIF here too.")] = None
 
+    def __post_init__(self) -> None:
+        if self.cipher is None and not self.secret:
+            fix = "Give `cipher`, or declare a buffer with `secret` NAME:BYTES."
+            raise InputError("nothing is said to be secret", fix=fix)
+        super().__post_init__()
+        for name in () if self.cipher else _CIPHERS_OWN:
+            if getattr(self, name) != getattr(AuditRequest, name):
+                fix = "Leave it out, or give `cipher`."
+                raise InputError("applies only to a cipher's audit", place=f"`{name}`", fix=fix)
+        if self.cipher:
+            check_range(self.runs, _FEWEST_RUNS, 8192, "`runs`")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Audit(Result):
@@ -79,7 +100,7 @@ class Audit(Result):
 
     status: Literal["passed", "failed", "undecided"]
     verdict: AuditVerdict
-    cipher: str
+    cipher: str | None
     observers: dict[str, ObserverResult]
     basis: str = "emulated"
     architecture: str | None = None
@@ -111,7 +132,6 @@ class _Parameters(AuditSettings):
     """What makes two runs the same. A linked image has no `compiler`."""
 
     compiler: Compiler | None
-    budget: float
 
 
 @dataclass(frozen=True)
@@ -122,37 +142,37 @@ class _AuditDetails:
 
 @command
 def audit(request: AuditRequest, options: RunOptions) -> Audit:
-    """Run one ELF file, or C sources, in an emulator, and attack what each observer sees.
+    """Run a program in an emulator, and find what each observer sees of its secrets.
 
-    The arguments of a call are key, in, out, inout, ctx, integers and &symbol.
+    The arguments of a call are the declared buffers, ctx, integers and &symbol; and with
+    `cipher`, key, in, out and inout.
     It stops after 900 s unless `timeout` says otherwise.
     """
-    compiler, cache = request.part(Compiler), request.cache
+    cache = request.cache
     baseline, write_baseline, sarif = request.baseline, request.write_baseline, request.sarif
     for module in ("unicorn", "elftools"):
         require(module, "audit")
-    paths, cipher = list(map(Path, request.files)), audited_cipher(request.cipher, is_emulated=True)
+    paths, cipher = list(map(Path, request.files)), _cipher(request.cipher)
     inputs = [*paths, *cipher_inputs(cipher)]
-    is_linked = _is_linked(paths)
-    if is_linked and compiler != Compiler():
-        cause = "is compiled already, so `opt`, `arch`, `cc` and `cflags` cannot apply"
-        raise InputError(cause, file=paths[0], fix="Leave them out, or give the C sources.")
+    compiler, flat = request.form_of(paths)
     _check_cache(cache, request.interrupts)
-    gate = FailOn.parse(request.fail_on)
+    gate = FailOn.parse(request.fail_on, OBSERVERS if cipher else (RESIDUE, ACCESS))
     known = Baseline(None if baseline is None else Path(baseline))
     check_output(write_baseline, marks.BASELINE, force=request.force, inputs=inputs)
     check_output(sarif, marks.SARIF, force=request.force, inputs=inputs)
     baselines = {Path(name).resolve() for name in (baseline, write_baseline) if name is not None}
     if sarif is not None and Path(sarif).resolve() in baselines:
         raise InputError("is the baseline too", file=Path(sarif), fix="Write to another name.")
+    runs = request.runs or (_USUAL_RUNS if cipher else 0)
     parameters = _Parameters(
         cipher=cipher,
         target=request.part(Target),
         cache=cache,
         interrupts=request.interrupts if cache else 0,
-        runs=-(-request.runs // _RUNS_A_WORD) * _RUNS_A_WORD,
+        runs=-(-runs // _RUNS_A_WORD) * _RUNS_A_WORD if cipher else runs,
         observations=request.observations,
-        compiler=None if is_linked else compiler,
+        compiler=compiler,
+        flat=flat,
         budget=request.budget,
     )
     with (
@@ -180,7 +200,7 @@ def audit(request: AuditRequest, options: RunOptions) -> Audit:
             verdict=worst(observer["verdict"] for observer in observers.values()),
             cipher=cipher,
             observers=observers,
-            observations=request.observations,
+            observations=request.observations if cipher else 0,
             cache=cache,
             sarif=str(sarif or own_log),
         )
@@ -195,20 +215,12 @@ def audit(request: AuditRequest, options: RunOptions) -> Audit:
         return result
 
 
-def _is_linked(paths: Sequence[Path]) -> bool:
-    from sidelock.captures.firmware.image import is_elf
+def _cipher(name: str | None) -> str | None:
+    if name is None:
+        return None
+    from sidelock.attacks.audit.ciphers import audited_cipher
 
-    if not paths:
-        raise InputError("there is nothing to audit", fix="Name an ELF file or C sources.")
-    for path in paths:
-        if is_elf(path):
-            if len(paths) > 1:
-                raise InputError("must be the only file", file=path, fix="Link the files first.")
-            return True
-        if path.suffix not in SOURCE_SUFFIXES:
-            fix = "Name sources that end in .c or .S; headers are found through them."
-            raise InputError("is neither an ELF file nor a C source", file=path, fix=fix)
-    return False
+    return audited_cipher(name, is_emulated=True)
 
 
 def _check_cache(cache: str | None, interrupts: int | None) -> None:
@@ -236,8 +248,12 @@ def _profile(run: Run, paths: list[Path], parameters: _Parameters) -> TargetProf
 
 
 def _attack(run: Run, shown: TargetProfile, parameters: _Parameters) -> dict[str, ObserverResult]:
-    campaign = Campaign(run, parameters.cipher, parameters.budget)
-    attempts = campaign.attack(sighting.seen for sighting in shown.sightings)
+    attempts = {}
+    if parameters.cipher:
+        from sidelock.attacks.audit.campaign import Campaign
+
+        campaign = Campaign(run, parameters.cipher, parameters.budget)
+        attempts = campaign.attack(sighting.seen for sighting in shown.sightings)
     return {name: observer_result(name, shown, attempts) for name in OBSERVERS}
 
 

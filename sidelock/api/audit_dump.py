@@ -9,10 +9,6 @@ from sidelock.api.audit import Auditing
 from sidelock.api.command import command
 from sidelock.api.inputs import SOLVER_PACKAGES, cipher_inputs
 from sidelock.api.result import Result, conclude
-from sidelock.attacks.audit.ciphers import audited_cipher
-from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.circuit import PLAINTEXT
-from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, Options, RunOptions
@@ -40,6 +36,7 @@ class Blocks(Options):
 class DumpRequest(Auditing, Blocks):
     files: Annotated[Sequence[str], Option("FILE", "Raw memory dumps, or lists of words.")]
     _: KW_ONLY
+    cipher: Annotated[str, Option("NAME", "A built-in cipher, or the file that defines yours.")]
     as_words: Annotated[bool, Option("", "The files list 32-bit words in hex.")] = False
 
 
@@ -66,7 +63,11 @@ class DumpAudit(Result):
 @command
 def audit_dump(request: DumpRequest, options: RunOptions) -> DumpAudit:
     """File i was taken during or after block i, all under one key. Further blocks only check."""
+    from sidelock.attacks.audit.ciphers import audited_cipher
     from sidelock.attacks.audit.unlabelled import Dumps
+    from sidelock.cnf_gen.ciphers import load_cipher
+    from sidelock.cnf_gen.circuit import PLAINTEXT
+    from sidelock.cnf_gen.evidence.hexadecimal import parse_exact
 
     paths, cipher = (
         list(map(Path, request.files)),

@@ -116,7 +116,7 @@ def cost(request: CostRequest, options: RunOptions) -> Costs:
     program = images or sources
     if not sources and compiler != Compiler():
         raise InputError("`opt`, `arch`, `cc` and `cflags` need C sources to compile")
-    has_limit = request.max_instructions != Emulation.max_instructions
+    has_limit = request.max_instructions is not None
     if not program and (
         request.call
         or request.setup
@@ -124,6 +124,7 @@ def cost(request: CostRequest, options: RunOptions) -> Costs:
         or request.call_bytes
         or request.stubs
         or request.ram
+        or request.peripherals
         or has_limit
     ):
         fix = "Name an ELF file or C sources."

@@ -19,12 +19,15 @@ from sidelock.attacks.audit.matching.match import Matcher
 from sidelock.attacks.audit.matching.reference import GoldenModel, Stimulus
 from sidelock.attacks.audit.matching.slots import CHAINED_RUNS
 from sidelock.attacks.audit.matching.wires import WireNames
+from sidelock.attacks.audit.notes import Footprint, notes
 from sidelock.attacks.audit.observers import STORES, Observers
 from sidelock.attacks.audit.profile import AuditSettings, Disclosure, Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import BUS, ExposurePoint, LiveVariable
 from sidelock.captures.firmware.cache_shape import parse_cache
+from sidelock.captures.firmware.emulation.events import LOAD, PC
 from sidelock.captures.firmware.emulation.locate import Locator
 from sidelock.captures.firmware.emulation.machine import Machine
+from sidelock.captures.firmware.emulation.views import UNWRITTEN, History
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import CALL
 from sidelock.cnf_gen.ciphers import load_cipher
@@ -34,11 +37,11 @@ from sidelock.cnf_gen.circuit.graph import graph_of
 _PLOTTED_CACHE = "4k,2way,32"  # gives the plot its ways and line, if the user names no cache
 
 
-def match_wires(image: Path, settings: AuditSettings, seed: int) -> TargetProfile:
+def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) -> TargetProfile:
     cache, runs, observations = settings.cache, settings.runs, settings.observations
-    model, source = GoldenModel(load_cipher(settings.cipher)), random.Random(seed)
+    model, source = GoldenModel(load_cipher(cipher)), random.Random(seed)
     circuit = model.circuit
-    machine = Machine(Image(image), settings.target)
+    machine = Machine(Image(image, settings.flat), settings.target)
     bench = Bench(machine, settings.target, model)
     cases = model.random_cases(model.random_keys(runs + HELD_OUT_RUNS, source), source)
     known_answer = bench.run(cases[0])
@@ -90,7 +93,7 @@ def match_wires(image: Path, settings: AuditSettings, seed: int) -> TargetProfil
         key_bits=len(circuit.key_variables),
         sightings=sightings[::-1],
         exposure=curve,
-        notes=_notes(machine, locator),
+        notes=notes(machine, locator.debug, _footprint(machine, reference)),
     )
 
 
@@ -130,14 +133,9 @@ def _sighting(
     )
 
 
-def _notes(machine: Machine, locator: Locator) -> list[str]:
-    notes = [
-        f"The stub {stub.function} was never called. It may have been inlined."
-        for stub in machine.target.replaced
-        if stub not in machine.stubs_called
-    ]
-    if locator.debug.is_damaged:
-        notes.append("Some debug information could not be read, so names and lines may be missing.")
-    elif not locator.debug.is_present:
-        notes.append("The image has no debug information: build it with -g for names and lines.")
-    return notes
+def _footprint(machine: Machine, run: History) -> Footprint:
+    addresses, end = machine.memory.addresses, run.spans[CALL].stop
+    loaded, _ = run.bytes_of(np.flatnonzero(run.kinds[:end] == LOAD))
+    rows = run.last_stores(addresses, end)
+    writers = np.where(rows == UNWRITTEN, 0, run.events[rows, PC]).astype(np.uint32)
+    return Footprint(run.traces[CALL].memory, np.isin(addresses, loaded), writers)

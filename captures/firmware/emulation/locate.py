@@ -2,6 +2,7 @@
 
 import bisect
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NamedTuple
@@ -9,13 +10,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sidelock.captures.firmware.debug import DebugInfo, Frame, Function
-from sidelock.captures.firmware.emulation.events import ADDRESS, JUMP, KIND, PC, REGISTERS, VALUE
+from sidelock.captures.firmware.emulation.events import (
+    ADDRESS,
+    JUMP,
+    KIND,
+    PC,
+    REGISTERS,
+    STORE,
+    VALUE,
+)
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.views import REGISTER_SPACE, History
 
 SPILLS, BRANCH, IN_REGISTERS, UNNAMED = "(spills)", "(branch)", "(registers)", "(unnamed memory)"
+HEAP = "(heap)"
 
-_COPIER = re.compile(r"(__aeabi_|__)?mem(cpy|move|set|clr|cmp)[48]?")
+_COPIER = re.compile(
+    r"(__aeabi_|__)?(mem(cpy|move|set|clr|cmp)[48]?|bcmp)(_(chk|sse|erms|gen|simd)\w*)?"
+)
 _LOOKAHEAD = 4  # a variable's stay in a stack slot begins just after the store
 
 
@@ -39,54 +51,75 @@ class Origin(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class _Activation:
-    caller: "_Activation | None"
-    row: int
-    """The jump that made the call."""
+class Activation:
+    """A call that has not returned. The outermost has no caller."""
+
+    caller: "Activation | None"
+    pc: int
+    """Within the instruction that made the call."""
+    registers: Sequence[int]
+    """As the call left them."""
     top: int
-    """The stack pointer at that moment: the frame lies below."""
-    resume: int
+    """The stack pointer before the call: the frame lies below."""
+    resume: int = 0
 
 
 class Locator:
-    """Works on one detailed run, whose calls it replays."""
+    """Given one detailed run, it replays the calls, and places that run's events by their rows."""
 
-    def __init__(self, machine: Machine, history: History) -> None:
-        self._machine, self._events = machine, history.events
+    def __init__(self, machine: Machine, history: History | None = None) -> None:
+        self._machine, self._general = machine, machine.image.architecture.registers
         self.debug = DebugInfo(machine.image)
-        self._stubs = {machine.image.code_address(s.function) for s in machine.target.replaced}
-        self._jumps: list[int] = np.flatnonzero(history.kinds == JUMP).tolist()
-        self._activations = self._replay()
+        self._stubs = {machine.code_address(s.function) for s in machine.target.replaced}
+        if history:
+            self._events = history.events
+            self._jumps: list[int] = np.flatnonzero(history.kinds == JUMP).tolist()
+            self._activations = self._replay()
         self._on_stack_at: dict[tuple[int, int, int], Variable] = {}
         self._callers = cache(self._find_callers)
         self._argument = cache(self._name_argument)
 
-    def _replay(self) -> list[_Activation]:
-        architecture = self._machine.image.architecture
-        columns = [PC, ADDRESS, VALUE, REGISTERS + architecture.link]
-        jumps = self._events[self._jumps][:, [*columns, REGISTERS + architecture.stack_pointer]]
-        activations: list[_Activation] = []
-        for row, (pc, to, after, link, sp) in zip(self._jumps, jumps.tolist(), strict=True):
+    def _replay(self) -> list[Activation]:
+        architecture, events = self._machine.image.architecture, self._events
+        jumps = events[self._jumps]
+        sps = jumps[:, REGISTERS + architecture.stack_pointer]
+        if architecture.link is None:  # a call's last act is to push 8 bytes, which take two rows
+            pushes, pushed = events[np.array(self._jumps, np.int64) - 2], architecture.word
+            is_push = (pushes[:, KIND] == STORE) & (pushes[:, ADDRESS] == sps)
+            links = np.where(is_push, pushes[:, VALUE], 0)
+        else:
+            links, pushed = jumps[:, REGISTERS + architecture.link] >> 1 << 1, 0
+        facts = np.column_stack([jumps[:, [PC, ADDRESS, VALUE]], links, sps]).tolist()
+        activations: list[Activation] = []
+        for row, (pc, to, after, link, sp) in zip(self._jumps, facts, strict=True):
             if not pc:
-                current = _Activation(None, row, sp, 0)
+                current = Activation(None, 0, (), sp + pushed)
             elif to == current.resume and current.caller and sp >= current.top:
                 current = current.caller
-            elif link & ~1 == after != to:
-                current = _Activation(current, row, sp, after)
+            elif link == after != to:
+                current = Activation(
+                    current, pc, events[row, REGISTERS:].tolist(), sp + pushed, after
+                )
             activations.append(current)
         return activations
 
-    def _find_callers(self, activation: _Activation) -> tuple[Frame, ...]:
+    def _find_callers(self, activation: Activation) -> tuple[Frame, ...]:
         frames: list[Frame] = []
         while activation.caller:
-            frames += self.debug.frames(int(self._events[activation.row, PC]))
+            frames += self.debug.frames(activation.pc)
             activation = activation.caller
         return tuple(frames)
 
     def origin(self, row: int, address: int) -> Origin:
         """Of the event in that row, which touched the address."""
-        kind, pc = int(self._events[row, KIND]), int(self._events[row, PC])
+        event = self._events[row].tolist()
         activation = self._activations[max(0, bisect.bisect_left(self._jumps, row) - 1)]
+        return self.origin_in(activation, event[KIND], event[PC], address, event[REGISTERS:])
+
+    def origin_in(
+        self, activation: Activation, kind: int, pc: int, address: int, registers: Sequence[int]
+    ) -> Origin:
+        """`registers` are the low words of the general ones at the event, by DWARF number."""
         stack = (*([] if pc in self._stubs else self.debug.frames(pc)), *self._callers(activation))
         stack = stack or (Frame(None),)
         if kind == JUMP and address < REGISTER_SPACE:
@@ -94,7 +127,7 @@ class Locator:
         elif address >= REGISTER_SPACE:
             variable = self._in_register(pc, address - REGISTER_SPACE)
         elif address in self._machine.memory.stack:
-            variable = self._on_stack(activation, row, address)
+            variable = self._on_stack(activation, pc, address, registers)
         else:
             variable = self._in_memory(address)
         return Origin(variable, stack)
@@ -113,25 +146,32 @@ class Locator:
     def register_left(self, span: range, number: int) -> Origin:
         """Of what a register held when a stage returned: the last event before it changed."""
         last = span.stop - 1
-        if REGISTERS + number < self._events.shape[1]:
-            values = self._events[span.start : span.stop, REGISTERS + number]
+        name, general = self._machine.register_names[number], self._general
+        if name in general:
+            values = self._events[span.start : span.stop, REGISTERS + general.index(name)]
             changes = np.flatnonzero(values[1:] != values[:-1])
             last = span.start + int(changes[-1]) + 1 if len(changes) else last
         stack = self.origin(last, REGISTER_SPACE + number).stack
-        return Origin(Variable(self._machine.register_names[number], None, "register"), stack)
+        return Origin(Variable(name, None, "register"), stack)
 
     def _in_register(self, pc: int, number: int) -> Variable:
+        number %= len(self._general)  # a high word is of the same variable
         for place in self.debug.function(pc).places:
             if place.operation.op_name == f"DW_OP_reg{number}" and any(pc in c for c in place.code):
                 return Variable(place.name, place.function, "register")
         return Variable(IN_REGISTERS, self.debug.frames(pc)[-1].function, "register")
 
-    def _on_stack(self, activation: _Activation, row: int, address: int) -> Variable:
+    def _on_stack(
+        self, activation: Activation, pc: int, address: int, registers: Sequence[int]
+    ) -> Variable:
+        architecture = self._machine.image.architecture
         while address >= activation.top and activation.caller:
-            row, activation = activation.row, activation.caller
-        spot = int(self._events[row, PC]), activation.top, address
+            registers = list(activation.registers)
+            registers[architecture.stack_pointer] = activation.top
+            pc, activation = activation.pc, activation.caller
+        spot = pc, activation.top, address
         if spot not in self._on_stack_at:
-            self._on_stack_at[spot] = self._in_frame(*spot, self._events[row, REGISTERS:].tolist())
+            self._on_stack_at[spot] = self._in_frame(*spot, list(registers))
         return self._on_stack_at[spot]
 
     def _in_frame(self, pc: int, top: int, address: int, registers: list[int]) -> Variable:
@@ -148,6 +188,8 @@ class Locator:
         for buffer, area in self._machine.memory.buffers.items():
             if address in area:
                 return Variable(self._argument(buffer, address - area.start), None, "argument")
+        if address in self._machine.memory.heap:
+            return Variable(HEAP, None, "global")
         if not (symbol := self._machine.image.symbol_at(address)):
             return Variable(UNNAMED, None, "global")
         # Compilers number their local statics, and the numbers change from build to build.
@@ -157,7 +199,7 @@ class Locator:
         """A buffer by the name of the parameter that it was passed as, down to the member."""
         for calls in self._machine.target.stages.values():
             for call in calls:
-                function = self.debug.function(self._machine.image.code_address(call.function))
+                function = self.debug.function(self._machine.code_address(call.function))
                 pairs = zip(call.arguments, function.parameters, strict=False)
                 for argument, (name, members) in pairs:
                     if argument.base == buffer and not argument.offset and name:

@@ -1,18 +1,18 @@
 """Running a target's functions in Unicorn. Nothing of the target runs anywhere else."""
 
-import random
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import unicorn
 from numpy.typing import NDArray
 
-from sidelock.captures.firmware.calls import MAX_ARGUMENTS, Argument, Call, Stub, parse_ram
+from sidelock.captures.firmware.architectures import X86_64
+from sidelock.captures.firmware.calls import MAX_ARGUMENTS, Argument, Stub
 from sidelock.captures.firmware.emulation.events import Words
-from sidelock.captures.firmware.emulation.memory import PAGE, STACK_BYTES, Memory
-from sidelock.captures.firmware.emulation.recorder import Recorder
+from sidelock.captures.firmware.emulation.memory import GUARD, PAGE, Memory
+from sidelock.captures.firmware.emulation.surroundings import Surroundings
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import CALL, Calls
 from sidelock.harness.errors import InputError
@@ -25,6 +25,30 @@ _ACCESSES = {
     unicorn.UC_MEM_WRITE_PROT: "writes read-only address",
     unicorn.UC_MEM_FETCH_PROT: "jumps to data at",
 }
+_WIDEST_ACCESS = 16
+_BLOCKS = ("in", "inout")
+"""A cipher's block is not there until the call, so setup cannot depend on it."""
+_AVX_PREFIXES = b"\xc4\xc5\x62"
+_NO_AVX = "Build it without -mavx2 or -march=native, or call its portable version."
+
+
+class Monitor(Protocol):
+    """What watches a machine through hooks of its own. It stops a stage at the target's limit."""
+
+    def start(self) -> None:
+        """A stage begins."""
+
+    def enter(self) -> None:
+        """A function is about to be called from outside."""
+
+    def add_stores(self, address: int, data: bytes) -> None:
+        """A stub wrote these bytes."""
+
+    @property
+    def is_exhausted(self) -> bool: ...
+
+    @property
+    def pc(self) -> int: ...
 
 
 @dataclass(frozen=True)
@@ -40,60 +64,150 @@ class StageTrace:
 
 @dataclass(frozen=True)
 class Execution:
+    """`buffers` is what each one that is passed held after the call."""
+
     output: bytes
     traces: dict[str, StageTrace]
+    buffers: dict[str, bytes]
+
+
+def _recorder(machine: "Machine") -> Monitor:
+    from sidelock.captures.firmware.emulation.recorder import Recorder
+
+    return Recorder(machine)
 
 
 class Machine:
-    """Every run starts from the image as loaded. Start-up code is not run."""
+    """Every run starts from the image as loaded, with its IFUNCs and constructors run.
 
-    def __init__(self, image: Image, target: Calls) -> None:
+    Other start-up code is not run. Only with the default monitor can it `run`, for a trace.
+    """
+
+    def __init__(
+        self, image: Image, target: Calls, monitor: Callable[["Machine"], Monitor] = _recorder
+    ) -> None:
         self.image, self.target = image, target
         architecture = self._architecture = image.architecture
         family, modes, cpu = architecture.unicorn
         constants = vars(unicorn) | vars(getattr(unicorn, f"{family.lower()}_const"))
-        prefix = f"UC_{family}_REG_"
+
+        def register(name: str) -> int:
+            return int(constants[f"UC_{family}_REG_{name.upper()}"])
+
         mode = sum(constants[f"UC_MODE_{name}"] for name in modes)
         model = constants[f"UC_CPU_{cpu}"] if cpu else None
-        self._engine = _unicorn.Uc(constants[f"UC_ARCH_{family}"], mode, model)
-        self.register_names = (*architecture.registers, *architecture.float_registers)
-        self._ids = [constants[prefix + name.upper()] for name in self.register_names]
-        self._pc_id, self._sp_id = constants[prefix + "PC"], self._ids[architecture.stack_pointer]
-        self.memory = Memory(self._engine, image, parse_ram(target.ram), target.buffers)
-        general = self._ids[: len(architecture.registers)]
-        self._recorder = Recorder(self._engine, general, self._sp_id, target.max_instructions)
+        engine = self.engine = _unicorn.Uc(constants[f"UC_ARCH_{family}"], mode, model)
+        names = (*architecture.registers, *architecture.float_registers)
+        self.register_ids = [register(name) for name in names]
+        """Unicorn's, for the general registers by DWARF number, and then the others."""
+        self._words = [(names.index(name), 32 * at) for name, at in architecture.register_words]
+        self.register_names = tuple(name for name, _ in architecture.register_words)
+        """For each word of `registers()`."""
+        self._pc_id = register(architecture.program_counter)
+        self._sp_id = self.register_ids[architecture.stack_pointer]
+        self.memory = Memory(engine, image, target)
+        self.top_of_stack = self.memory.stack.stop - architecture.word * MAX_ARGUMENTS
+        self.monitor = monitor(self)
+        self.surroundings = Surroundings(self)
         for symbol in image.symbols:
             if symbol.name == "__global_pointer$":
-                self._engine.reg_write(constants[prefix + "GP"], symbol.address)
-        self._at_reset = self._engine.context_save()
-        self._calls = {
-            stage: [(call, image.code_address(call.function), self._values(call)) for call in calls]
+                engine.reg_write(register("gp"), symbol.address)
+        if image.linked.thread_pointer:
+            engine.reg_write(register(architecture.thread_pointer), image.linked.thread_pointer)
+        self._at_reset = engine.context_save()
+        self._fault: tuple[int, int] | None = None
+        self._function = ""
+        engine.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_fault)
+        self._chosen: dict[int, int] = {}
+        self.failed_constructors: list[str] = []
+        self._load()
+        self.calls = {
+            stage: [
+                (call, self.code_address(call.function), list(map(self._value, call.arguments)))
+                for call in calls
+            ]
             for stage, calls in target.stages.items()
         }
-        self._random = random.Random(0)
-        self._fault: tuple[int, int] | None = None
-        self.stubs_called: set[Stub] = set()
-        self._engine.hook_add(unicorn.UC_HOOK_MEM_INVALID, self._on_fault)
-        for stub in target.replaced:
-            address = image.code_address(stub.function)
-            self._engine.hook_add(unicorn.UC_HOOK_CODE, self._on_stub, stub, address, address)
+        """Each stage's calls, with the function's address and the arguments' values."""
+
+    def _load(self) -> None:
+        """The part of loading that runs the target's own code."""
+        linked, memory = self.image.linked, self.memory
+        for slot, resolver, addend in linked.indirect:
+            memory.write_word(slot, self._resolved(resolver) + addend)
+        self.surroundings.add_stubs()
+        for slot in (slot for array in linked.constructors for slot in array):
+            try:
+                self._at_load(self._word_at(slot))
+            except (InputError, _unicorn.UcError) as error:
+                self.failed_constructors.append(getattr(error, "cause", "its address is unmapped"))
+        if linked.indirect or linked.constructors:
+            self.engine.mem_write(memory.stack.start, bytes(len(memory.stack)))
+            memory.keep()
+            self.surroundings.keep()
+
+    def _at_load(self, address: int) -> int:
+        """Arguments are zeros, so a resolver is told of no optional instructions."""
+        self.engine.context_restore(self._at_reset)
+        self.monitor.start()
+        self._call("the loader", address, [0, 0, 0])
+        return self.result()
+
+    def _resolved(self, resolver: int) -> int:
+        if resolver not in self._chosen:
+            self._chosen[resolver] = self._at_load(resolver)
+        return self._chosen[resolver]
+
+    def code_address(self, name: str) -> int:
+        address = self.image.code_address(name)
+        return self._resolved(address) if address in self.image.linked.resolvers else address
+
+    @property
+    def stubs_called(self) -> set[Stub]:
+        return self.surroundings.stubs_called
 
     @property
     def uses_randomness(self) -> bool:
-        return any(stub.result is None or stub.buffer is not None for stub in self.stubs_called)
-
-    def _values(self, call: Call) -> list[int]:
-        return [self._value(argument) & 0xFFFFFFFF for argument in call.arguments]
+        return self.surroundings.gave_randomness
 
     def _value(self, argument: Argument) -> int:
+        words = 1 << 8 * self._architecture.word
         if argument.base is None:
-            return argument.offset
+            if words <= argument.offset < (1 << 64) - words // 2:
+                raise InputError(f"the argument {argument.offset:#x} does not fit in 32 bits")
+            return argument.offset % words
         if argument.base in self.memory.buffers:
-            return self.memory.buffers[argument.base].start + argument.offset
+            return (self.memory.buffers[argument.base].start + argument.offset) % words
         address = self.image.address_of(argument.base[1:])
         symbol = self.image.symbol_at(address)
         is_code = bool(symbol and symbol.is_function)
-        return address + argument.offset | (self._architecture.code_bit if is_code else 0)
+        return (address + argument.offset) % words | self._architecture.code_bit * is_code
+
+    def stages(
+        self,
+        inputs: Mapping[str, bytes],
+        randomness: int = 0,
+        start: Callable[[str], None] | None = None,
+    ) -> Iterator[str]:
+        """Run from reset with these buffers filled, and yield each stage's name as it returns.
+
+        `randomness` seeds all that reads as random. `start` stands for the monitor's own.
+        """
+        self.surroundings.reset(randomness)
+        self.memory.reset()
+        self.engine.context_restore(self._at_reset)
+        waiting = dict(inputs)
+        for stage, calls in self.calls.items():
+            for name in list(waiting):
+                if stage == CALL or name not in _BLOCKS or name in self.target.declared:
+                    self.engine.mem_write(self.memory.buffers[name].start, waiting.pop(name))
+            if start:
+                start(stage)
+            else:
+                self.monitor.start()
+            for call, address, values in calls:
+                self._call(f"{call.function}()", address, values)
+            yield stage
 
     def run(
         self,
@@ -104,107 +218,146 @@ class Machine:
         detailed: bool = False,
         periods: Mapping[str, int] | None = None,
         fetches: bool = False,
+        others: Mapping[str, bytes] | None = None,
     ) -> Execution:
-        """Every stage in turn, on buffers in the target's own byte order.
+        """A trace of every stage, on buffers in the target's own byte order.
 
-        `randomness` seeds the random stubs, and `periods` sets each stage's interrupts.
+        `periods` sets each stage's interrupts, and `others` fills declared buffers.
         """
-        engine, buffers = self._engine, self.memory.buffers
-        self._random.seed(randomness)
-        self.memory.reset()
-        engine.context_restore(self._at_reset)
-        engine.mem_write(buffers["key"].start, key)
-        traces, output = {}, b""
-        for stage, calls in self._calls.items():
-            if stage == CALL:
-                for name in ("in", "inout"):
-                    engine.mem_write(buffers[name].start, block)
-            self._recorder.start(detailed, periods[stage] if periods else 0, fetches)
-            for call in calls:
-                self._call(*call)
+        recorder: Any = self.monitor
+        target = self.target
+
+        def start(stage: str) -> None:
+            recorder.start(detailed, periods[stage] if periods else 0, fetches)
+
+        blocks = {name: block for name in _BLOCKS if name not in target.declared}
+        traces, buffers = {}, {}
+        inputs = {**blocks, **(others or {}), target.key_buffer: key}
+        for stage in self.stages(inputs, randomness, start):
             traces[stage] = StageTrace(
-                self._recorder.events(),
+                recorder.events(),
                 self._left_in_memory(key),
-                np.array(engine.reg_read_batch(self._ids), np.uint32),
-                self._recorder.instructions,
-                self._recorder.clock,
+                self.registers(),
+                recorder.instructions,
+                recorder.clock,
             )
             if stage == CALL:
-                name = "out" if "out" in self.target.bases(CALL) else "inout"
-                output = bytes(engine.mem_read(buffers[name].start, len(block)))
-        return Execution(output, traces)
+                passed = target.bases(CALL) & self.memory.buffers.keys() - {"ctx"}
+                buffers = {name: self.read(name) for name in passed}
+        output = buffers.get("out") or buffers.get("inout", b"")
+        return Execution(output[: len(block)], traces, buffers)
+
+    def read(self, buffer: str) -> bytes:
+        area = self.memory.buffers[buffer]
+        return bytes(self.engine.mem_read(area.start, len(area)))
+
+    def registers(self) -> Words:
+        values = self.engine.reg_read_batch(self.register_ids)
+        if self._architecture.word > 4:
+            values = [values[at] >> shift & 0xFFFFFFFF for at, shift in self._words]
+        return np.array(values, np.uint32)
+
+    def result(self) -> int:
+        return int(self.engine.reg_read(self.register_ids[self._architecture.result]))
 
     def _left_in_memory(self, key: bytes) -> NDArray[np.uint8]:
         """The key that was passed in is the caller's to wipe, so it is blanked unless changed."""
         dump = self.memory.dump()
-        start = np.searchsorted(self.memory.addresses, self.memory.buffers["key"].start)
+        start = self.memory.place(self.memory.buffers[self.target.key_buffer].start)
         if dump[start : start + len(key)].tobytes() == key:
             dump[start : start + len(key)] = 0
         return dump
 
-    def _call(self, call: Call, address: int, values: list[int]) -> None:
-        engine, architecture = self._engine, self._architecture
-        top = self.memory.stack.stop - 4 * MAX_ARGUMENTS
+    def _call(self, function: str, address: int, values: Sequence[int]) -> None:
+        engine, architecture, ids = self.engine, self._architecture, self.register_ids
+        top = self.top_of_stack
         for number, value in zip(architecture.arguments, values, strict=False):
-            engine.reg_write(self._ids[number], value)
+            engine.reg_write(ids[number], value)
         if stacked := values[len(architecture.arguments) :]:
-            engine.mem_write(top, np.array(stacked, "<u4").tobytes())
+            engine.mem_write(top, np.array(stacked, f"<u{architecture.word}").tobytes())
+        if architecture.link is None:
+            self.memory.write_word(top := top - architecture.word, self.memory.exit)
+        else:
+            engine.reg_write(ids[architecture.link], self.memory.exit | architecture.code_bit)
         engine.reg_write(self._sp_id, top)
-        engine.reg_write(self._ids[architecture.link], self.memory.exit | architecture.code_bit)
-        self._recorder.enter()
+        self._function, self._fault = function, None
+        self.monitor.enter()
         try:
             engine.emu_start(address | architecture.code_bit, self.memory.exit)
         except _unicorn.UcError:
-            raise self._failure(call) from None
-        if self._recorder.is_exhausted or engine.reg_read(self._pc_id) != self.memory.exit:
-            raise self._failure(call)
+            raise self._stopped() from None
+        if self.monitor.is_exhausted or engine.reg_read(self._pc_id) != self.memory.exit:
+            raise self._stopped()
+        if name := self.memory.underrun():
+            cause, fix = f"the call writes before the start of {name}", "Check the arguments."
+            raise InputError(cause, place=f"in {function}", fix=fix)
 
-    def _failure(self, call: Call) -> InputError:
-        pc = self._recorder.pc
-        symbol = self.image.symbol_at(pc)
-        function = symbol.name if symbol else "the code"
-        stub = f"`stubs` {symbol.name if symbol else 'ADDRESS'}"
-        fix = f"If it serves hardware, replace it with {stub}."
+    def failure(self, what: str, fix: str | None = None) -> InputError:
+        """That the instruction which ran last does `what`."""
+        symbol = self.image.symbol_at(pc := self.monitor.pc)
+        pc -= self.image.base if 0 <= pc - self.image.base < self.image.base else 0
+        fix = fix or "If it serves hardware or the system, replace it with {stub}."
+        fix = fix.replace("{stub}", f"`stubs` {symbol.name if symbol else 'ADDRESS'}")
+        cause = f"{symbol.name if symbol else 'the code'} at {pc:#x} {what}"
+        return InputError(cause, place=f"in {self._function}", fix=fix)
+
+    def _stopped(self) -> InputError:
         if self._fault:
-            access, address = self._fault
-            what = f"{_ACCESSES.get(access, 'cannot access')} {address:#010x}"
-            if 0 < self.memory.stack.start - address <= 15 * PAGE:
-                fix = f"It overflowed the stack of {STACK_BYTES >> 10} KiB."
-            elif 0 <= address - self.memory.buffers["ctx"].stop < 16 * PAGE:
-                size = self.target.buffers["ctx"]
-                fix = f"ctx has {size >> 10} KiB: map more with `ram`, and pass that."
-            else:
-                fix = f"Check the arguments, replace it with {stub}, or map memory with `ram`."
-        elif self._recorder.is_exhausted:
-            what = f"is still running at the limit of {self.target.max_instructions:,} instructions"
-            fix = (
-                f"If it is an endless loop on hardware, give {stub}; else raise `max_instructions`."
-            )
+            return self._faulted(*self._fault)
+        if self.monitor.is_exhausted:
+            limit = f"the limit of {self.target.instruction_limit:,} instructions"
+            fix = "Give {stub} or `peripherals` if it waits, or else raise `max_instructions`."
+            return self.failure(f"is still running at {limit}", fix)
+        symbol = self.image.symbol_at(pc := self.monitor.pc)
+        if symbol and symbol.name in self.image.linked.missing:
+            cause = f"calls {symbol.name}, which the file imports from another library"
+            fix = f"Link that in statically, or replace it with `stubs` {symbol.name}."
+            return InputError(cause, place=f"in {self._function}", fix=fix)
+        if self._architecture is X86_64 and pc and self.engine.mem_read(pc, 1) in _AVX_PREFIXES:
+            return self.failure("has an AVX instruction, which the emulator lacks", _NO_AVX)
+        return self.failure("traps, sleeps or has an instruction that the emulator lacks")
+
+    def _faulted(self, access: int, address: int) -> InputError:
+        memory = self.memory
+        verb = "writes" if access == unicorn.UC_MEM_WRITE_UNMAPPED else "reads"
+        for name, buffer in self.target.declared.items():
+            area = memory.buffers[name]
+            if -_WIDEST_ACCESS < address - area.stop < GUARD:
+                fix = f"Check the lengths in the call, or declare more with `{buffer.role}`."
+                return self.failure(f"{verb} past the {len(area):,} bytes of {name}", fix)
+            if 0 < area.start - address < GUARD:
+                return self.failure(f"{verb} before the start of {name}", "Check the arguments.")
+        if 0 < memory.stack.start - address <= GUARD - PAGE:
+            fix = f"It overflowed the stack of {len(memory.stack) >> 10} KiB."
+        elif 0 <= address - memory.buffers["ctx"].stop < GUARD:
+            size = self.target.buffers["ctx"]
+            fix = f"ctx has {size >> 10} KiB: map more with `ram`, and pass that."
         else:
-            what = "traps, sleeps or has an instruction that the emulator lacks"
-        return InputError(f"{function} at {pc:#x} {what}", place=f"in {call.function}()", fix=fix)
+            fix = "Check the arguments, replace it with {stub}, or give `ram` or `peripherals`."
+        return self.failure(f"{_ACCESSES.get(access, 'cannot access')} {address:#010x}", fix)
 
     def _on_fault(self, _engine: Any, access: int, address: int, *_: object) -> bool:
-        self._fault = access, address
+        self._fault = self._fault or (access, address)
         return False
 
-    def _argument(self, position: int) -> int:
-        in_registers = self._architecture.arguments
-        if position < len(in_registers):
-            return int(self._engine.reg_read(self._ids[in_registers[position]]))
-        address = self._engine.reg_read(self._sp_id) + 4 * (position - len(in_registers))
-        return int.from_bytes(self._engine.mem_read(address, 4), "little")
+    def _word_at(self, address: int) -> int:
+        return int.from_bytes(self.engine.mem_read(address, self._architecture.word), "little")
 
-    def _on_stub(self, engine: Any, _address: int, _size: int, stub: Stub) -> None:
-        self.stubs_called.add(stub)
-        if stub.buffer is not None:
-            address = self._argument(stub.buffer)
-            size = stub.size if stub.length is None else self._argument(stub.length)
-            if not self.memory.is_writable(address, size):
-                cause = f"{stub.function} cannot fill {size:,} bytes at {address:#010x}"
-                raise InputError(cause, place="`stubs`", fix="Check the order of out and len.")
-            engine.mem_write(address, data := self._random.randbytes(size))
-            self._recorder.add_stores(address, data)
-        result = self._random.getrandbits(32) if stub.result is None else stub.result
-        engine.reg_write(self._ids[self._architecture.arguments[0]], result)
-        engine.reg_write(self._pc_id, engine.reg_read(self._ids[self._architecture.link]))
+    def argument(self, position: int) -> int:
+        """Of the function that has just been entered."""
+        architecture = self._architecture
+        if position < len(architecture.arguments):
+            return int(self.engine.reg_read(self.register_ids[architecture.arguments[position]]))
+        position += (architecture.link is None) - len(architecture.arguments)
+        return self._word_at(self.engine.reg_read(self._sp_id) + architecture.word * position)
+
+    def leave(self, result: int) -> None:
+        """Return from the function that has just been entered."""
+        engine, architecture, ids = self.engine, self._architecture, self.register_ids
+        engine.reg_write(ids[architecture.result], result % (1 << 8 * architecture.word))
+        if architecture.link is None:
+            top = engine.reg_read(self._sp_id)
+            engine.reg_write(self._sp_id, top + architecture.word)
+            engine.reg_write(self._pc_id, self._word_at(top))
+        else:
+            engine.reg_write(self._pc_id, engine.reg_read(ids[architecture.link]))

@@ -1,48 +1,93 @@
 """The emulator's address space: the image, any extra RAM, a stack and the caller's buffers."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import unicorn
 from numpy.typing import NDArray
 
-from sidelock.captures.firmware.calls import MAX_RAM_BYTES
-from sidelock.captures.firmware.image import EXECUTE, WRITE, Image, Segment
+from sidelock.captures.firmware.calls import MAX_RAM_BYTES, parse_ram
+from sidelock.captures.firmware.image import Image
+from sidelock.captures.firmware.segments import EXECUTE, WRITE, Segment
+from sidelock.captures.firmware.target import Calls
 from sidelock.harness.errors import InputError
 
 PAGE = 4096
-STACK_BYTES = 32 << 10  # ample for a cipher, and small since every run copies it
-_ARENA_BYTES = 1 << 20
+GUARD = 16 * PAGE
+"""So much is left unmapped before the stack and after a buffer, so that an overflow is an error."""
 _ARENAS = (0x3F000000, 0x1F000000, 0x7F000000, 0x9F000000)  # where chips seldom have memory
+_HEAP_STACKS = 8  # a heap is as large as so many stacks: glibc begins by asking for 132 KiB
+_FENCE = b"\xa5"
+
+
+def _in_pages(size: int) -> int:
+    return -(-size // PAGE) * PAGE
 
 
 class Memory:
-    def __init__(
-        self, engine: Any, image: Image, ram: Sequence[tuple[int, int]], buffers: Mapping[str, int]
-    ) -> None:
+    """A declared buffer ends where its page does, so that even one byte too many faults."""
+
+    def __init__(self, engine: Any, image: Image, target: Calls) -> None:
         self._engine = engine
-        segments = [*image.segments, *(Segment(*region, b"", WRITE) for region in ram)]
-        self.exit = _free_arena(segments, image)
+        self.ram = [range(start, start + size) for start, size in parse_ram(target.ram)]
+        self._registers = [range(p.address, p.address + p.size) for p in target.registers]
+        added = (Segment(a.start, len(a), b"", WRITE) for a in (*self.ram, *self._registers))
+        segments = [*image.segments, *added]
+        heap_bytes = _HEAP_STACKS * target.stack_bytes * _asks_for_memory(image)
+        sizes = (target.stack_bytes, heap_bytes, *target.buffers.values())
+        self.exit = _free_arena(segments, sum(size + 2 * GUARD for size in sizes), image)
         """Where a called function returns to."""
-        # Unmapped pages lie before the stack and after ctx, so that an overflow is an error.
-        self.stack = range(self.exit + 16 * PAGE, self.exit + 16 * PAGE + STACK_BYTES)
+        self.stack = range(self.exit + GUARD, self.exit + GUARD + target.stack_bytes)
         self.buffers: dict[str, range] = {}
         end = self.stack.stop + PAGE
-        for name, size in buffers.items():
-            self.buffers[name], end = range(end, end + size), end + size
-        own = [self.stack, *self.buffers.values()]
+        for name, size in sorted(target.buffers.items(), key=lambda b: b[0] in target.declared):
+            start = _in_pages(end + 2 * GUARD + size) - size if name in target.declared else end
+            self.buffers[name], end = range(start, start + size), start + size
+        self.heap = range(_in_pages(end + GUARD), _in_pages(end + GUARD) + heap_bytes)
+        """What brk and mmap hand out."""
+        own = [self.stack, self.heap, *self.buffers.values()]
         segments += [Segment(area.start, len(area), b"", WRITE) for area in own]
-        self._writable = self._map([*segments, Segment(self.exit, PAGE, b"", EXECUTE)])
-        if sum(size for _, size in self._writable) > 2 * MAX_RAM_BYTES:
-            cause = f"has more than {2 * MAX_RAM_BYTES >> 20} MiB of writable memory"
+        self.writable = self._map([*segments, Segment(self.exit, PAGE, b"", EXECUTE)])
+        """Addresses and sizes, in rising order."""
+        if sum(size for _, size in self.writable) > 3 * MAX_RAM_BYTES:
+            cause = f"has more than {3 * MAX_RAM_BYTES >> 20} MiB of writable memory"
             raise InputError(cause, file=image.path)
         for segment in image.segments:
             engine.mem_write(segment.address, segment.content)
-        self._initial = [bytes(engine.mem_read(*region)) for region in self._writable]
-        self.addresses = np.concatenate([np.arange(a, a + size) for a, size in self._writable])
+        for address, value in image.linked.words.items():
+            self.write_word(address, value)
+        starts = {name: self.buffers[name].start for name in target.declared}
+        self._fences = {name: (at - at % PAGE, _FENCE * (at % PAGE)) for name, at in starts.items()}
+        for fence in self._fences.values():
+            engine.mem_write(*fence)
+        self.keep()
+
+    @cached_property
+    def addresses(self) -> NDArray[np.int64]:
         """The address of each byte of a dump, in rising order."""
+        return np.concatenate([np.arange(a, a + size) for a, size in self.writable])
+
+    def place(self, address: int) -> int:
+        """Where a writable byte is in a dump."""
+        return sum(min(size, max(0, address - start)) for start, size in self.writable)
+
+    def within(self, area: range) -> slice:
+        return slice(start := self.place(area.start), start + len(area))
+
+    def write_word(self, address: int, value: int) -> None:
+        self._engine.mem_write(address, (value % (1 << 64)).to_bytes(8, "little"))
+
+    def keep(self) -> None:
+        """Make what it holds now the state that each run starts from."""
+        self._initial = [bytes(self._engine.mem_read(*region)) for region in self.writable]
+
+    def underrun(self) -> str | None:
+        """A declared buffer just before which something was written."""
+        read = self._engine.mem_read
+        return next((n for n, (at, was) in self._fences.items() if read(at, len(was)) != was), None)
 
     def _map(self, segments: Sequence[Segment]) -> list[tuple[int, int]]:
         flags: dict[int, int] = {}
@@ -66,19 +111,30 @@ class Memory:
         return writable
 
     def reset(self) -> None:
-        for (address, _), content in zip(self._writable, self._initial, strict=True):
+        for (address, _), content in zip(self.writable, self._initial, strict=True):
             self._engine.mem_write(address, content)
 
     def dump(self) -> NDArray[np.uint8]:
-        parts = (self._engine.mem_read(*region) for region in self._writable)
-        return np.frombuffer(bytearray().join(parts), np.uint8)
+        """Peripherals show as zeros, since what was written to them cannot be read back."""
+        parts = (self._engine.mem_read(*region) for region in self.writable)
+        dump = np.frombuffer(bytearray().join(parts), np.uint8)
+        for area in self._registers:
+            dump[self.within(area)] = 0
+        return dump
 
     def is_writable(self, address: int, size: int) -> bool:
-        return any(a <= address and address + size <= a + length for a, length in self._writable)
+        return any(a <= address and address + size <= a + length for a, length in self.writable)
 
 
-def _free_arena(segments: Sequence[Segment], image: Image) -> int:
+def _asks_for_memory(image: Image) -> bool:
+    """Whether it may have an allocator of its own, which gets its memory by system calls."""
+    own = {symbol.name for symbol in image.symbols} - image.linked.missing
+    allocates = image.is_stripped or not own.isdisjoint(("brk", "sbrk", "mmap", "__mmap"))
+    return image.architecture.word == 8 and allocates
+
+
+def _free_arena(segments: Sequence[Segment], size: int, image: Image) -> int:
     for base in _ARENAS:
-        if all(s.address + s.size <= base or s.address >= base + _ARENA_BYTES for s in segments):
+        if all(s.address + s.size <= base or s.address >= base + size for s in segments):
             return base
     raise InputError("leaves no room for the emulator's stack", file=image.path)

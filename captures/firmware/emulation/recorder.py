@@ -1,22 +1,12 @@
-"""Unicorn hooks in compiled code. Python's would cost microseconds for every instruction.
+"""Every event of a run, as a trace.
 
 The hooks share one array with Python: a header, and then the rows of the trace.
-
-Unicorn's binding has no public way to do this: `Uc.hook_add` wraps whatever it is given in a Python
-function, and keeps the user data on the Python side. So the hooks go in through the documented C
-interface, which takes two of the binding's own names: its library `uclib`, and the handle `_uch`.
 """
 
-import ctypes
-from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import llvmlite.binding
-import numba
 import numpy as np
 import unicorn
-from numba import types
-from unicorn.unicorn_py3.unicorn import uclib
 
 from sidelock.captures.firmware.emulation.events import (
     FETCH,
@@ -27,31 +17,32 @@ from sidelock.captures.firmware.emulation.events import (
     STORE,
     Words,
 )
+from sidelock.captures.firmware.emulation.hooks import (
+    ON_CODE,
+    ON_MEMORY,
+    add_hooks,
+    read_register,
+    stop,
+)
 from sidelock.harness.compiled import callback, kernel
+
+if TYPE_CHECKING:
+    from sidelock.captures.firmware.emulation.machine import Machine
 
 # The clock counts bytes of code passed. A count of instructions would drift with the data,
 # because Unicorn does not report those that a Thumb IT block skips.
 _END, _ROOM, _WIDTH, _LEFT, _PC, _SP, _BLOCK, _BLOCK_SIZE, _CLOCK, _ALARM, _PERIOD = range(11)
-_FETCHES, _NEXT, _SP_ID, _COUNT, _IDS = range(11, 16)
-_HEADER = 64
-_ROWS_AN_INSTRUCTION = 2  # room for accesses and jumps: most instructions make neither
+_FETCHES, _NEXT, _SP_ID, _SHORTEST, _COUNT, _PUSHED, _IDS = range(11, 18)
+_SCRATCH, _HEADER = 62, 64
+_ROWS_AN_INSTRUCTION = 2  # room for accesses and jumps, on 32 bits: most instructions make neither
 _NEVER = 0xFFFFFFFF
 _WRITE = unicorn.UC_MEM_WRITE
-
-for _name in ("uc_reg_read", "uc_emu_stop"):
-    llvmlite.binding.add_symbol(_name, ctypes.cast(getattr(uclib, _name), ctypes.c_void_p).value)
-_types: Any = types
-_carray = vars(numba)["carray"]  # public, but not exported to type checkers
-_read = _types.ExternalFunction("uc_reg_read", types.intc(types.voidptr, types.intc, types.uintp))
-_stop = _types.ExternalFunction("uc_emu_stop", types.intc(types.voidptr))
-_SHARED = _types.CPointer(types.uint32)
-_ON_CODE = types.void(types.voidptr, types.uint64, types.uint32, _SHARED)
-_ON_MEMORY = types.void(types.voidptr, types.intc, types.uint64, types.intc, types.int64, _SHARED)
 
 
 @kernel
 def _read_into(engine: Any, state: Any, register: int, at: Any) -> None:
-    _read(engine, register, _carray(state, 1).ctypes.data + np.uintp(4 * at))
+    read_register(engine, state, register, _SCRATCH)
+    state[at] = state[_SCRATCH]
 
 
 @kernel
@@ -68,23 +59,23 @@ def _log(engine: Any, state: Any, kind: int, address: Any, size: int, value: Any
         _read_into(engine, state, state[_IDS + number], at + REGISTERS + number)
 
 
-@callback(_ON_CODE)
+@callback(ON_CODE)
 def _on_block(engine: Any, address: int, size: int, state: Any) -> None:
     # By the block's end, not the last instruction seen, which may come before a skipped branch.
     end = np.int64(state[_BLOCK]) + state[_BLOCK_SIZE]
     if state[_PC]:
-        state[_PC] = end - 2
+        state[_PC] = end - state[_SHORTEST]
     _log(engine, state, JUMP, address, 0, end)
     _read_into(engine, state, state[_SP_ID], _SP)
     state[_CLOCK] += state[_BLOCK_SIZE]
     state[_BLOCK], state[_BLOCK_SIZE], state[_NEXT] = address, size, address
 
 
-@callback(_ON_CODE)
+@callback(ON_CODE)
 def _on_instruction(engine: Any, address: int, size: int, state: Any) -> None:
     state[_PC] = address
     if not state[_LEFT]:
-        _stop(engine)
+        stop(engine)
         return
     state[_LEFT] -= 1
     if state[_FETCHES]:
@@ -94,12 +85,13 @@ def _on_instruction(engine: Any, address: int, size: int, state: Any) -> None:
         state[_NEXT] = address + size
     if state[_CLOCK] + address - state[_BLOCK] >= state[_ALARM]:
         state[_ALARM] += state[_PERIOD]
-        for number in range(np.int64(state[_COUNT])):
-            _read_into(engine, state, state[_IDS + number], _HEADER - 1)
-            _log(engine, state, PUSH, number, 4, state[_HEADER - 1])
+        count = np.int64(state[_COUNT])
+        for number in range(np.int64(state[_PUSHED])):
+            read_register(engine, state, state[_IDS + number % count], _SCRATCH)
+            _log(engine, state, PUSH, number, 4, state[_SCRATCH + number // count])
 
 
-@callback(_ON_MEMORY)
+@callback(ON_MEMORY)
 def _on_access(engine: Any, access: int, address: int, size: int, value: int, state: Any) -> None:
     for offset in range(0, size, 4):
         part = min(size, 4)
@@ -109,25 +101,23 @@ def _on_access(engine: Any, access: int, address: int, size: int, value: int, st
 
 
 class Recorder:
-    def __init__(self, engine: Any, registers: Sequence[int], sp: int, instructions: int) -> None:
-        self._instructions, self._registers = instructions, len(registers)
-        self._rows = _ROWS_AN_INSTRUCTION * instructions + 1024
+    def __init__(self, machine: "Machine") -> None:
+        architecture = machine.image.architecture
+        registers = machine.register_ids[: len(architecture.registers)]
+        self._instructions, self._registers = machine.target.instruction_limit, len(registers)
+        self._rows = _ROWS_AN_INSTRUCTION * architecture.word // 4 * self._instructions + 1024
         # Pages that are never touched cost nothing.
         self._state = np.zeros(_HEADER + self._rows * (REGISTERS + len(registers)), np.uint32)
-        self._state[[_SP_ID, _COUNT]] = sp, len(registers)
-        self._state[_IDS : _IDS + len(registers)] = registers
-        for kinds, hook in (
-            (unicorn.UC_HOOK_BLOCK, _on_block),
-            (unicorn.UC_HOOK_CODE, _on_instruction),
-            (unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, _on_access),
-        ):
-            pointers = map(ctypes.c_void_p, (hook.address, self._state.ctypes.data))
-            everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)
-            handle = ctypes.byref(ctypes.c_size_t())
-            if status := uclib.uc_hook_add(engine._uch, handle, kinds, *pointers, *everywhere):
-                raise RuntimeError(f"Unicorn refused a hook, with status {status}")
+        self._state[_SP_ID : _IDS + len(registers)] = (
+            registers[architecture.stack_pointer],
+            architecture.shortest_instruction,
+            len(registers),
+            len(registers) * architecture.word // 4,
+            *registers,
+        )
+        add_hooks(machine.engine, self._state, _on_block, _on_instruction, _on_access)
 
-    def start(self, detailed: bool, period: int, fetches: bool = False) -> None:
+    def start(self, detailed: bool = False, period: int = 0, fetches: bool = False) -> None:
         """Begin a trace, with an interrupt each time the clock gains `period`, unless it is 0."""
         state = self._state
         state[:_SP_ID] = 0

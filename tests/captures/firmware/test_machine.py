@@ -93,7 +93,7 @@ def test_a_wrong_answer_suggests_what_fits(image, cipher, changes, hint):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda elf: elf[:18] + b"\x3e\x00" + elf[20:], "unsupported architecture: x64"),
+        (lambda elf: elf[:18] + b"\x3e\x00" + elf[20:], "unsupported architecture: x64, 32-bit"),
         (lambda elf: elf[:16] + b"\x01\x00" + elf[18:], "not a linked image"),
         (lambda elf: elf[:200], "damaged"),
     ],
