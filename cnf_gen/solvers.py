@@ -20,6 +20,11 @@ class Solver(Protocol):
         """The literals' values in the solution just found."""
 
 
+class CoreSolver(Solver, Protocol):
+    def core(self) -> list[int]:
+        """Of the assumptions just refuted, some that are enough."""
+
+
 class _PySat:
     def __init__(self, formula: Formula, name: str) -> None:
         from pysat.solvers import Solver as Backend
@@ -42,6 +47,9 @@ class _PySat:
         # The model stops at the last variable that a clause mentions; the rest are free.
         model = self._backend.get_model()
         return [(abs(x) <= len(model) and model[abs(x) - 1] > 0) == (x > 0) for x in literals]
+
+    def core(self) -> list[int]:
+        return self._backend.get_core() or []
 
 
 class _Z3:
@@ -99,3 +107,8 @@ def solver_name(name: str) -> str:
 
 def open_solver(name: str, formula: Formula) -> Solver:
     return _Z3(formula) if name == "z3" else _PySat(formula, _PYSAT_NAMES[name])
+
+
+def open_core_solver(formula: Formula) -> CoreSolver:
+    """For very many small questions, on which MiniSat spends the least."""
+    return _PySat(formula, _PYSAT_NAMES["minisat"])

@@ -37,6 +37,19 @@ class FindingCache:
     def key(self, step: ProofStep) -> str:
         return cache_key(self._tools, task_name(step.task), step.model, step.arguments)
 
+    def subject(self, step: ProofStep) -> str:
+        """A key that stays the same when the sources are edited."""
+        model = step.model
+        names = model.top, model.parameters, model.defines
+        return cache_key(self._tools, task_name(step.task), names, step.arguments)
+
+    def recall_invariant(self, subject: str) -> str | None:
+        entry = self._cache.recall(subject)
+        return entry.decode() if entry else None
+
+    def store_invariant(self, subject: str, invariant: str) -> None:
+        self._cache.store(subject, invariant.encode())
+
     def recall(self, key: str) -> StepFinding | None:
         if (entry := self._cache.recall(key)) is None:
             return None

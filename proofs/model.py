@@ -40,6 +40,8 @@ class ProofModel:
     tactic: str = DEFAULT_TACTIC
     """The engine that is to answer, by its name in engines/catalogue.py."""
     transactions: list[Transaction] = field(default_factory=list)
+    choice: str | None = None
+    """An `anyconst` wire of sidelock's own, for which a proof with any one value is enough."""
 
     @property
     def is_self_contained(self) -> bool:

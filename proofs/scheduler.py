@@ -36,6 +36,7 @@ class Scheduler:
         self._findings: dict[str, StepFinding] = {}
         self._waiting: dict[str, list[Obligation[Any]]] = {}
         self._keys: dict[str, str] = {}
+        self._subjects: dict[str, str] = {}
         self._parked: list[Obligation[Any]] = []
 
     def complete(self, obligations: Sequence[Obligation[Any]]) -> None:
@@ -58,6 +59,8 @@ class Scheduler:
             finding = self._findings[key] = _finding(outcome)
             if job.reusable:
                 self._cache.store(key, finding)
+            if finding.invariant:
+                self._cache.store_invariant(self._subjects[key], finding.invariant)
             for each in self._waiting.pop(key):
                 self._advance(each, finding)
 
@@ -82,7 +85,11 @@ class Scheduler:
         self._waiting.setdefault(key, []).append(owed)
 
     def _submit(self, step: ProofStep, key: str, owed: Obligation[Any]) -> None:
-        work = Workspace(self._work / key, owed.origins, owed.manifest, owed.place)
+        subject = self._subjects[key] = self._cache.subject(step)
+        hint = self._cache.recall_invariant(subject)
+        work = Workspace(
+            self._work / key, owed.origins, owed.manifest, owed.place, hint, self._budget
+        )
         job = step.job(work).within(seconds=self._budget)
         self._keys[job.id] = key
         self._run.submit(job)
@@ -92,6 +99,7 @@ def _finding(outcome: Outcome[StepFinding]) -> StepFinding:
     seconds = round(outcome.seconds, 1)
     if outcome.status == "done" and outcome.value:
         return replace(outcome.value, seconds=seconds)
-    return StepFinding(
-        "undecided", outcome.ending + _LIMITS.get(outcome.status, ""), seconds=seconds
-    )
+    # What it had published says how far it got.
+    reason = outcome.ending + _LIMITS.get(outcome.status, "")
+    so_far = outcome.value or StepFinding("undecided")
+    return replace(so_far, status="undecided", reason=reason, seconds=seconds)

@@ -34,6 +34,10 @@ class StepFinding:
     """Those that only the netlist shows."""
     search: SearchResult | None = None
     """What `forge` found."""
+    invariant: str | None = None
+    """One that was found, and that Z3 accepted, as text."""
+    failing_cycle: int | None = None
+    """By which an assertion seems to fail. Only a search can confirm it."""
     seconds: float = 0.0
     cached: bool = False
 
@@ -47,6 +51,10 @@ class Workspace:
     """The user's path of each of the model's files."""
     manifest: Path
     place: str | None = None
+    hint: str | None = None
+    """The invariant that answered this step before the sources were edited."""
+    budget: float = 600.0
+    """Seconds after which the step is killed."""
 
 
 @dataclass(frozen=True)

@@ -75,6 +75,12 @@ def without_answer(finding: StepFinding, prefix: str = "") -> ProofVerdict:
     return ProofVerdict(status, prefix + finding.reason)
 
 
+def unshown(attempt: StepFinding) -> str:
+    """Where an attempt at an unbounded proof stopped."""
+    stuck = f"no invariant was found for {describe(attempt.failed, attempt.netlist)}"
+    return f"{stuck}: {attempt.reason}" if attempt.reason else stuck
+
+
 def from_covers(netlist: Compiled, reached: Mapping[str, int], limit: str = "") -> ProofVerdict:
     covers = netlist.of_kind("cover")
     unreached = [cover.name for cover in covers if cover.name not in reached]

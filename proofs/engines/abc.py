@@ -7,6 +7,7 @@ reachability (Een, Mishchenko and Brayton, 2011).
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from sidelock.harness.files import write_atomic
@@ -77,6 +78,31 @@ def reach_covers(
     answers = dict(zip(names, _ask(folder, script, questions), strict=True))
     reached = {name: int(words[4]) for name, words in answers.items() if words[0] == _HAPPENS}
     return reached, [name for name, words in answers.items() if words[0] == _NEVER]
+
+
+@dataclass(frozen=True)
+class Reachability:
+    failing_cycle: int | None = None
+    safe_cycles: int = 0
+    unreachable: list[dict[int, bool]] | None = None
+    """If the output is never high: cubes, by latch number, outside which every run stays."""
+
+
+def reachability(folder: Path, aiger: bytes, seconds: int) -> Reachability:
+    """Whether the one output of a sequential AIGER model can be high."""
+    write_atomic(folder / "system.aig", aiger)
+    [status] = _ask(folder, [], [f"read_aiger system.aig; pdr -T {seconds} -d -I invariant.pla"])
+    if status[0] == _HAPPENS:
+        return Reachability(failing_cycle=int(status[4]))
+    if status[0] != _NEVER:
+        return Reachability(safe_cycles=max(0, int(status[1])))
+    text = (folder / "invariant.pla").read_text()
+    latches = [int(number) for number in re.findall(r" lo(\d+)", text)]
+    cubes = [
+        {latch: value == "1" for latch, value in zip(latches, row, strict=True) if value != "-"}
+        for row in re.findall(r"^([01-]+) 1$", text, re.MULTILINE)
+    ]
+    return Reachability(unreachable=cubes)
 
 
 def _ask(folder: Path, script: Sequence[str], questions: Sequence[str]) -> list[list[str]]:

@@ -85,4 +85,4 @@ def solve(work: Workspace, model: FlowModel, question: Question) -> StepFinding:
     if not wiring.suspects:  # a mutant that opens no path
         return StepFinding("holds")
     netlist, rows = comparison.build(wiring, question.helpers, work.folder)
-    return answer(question, replace(model, transactions=rows), netlist, work.folder)
+    return answer(question, replace(model, transactions=rows), netlist, work)

@@ -86,4 +86,4 @@ def solve(work: Workspace, model: ProofModel, question: Question) -> StepFinding
         sources = model.files.sources(work.origins)
         plain, helped = read_commands(model, sources), read_commands(model, sources, helpers)
         netlist = compile_with_helpers(sources, plain, helped, helpers, work.folder)
-    return answer(question, model, netlist, work.folder)
+    return answer(question, model, netlist, work)

@@ -1,8 +1,9 @@
 """What own properties and the tag check share: k-induction on RTL, with the checks around it.
 
-Only an induction that closes at full size proves. Where it does not close, a search from reset
-finds a failure or gives a bound. The induction may rest on helper assertions and a quick search on
-extra assumptions, but no pass may depend on those assumptions, nor any kill on the helpers.
+Only an induction that closes at full size proves, whether by itself or with an invariant that was
+found for it. Failing that, a search from reset finds a failure or gives a bound. The induction
+may rest on helper assertions and a quick search on extra assumptions, but no pass may depend on
+those assumptions, nor any kill on the helpers.
 """
 
 from abc import abstractmethod
@@ -11,7 +12,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, TypeVar
 
-from sidelock.harness.jobs import NoAnswerError
+from sidelock.harness.jobs import NoAnswerError, publish
 from sidelock.proofs.elaboration.netlist import Compiled
 from sidelock.proofs.engines.catalogue import ENGINES
 from sidelock.proofs.engines.interface import ProofEngine
@@ -20,30 +21,35 @@ from sidelock.proofs.kinds.check import ManifestCheck
 from sidelock.proofs.manifest.tables import Mutant
 from sidelock.proofs.manifest.variants import Editor, PlantedBug
 from sidelock.proofs.model import INDUCTION, PROMPT, ProofModel
-from sidelock.proofs.steps import Flow, ProofStep, StepFinding
+from sidelock.proofs.steps import Flow, ProofStep, StepFinding, Workspace
 from sidelock.proofs.verdicts import (
     Kill,
     ProofVerdict,
-    describe,
     from_covers,
+    unshown,
     violation,
     without_answer,
 )
 
 M = TypeVar("M", bound=ProofModel)
 
+_SHARE_OF_BUDGET = 0.5
+"""The rest leaves time to build the model, and for Z3's check."""
+
 
 @dataclass(frozen=True)
 class Question:
-    name: Literal["induct", "search", "cover", "vacuity"]
+    name: Literal["induct", "infer", "search", "cover", "vacuity"]
     depth: int
     prompt: bool = False
     """Whether to make the assumptions that speed a search. They can find a trace, not deny one."""
+    share: float = 0.0
+    """Of the budget, in CPU time, for inferring an invariant."""
 
     @property
     def helpers(self) -> str | None:
         """The define under which the model is to be built."""
-        return INDUCTION if self.name == "induct" else PROMPT if self.prompt else None
+        return INDUCTION if self.name in ("induct", "infer") else PROMPT if self.prompt else None
 
 
 @dataclass(kw_only=True)
@@ -67,11 +73,12 @@ class RtlCheck(ManifestCheck[M]):
         return None if self.small == self.model else self.small_edits
 
     def decide(self, already_refuted: Callable[[], bool]) -> Flow[ProofVerdict]:
-        induction = yield self.step(self.model, Question("induct", self.induction_depth))
-        if induction.status == "holds":
-            return ProofVerdict("proved", netlist=induction.netlist)
-        if induction.status == "flawed":
-            return without_answer(induction)
+        for attempt in self.attempts(_SHARE_OF_BUDGET):
+            proof = yield self.step(self.model, attempt)
+            if proof.status == "holds":
+                return ProofVerdict("proved", netlist=proof.netlist)
+            if proof.status == "flawed":
+                return without_answer(proof)
 
         if self.small != self.model:
             search = yield self.step(self.small, _searches(self.small, self.search_depth)[0])
@@ -83,16 +90,26 @@ class RtlCheck(ManifestCheck[M]):
                 reason = "not proved, and not searched since another property fails"
                 return ProofVerdict("undecided", reason)
         search, _ = yield from self._search(self.model, self.search_depth)
+        cycle = proof.failing_cycle
+        if search.status == "holds" and cycle is not None and cycle >= self.search_depth:
+            deeper, _ = yield from self._search(self.model, cycle + 1)
+            search = deeper if deeper.status == "violated" else search
         if search.status == "violated":
             return violation(search)
         if search.status == "holds":
             search = yield self.step(self.model, Question("vacuity", self.search_depth))
-        for finding in (search, induction):
-            if finding.status in ("flawed", "undecided"):
-                return without_answer(finding)
-        stuck = describe(induction.failed, induction.netlist)
-        reason = f"no counterexample in {self.bound}; induction does not close at {stuck}"
+        if search.status == "flawed":
+            return without_answer(search)
+        if search.status == "undecided":
+            searched = f"PDR found no failure in {proof.depth} cycles; " if proof.depth else ""
+            reason = f"{search.reason} in a search of {self.bound}; {searched}{unshown(proof)}"
+            return ProofVerdict("undecided", reason)
+        reason = f"no counterexample in {self.bound}; {unshown(proof)}"
         return ProofVerdict("bounded", reason, self.search_depth, search.netlist)
+
+    def attempts(self, share: float) -> list[Question]:
+        """At an unbounded proof, in order. Finding an invariant may take this share of a budget."""
+        return [Question("induct", self.induction_depth), Question("infer", 1, share=share)]
 
     def reach_covers(self) -> Flow[ProofVerdict]:
         reached: dict[str, int] = {}
@@ -143,15 +160,19 @@ def _searches(model: ProofModel, depth: int) -> list[Question]:
     return [replace(thorough, prompt=True), thorough] if model.mentions(PROMPT) else [thorough]
 
 
-def answer(question: Question, model: ProofModel, netlist: Compiled, folder: Path) -> StepFinding:
-    """Put a question to the model's engine, about the netlist that was built in `folder`."""
+def answer(
+    question: Question, model: ProofModel, netlist: Compiled, work: Workspace
+) -> StepFinding:
+    """Put a question to the model's engine, about the netlist that was built in the workspace."""
     netlist.require_assertions()
-    engine = ENGINES[model.tactic]
+    engine, folder = ENGINES[model.tactic], work.folder
     # Without registers, one cycle is every cycle.
     depth = question.depth if netlist.sequential else 1
     match question.name:
         case "induct":
             return _induct(engine, netlist, depth, folder)
+        case "infer":
+            return _infer(model, netlist, work, question.share * work.budget)
         case "vacuity":
             engine.check_assumptions(folder, netlist, depth)
             return StepFinding("holds", netlist=netlist)
@@ -167,6 +188,29 @@ def answer(question: Question, model: ProofModel, netlist: Compiled, folder: Pat
                 raise NoAnswerError("the solver reported a failure without a trace")
             trace = tabulate(found.vcd, found.failed, model.transactions, netlist.ports)
             return StepFinding("violated", netlist=netlist, trace=trace)
+
+
+def _infer(model: ProofModel, netlist: Compiled, work: Workspace, seconds: float) -> StepFinding:
+    from sidelock.proofs.invariants.lemmas import read_invariant
+    from sidelock.proofs.invariants.portfolio import Inference, Portfolio
+
+    kept = [each for each in netlist.statements if each.name not in netlist.guesses]
+    shown = replace(netlist, statements=kept)
+
+    def finding(found: Inference) -> StepFinding:
+        if found.invariant:
+            return StepFinding("holds", netlist=shown, invariant=found.invariant.to_text())
+        return StepFinding(
+            "undecided" if found.is_out_of_time else "open",
+            "it ran out of time (--budget)" if found.is_out_of_time else "",
+            shown,
+            found.unproved,
+            depth=found.safe_cycles,
+            failing_cycle=found.failing_cycle,
+        )
+
+    portfolio = Portfolio(work.folder, netlist, model.choice, lambda found: publish(finding(found)))
+    return finding(portfolio.infer(seconds, read_invariant(work.hint) if work.hint else None))
 
 
 def _induct(engine: ProofEngine, netlist: Compiled, depth: int, folder: Path) -> StepFinding:

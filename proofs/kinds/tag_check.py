@@ -12,6 +12,13 @@ from sidelock.proofs.tag_check import binding, properties, unit_inputs
 from sidelock.proofs.tag_check.properties import BoundModel
 from sidelock.proofs.verdicts import Kill, ProofVerdict, without_answer
 
+_CHOOSES_SLOTS, _SLOT_RULE = "SIDELOCK_CHOOSES_SLOTS", "slot_rule"
+"""As in ideal_unit.svh."""
+_WATCHING = ("soundness", "completeness")
+"""The properties with a watched address, whose last seal the ideal MAC must remember."""
+_SHARE_FOR_A_MUTANT = 0.02
+"""Its bug has been found, so this only looks for a proof that is too easy."""
+
 
 @dataclass(kw_only=True)
 class BoundCheck(RtlCheck[BoundModel]):
@@ -19,7 +26,13 @@ class BoundCheck(RtlCheck[BoundModel]):
     """The model in which the inputs of the MAC unit are checked. All the properties share it."""
 
     def step(self, model: BoundModel, question: Question) -> ProofStep:
+        if question.name == "infer" and model.spec.slots is None and self.name in _WATCHING:
+            model = replace(model, defines=[*model.defines, _CHOOSES_SLOTS], choice=_SLOT_RULE)
         return ask(solve, model, question)
+
+    def attempts(self, share: float) -> list[Question]:
+        """Without invariants, induction alone is not worth a try."""
+        return super().attempts(share)[0 if self.model.invariants else 1 :]
 
     @property
     def bound(self) -> str:
@@ -38,10 +51,10 @@ class BoundCheck(RtlCheck[BoundModel]):
         found = yield from super().refute(mutant)
         if not isinstance(found, Kill):
             return found
-        induction = yield self.step(mutant.model, Question("induct", self.induction_depth))
+        induction = yield self.step(mutant.model, self.attempts(_SHARE_FOR_A_MUTANT)[0])
         if induction.status == "holds":
             return ProofVerdict("failed", f"mutant {mutant.name} survives the induction")
-        if induction.status != "open":
+        if induction.status != "open" and (self.model.invariants or not induction.netlist):
             return without_answer(induction, f"mutant {mutant.name}: ")
         return found
 
@@ -76,7 +89,7 @@ def checks(manifest: OpenManifest) -> Iterator[BoundCheck]:
 @step_task
 def solve(work: Workspace, model: BoundModel, question: Question) -> StepFinding:
     netlist = binding.build(model, question.helpers, work.folder, work.origins)
-    return answer(question, model, netlist, work.folder)
+    return answer(question, model, netlist, work)
 
 
 @step_task

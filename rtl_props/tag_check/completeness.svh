@@ -4,9 +4,9 @@
 // The solver picks an address, and only requests for it are judged. A first false alarm comes
 // during some request, so that covers them all, and memory need only be honest about a few lines.
 
-`include "ideal_unit.svh"
-
 (* anyconst *) logic [AddrBits-1:0] watched;
+
+`include "ideal_unit.svh"
 
 // Honest memory. Like the ideal MAC it remembers every write in a search, and in induction those
 // that the invariants pick with `keep_write`. A line that it does not remember reads as anything.
@@ -23,8 +23,15 @@ if (Searching) begin : gen_keep_every_write
   always_comb begin
     if (mem_writes) search_ends_with_a_full_memory : assume ((keep_write | stored_here) != '0);
   end
-end else if (!InvariantsKeep) begin : gen_keep_no_write
+end else if (!InvariantsKeep) begin : gen_keep_unaided
+`ifdef SIDELOCK_CHOOSES_SLOTS
+  // The write that follows a kept seal.
+  logic kept_q;
+  always_ff @(posedge clk) kept_q <= !rst && (mac_seals ? keep_seal : kept_q);
+  assign keep_write = !MacHasDone && mac_seals ? keep_seal : kept_q;
+`else
   assign keep_write = '0;
+`endif
 end
 
 for (genvar s = 0; s < Slots; s++) begin : gen_stored

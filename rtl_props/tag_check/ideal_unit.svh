@@ -9,9 +9,19 @@ logic [Slots*MacBits-1:0] sealed_plaintexts, sealed_ciphertexts;
 logic [Slots*TagBits-1:0] sealed_tags;
 logic mac_forged;
 
+`ifdef SIDELOCK_CHOOSES_SLOTS
+// The one slot holds the last seal for the address `watched`. The rule says how to tell a seal's
+// address: by the request being accepted, by the one before, or by some field of the nonce. Any
+// rule is sound, so the search for an invariant picks one that works.
+(* anyconst *) logic [$clog2(NonceBits+2)-1:0] slot_rule;
+wire [AddrBits-1:0] nonce_field = mac_nonce >> (slot_rule - 2'd2);
+assign keep_seal = slot_rule > 1 ? nonce_field == watched
+    : slot_rule == 0 && cpu_requests ? cpu_address == watched : address_q == watched;
+`else
 if (Searching || !InvariantsKeep) begin : gen_keep_no_seal
   assign keep_seal = '0;
 end
+`endif
 
 ideal_mac #(
     .NONCE_BITS(NonceBits),

@@ -1,9 +1,9 @@
 // Data released for an address is the last data written there, whatever memory returns.
 // The solver picks the address, so one shadow copy stands for all of them.
 
-`include "ideal_unit.svh"
-
 (* anyconst *) logic [AddrBits-1:0] watched;
+
+`include "ideal_unit.svh"
 `include "last_written.svh"
 
 // A design that rejects everything, or a memory that is not free to replay, would pass the above.

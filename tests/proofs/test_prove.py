@@ -51,7 +51,7 @@ def prove_text(folder: Path, rtl: str, settings: str = "") -> Proofs:
     ("name", "status", "reason"),
     [
         ("in-range", "proved", ""),
-        ("not-inductive", "bounded", "induction does not close at never_twenty"),
+        ("not-inductive", "bounded", "no invariant was found for wrong_helper"),
         ("dependent", "bounded", "rests on not-inductive (bounded)"),
         ("wrong", "failed", "below_three fails in cycle 3"),
         ("silent", "failed", "no assertion"),

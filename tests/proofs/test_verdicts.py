@@ -26,6 +26,7 @@ NETLIST = Compiled(
 TRACE = Counterexample(failed=["a"], cycles=3, rows=[], vcd="")
 ANSWERS = {
     "induct": ["holds", "open"],
+    "infer": ["holds", "open"],
     "search": ["holds", "violated"],
     "vacuity": ["holds"],
     "cover": ["holds"],
@@ -67,8 +68,10 @@ def test_only_closed_induction_at_full_size_proves(check: BoundCheck) -> None:
             for step, status in history
             if step.model == check.model and not step.arguments[0].prompt
         }
-        assert (verdict.status == "proved") == (("induct", "holds") in full)
-        bounded = {("induct", "open"), ("search", "holds"), ("vacuity", "holds")}
+        assert (verdict.status == "proved") == bool(
+            {("induct", "holds"), ("infer", "holds")} & full
+        )
+        bounded = {("search", "holds"), ("vacuity", "holds")}
         assert (verdict.status == "bounded") == (bounded <= full)
         if any(status == "violated" for _, status in history):
             assert verdict.trace == TRACE

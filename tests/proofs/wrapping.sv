@@ -14,6 +14,9 @@ module wrapping #(
 `endif
 `ifdef NOT_INDUCTIVE
   always_comb never_twenty : assert (count != 20);
+`ifdef SIDELOCK_INDUCTION
+  always_comb wrong_helper : assert (count != 5);
+`endif
 `endif
 `ifdef WRONG
   always_comb below_three : assert (count < 3);

@@ -70,9 +70,11 @@ class Aig:
         equal = (self.all_of(x ^ 1 ^ option >> at & 1 for x, at in bits) for option in options)
         return self.all_of(literal ^ 1 for literal in equal) ^ 1
 
-    def to_bytes(self, outputs: Mapping[str, int]) -> bytes:
-        inputs, gates = len(self.inputs), len(self._gates)
-        lines = [f"aig {inputs + gates} {inputs} 0 {len(outputs)} {gates}", *outputs.values()]
+    def to_bytes(self, outputs: Mapping[str, int], latches: Sequence[int] = ()) -> bytes:
+        """The last inputs become latches, which start at 0 and take the values in `latches`."""
+        inputs, gates = len(self.inputs) - len(latches), len(self._gates)
+        sizes = f"{len(self.inputs) + gates} {inputs} {len(latches)} {len(outputs)} {gates}"
+        lines = [f"aig {sizes}", *latches, *outputs.values()]
         data = bytearray("".join(f"{line}\n" for line in lines).encode())
         for (high, low), literal in self._gates.items():
             for delta in (literal - high, high - low):
@@ -80,7 +82,7 @@ class Aig:
                     data.append(delta & 0x7F | 0x80)
                     delta >>= 7
                 data.append(delta)
-        for kind, names in (("i", self._input_names), ("o", list(outputs))):
+        for kind, names in (("i", self._input_names[:inputs]), ("o", list(outputs))):
             for position, name in enumerate(names):
                 data += f"{kind}{position} {'_'.join(name.split())}\n".encode()
         return bytes(data)

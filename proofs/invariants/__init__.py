@@ -1,0 +1,1 @@
+"""Finding an inductive invariant. Only `certificate` is trusted: the rest may guess as it likes."""

@@ -1,0 +1,117 @@
+"""States that the design does reach, from random runs side by side.
+
+Uniform inputs would never repeat an address or guess a tag, so in most runs only the lowest bit or
+two of each word vary, and each run has its own leaning for each input. A run that breaks an
+assumption stays where it was and draws again, or takes over another run's state.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sidelock.cnf_gen.circuit.planes import Planes, lane_bits
+from sidelock.cnf_gen.netlist.gates import Netlist
+from sidelock.cnf_gen.netlist.simulation import GateSchedule, GateSimulation
+from sidelock.proofs.invariants.logic import Substitution
+from sidelock.proofs.invariants.system import System
+
+_LANES, _CYCLES = 1024, 192
+"""Enough for each run to finish a dozen requests, in about a second."""
+_BYTES = _LANES // 8
+_RESTART, _TAKE_OVER, _LEANING = 6, 2, 3
+"""Each happens once in two to this power."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    values: Planes
+    """Each observed signal, in each state after the first."""
+    seen: Planes
+    """One row: which of those count, since the assumptions and assertions held."""
+    failures: Planes
+    """One row: in which of them an assertion failed."""
+    first_failure: int | None
+    """An upper bound on the cycle of one."""
+    failed: list[str]
+
+
+def sample(
+    system: System, now: Substitution, observed: Sequence[int], ranks: Mapping[int, int]
+) -> Samples:
+    """`ranks` has the position of each variable in its field."""
+    gates, random = system.gates, np.random.default_rng(0)
+    cone = system.influence(now, list(observed))
+    stored = [each for each in cone if each in system.registers]
+    inputs = [each for each in cone if each not in system.registers and each not in gates.driver]
+    ports = {"stored": tuple(2 * v for v in stored), "inputs": tuple(2 * v for v in inputs)}
+    logic = [gates.driver[each] for each in cone if each in gates.driver]
+    schedule = GateSchedule(Netlist("", gates.variables, logic, [], None, ports, {}, [], {}))
+    simulation = GateSimulation(schedule, _LANES)
+    following = tuple(now(system.registers[each].next) for each in stored)
+    watched, assertions = tuple(map(now, observed)), tuple(map(now, system.assertions.values()))
+
+    def rarely(power: int, rows: int = 1) -> Planes:
+        draws = np.frombuffer(random.bytes(power * rows * _BYTES), np.uint8)
+        result: Planes = np.bitwise_and.reduce(draws.reshape(power, rows, _BYTES), axis=0)
+        return result
+
+    wide = rarely(3)[0]
+    varying = np.stack([np.full(_BYTES, 0xFF, np.uint8), wide | rarely(1)[0], wide])
+
+    def masks(variables: list[int]) -> Planes:
+        return varying[[min(ranks.get(each, 0), len(varying) - 1) for each in variables]]
+
+    initial = [system.registers[each].initial for each in stored]
+    unknown = masks(stored) * np.array([each is None for each in initial], np.uint8)[:, None]
+    ones = np.array([0xFF * (each == 1) for each in initial], np.uint8)[:, None]
+    leans, upward, free = rarely(1, len(inputs)), rarely(1, len(inputs)), masks(inputs)
+
+    state, started = ones | unknown & rarely(1, len(stored)), np.zeros(_BYTES, np.uint8)
+    values, seen, failures = [], [], []
+    first_failure, failed = None, list[str]()
+    for cycle in range(_CYCLES):
+        drawn = _where(leans, rarely(_LEANING, len(inputs)) ^ upward, rarely(1, len(inputs)))
+        simulation.settle({"stored": state, "inputs": drawn & free})
+        allowed = simulation.read((now(system.assumed),))[0]
+        broken = allowed & ~simulation.read(assertions)
+        failing = np.bitwise_or.reduce(broken, axis=0)
+        if first_failure is None and failing.any():
+            first_failure = cycle
+            failed = [
+                name for name, row in zip(system.assertions, broken, strict=True) if row.any()
+            ]
+        values.append(simulation.read(watched))
+        seen.append(allowed & started & ~failing)
+        failures.append(failing)
+
+        state, started = _where(allowed, simulation.read(following), state), started | allowed
+        stuck, shift = ~allowed & rarely(_TAKE_OVER)[0], int(random.integers(1, _BYTES))
+        state = _where(stuck, np.roll(state, shift, axis=1), state)
+        started = _where(stuck, np.roll(started, shift), started)
+        again = rarely(_RESTART)[0]
+        state = _where(again, ones | unknown & rarely(1, len(stored)), state)
+        started &= ~again
+    return Samples(np.hstack(values), np.hstack(seen), np.hstack(failures), first_failure, failed)
+
+
+def _where(mask: Planes, chosen: Planes, other: Planes) -> Planes:
+    return other ^ (other ^ chosen) & mask
+
+
+def distinct(values: Planes, among: Planes) -> Planes:
+    """One row of bytes for each distinct column that `among` marks, in a fixed order."""
+    marked = lane_bits(among[None], 8 * len(among))[0].astype(bool)
+    columns = np.packbits(lane_bits(values, 8 * len(among)), axis=0, bitorder="little").T[marked]
+    rows = np.ascontiguousarray(columns).view(f"V{columns.shape[1]}")
+    return np.unique(rows).view(np.uint8).reshape(-1, columns.shape[1])
+
+
+def as_sets(samples: Samples, rows: Sequence[int]) -> tuple[list[int], int]:
+    """For each of these signals, the distinct states in which it is high; and all the states."""
+    if not rows:
+        return [], int(samples.seen.any())
+    states = distinct(samples.values[list(rows)], samples.seen)
+    bits = np.unpackbits(np.ascontiguousarray(states.T), axis=0, count=len(rows), bitorder="little")
+    packed = np.packbits(bits, axis=1, bitorder="little")
+    return [int.from_bytes(row.tobytes(), "little") for row in packed], (1 << len(states)) - 1
