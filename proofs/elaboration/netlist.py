@@ -11,6 +11,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
 from sidelock.proofs.elaboration.clocks import check_one_clock, is_sequential
 from sidelock.proofs.elaboration.flattening import FlawError, flatten
+from sidelock.proofs.manifest.tables import Transaction
 from sidelock.proofs.model import ProofModel
 
 NETLIST = "model.il"
@@ -55,6 +56,8 @@ class Compiled:
     multiclock: bool = False
     guesses: list[str] = field(default_factory=list)
     """Helper assertions that sidelock added, and that an induction drops if they do not hold."""
+    rows: list[Transaction] = field(default_factory=list)
+    """For a counterexample's table: those that depend on the design's ports."""
 
     def of_kind(self, kind: str) -> list[Statement]:
         return [statement for statement in self.statements if statement.kind == kind]

@@ -47,8 +47,8 @@ class _Output:
     """The cycles in which it is compared."""
 
 
-def build(wiring: Wiring, helpers: str | None, folder: Path) -> tuple[Compiled, list[Transaction]]:
-    """Write the model's netlist, under the define `helpers`. Also the rows of a counterexample."""
+def build(wiring: Wiring, helpers: str | None, folder: Path) -> Compiled:
+    """Write the model's netlist, under the define `helpers`."""
     spec, graph = wiring.spec, _behind_suspects(wiring, folder)
     labels = {name: re.sub(r"\W", "_", name) for name in (*wiring.wires.inputs, *wiring.suspects)}
     outputs = [
@@ -79,7 +79,7 @@ def build(wiring: Wiring, helpers: str | None, folder: Path) -> tuple[Compiled, 
     reading = ["read_json design.json", *harness, elaborate("flow", {})]
     netlist = compile_netlist(sources, reading, folder)
     parameters = wiring.graph.integer_parameters()
-    return replace(netlist, parameters=parameters, guesses=list(guesses)), rows
+    return replace(netlist, parameters=parameters, guesses=list(guesses), rows=rows)
 
 
 def _behind_suspects(wiring: Wiring, folder: Path) -> Module:

@@ -97,4 +97,4 @@ class Design:
     def files(self) -> list[Path]:
         """All that was read, but for generated sources and sidelock's own properties."""
         origins = (origin for check in self.checks for origin in check.origins.values())
-        return [self.path, *(p for p in origins if p.exists() and p.parent != HARNESS_FOLDER)]
+        return [self.path, *(p for p in origins if p.exists() and HARNESS_FOLDER not in p.parents)]

@@ -84,5 +84,5 @@ def solve(work: Workspace, model: FlowModel, question: Question) -> StepFinding:
     wiring = Wiring(model, work.folder, work.origins)
     if not wiring.suspects:  # a mutant that opens no path
         return StepFinding("holds")
-    netlist, rows = comparison.build(wiring, question.helpers, work.folder)
-    return answer(question, replace(model, transactions=rows), netlist, work)
+    netlist = comparison.build(wiring, question.helpers, work.folder)
+    return answer(question, model, netlist, work)

@@ -186,7 +186,8 @@ def answer(
                 return StepFinding("holds", netlist=netlist)
             if found.vcd is None:
                 raise NoAnswerError("the solver reported a failure without a trace")
-            trace = tabulate(found.vcd, found.failed, model.transactions, netlist.ports)
+            rows = [*model.transactions, *netlist.rows]
+            trace = tabulate(found.vcd, found.failed, rows, netlist.ports)
             return StepFinding("violated", netlist=netlist, trace=trace)
 
 

@@ -1,16 +1,17 @@
 """A manifest's `[tag_check]`: the shipped properties, on a design whose MAC unit is idealised."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from sidelock.proofs.kinds.rtl import Question, RtlCheck, answer
 from sidelock.proofs.manifest.sources import OpenManifest
-from sidelock.proofs.manifest.tables import SmallTagCheck, beside
+from sidelock.proofs.manifest.tables import Mutant, SmallTagCheck, TagCheck, beside
 from sidelock.proofs.manifest.variants import Editor, PlantedBug
 from sidelock.proofs.steps import Flow, ProofStep, StepFinding, Workspace, ask, step_task
-from sidelock.proofs.tag_check import binding, properties, unit_inputs
-from sidelock.proofs.tag_check.properties import BoundModel
-from sidelock.proofs.verdicts import Kill, ProofVerdict, without_answer
+from sidelock.proofs.tag_check import binding, properties, unchecked, unit_inputs
+from sidelock.proofs.tag_check.properties import UNCHECKED, BoundModel
+from sidelock.proofs.verdicts import Kill, ProofVerdict, without_answer, worst
 
 _CHOOSES_SLOTS, _SLOT_RULE = "SIDELOCK_CHOOSES_SLOTS", "slot_rule"
 """As in ideal_unit.svh."""
@@ -26,7 +27,7 @@ class BoundCheck(RtlCheck[BoundModel]):
     """The model in which the inputs of the MAC unit are checked. All the properties share it."""
 
     def step(self, model: BoundModel, question: Question) -> ProofStep:
-        if question.name == "infer" and model.spec.slots is None and self.name in _WATCHING:
+        if question.name == "infer" and model.spec.slots is None and model.checks in _WATCHING:
             model = replace(model, defines=[*model.defines, _CHOOSES_SLOTS], choice=_SLOT_RULE)
         return ask(solve, model, question)
 
@@ -59,31 +60,88 @@ class BoundCheck(RtlCheck[BoundModel]):
         return found
 
 
+@dataclass(kw_only=True)
+class SoundnessCheck(BoundCheck):
+    """What is released must be right, and nothing unchecked may leave by another way."""
+
+    exits: BoundCheck
+    """The proof of the second half. It has the same mutants."""
+
+    def decide(self, already_refuted: Callable[[], bool]) -> Flow[ProofVerdict]:
+        wiring = yield ask(find_exits, self.exits.model)
+        exits = ProofVerdict("proved") if wiring.status == "holds" else without_answer(wiring)
+        if wiring.status == "open":
+            exits = yield from self.exits.decide(lambda: False)
+            if exits.status == "proved":
+                exits = yield from self.exits.reach_covers()
+        if exits.trace:
+            return exits
+        released = yield from super().decide(already_refuted)
+        return released if worst([released.status, exits.status]) == released.status else exits
+
+    def plant(self, mutant: Mutant, editor: Editor) -> PlantedBug[BoundModel]:
+        self.exits.mutants.append(self.exits.plant(mutant, editor))
+        return super().plant(mutant, editor)
+
+    def refute(self, mutant: PlantedBug[BoundModel]) -> Flow[Kill | ProofVerdict]:
+        [same] = (each for each in self.exits.mutants if each.name == mutant.name)
+        if (yield ask(find_exits, same.model)).status == "open":
+            found = yield from self.exits.refute(same)
+            if isinstance(found, Kill):
+                return found
+        return (yield from super().refute(mutant))
+
+
 def checks(manifest: OpenManifest) -> Iterator[BoundCheck]:
     if (spec := manifest.tables.tag_check) is None:
         return
     invariants = beside(manifest.path, spec.invariants) if spec.invariants else None
-    unit, reduction = properties.unit_model(spec, manifest.sources()), spec.small or SmallTagCheck()
     for entry in properties.for_design(spec):
         sources = manifest.sources()
         model = properties.model_of(spec, entry, sources, invariants)
-        small = Editor(manifest.path, sources.origins).vary(model, reduction, "small")
-        if reduction.latency is not None:
-            quicker = small.spec.model_copy(update={"latency": reduction.latency})
-            small = replace(small, spec=quicker)
-        yield BoundCheck(
-            name=entry.name,
-            claim=entry.claim,
-            model=model,
-            origins=sources.origins,
-            assumptions=entry.assumptions,
-            needs=entry.needs,
-            small=small,
-            small_edits=[edit.replace for edit in reduction.edits],
-            induction_depth=spec.induction_depth,
-            search_depth=max(spec.search_depth, spec.induction_depth),
-            unit=unit,
-        )
+        check = _check(manifest, spec, entry, model, sources.origins)
+        if entry.name == "soundness":
+            sources = manifest.sources()
+            model = properties.bare_model(spec, UNCHECKED, sources)
+            check = SoundnessCheck(
+                **vars(check), exits=_check(manifest, spec, entry, model, sources.origins)
+            )
+        yield check
+
+
+def _check(
+    manifest: OpenManifest,
+    spec: TagCheck,
+    entry: properties.TagProperty,
+    model: BoundModel,
+    origins: dict[str, Path],
+) -> BoundCheck:
+    reduction = spec.small or SmallTagCheck()
+    small = Editor(manifest.path, origins).vary(model, reduction, "small")
+    if reduction.latency is not None:
+        small = replace(small, spec=small.spec.model_copy(update={"latency": reduction.latency}))
+    return BoundCheck(
+        name=entry.name,
+        claim=entry.claim,
+        model=model,
+        origins=origins,
+        assumptions=entry.assumptions,
+        needs=entry.needs,
+        small=small,
+        small_edits=[edit.replace for edit in reduction.edits],
+        induction_depth=spec.induction_depth,
+        search_depth=spec.depth,
+        unit=properties.bare_model(spec, "unit_inputs", manifest.sources()),
+    )
+
+
+@step_task
+def find_exits(work: Workspace, model: BoundModel) -> StepFinding:
+    """It holds if no wire leads from memory's data to an unmapped output."""
+    design = binding.BoundDesign(model, work.folder, work.origins)
+    return StepFinding(
+        "open" if unchecked.exits(design.spec, design.graph, design.wires) else "holds"
+    )
 
 
 @step_task

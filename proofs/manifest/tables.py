@@ -3,9 +3,9 @@
 # ruff: noqa: RUF012 - pydantic copies mutable defaults
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files.manifests import Table
@@ -86,7 +86,61 @@ class Mutant(Table):
     search_depth: Depth | None = None
 
 
-class CpuBus(Table):
+class Bus(Table):
+    """Either a protocol and the prefix of its ports, or an expression for each signal."""
+
+    SIGNALS: ClassVar[tuple[str, ...]]
+    """The keys that a protocol stands for, and that a bus without one needs."""
+
+    protocol: Literal["axi4-lite", "wishbone", "wishbone-pipelined"] | None = None
+    prefix: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_.]*$")] = ""
+    ports: dict[Identifier, Hierarchical] = {}
+    """The port of each of the protocol's signals that the prefix does not find."""
+    in_flight: Annotated[int, Field(ge=1, le=16)] = 1
+    strobe: Expression | None = None
+    error: Expression | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spare_the_signals(cls, table: Any) -> Any:
+        if not isinstance(table, dict):
+            return table
+        spared = [*cls.SIGNALS, "read_tag", "write_tag"] if table.get("protocol") else []
+        spared += ["read_tag", "write_tag"] if table.get("tag_when") else []
+        return {key: "" for key in spared if key in cls.model_fields} | table
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        mapped = (*self.SIGNALS, "strobe", "error", "take", "ready", "burst")
+        others = mapped if self.protocol else ("prefix", "ports", "address_bits")
+        for key, field in type(self).model_fields.items():
+            if key in others and getattr(self, key) not in ("", field.default):
+                raise ValueError(
+                    f"`{key}` {'comes from the' if self.protocol else 'needs a'} protocol"
+                )
+        return self
+
+    @property
+    def is_split(self) -> bool:
+        """Whether reads and writes have channels of their own, and no order between them."""
+        return self.protocol == "axi4-lite"
+
+    @property
+    def is_classic(self) -> bool:
+        return self.protocol == "wishbone"
+
+    @property
+    def answers_writes(self) -> bool:
+        return self.protocol is not None
+
+    @property
+    def is_plain(self) -> bool:
+        return not (self.protocol or self.strobe or self.error) and self.in_flight == 1
+
+
+class CpuBus(Bus):
+    SIGNALS = ("valid", "ready", "write", "address", "write_data", "release", "read_data")
+
     valid: Expression
     ready: Expression
     write: Expression
@@ -95,9 +149,13 @@ class CpuBus(Table):
     release: Expression
     take: Expression = "1"
     read_data: Expression
+    address_bits: Annotated[list[int], Field(min_length=2, max_length=2)] | None = None
+    """The highest and lowest bits of a protocol's address that name a word."""
 
 
-class MemoryBus(Table):
+class MemoryBus(Bus):
+    SIGNALS = ("valid", "write", "address", "write_data", "reply", "read_data")
+
     valid: Expression
     ready: Expression = "1"
     write: Expression
@@ -108,6 +166,16 @@ class MemoryBus(Table):
     take: Expression | None = None
     read_data: Expression
     read_tag: Expression
+    tag_when: Expression | None = None
+    """Over `address` and `beat`: which of memory's answers bring a tag, or a piece of one."""
+    tag_high_first: bool = False
+    burst: Annotated[int, Field(ge=1, le=64)] = 1
+
+    @model_validator(mode="after")
+    def _has_a_tag(self) -> Self:
+        if not self.read_tag and not self.tag_when:
+            raise ValueError("needs `read_tag`, or `tag_when` if tags are fetched apart")
+        return self
 
 
 class MacUnit(Table):
@@ -124,6 +192,17 @@ class MacUnit(Table):
     take: Expression = "1"
     tag: str
     result: str | None = None
+    latency: Annotated[int, Field(ge=1, le=256)] | None = None
+    """The cycles from `start` to the one in which the answer shows, if they are fixed."""
+    pipelined: bool = False
+
+    @model_validator(mode="after")
+    def _one_timing(self) -> Self:
+        if self.pipelined and not self.latency:
+            raise ValueError("a pipelined unit needs its `latency`")
+        if self.latency and self.take != "1":
+            raise ValueError("a unit of fixed `latency` cannot wait for `take`")
+        return self
 
 
 class SmallTagCheck(Small):
@@ -152,9 +231,21 @@ class TagCheck(Table):
     invariants: str | None = None
     slots: Expression | None = None
     induction_depth: Depth = 1
-    search_depth: Depth = 20
+    search_depth: Depth | None = None
     search_seals: Annotated[int, Field(ge=1, le=64)] = 4
     small: SmallTagCheck | None = None
+
+    @property
+    def is_queued(self) -> bool:
+        """Whether the monitor must keep queues: of requests, of tags, or of the unit's answers."""
+        memory = self.memory
+        is_whole = not memory.tag_when and memory.burst == 1
+        return not (self.cpu.is_plain and memory.is_plain and is_whole and not self.mac.latency)
+
+    @property
+    def depth(self) -> int:
+        """Of a search. The covers need two writes and a read, which take longer on real buses."""
+        return max(self.search_depth or (40 if self.is_queued else 20), self.induction_depth)
 
 
 class SecretFlow(Table):

@@ -10,11 +10,11 @@ from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.helpers import compile_with_helpers
 from sidelock.proofs.elaboration.netlist import Compiled, compile_netlist
-from sidelock.proofs.manifest.tables import TagCheck
+from sidelock.proofs.manifest.tables import TagCheck, Transaction
 from sidelock.proofs.model import INDUCTION
-from sidelock.proofs.tag_check import copies, expressions, key_paths, roles
+from sidelock.proofs.tag_check import copies, expressions, key_paths, protocols, roles, unchecked
 from sidelock.proofs.tag_check.cut_out import cut_out_unit, stuck_registers
-from sidelock.proofs.tag_check.properties import BoundModel
+from sidelock.proofs.tag_check.properties import UNCHECKED, BoundModel
 from sidelock.proofs.tag_check.wires import DUT, Wires, in_copy
 
 _BINDING = "binding.svh"
@@ -49,17 +49,19 @@ class BoundDesign:
     """A design without its MAC unit, and the sources of the proof's top module."""
 
     def __init__(self, model: BoundModel, folder: Path, origins: dict[str, Path]) -> None:
-        self._model, self.spec = model, model.spec
+        self._model = model
         self.sources = model.files.sources(origins)
         self.graph = cut_out_unit(model, self.sources, folder)
-        self.wires = Wires(self.graph, self.spec.mac.instance)
+        self.wires = Wires(self.graph, model.spec.mac.instance)
+        self.spec = protocols.with_ports(model.spec, self.wires)
         copies.check_inputs(self.spec, self.wires, "tag_check")
 
     def bind(self, drivers: Mapping[str, Mapping[str, str]], signals: str = "") -> None:
         """Make a copy for each entry, which drives its inputs. The property may read `signals`."""
         texts, model = self.sources.texts, self._model
         invariants = f'`include "{model.invariants}"' if model.invariants else ""
-        texts["property.svh"] = f'{signals}\n`include "{model.property_file}"\n'
+        included = "".join(f'`include "{name}"\n' for name in model.property_files)
+        texts["property.svh"] = f"{signals}\n{included}"
         texts["invariants.svh"] = f"`ifndef {_WITHOUT_INVARIANTS}\n{invariants}\n`endif\n"
         texts.pop(_BINDING, None)
         texts[_BINDING] = _render(self.spec, self.wires, drivers, "".join(texts.values()))
@@ -91,8 +93,12 @@ def build(
     """Write the model's netlist, under the define `helpers`."""
     design = BoundDesign(model, folder, origins)
     spec, signals, guesses = design.spec, "", dict[str, str]()
-    if "secrecy" in model.property_file:
-        plaintext = expressions.names_in(spec.cpu.write_data) if spec.mac.result else []
+    rows = list[Transaction]()
+    if model.checks == UNCHECKED:
+        signals, rows = unchecked.signals(spec, design.graph, design.wires)
+        drivers = design.drivers(unchecked.sources(spec, design.wires))
+    elif model.checks == "secrecy":
+        plaintext = roles.names_in_roles(spec, ["cpu_write_data"] if spec.mac.result else [])
         signals, guesses = key_paths.signals(spec, design.graph, design.wires)
         drivers = design.drivers([*spec.secret_inputs, *plaintext])
     else:
@@ -113,7 +119,9 @@ def build(
             netlist = compile_with_helpers(design.sources, plain, reading, helpers, folder, _CHOSEN)
         else:
             netlist = compile_netlist(design.sources, reading, folder)
-    return replace(netlist, parameters=design.graph.integer_parameters(), guesses=list(guesses))
+    return replace(
+        netlist, parameters=design.graph.integer_parameters(), guesses=list(guesses), rows=rows
+    )
 
 
 def _render(
@@ -122,16 +130,21 @@ def _render(
     """`watched` is text that may name the design's wires, as `dut.state_q`."""
     bound = [_copy(spec, wires, name) for name in drivers]
     vectors = bound[0].vectors | bound[0].driven
-    settings = {name: f"$bits({{{vectors[role]}}})" for name, role in roles.WIDTHS.items()}
+    widths, same_width = roles.widths(spec)
+    settings = {name: f"$bits({{{vectors[role]}}})" for name, role in widths.items()}
+    side_tag = f"$bits({{{vectors['mem_write_tag']}}})"
+    settings["SideBits"] = side_tag if roles.has_side_tag(spec) else "0"
     settings |= _settings(spec, wires)
     same_widths = [
         (vectors[a], vectors[b], f"{roles.place_of(a)} and {roles.place_of(b)} differ in width")
-        for a, b in roles.SAME_WIDTH.items()
+        for a, b in same_width.items()
         if a in vectors
     ]
     return copies.instantiate(wires, drivers, f"{watched} {bound} {settings}") + copies.render(
         _BINDING,
         copies=bound,
+        latency=spec.mac.latency,
+        buses={"cpu": spec.cpu, "mem": spec.memory} if spec.is_queued else {},
         settings=settings,
         unit_outputs={name: wires.ranges[name] for name in wires.unit_outputs},
         same_widths=same_widths,
@@ -142,13 +155,24 @@ def _settings(spec: TagCheck, wires: Wires) -> dict[str, str]:
     numbers = {
         "MacHasKey": spec.mac.key_valid is not None,
         "MacHasReady": spec.mac.ready is not None,
-        "MacHasDone": spec.mac.done is not None,
+        "MacHasDone": spec.mac.done is not None and not spec.mac.latency,
+        "MacLatency": spec.mac.latency or 0,
+        "MacIsPipelined": spec.mac.pipelined,
         "MacEncrypts": spec.mac.result is not None,
         "InvariantsKeep": spec.slots is not None,
         "UnwrittenReadsZero": spec.unwritten_reads_zero,
         "IdleReadDataIsPublic": spec.read_data_is_gated,
         "SearchSeals": spec.search_seals,
         "AlarmWithin": spec.alarm_within,
+        "CpuInFlight": spec.cpu.in_flight,
+        "CpuIsSplit": spec.cpu.is_split,
+        "CpuIsOrdered": spec.cpu.answers_writes and not spec.cpu.is_split,
+        "MemInFlight": spec.memory.in_flight,
+        "MemIsSplit": spec.memory.is_split,
+        "Burst": spec.memory.burst,
+        "BeatBits": spec.memory.burst.bit_length(),
+        "TagIsApart": spec.memory.tag_when is not None,
+        "TagHighFirst": spec.memory.tag_high_first,
     }
     settings = {name: str(int(value)) for name, value in numbers.items()}
     scope = wires.scope(DUT)

@@ -46,9 +46,12 @@ def instantiate(wires: Wires, inputs: Mapping[str, Mapping[str, str]], watched: 
 
 def render(name: str, **values: object) -> str:
     """One of the harness's templates."""
-    environment = jinja2.Environment(trim_blocks=True, undefined=jinja2.StrictUndefined)
-    template = environment.from_string((HARNESS_FOLDER / f"{name}.j2").read_text("utf-8"))
-    return template.render(values)
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(HARNESS_FOLDER),
+        trim_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    return environment.get_template(f"{name}.j2").render(values)
 
 
 def check_inputs(spec: TagCheck | SecretFlow, wires: Wires, table: str) -> None:

@@ -11,6 +11,12 @@ from sidelock.rtl_props import RTL_FOLDER
 
 HARNESS_FOLDER = RTL_FOLDER / "tag_check"
 _HARNESS = ("tag_check.sv", "mac_handshake.sv", "ideal_mac.sv", "arbitrary_mac.sv")
+_QUEUED = HARNESS_FOLDER / "queued"
+"""The monitor of real buses, and the properties that differ on them."""
+_WRITTEN = ("address", "data", "strobe")
+_IDEAL = ("soundness", "completeness", "nonce")
+UNCHECKED = "unchecked"
+"""The part of `soundness` that watches the outputs which the manifest does not map."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +25,9 @@ class BoundModel(ProofModel):
 
     spec: TagCheck
     design_units: list[str]
-    property_file: str
+    checks: str
+    """The property's name."""
+    property_files: list[str]
     invariants: str | None
 
 
@@ -34,8 +42,10 @@ class TagProperty:
 
 def for_design(spec: TagCheck) -> list[TagProperty]:
     mac = spec.mac
+    pace = "a request in any cycle" if mac.pipelined else "one request at a time"
+    wait = f", and answers exactly {mac.latency} cycles later" if mac.latency else ""
     unit = (
-        f"`{mac.instance}` takes one request at a time and reads it when it starts. Its answer"
+        f"`{mac.instance}` takes {pace} and reads it when it starts{wait}. Its answer"
         f" depends only on one fixed key, `{mac.nonce}` and `{mac.data}`, and its timing on no"
         " secret."
     )
@@ -48,21 +58,29 @@ def for_design(spec: TagCheck) -> list[TagProperty]:
     if mac.result:
         when = ", and only as it is released" if spec.read_data_is_gated else ""
         hidden += f" Plaintext reaches only the CPU's read data{when}."
+    answered = f"there is no alarm, and each request is answered within `{spec.answer_within}`"
+    stops = "nothing is released or written"
+    if spec.is_queued:
+        answered = (
+            "there is no alarm, no error but for a write of part of a word, and a waiting CPU"
+            f" sees some request taken or answered every `{spec.answer_within}`"
+        )
+        stops = f"some request in flight does not succeed, and if it is alone {stops}"
     every = [
         TagProperty(
             "soundness",
-            "Data released for an address is the last data written there, whatever memory returns.",
+            "Data released for an address is the last data written there, whatever memory returns."
+            " No unmapped output shows data before its check.",
             [unit, ideal],
             ["nonce", "secrecy"],
             "words",
         ),
         TagProperty(
             "completeness",
-            f"With honest memory there is no alarm, and each request is answered within"
-            f" `{spec.answer_within}` cycles.",
+            f"With honest memory {answered} cycles.",
             [
                 unit,
-                "Memory returns what was last written.",
+                "Memory returns what was last written, and never an error.",
                 f"The design waits at most Latency = `{spec.latency}` cycles in a row for memory,"
                 f" `{mac.instance}` or the CPU.",
                 f"There are at most `{spec.max_writes}` writes.",
@@ -89,7 +107,7 @@ def for_design(spec: TagCheck) -> list[TagProperty]:
         ),
         TagProperty(
             "tag_bits",
-            "Every tag bit is compared: after a mismatch nothing is released or written.",
+            f"Every tag bit is compared: after a mismatch {stops}.",
             [unit],
             [],
         ),
@@ -122,26 +140,34 @@ def model_of(
         raise InputError("needs invariants, which fill them", place="tag_check.slots")
     design_units = list(sources.units)
     harness = [sources.add(HARNESS_FOLDER / name) for name in _HARNESS]
-    property_file = sources.add(HARNESS_FOLDER / f"{entry.name}.svh")
+    paths = [HARNESS_FOLDER / f"{entry.name}.svh"]
+    if spec.is_queued:
+        paths = [path if (path := _QUEUED / paths[0].name).exists() else paths[0]]
+        paths += [_QUEUED / "unguessed.svh"] if entry.name in _IDEAL else []
+    property_files = [sources.add(path) for path in paths]
     invariants_file = sources.add(invariants) if invariants else None
     return BoundModel(
         files=Files(texts=sources.texts, units=harness),
         top=spec.top,
         parameters=spec.parameters,
-        defines=[f"PROPERTY_{entry.name.upper()}"],
+        defines=[
+            f"PROPERTY_{entry.name.upper()}",
+            *(["SIDELOCK_QUEUED"] if spec.is_queued else []),
+        ],
         tactic=entry.tactic,
         transactions=_transactions(spec, entry.name),
         spec=spec.model_copy(update={"small": None}),
         design_units=design_units,
-        property_file=property_file,
+        checks=entry.name,
+        property_files=property_files,
         invariants=invariants_file,
     )
 
 
-def unit_model(spec: TagCheck, sources: Sources) -> BoundModel:
-    """For the check of the unit's inputs, which all the properties share."""
+def bare_model(spec: TagCheck, name: str, sources: Sources) -> BoundModel:
+    """For a check of which the invariants know nothing: UNCHECKED, or `unit_inputs`."""
     bare = spec.model_copy(update={"slots": None, "invariants": None})
-    return model_of(bare, TagProperty("unit_inputs", "", [], []), sources, None)
+    return model_of(bare, TagProperty(name, "", [], []), sources, None)
 
 
 def _transactions(spec: TagCheck, name: str) -> list[Transaction]:
@@ -158,6 +184,18 @@ def _transactions(spec: TagCheck, name: str) -> list[Transaction]:
         "memory is written": ["mem_writes", "mem_address", "mem_write_data", "mem_write_tag"],
         "alarm": ["alarm_rises"],
     }
+    if spec.is_queued:
+        rows["memory answers"] = [
+            "mem_answers",
+            "mem_read_data",
+            *(["mem_read_tag"] if spec.memory.read_tag else []),
+        ]
+        rows["CPU writes"] = ["cpu_writes", *(f"cpu_written_{each}" for each in _WRITTEN)]
+        rows["memory is written"] = ["mem_writes", *(f"mem_written_{each}" for each in _WRITTEN)]
+        rows["tags are compared"] = ["checking", "expected_tag", "offered_tag"]
+        rows["CPU gets an error"] = ["cpu_gets_error"]
+    if name == UNCHECKED:
+        rows["memory answers run 2"] = ["mem_answers", "twin_mem_read_data"]
     if name == "secrecy":
         rows["the copies differ"] = ["copies_differ", "outward", "twin_outward"]
         rows["read data differs"] = ["read_data_differs", "cpu_read_data", "twin_cpu_read_data"]

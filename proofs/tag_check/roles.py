@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable
 
 from sidelock.harness.errors import InputError
-from sidelock.proofs.manifest.tables import TagCheck
-from sidelock.proofs.tag_check import expressions
+from sidelock.proofs.manifest.tables import Bus, MacUnit, TagCheck
+from sidelock.proofs.tag_check import expressions, protocols
 from sidelock.proofs.tag_check.wires import Wires
 
 WIDTHS = {
@@ -28,7 +28,8 @@ SAME_WIDTH = {
     "mac_tag": "mem_write_tag",
     "mac_result": "mac_data",
 }
-VECTORS = {*WIDTHS.values(), *SAME_WIDTH}
+_BUS_VECTORS = ("cpu_strobe", "mem_strobe", "cpu_aw_address", "mem_aw_address")
+VECTORS = {*WIDTHS.values(), *SAME_WIDTH, *_BUS_VECTORS}
 UNIT_DRIVES = {"mac_key_ready", "mac_ready", "mac_done", "mac_tag", "mac_result"}
 
 _UNIT_READS = {"mac_key_valid", "mac_nonce", "mac_data"}
@@ -36,25 +37,58 @@ _UNIT_READS = {"mac_key_valid", "mac_nonce", "mac_data"}
 _ENVIRONMENT = {
     *("cpu_valid", "cpu_write", "cpu_address", "cpu_write_data", "cpu_take"),
     *("mem_ready", "mem_reply", "mem_read_data", "mem_read_tag"),
+    *("cpu_strobe", "cpu_cycle", "cpu_aw_valid", "cpu_aw_address", "cpu_w_valid", "cpu_b_take"),
+    *("mem_error", "mem_aw_ready", "mem_w_ready", "mem_b_valid", "mem_b_error"),
 }
 _PREFIXES = {"cpu": "cpu", "memory": "mem", "mac": "mac"}
 _DEFAULTS = {"mem_take": "mem_waiting", "mac_key_valid": "0", "mac_public": "0", "alarm": "0"}
-_MONITOR = {"writing": "writing", "mem_waiting": "mem_waiting"}
+_QUEUED_DEFAULTS = {"cpu_strobe": "1'b1", "mem_strobe": "1'b1", "cpu_error": "0", "mem_error": "0"}
+_MONITOR = {name: name for name in ("writing", "mem_waiting", "cpu_owes")}
+_ANSWERED = {"address": "mem_open_reads_head", "beat": "mem_beat"}
+"""What `tag_when` may ask of the read that memory is answering."""
+_SETTINGS = {"instance", "latency", "pipelined", "protocol", "prefix", "ports", "in_flight"}
+_SETTINGS |= {"address_bits", "tag_high_first", "burst"}
 
 
 def expressions_of(spec: TagCheck) -> dict[str, str]:
-    """For each role that the design has."""
+    """For each role that the design has. The ports of a protocol must have been found."""
     given = {
         f"{prefix}_{key}": value
         for table, prefix in _PREFIXES.items()
-        for key, value in getattr(spec, table)
-        if key != "instance"
-    } | {"alarm": spec.alarm}
-    return {
-        role: _DEFAULTS[role] if value is None else value
-        for role, value in given.items()
-        if value is not None or role in _DEFAULTS
-    }
+        for key, value in _keys(getattr(spec, table)).items()
+    } | ({"alarm": spec.alarm} if spec.alarm is not None else {})
+    given = _DEFAULTS | {"mem_tag_when": "1"} | given
+    if not spec.is_queued:
+        return given
+    # An answer may be an error, so the monitor works out which are releases.
+    release = given.pop("cpu_release")
+    given.setdefault("cpu_reply", release)
+    given["mem_read_tag"] = given["mem_read_tag"] or given["mem_read_data"]
+    if not has_side_tag(spec):
+        given["mem_write_tag"] = "1'b0"
+    return _QUEUED_DEFAULTS | given
+
+
+def _keys(table: Bus | MacUnit) -> dict[str, str]:
+    given = {key: value for key, value in table if key not in _SETTINGS and value is not None}
+    return given | (protocols.roles(table) if isinstance(table, Bus) and table.protocol else {})
+
+
+def has_side_tag(spec: TagCheck) -> bool:
+    """Whether a written tag is on wires of its own, and not within the bus's word."""
+    memory = spec.memory
+    return bool(memory.write_tag) and not (
+        set(memory.ports.values()) & set(expressions.names_in(memory.write_tag))
+    )
+
+
+def widths(spec: TagCheck) -> tuple[dict[str, str], dict[str, str]]:
+    """As WIDTHS and SAME_WIDTH. With queues, a tag may cross the bus in pieces."""
+    if not spec.is_queued:
+        return WIDTHS, SAME_WIDTH
+    free = ("mac_tag",) if has_side_tag(spec) else ("mac_tag", "mem_read_tag")
+    same = {role: other for role, other in SAME_WIDTH.items() if role not in free}
+    return WIDTHS | {"TagBits": "mac_tag"}, same
 
 
 def names_in_roles(spec: TagCheck, wanted: Iterable[str]) -> set[str]:
@@ -89,6 +123,7 @@ def key_inputs(spec: TagCheck) -> list[str]:
 
 def place_of(role: str) -> str:
     """Its key in the manifest."""
+    role = role.replace("cpu_reply", "cpu_release")
     for table, prefix in _PREFIXES.items():
         role = re.sub(f"^{prefix}_", f"{table}.", role)
     return f"tag_check.{role}"
@@ -108,6 +143,8 @@ def _scope(role: str, wires: Wires, copy: str) -> tuple[dict[str, str], str]:
     """The names that a role may use, and what they are in words."""
     if role in _ENVIRONMENT:
         return wires.scope(copy, wires.inputs), "an input of the design"
+    if role == "mem_tag_when":
+        return wires.scope(copy) | _ANSWERED, "`address`, `beat` or a parameter"
     if role in UNIT_DRIVES:
         return wires.unit_scope(copy, wires.unit_outputs), "an output of the unit"
     unit_inputs = wires.unit_scope(copy, wires.unit_inputs)

@@ -14,7 +14,7 @@ from sidelock.cnf_gen.netlist.yosys_json import Bit, Module, top_module
 from sidelock.proofs.elaboration.flattening import OUTLINE, FlawError, flatten
 from sidelock.proofs.elaboration.netlist import compile_netlist
 from sidelock.proofs.engines.abc import stays_low
-from sidelock.proofs.tag_check import roles
+from sidelock.proofs.tag_check import protocols, roles
 from sidelock.proofs.tag_check.binding import BoundDesign
 from sidelock.proofs.tag_check.cut_out import connected_ports
 from sidelock.proofs.tag_check.properties import BoundModel
@@ -37,7 +37,7 @@ class _Input(NamedTuple):
 
 
 def check(model: BoundModel, folder: Path, origins: dict[str, Path]) -> list[str]:
-    """Raises FlawError, or returns what is assumed of the key."""
+    """Raises FlawError, or returns what is assumed of the key and of the buses."""
     design = BoundDesign(model, folder, origins)
     graph, spec = design.graph, design.spec
     unmapped, connected = _unmapped(design, folder), connected_ports(folder)
@@ -64,7 +64,7 @@ def check(model: BoundModel, folder: Path, origins: dict[str, Path]) -> list[str
         assumed += ", which must not change between resets"
     if spec.mac.key_valid:
         assumed += f". The unit keeps what it takes at `{spec.mac.key_valid}`"
-    return [f"{assumed}."]
+    return [f"{assumed}.", *protocols.assumptions(spec)]
 
 
 def _unmapped(design: BoundDesign, folder: Path) -> list[_Input]:
@@ -96,7 +96,7 @@ def _without_clock_and_reset(design: BoundDesign, inputs: Sequence[_Input]) -> l
         sources = [bit for bit in cone if bit in graph.inputs or _is_state(graph, bit)]
         if each.net not in clock and sources != reset:
             rest.append(each)
-    if spec.mac.done and not any(each.net in clock for each in inputs):
+    if (spec.mac.done or spec.mac.latency) and not any(each.net in clock for each in inputs):
         raise FlawError(f"no input of `{spec.mac.instance}` is the design's clock, `{spec.clock}`")
     return rest
 

@@ -31,7 +31,7 @@ class Wires:
             if not net.hide_name:
                 self._learn(name, net)
 
-        self._unit = unit + "."
+        self._nets, self._unit = design.nets, unit + "."
         self._directions = {name: port.direction for name, port in design.ports.items()}
         if "inout" in self._directions.values():
             place = "tag_check.top" if unit else "flow.top"
@@ -59,6 +59,10 @@ class Wires:
         for key, label in attributes.items():
             if value := re.fullmatch(r"enum_value_([01]+)", key):
                 self.constants.setdefault(label.lstrip("\\"), f"{len(value[1])}'b{value[1]}")
+
+    def span(self, name: str) -> range:
+        """A wire's own numbers for its bits."""
+        return self._nets[name].numbering
 
     def scope(self, copy: str, wires: Iterable[str] = ()) -> dict[str, str]:
         """How to write each constant, and each of these wires."""

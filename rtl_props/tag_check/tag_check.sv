@@ -3,6 +3,13 @@
 // `sidelock prove` writes binding.svh from a manifest. It instantiates the design as `dut`, leaves
 // its inputs to the solver, and gives each signal that the manifest maps its standard name, such as
 // `cpu_release` or `mac_nonce`. The property drives `mac_tag` and `mac_result` with a stand-in.
+//
+// Real buses, and a unit of fixed latency, need the monitor in queued/.
+
+`ifdef SIDELOCK_QUEUED
+`include "queued/queue.svh"
+`endif
+
 module tag_check (
     input logic clk
 );
@@ -32,8 +39,12 @@ module tag_check (
   // A first, quick search for a trace: nobody keeps the design waiting.
   always_comb begin
     if (!rst) begin
+`ifdef SIDELOCK_QUEUED
+      nobody_dawdles : assume (!waits && !mac_stall && (mac_keyed || mac_key_valid));
+`else
       nobody_dawdles : assume (cpu_valid && cpu_take && mem_ready && (mem_reply || !mem_waiting)
                                && !mac_stall && (mac_keyed || mac_key_valid));
+`endif
     end
   end
 `endif
