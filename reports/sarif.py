@@ -15,7 +15,7 @@ from sidelock.reports.redaction import without_keys
 _RULES = {
     "bus": "Secret data is stored where a probe on the memory bus sees it",
     "residue": "Secret data is left in memory or registers",
-    "access": "An address or a branch depends on the key or the data",
+    "access": "An address, a branch or an instruction's time depends on a secret or the data",
 }
 _SCHEMA = (
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
@@ -50,7 +50,7 @@ def _location(frame: Json, image: str) -> Json:
     return location
 
 
-def _result(finding: Json, verdict: str, image: str) -> Json:
+def _result(finding: Json, verdict: str, image: str, fails: bool) -> Json:
     wires = finding["wires"]
     shown = ", ".join(wires[:_LISTED_WIRES])
     if len(wires) > _LISTED_WIRES:
@@ -61,9 +61,9 @@ def _result(finding: Json, verdict: str, image: str) -> Json:
         f"in {finding['stage']}, whose verdict in emulation is {verdict}. {finding['fix']}"
     )
     others = enumerate(finding["sites"][1:_LISTED_SITES])
-    result = {
+    return {
         "ruleId": finding["observer"],
-        "level": "error" if verdict in ("recovered", "bounded") else "warning",
+        "level": "error" if fails else "note",
         "message": _message(text),
         "locations": [_location(finding, image)],
         "relatedLocations": [{"id": at, **_location(site, image)} for at, site in others],
@@ -71,16 +71,23 @@ def _result(finding: Json, verdict: str, image: str) -> Json:
         "partialFingerprints": {"sidelock/v1": finding["fingerprint"]},
         "properties": {"verdict": verdict, "stage": finding["stage"], "wires": wires},
     }
-    return result | ({"suppressions": [{"kind": "external"}]} if finding["in_baseline"] else {})
 
 
 def sarif_log(record: Json) -> Json:
+    """Findings in the baseline are left out, since GitHub opens alerts for suppressed ones too."""
     audit, image = record["result"], record["inputs"][0]["path"]
     results = [
-        _result(finding, observer["stages"][finding["stage"]]["verdict"], image)
+        _result(
+            finding,
+            observer["stages"][finding["stage"]]["verdict"],
+            image,
+            finding.get("fails", audit["status"] == "failed"),
+        )
         for observer in audit["observers"].values()
         for finding in observer["findings"]
+        if not finding["in_baseline"]
     ]
+    results.sort(key=lambda result: result["level"] != "error")
     return _log(_RULES, results, audit["status"] != "undecided")
 
 

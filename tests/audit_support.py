@@ -30,7 +30,7 @@ class Profiled:
         target = Target(**target)
         self.cipher, self.image = cipher, built(folder, sources, target, **compiler)
         interrupts = interrupts if cache else 0
-        settings = AuditSettings(
+        settings = self.settings = AuditSettings(
             cipher=cipher,
             target=target,
             cache=cache,

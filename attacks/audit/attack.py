@@ -95,7 +95,11 @@ def attack(
 ) -> KeyAnswer:
     """From what some findings show, in the first few blocks; by default, from everything."""
     evidence = evidence_of(load_cipher(cipher), facts_of(seen, findings), seen.blocks)
-    return search(replace(evidence, observations=evidence.observations[:first]), seed)
+    answer = search(replace(evidence, observations=evidence.observations[:first]), seed)
+    firm = tuple(source for source in seen.sources if source.is_firm)
+    if answer.key or len(firm) in (0, len(seen.sources)):
+        return answer
+    return attack(cipher, replace(seen, sources=firm), seed, findings, first)
 
 
 def forecast(cipher: str, seen: Seen) -> int | None:

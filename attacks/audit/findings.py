@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING
@@ -35,9 +36,12 @@ class VariableLeak:
     secret_origins: Counter[Origin] = field(default_factory=Counter)
     """The bits that vary with the key, from each origin."""
     wire_bits: set[int] = field(default_factory=set)
+    wire_origins: dict[Origin, set[int]] = field(default_factory=dict)
     matches: set[str] = field(default_factory=set)
     secret_bits: int = 0
     unmatched_bits: int = 0
+    outcomes: int = 1
+    """How many different things it showed, over all runs."""
     depends_on: str = "randomness"
 
 
@@ -63,9 +67,8 @@ def _line(frame: Frame) -> SourceLine:
     return SourceLine(function=frame.function, file=frame.file, line=frame.line)
 
 
-def _site(frame: Frame, origins: Counter[Origin]) -> LeakSite:
-    stack = origins.most_common(1)[0][0].stack[:_STACK_DEPTH]
-    return {**_line(frame), "count": origins.total(), "stack": list(map(_line, stack))}
+def _site(frame: Frame, worst: Origin, count: int) -> LeakSite:
+    return {**_line(frame), "count": count, "stack": list(map(_line, worst.stack[:_STACK_DEPTH]))}
 
 
 def finding(
@@ -74,7 +77,17 @@ def finding(
     by_line: dict[Frame, Counter[Origin]] = {}
     for origin, count in group.origins.items():
         by_line.setdefault(origin.blamed, Counter())[origin] = count
-    sites = sorted((_site(*item) for item in by_line.items()), key=lambda site: -site["count"])
+
+    def blame(origins: Iterable[Origin]) -> tuple[int, ...]:
+        """First by what they showed of the key, and only then by how often they ran."""
+        wires = {bit for origin in origins for bit in group.wire_origins.get(origin, ())}
+        counts = (sum(each[o] for o in origins) for each in (group.secret_origins, group.origins))
+        return (*(names.gravity(wires) if names else ()), *counts)
+
+    ranked = sorted(by_line.items(), key=lambda item: blame(item[1]), reverse=True)
+    sites = [
+        _site(line, max(some, key=lambda o: blame([o])), some.total()) for line, some in ranked
+    ]
     variable, first = group.variable, sites[0]
     # No address and no line goes in, so relinking and edits elsewhere leave it as it is.
     files = sorted({PurePath(site["file"] or "").name for site in sites})
@@ -96,7 +109,9 @@ def finding(
         "wire_bits": len(group.wire_bits),
         "match": sorted(group.matches),
         "unmatched_bits": group.unmatched_bits,
+        "outcome_bits": (group.outcomes - 1).bit_length(),
         "fix": _fix(observer, group),
         "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:32],
         "in_baseline": False,
+        "fails": False,
     }

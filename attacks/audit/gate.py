@@ -11,6 +11,7 @@ import pydantic
 from sidelock.attacks.audit.results import (
     ACCESS,
     OBSERVERS,
+    RESIDUE,
     VERDICTS,
     AuditVerdict,
     ObserverResult,
@@ -25,11 +26,13 @@ _FORMAT, _FORMAT_VERSION = "sidelock-audit-baseline", 1
 _KEPT: Final = ("fingerprint", "observer", "stage", "function", "variable", "depends_on", "wires")
 _LEVELS = VERDICTS[: VERDICTS.index("undecided")]
 _NEVER = "never"
+_CAUSES = ("randomness", "data", "key")
+_LATER_MEASURES = ("count", "outcome_bits")  # a baseline from 0.1.0 has neither
 
 
 class _KnownFinding(pydantic.BaseModel):
     fingerprint: str
-    depends_on: str
+    depends_on: Literal["randomness", "data", "key"]
     wires: list[str]
     extent: dict[str, int]
 
@@ -43,7 +46,12 @@ class _BaselineFile(pydantic.BaseModel):
 def _extent(finding: VariableFinding) -> dict[str, int]:
     """How much it shows. One fingerprint and one wire may stand for a bit or for the whole key."""
     if finding["observer"] == ACCESS:  # which bits of an address vary depends on the linker
-        return {"wire_bits": finding["wire_bits"], "lines": len(finding["sites"])}
+        return {
+            "wire_bits": finding["wire_bits"],
+            "lines": len(finding["sites"]),
+            "count": finding["count"],
+            "outcome_bits": finding.get("outcome_bits", 0),
+        }
     return {"wire_bits": finding["wire_bits"], "unmatched_bits": finding["unmatched_bits"]}
 
 
@@ -75,11 +83,22 @@ class Baseline:
     def accepts(self, finding: VariableFinding) -> bool:
         """A known variable counts as new again once it shows more than it did."""
         entry = self._entries.get(finding["fingerprint"])
-        if entry is None or (finding["depends_on"] == "key" and entry.depends_on != "key"):
+        if entry is None or _CAUSES.index(finding["depends_on"]) > _CAUSES.index(entry.depends_on):
             return False
-        if any(size > entry.extent.get(name, 0) for name, size in _extent(finding).items()):
-            return False
+        for name, size in _extent(finding).items():
+            if size > entry.extent.get(name, size if name in _LATER_MEASURES else 0):
+                return False
         return set(finding["wires"]) <= set(entry.wires)
+
+    def notes(self, findings: Iterable[VariableFinding]) -> list[str]:
+        """On accepted findings whose entries are too old to say how large they were."""
+        known = (f for f in findings if f["in_baseline"] and f["observer"] == ACCESS)
+        if all("count" in self._entries[finding["fingerprint"]].extent for finding in known):
+            return []
+        return [
+            "The baseline is from sidelock 0.1.0, which did not record how much a branch or "
+            "look-up shows. Write it again, so that one that grows will fail."
+        ]
 
 
 def save_baseline(path: Path, findings: Iterable[VariableFinding]) -> None:
@@ -97,7 +116,7 @@ class FailOn:
     level: AuditVerdict
 
     @classmethod
-    def parse(cls, words: Iterable[str], usual: tuple[str, ...] = OBSERVERS) -> Self:
+    def parse(cls, words: Iterable[str], has_cipher: bool = True) -> Self:
         names = [word.strip().lower().replace("-", "_") for word in words]
         known = [*OBSERVERS, *_LEVELS, _NEVER]
         for name in names:
@@ -108,19 +127,29 @@ class FailOn:
                 )
         if _NEVER in names and len(names) > 1:
             raise InputError("never cannot be combined with anything", place="`fail_on`")
+        if not has_cipher and (unreachable := set(names) & set(_LEVELS[:-1])):
+            cause = f"only a cipher's audit can end as {min(unreachable)}, so nothing would fail"
+            raise InputError(cause, place="`fail_on`", fix="Name observers only, or give `cipher`.")
+        usual = OBSERVERS if has_cipher else (RESIDUE, ACCESS)
         observers = tuple(name for name in names if name in OBSERVERS) or usual
         level = ([level for level in _LEVELS if level in names] or _LEVELS)[-1]
         return cls(() if _NEVER in names else observers, level)
+
+    def _counts(self, finding: VariableFinding) -> bool:
+        return finding["observer"] in self.observers and not finding["in_baseline"]
+
+    def fails(self, finding: VariableFinding, observer: ObserverResult) -> bool:
+        verdict = observer["stages"][finding["stage"]]["verdict"]
+        return self._counts(finding) and VERDICTS.index(verdict) <= VERDICTS.index(self.level)
 
     def status(
         self, observers: Mapping[str, ObserverResult]
     ) -> Literal["failed", "undecided", "passed"]:
         """An attack that was cut short might have reached the level, so it never passes."""
         is_open = any(observer["verdict"] == "undecided" for observer in observers.values())
-        for name in self.observers:
-            new = {f["stage"] for f in observers[name]["findings"] if not f["in_baseline"]}
-            for stage in (observers[name]["stages"][each] for each in new):
-                if VERDICTS.index(stage["verdict"]) <= VERDICTS.index(self.level):
+        for observer in observers.values():
+            for finding in filter(self._counts, observer["findings"]):
+                if self.fails(finding, observer):
                     return "failed"
-                is_open |= not stage["attack_finished"]
+                is_open |= not observer["stages"][finding["stage"]]["attack_finished"]
         return "undecided" if is_open else "passed"

@@ -15,7 +15,7 @@ from sidelock.captures.firmware.segments import WRITE
 _GENERATOR = re.compile(
     r"rand|rng|rnd|drbg|entropy|xorshift|lfsr|(get|gen\w*|next|new)_?mask", re.I
 )
-_HOUSEKEEPING = re.compile(r"init|seed|wipe|clear|free|reset|enable|start|stop|operand", re.I)
+_HOUSEKEEPING = re.compile(r"init|seed|srand|wipe|clear|free|reset|enable|start|stop|operand", re.I)
 _UNMASKED = "If it supplies masks, this audit saw the code unmasked"
 
 

@@ -32,10 +32,12 @@ class Disclosure:
     """What these findings, by their numbers, give away together.
 
     A fact is some variables of the circuit, and their XOR in each of the victim's runs, a bit each.
+    Facts that are not `is_firm` rest on so many masks that they may only fit the runs so far.
     """
 
     findings: tuple[int, ...]
     facts: tuple[tuple[tuple[int, ...], int], ...]
+    is_firm: bool = True
 
 
 @dataclass(frozen=True)

@@ -41,9 +41,11 @@ class VariableFinding(TypedDict):
     wire_bits: int
     match: list[str]
     unmatched_bits: int
+    outcome_bits: int
     fix: str
     fingerprint: str
     in_baseline: bool
+    fails: bool
 
 
 class VariableSet(TypedDict):

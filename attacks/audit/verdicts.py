@@ -67,15 +67,19 @@ def _stage(sighting: Sighting, attempts: Attempts, profile: TargetProfile) -> St
         verdict = "nothing_observed"
         secret = "the key" if key_bits else "a secret"
         reason = f"nothing varied with {secret} in {profile.telling_runs} runs"
+    if not key and not sighting.is_sound:
+        reason += "; some of those matches were false for the fresh key, so the attack was misled"
     if not key and not sighting.is_exhaustive:
         reason += "; only part of the data was searched for XOR relations"
     enabling, protect = _sets(sighting.findings, attempts) if key else (None, None)
+    if verdict == "bounded":
+        protect = _sets(sighting.findings, attempts)[1]
     return StageResult(
         verdict=verdict,
         reason=reason,
         key=key,
         work_log2=work if verdict in ("recovered", "bounded") else None,
-        attack_finished=attempts.cut_short is None,
+        attack_finished=attempts.cut_short is None and bool(key or sighting.is_sound),
         enabling_set=enabling,
         protect=protect,
         live_context=sighting.live_context,

@@ -77,6 +77,12 @@ class Compiler(Options):
             flags += ["-Xclang", f"-{level}"]
         return [zig, "cc", *zig_target(self.arch), "-fno-sanitize=undefined", *flags]
 
+    @property
+    def with_fpu(self) -> str | None:
+        if self.cc or self.arch.lower() not in ("cortex-m4", "cortex-m7", "cortex-m33"):
+            return None
+        return f"{zig_target(self.arch)[-1]}+vfp4d16sp"
+
     def headers(self) -> list[str]:
         """Flags that add the usual C headers, after any that the compiler has."""
         architecture = _target_of(self.command()) if self.cc else architecture_named(self.arch)
@@ -162,12 +168,20 @@ def build(sources: Sequence[Path], compiler: Compiler, target: Calls, output: Pa
         objects: list[str] = []
 
         def translate(source: Path, *extra: str) -> None:
-            objects.append(str(folder / f"{len(objects)}.o"))
-            _run([*base, *extra, *headers, "-c", str(source.resolve()), "-o", objects[-1]], source)
+            made = str(folder / f"{len(objects)}.o")
+            _run([*base, *extra, *headers, "-c", str(source.resolve()), "-o", made], source)
+            objects.append(made)
 
         for source in sources:
             readable = _readable_source(source, folder / f"{len(objects)}{source.suffix}")
-            translate(readable, *flags, "-I", str(source.resolve().parent))
+            own = [*flags, "-I", str(source.resolve().parent)]
+            try:
+                translate(readable, *own)
+            except InputError as error:
+                # A core's FPU is optional, so a source gets one only if its assembly needs it.
+                if "requires: fp registers" not in error.cause or not compiler.with_fpu:
+                    raise
+                translate(readable, *own, compiler.with_fpu)
         symbols = [symbol for file in objects for symbol in defined_symbols(open_elf(Path(file)))]
         exported = {symbol.name for symbol in symbols if symbol.is_global}
         for name in target.symbols:

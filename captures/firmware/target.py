@@ -1,5 +1,6 @@
 """One implementation under test: its calls, and how it lays out keys and blocks."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -143,7 +144,11 @@ class Calls(Emulation):
 
     @cached_property
     def replaced(self) -> list[Stub]:
-        return [parse_stub(text) for text in self.stubs]
+        stubs = list(dict.fromkeys(map(parse_stub, self.stubs)))
+        for name, count in Counter(stub.function for stub in stubs).items():
+            if count > 1:
+                raise InputError(f"{quoted(name)} is replaced in two ways", place="`stubs`")
+        return stubs
 
     @cached_property
     def registers(self) -> list[Peripheral]:

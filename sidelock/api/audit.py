@@ -12,9 +12,7 @@ from sidelock.api.result import Result, conclude
 from sidelock.attacks.audit.gate import Baseline, FailOn, save_baseline
 from sidelock.attacks.audit.profile import AuditSettings, TargetProfile, profile
 from sidelock.attacks.audit.results import (
-    ACCESS,
     OBSERVERS,
-    RESIDUE,
     AuditVerdict,
     ExposurePoint,
     ObserverResult,
@@ -156,7 +154,7 @@ def audit(request: AuditRequest, options: RunOptions) -> Audit:
     inputs = [*paths, *cipher_inputs(cipher)]
     compiler, flat = request.form_of(paths)
     _check_cache(cache, request.interrupts)
-    gate = FailOn.parse(request.fail_on, OBSERVERS if cipher else (RESIDUE, ACCESS))
+    gate = FailOn.parse(request.fail_on, has_cipher=cipher is not None)
     known = Baseline(None if baseline is None else Path(baseline))
     check_output(write_baseline, marks.BASELINE, force=request.force, inputs=inputs)
     check_output(sarif, marks.SARIF, force=request.force, inputs=inputs)
@@ -193,6 +191,7 @@ def audit(request: AuditRequest, options: RunOptions) -> Audit:
         findings = [finding for observer in observers.values() for finding in observer["findings"]]
         for finding in findings:
             finding["in_baseline"] = known.accepts(finding)
+            finding["fails"] = gate.fails(finding, observers[finding["observer"]])
         own_log = free_name(run.folder / _SARIF, marks.SARIF)
         result = Audit(
             run=str(run.folder),
@@ -206,7 +205,7 @@ def audit(request: AuditRequest, options: RunOptions) -> Audit:
         )
         flushes = None
         if isinstance(shown, TargetProfile):
-            result, flushes = _with_facts(result, shown), shown.flushes
+            result, flushes = _with_facts(result, shown, known.notes(findings)), shown.flushes
         conclude(run, result, _AuditDetails(_listings(findings), flushes))
         for path in {own_log, Path(sarif or own_log)}:
             write_sarif(sarif_log(run.record), path)
@@ -257,7 +256,7 @@ def _attack(run: Run, shown: TargetProfile, parameters: _Parameters) -> dict[str
     return {name: observer_result(name, shown, attempts) for name in OBSERVERS}
 
 
-def _with_facts(result: Audit, shown: TargetProfile) -> Audit:
+def _with_facts(result: Audit, shown: TargetProfile, notes: list[str]) -> Audit:
     return replace(
         result,
         architecture=shown.architecture,
@@ -265,7 +264,7 @@ def _with_facts(result: Audit, shown: TargetProfile) -> Audit:
         instructions=shown.instructions,
         interrupts=shown.interrupts,
         exposure=shown.exposure,
-        notes=shown.notes,
+        notes=[*shown.notes, *notes],
     )
 
 

@@ -55,9 +55,10 @@ def _some(items: list[str], limit: int) -> str:
     return f"{shown} and {len(items) - limit} more" if len(items) > limit else shown
 
 
-def _row(finding: "VariableFinding") -> list[str]:
+def _row(finding: "VariableFinding", has_cipher: bool) -> list[str]:
     where = f"{Path(finding['file'] or '').name}:{finding['line']}" if finding["line"] else "-"
-    shows = _some(finding["wires"], 2) or f"varies with the {finding['depends_on']}"
+    cause = f"the {finding['depends_on']}" if has_cipher else "a secret"
+    shows = _some(finding["wires"], 2) or f"varies with {cause}"
     known = " (in the baseline)" if finding["in_baseline"] else ""
     return [
         finding["variable"],
@@ -68,35 +69,45 @@ def _row(finding: "VariableFinding") -> list[str]:
     ]
 
 
+def _stage_lines(result: "Audit", name: str, stage_name: str) -> tuple[bool, list[str]]:
+    """Whether it fails the audit, and what to print."""
+    observer = result.observers[name]
+    stage = observer["stages"][stage_name]
+    findings = [f for f in observer["findings"] if f["stage"] == stage_name]
+    findings.sort(key=lambda finding: finding["in_baseline"])
+    fails, details = any(finding["fails"] for finding in findings), []
+    if findings:
+        rows = [_row(finding, bool(result.cipher)) for finding in findings[:_SHOWN]]
+        details = table(["variable", "function", "line", "count", "shows"], rows).split("\n")
+    if len(findings) > _SHOWN:
+        details.append(f"and {len(findings) - _SHOWN} more in the report")
+    if named := stage["enabling_set"]:
+        details.append(f"Enough for the key: {_some(named['variables'], _SHOWN)}")
+    if named := stage["protect"]:
+        details.append(f"Protect: {', '.join(named['variables'])}")
+    if enough := [row for row in stage["by_observations"] if row["recovered"]]:
+        details.append(f"Blocks that sufficed: {enough[0]['observations']:,}")
+    if needed := stage["observations_needed"]:
+        details.append(f"About {needed:,} blocks may take the attack further.")
+    if live := [entry["variable"] for entry in stage["live_context"]]:
+        details.append(f"Live key context, not counted: {_some(live, _SHOWN)}")
+    if findings and not fails:
+        details.append("This does not fail the audit.")
+    title = f"{name}, {stage_name}: {stage['verdict']}: {stage['key'] or stage['reason']}"
+    return fails, [title, *(f"    {line}" for line in details)]
+
+
 def _lines(result: "Audit") -> list[str]:
-    lines = []
+    """What fails the audit comes first."""
+    parts = []
     for name, observer in result.observers.items():
         if not observer["stages"]:
-            lines.append(f"{name}: {observer['verdict']}: {observer['reason']}")
-        for stage_name, stage in observer["stages"].items():
-            lines.append(
-                f"{name}, {stage_name}: {stage['verdict']}: {stage['key'] or stage['reason']}"
-            )
-            findings = [f for f in observer["findings"] if f["stage"] == stage_name]
-            findings.sort(key=lambda finding: finding["in_baseline"])
-            details = []
-            if findings:
-                header = ["variable", "function", "line", "count", "shows"]
-                details = table(header, list(map(_row, findings[:_SHOWN]))).split("\n")
-            if len(findings) > _SHOWN:
-                details.append(f"and {len(findings) - _SHOWN} more in the report")
-            sets = {"Enough for the key": stage["enabling_set"], "Protect": stage["protect"]}
-            for title, named in sets.items():
-                if named:
-                    details.append(f"{title}: {_some(named['variables'], _SHOWN)}")
-            if enough := [row for row in stage["by_observations"] if row["recovered"]]:
-                details.append(f"Blocks that sufficed: {enough[0]['observations']:,}")
-            if needed := stage["observations_needed"]:
-                details.append(f"About {needed:,} blocks may take the attack further.")
-            if live := [entry["variable"] for entry in stage["live_context"]]:
-                details.append(f"Live key context, not counted: {_some(live, _SHOWN)}")
-            lines += (f"    {line}" for line in details)
-        lines.append("")
+            parts.append((False, [f"{name}: {observer['verdict']}: {observer['reason']}"]))
+        parts += (_stage_lines(result, name, stage) for stage in observer["stages"])
+    lines: list[str] = []
+    for _, part in sorted(parts, key=lambda part: not part[0]):
+        lines += [*part, ""] if part[1:] else part
+    lines += [""] * bool(lines[-1])
     if result.architecture:
         lines.append(f"Emulated {result.architecture}; the verdicts hold for this one binary.")
     return [*lines, f"Audit {result.status}."]

@@ -41,6 +41,9 @@ def test_a_leak_fails_the_build_until_it_is_in_the_baseline(workdir):
     assert {stat.S_IMODE(path.stat().st_mode) for path in Path("run").iterdir()} == {0o600}
     status, result = sidelock_json(*command, "--baseline", "known.json")
     assert (status, result["verdict"]) == (0, "recovered")
+    assert "<h1>Failed: key recovered" in page
+    assert "<h1>Passed, with" in Path(result["report"]).read_text()
+    assert not json.loads(Path(result["sarif"]).read_text())["runs"][0]["results"]
 
 
 @pytest.mark.slow

@@ -62,3 +62,12 @@ def test_an_accepted_bound_is_still_named_in_junit(workdir):
     write_junit([(SimpleNamespace(**each), True) for each in properties], Path("junit.xml"))
     outputs = [each.text for each in ElementTree.parse("junit.xml").iter("system-out")]
     assert ["bounded" in output for output in outputs] == [True, True]
+
+
+def test_what_fails_the_gate_comes_first_in_sarif():
+    record = record_of("audit-recovered")
+    for name, observer in record["result"]["observers"].items():
+        for finding in observer["findings"]:
+            finding |= {"fails": name == "access", "in_baseline": name == "residue"}
+    alerts = [(r["ruleId"], r["level"]) for r in sarif_log(record)["runs"][0]["results"]]
+    assert (alerts[0], set(alerts[1:])) == (("access", "error"), {("bus", "note")})

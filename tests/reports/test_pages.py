@@ -19,8 +19,8 @@ PRINTED_WIDTH, PHONE_WIDTH = 680, 360  # A4 within its margins is 688 pixels wid
 # The colour of each case's banner, and what it says.
 VERDICTS = {
     "audit-dump-recovered": ("bad", "Key recovered"),
-    "audit-nothing-observed": ("plain", "Nothing observed in these runs"),
-    "audit-recovered": ("bad", "Key recovered"),
+    "audit-nothing-observed": ("plain", "Passed: nothing observed in these runs"),
+    "audit-recovered": ("bad", "Failed: key recovered"),
     "capture": ("plain", "Captured 300 simulated traces"),
     "capture-clipped": ("open", "Captured 100 simulated traces"),
     "check-accepted": ("open", "1 of 1 check ended as expected"),

@@ -43,6 +43,9 @@ blocks under one fresh key. Many functions of one byte can fit on just the value
 # Elimination is most of an audit's time, so a channel solves only so many windows: for one
 # variable, for all variables one by one, and across them. Its verdict says if that left some out.
 _WINDOWS_A_VARIABLE, _WINDOWS_OF_VARIABLES, _WINDOWS_ACROSS = 24, 160, 24
+# A masking scheme puts a few masks on a value. A relation that takes more is most likely reading a
+# mask out of a table that was made from it, and may be false for a mask that no run has had yet.
+_FIRM_MASKS = 12
 
 
 class BitMatching:
@@ -61,9 +64,9 @@ class BitMatching:
         self._channel, self._locator = channel, locator
         self._matcher, self._slices = matcher, slices
         self.groups: dict[Variable, VariableLeak] = {}
-        self.facts: dict[frozenset[Variable], dict[tuple[int, ...], int]] = {}
-        """For variables that are seen together: the XORs of wire bits that they give away, and
-        the values of those in the victim's runs, a lane each."""
+        self.facts: dict[tuple[frozenset[Variable], bool], dict[tuple[int, ...], int]] = {}
+        """For variables that are seen together, firmly or not: the XORs of wire bits that they
+        give away, and the values of those in the victim's runs, a lane each."""
         self.is_exhaustive = True
         self._known_lanes: dict[int, int] = {}
         self._slots, values = channel.slots.table()
@@ -130,9 +133,14 @@ class BitMatching:
         self._owners = owners[self._numbers >> 5]
         self._counted: set[int] = set()
         for column in np.flatnonzero(reported).tolist():
-            group = self._count(column)
-            group.secret_bits += int(secret[column]).bit_count()
+            group, bits = self._count(column), int(secret[column]).bit_count()
+            group.secret_bits += bits
+            group.secret_origins[self._origins[column]] += bits
             group.depends_on = "key" if group.secret_bits else "data"
+        for variable, group in self.groups.items() if self._channel.observer == ACCESS else ():
+            own = np.flatnonzero((owners == numbered[variable]) & (reported != 0))
+            seen = self._values[: -self._victim_runs, own]
+            group.outcomes = len({row.tobytes() for row in seen})
 
     def _count(self, column: int) -> VariableLeak:
         origin = self._origins[column]
@@ -203,11 +211,15 @@ class BitMatching:
             lanes ^= ((1 << HELD_OUT_RUNS + self._victim_runs) - 1) * (wanted & 1)
             if lanes % (1 << HELD_OUT_RUNS) != wanted >> self._first_held_out:
                 continue
-            owners = (self._count(int(self._numbers[bit]) >> 5) for bit in bits)
-            groups = {group.variable: group for group in owners}
+            columns = [int(self._numbers[bit]) >> 5 for bit in bits]
+            groups = {group.variable: group for group in map(self._count, columns)}
+            for origin in {self._origins[column] for column in dict.fromkeys(columns)}:
+                groups[origin.variable].wire_origins.setdefault(origin, set()).update(variables)
             is_masked = len(bits) > 1 and not self._is_secret[list(bits)].all()
             match = "masked" if is_masked else "xor" if len(variables) * len(bits) > 1 else "direct"
             for group in groups.values():
                 group.wire_bits.update(variables)
                 group.matches.add(match)
-            self.facts.setdefault(frozenset(groups), {})[variables] = lanes >> HELD_OUT_RUNS
+            masks = {c for c, bit in zip(columns, bits, strict=True) if not self._is_secret[bit]}
+            source = frozenset(groups), len(masks) <= _FIRM_MASKS
+            self.facts.setdefault(source, {})[variables] = lanes >> HELD_OUT_RUNS

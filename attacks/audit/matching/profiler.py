@@ -1,5 +1,6 @@
 """The audit's first half: learn what the target shows from keys that we choose.
 
+Those keys are always the same ones, so that one binary has one set of findings whatever the seed.
 It ends by running the target under a fresh key. What each observer sees of those runs goes to
 the attacks; the key itself goes only to the caller, to check their answers.
 """
@@ -34,12 +35,13 @@ from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.cnf_gen.circuit.graph import graph_of
 
+_PROFILING_SEED = "profiling"  # no user's seed, so the fresh key is never among these
 _PLOTTED_CACHE = "4k,2way,32"  # gives the plot its ways and line, if the user names no cache
 
 
 def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) -> TargetProfile:
     cache, runs, observations = settings.cache, settings.runs, settings.observations
-    model, source = GoldenModel(load_cipher(cipher)), random.Random(seed)
+    model, source = GoldenModel(load_cipher(cipher)), random.Random(_PROFILING_SEED)
     circuit = model.circuit
     machine = Machine(Image(image, settings.flat), settings.target)
     bench = Bench(machine, settings.target, model)
@@ -52,7 +54,8 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
     reference = bench.run(cases[0], detailed=True)
     shape = parse_cache(cache or _PLOTTED_CACHE)
     observers = Observers(machine, reference, shape if cache else None, interrupts)
-    victim = model.random_cases(model.random_keys(1, source) * observations, source)
+    fresh = random.Random(seed)
+    victim = model.random_cases(model.random_keys(1, fresh) * observations, fresh)
     profiled = [*model.chains(source), *cases]
     for case in (*profiled, *victim):
         observers.add(bench.run(case))
@@ -116,8 +119,8 @@ def _sighting(
     groups = sorted(analysis.groups.values(), key=lambda g: (-len(g.wire_bits), -g.secret_bits))
     numbers = {group.variable: at for at, group in enumerate(groups)}
     sources = (
-        Disclosure(tuple(sorted(numbers[owner] for owner in owners)), tuple(facts.items()))
-        for owners, facts in analysis.facts.items()
+        Disclosure(tuple(sorted(numbers[owner] for owner in owners)), tuple(facts.items()), is_firm)
+        for (owners, is_firm), facts in analysis.facts.items()
     )
     return Sighting(
         observer=observer,

@@ -8,7 +8,8 @@ Indices = NDArray[np.int64]
 
 KIND, PC, CONTEXT, ADDRESS, SIZE, VALUE, REGISTERS = range(7)
 """The columns. CONTEXT is the stack pointer as the basic block began, which tells one caller's
-use of a function from another's. Only a detailed trace has the registers, from that column on."""
+use of a function from another's. Only a detailed trace has the registers, from that column on:
+the low word of each general one, and then the XOR of the words of each of the others."""
 
 LOAD, STORE, JUMP, PUSH, FETCH = range(5)
 """The kinds.

@@ -33,8 +33,9 @@ if TYPE_CHECKING:
 # because Unicorn does not report those that a Thumb IT block skips.
 _END, _ROOM, _WIDTH, _LEFT, _PC, _SP, _BLOCK, _BLOCK_SIZE, _CLOCK, _ALARM, _PERIOD = range(11)
 _FETCHES, _NEXT, _SP_ID, _SHORTEST, _COUNT, _PUSHED, _IDS = range(11, 18)
-_SCRATCH, _HEADER = 62, 64
+_SCRATCH, _HEADER = 92, 96
 _ROWS_AN_INSTRUCTION = 2  # room for accesses and jumps, on 32 bits: most instructions make neither
+_MOST_ROWS = 20_000_000
 _NEVER = 0xFFFFFFFF
 _WRITE = unicorn.UC_MEM_WRITE
 
@@ -56,7 +57,11 @@ def _log(engine: Any, state: Any, kind: int, address: Any, size: int, value: Any
     state[at], state[at + 1], state[at + 2] = kind, state[_PC], state[_SP]
     state[at + 3], state[at + 4], state[at + 5] = address, size, value
     for number in range(np.int64(state[_WIDTH]) - REGISTERS):
+        for word in range(_SCRATCH, _HEADER):
+            state[word] = 0
         _read_into(engine, state, state[_IDS + number], at + REGISTERS + number)
+        for word in range(_SCRATCH + 1, _HEADER if number >= state[_COUNT] else 0):
+            state[at + REGISTERS + number] ^= state[word]
 
 
 @callback(ON_CODE)
@@ -103,16 +108,18 @@ def _on_access(engine: Any, access: int, address: int, size: int, value: int, st
 class Recorder:
     def __init__(self, machine: "Machine") -> None:
         architecture = machine.image.architecture
-        registers = machine.register_ids[: len(architecture.registers)]
+        registers, general = machine.register_ids, len(architecture.registers)
         self._instructions, self._registers = machine.target.instruction_limit, len(registers)
-        self._rows = _ROWS_AN_INSTRUCTION * architecture.word // 4 * self._instructions + 1024
+        self._rows = min(
+            _ROWS_AN_INSTRUCTION * architecture.word // 4 * self._instructions + 1024, _MOST_ROWS
+        )
         # Pages that are never touched cost nothing.
         self._state = np.zeros(_HEADER + self._rows * (REGISTERS + len(registers)), np.uint32)
         self._state[_SP_ID : _IDS + len(registers)] = (
             registers[architecture.stack_pointer],
             architecture.shortest_instruction,
-            len(registers),
-            len(registers) * architecture.word // 4,
+            general,
+            general * architecture.word // 4,
             *registers,
         )
         add_hooks(machine.engine, self._state, _on_block, _on_instruction, _on_access)

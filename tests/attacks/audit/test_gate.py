@@ -15,6 +15,8 @@ FINDING = {
     "wires": ["R2"],
     "wire_bits": 8,
     "unmatched_bits": 0,
+    "count": 1,
+    "outcome_bits": 1,
     "sites": [{"line": 1}],
 }
 
@@ -48,6 +50,22 @@ def test_a_misspelt_observer_is_refused():
         FailOn.parse(["resdue"])
 
 
+def test_a_level_that_only_a_cipher_reaches_is_refused_without_one():
+    with pytest.raises(InputError, match="nothing would fail"):
+        FailOn.parse(["residue", "recovered"], has_cipher=False)
+
+
+def test_a_released_baseline_accepts_a_branch_and_says_what_it_lacks(tmp_path):
+    known = FINDING | {"observer": "access", "in_baseline": True}
+    save_baseline(path := tmp_path / "baseline.json", [known])
+    assert not Baseline(path).notes([known])
+    document = json.loads(path.read_text())
+    document["findings"][0]["extent"] = {"wire_bits": 8, "lines": 1}
+    path.write_text(json.dumps(document))
+    assert Baseline(path).accepts(known)
+    assert "Write it again" in Baseline(path).notes([known])[0]
+
+
 def test_a_baseline_accepts_only_as_much_as_it_recorded(tmp_path):
     save_baseline(path := tmp_path / "baseline.json", [FINDING])
     path.write_bytes(path.read_text().replace("\n", "\r\n").encode("utf-16"))
@@ -63,6 +81,8 @@ def test_a_baseline_accepts_only_as_much_as_it_recorded(tmp_path):
         ("residue", {"wire_bits": 32}),
         ("residue", {"unmatched_bits": 1}),
         ("access", {"sites": [{"line": 1}, {"line": 2}]}),
+        ("access", {"count": 2}),
+        ("access", {"outcome_bits": 8}),
     ],
 )
 def test_a_known_leak_that_grows_is_new(tmp_path, observer, growth):

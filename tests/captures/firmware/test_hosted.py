@@ -58,7 +58,7 @@ def test_findings_have_names_and_lines(hosted):
 
 
 def test_no_system_call_reaches_the_host(hosted, capfd):
-    with pytest.raises(InputError, match="tell .* makes the system call write"):
+    with pytest.raises(InputError, match=r"tell .* makes the system call write"):
         output_of(Image(hosted), secret="k:16", call="tell(k)")
     assert not capfd.readouterr().out
 
@@ -67,7 +67,7 @@ def test_an_import_is_named_and_can_be_stubbed(hosted):
     image, toss = Image(hosted), MIX | {"call": "toss(out,k)"}
     assert output_of(image, **toss, stubs=["rand=4"])[0] == KEY[0] + 4
     if "rand" in image.linked.missing:
-        with pytest.raises(InputError, match="calls rand, .* `stubs` rand"):
+        with pytest.raises(InputError, match=r"calls rand, .* `stubs` rand"):
             output_of(image, **toss)
 
 
