@@ -20,7 +20,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.audit.findings import VariableLeak, finding
-from sidelock.attacks.audit.notes import Footprint, notes
 from sidelock.attacks.audit.profile import AuditSettings, Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import BUS, RESIDUE, LiveVariable
 from sidelock.captures.firmware.debug import Frame
@@ -29,6 +28,7 @@ from sidelock.captures.firmware.emulation.locate import Locator, Origin, Variabl
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.tally import Tally
 from sidelock.captures.firmware.image import Image
+from sidelock.captures.firmware.notes import Footprint, notes
 from sidelock.captures.firmware.target import CALL, CLEANUP, OUTPUT, PUBLIC, RETURN, SECRET, SETUP
 from sidelock.harness.errors import InputError
 
@@ -58,7 +58,7 @@ class _Changes:
         differing = np.flatnonzero(values != self._leader)
         fresh = differing[self.secret_bits[differing] == 0]
         self.secret_bits[differing] |= values[differing] ^ self._leader[differing]
-        return fresh
+        return np.asarray(fresh)
 
 
 @dataclass
@@ -169,13 +169,14 @@ class _Comparison:
         memory, stage = self._machine.memory, self.stages[name]
 
         def within(area: range) -> NDArray[np.bool_]:
-            return (places >= (part := memory.within(area)).start) & (places < part.stop)
+            part = memory.within(area)
+            return np.asarray((places >= part.start) & (places < part.stop))
 
         in_context = within(memory.buffers["ctx"])
         is_needed = in_context | self._tally.was_read(places, self._order.index(CALL))
         is_setups = (stage.written_in[places] == 0) & (SETUP in self.stages)
         is_live = is_setups & is_needed & ~within(memory.stack)
-        return (is_live | in_context & (CLEANUP in self.stages)) & (name != CLEANUP)
+        return np.asarray((is_live | in_context & (CLEANUP in self.stages)) & (name != CLEANUP))
 
     def residue(
         self, name: str, locator: Locator, own: list[str], declassified: list[str]

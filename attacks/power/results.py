@@ -10,6 +10,20 @@ from sidelock.attacks.recovery.completion import PartialKey
 from sidelock.attacks.recovery.verdict import FixedBits
 
 
+class LeakingLine(TypedDict):
+    """A source line, by its worst sample. `samples` counts all of its samples that leak."""
+
+    file: str | None
+    line: int | None
+    function: str | None
+    address: int
+    leak: str
+    sample: int
+    score: float
+    measure: str
+    samples: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class TraceFindings:
     reason: str | None = None
@@ -17,6 +31,11 @@ class TraceFindings:
     samples: int | None = None
     simulated: bool = False
     warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeakFindings(TraceFindings):
+    lines: list[LeakingLine] = field(default_factory=list)
 
 
 class Curve(TypedDict):
@@ -49,7 +68,7 @@ class AttackedRound(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class DpaFindings(TraceFindings):
+class DpaFindings(LeakFindings):
     status: Literal["recovered", "likely", "undecided"] = "undecided"
     reason: str = ""
     key: str | None = None
@@ -101,7 +120,7 @@ class GreatestT(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TvlaFindings(TraceFindings):
+class TvlaFindings(LeakFindings):
     status: Literal["leakage", "none_found", "undecided"] = "undecided"
     reason: str = ""
     threshold: float | None = None
@@ -128,7 +147,7 @@ class ByteSnr(TypedDict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class SnrFindings(TraceFindings):
+class SnrFindings(LeakFindings):
     status: Literal["measured", "undecided"] = "undecided"
     bytes: list[ByteSnr] = field(default_factory=list)
 

@@ -1,6 +1,6 @@
 """The worker's side of `snr`: how much of each sample's variance each byte of a wire explains."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import reduce
 from operator import xor
@@ -9,6 +9,7 @@ import numpy as np
 
 from sidelock.attacks.power import curves
 from sidelock.attacks.power.dpa.stored_keys import StoredKeys
+from sidelock.attacks.power.lines import Peak, with_lines
 from sidelock.attacks.power.models.hypotheses import wire_terms
 from sidelock.attacks.power.options import ModelChoice, Sharing
 from sidelock.attacks.power.parts import by_points, spread, windows
@@ -28,6 +29,7 @@ from sidelock.harness.errors import InputError
 
 _CLASSES = 256
 _BYTES_A_SUM = 8 * _CLASSES
+_FALSE_LINE = 1e-3  # the chance that noise alone names any line
 _MAX_BYTES = 64  # of each text: four blocks, and a plot that can still be read
 
 Labeller = Callable[[Chunk], Array]
@@ -110,6 +112,21 @@ def _varied(leakage: Leakage) -> Leakage:
     return varied if next(varied.blocks(range(1)), None) else leakage
 
 
+def _peaks(leakage: Leakage, names: list[str], measured: Array, counts: Array) -> Iterator[Peak]:
+    """The samples at which some byte's SNR is more than noise would give anywhere.
+
+    For noise alone, an SNR over k classes and n traces is about chi-squared with k - 1 degrees,
+    over n - k. The bound on its tail is Laurent and Massart's (2000), widened for the denominator.
+    """
+    seen = np.count_nonzero(counts, axis=1)
+    within, tail = np.maximum(counts[0].sum() - seen, 1), np.log(measured.size / _FALSE_LINE)
+    most = seen - 1 + 2 * np.sqrt((seen - 1) * tail) + 2 * tail
+    limits = most / np.maximum(within - 2 * np.sqrt(within * tail), 1e-9)
+    for at in np.flatnonzero((measured > limits[:, None]).any(axis=0)).tolist():
+        byte = int((measured[:, at] / limits).argmax())
+        yield leakage.window[at], curves.number(measured[byte, at]), f"SNR of {names[byte]}"
+
+
 def measure(
     reading: Reading, choice: ModelChoice, key: str | None, align: bool, sharing: Sharing
 ) -> Analysis[SnrFindings, SnrPlots]:
@@ -143,4 +160,5 @@ def measure(
         ]
         plotted = [curves.curve(values, leakage.window.start) for values in measured]
         result = replace(known, status="measured", bytes=rows, warnings=warnings)
+        result = with_lines(result, traces, _peaks(leakage, names, measured, counts))
         return Analysis(result, SnrPlots(curves.first_traces(leakage), plotted))

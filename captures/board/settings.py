@@ -3,15 +3,17 @@
 import hashlib
 import json
 import math
-from collections.abc import Collection, Mapping
-from dataclasses import KW_ONLY, asdict, dataclass, field, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
+from sidelock.captures.firmware.program import Program
+from sidelock.captures.firmware.target import ByteOrders, Emulation, Target
 from sidelock.cnf_gen.ciphers import DEFAULT_CIPHER, built_in_name
 from sidelock.cnf_gen.netlist import CORES, CounterMode
 from sidelock.harness.errors import InputError, nearest, quoted
-from sidelock.harness.options import Option, Options, check_range
+from sidelock.harness.options import Option, check_range
 
 
 class Scope(NamedTuple):
@@ -64,11 +66,16 @@ _TARGETS = (
 )
 _CORES = f"Simulated: {', '.join(_SHORT_NAMES)}, a core's manifest, or a cipher's .py file."
 _SIMULATED_ONLY = ("core", "parameters", "noise", "jitter", "faults")
+_FIRMWARE_ONLY = (
+    "call",
+    "trigger",
+    *(each.name for group in (Emulation, ByteOrders, Program) for each in fields(group)),
+)
 _PHYSICAL_ONLY = ("clock", "program", "programmer", "serial_number")
 
 
 @dataclass(frozen=True)
-class Settings(Options):
+class Settings(Emulation, ByteOrders, Program):
     board: Annotated[str, Option("NAME", "lite, pro, husky, or sim.", flags=("--board",))]
     _: KW_ONLY
     traces: Annotated[int, Option("N", "Traces to store.", positive=True)]
@@ -130,6 +137,25 @@ class Settings(Options):
             "NAME=P,…", f"Simulated: chances of {', '.join(FAULTS)}.", within=(0, 1), commas=True
         ),
     ] = field(default=None, hash=False)
+    firmware: Annotated[
+        Sequence[str],
+        Option("FILE…", "Simulated: C sources or an image, to run in the emulator.", spaces=True),
+    ] = ()
+    call: Annotated[
+        str, Option("CALLS", "Firmware: one block, as in 'encrypt(ctx,in,out)'.", joiner=";")
+    ] = ""
+    trigger: Annotated[
+        str | None, Option("FUNCTION", "Firmware: measure only this function's first call.")
+    ] = None
+
+    def __hash__(self) -> int:
+        return hash(self.chunk_prefix(0))
+
+    @property
+    def calls(self) -> Target:
+        """The firmware's."""
+        shared = asdict(self.part(Emulation)) | asdict(self.part(ByteOrders))
+        return Target(**shared, call=self.call, cipher=self.cipher)
 
     @property
     def simulated(self) -> bool:
@@ -169,12 +195,32 @@ class Settings(Options):
             if getattr(self, name) is not None:
                 cause = f"has no meaning for `board` {named.board}"
                 raise InputError(cause, place=f"`{name}`", fix="Leave it out.")
+        for name in () if self.firmware else _FIRMWARE_ONLY:
+            if getattr(self, name) not in (getattr(Settings, name), []):
+                raise InputError("needs `firmware`", place=f"`{name}`", fix="Leave it out.")
+        if self.firmware and (not named.simulated or self.core or self.parameters):
+            cause = "runs only on `board` sim, in place of `core` and its `parameters`"
+            raise InputError(cause, place="`firmware`", fix="For a bench, give `program`.")
         if self.fixed is not None and named.plan == RANDOM:
             fix = f"Add `plan` {FIXED_RANDOM}."
             raise InputError("has no meaning for random plaintexts", place="`fixed`", fix=fix)
         return named._for_simulation() if named.simulated else named._for_bench()
 
     def _for_simulation(self) -> "Settings":
+        faults = {_choose("`faults`", name, FAULTS): p for name, p in (self.faults or {}).items()}
+        check_range(math.fsum(faults.values()), 0, 1, "the sum of `faults`")
+        return replace(
+            self._with_firmware() if self.firmware else self._with_core(),
+            target=self.target or (SERIAL_2 if faults else None),
+            noise=DEFAULT_NOISE if self.noise is None else self.noise,
+            faults=faults,
+        )
+
+    def _with_firmware(self) -> "Settings":
+        _ = self.calls
+        return replace(self, cipher=self.cipher or DEFAULT_CIPHER)
+
+    def _with_core(self) -> "Settings":
         computes = {name: core.cipher for name, core in CORES.items()}
         core = self.core or next(
             (name for name, cipher in computes.items() if self.cipher in (None, cipher)),
@@ -188,15 +234,8 @@ class Settings(Options):
             core = _choose("`core`", core, CORES, ", a manifest (.toml) or a cipher (.py)")
         if suffix == ".py" and self.parameters:
             raise InputError("is only for RTL", place="`parameters`", fix="Leave it out.")
-        faults = {_choose("`faults`", name, FAULTS): p for name, p in (self.faults or {}).items()}
-        check_range(math.fsum(faults.values()), 0, 1, "the sum of `faults`")
         return replace(
-            self,
-            core=core,
-            cipher=computes.get(self.cipher or core, self.cipher or core),
-            target=self.target or (SERIAL_2 if faults else None),
-            noise=DEFAULT_NOISE if self.noise is None else self.noise,
-            faults=faults,
+            self, core=core, cipher=computes.get(self.cipher or core, self.cipher or core)
         )
 
     def _for_bench(self) -> "Settings":

@@ -22,8 +22,9 @@ class Board(Protocol):
 class DirectSource:
     """The simulated board without its USB layer: a whole chunk in one go."""
 
-    def __init__(self, probe: Probe, key: bytes, rng: np.random.Generator) -> None:
+    def __init__(self, probe: Probe, key: bytes, rng: np.random.Generator, fix: str) -> None:
         self._probe, self._key, self._rng = probe, np.frombuffer(key, np.uint8), rng
+        self._fix = fix
 
     def record(self, requests: Bytes, due: Bytes) -> tuple[NDArray[np.int16], Counter[str]]:
         keys = np.tile(self._key, (len(requests), 1))
@@ -31,7 +32,7 @@ class DirectSource:
         for row in np.flatnonzero((replies[:, : due.shape[1]] != due).any(axis=1)):
             given, got, wanted = (texts[row].tobytes().hex() for texts in (requests, replies, due))
             cause = f"the core encrypts {given} to {got}, where the cipher gives {wanted}"
-            raise InputError(cause, place="`cipher`", fix="Check the core and its manifest.")
+            raise InputError(cause, place="`cipher`", fix=self._fix)
         return traces, Counter()
 
 
@@ -64,7 +65,10 @@ def open_source(settings: Settings, seed: int, index: int) -> Board:
         return _bench(settings, seed)
     plan, probe = plan_for(settings, seed), _probe(settings, seed)
     if settings.target is None:
-        return DirectSource(probe, plan.key, plan.board_rng(index))
+        fix = "Check the core and its manifest."
+        if settings.firmware:
+            fix = "Check the calls' arguments, `key_order` and `block_order`."
+        return DirectSource(probe, plan.key, plan.board_rng(index), fix)
     from sidelock.captures.board.simulated.board import open_simulated
 
     return open_simulated(settings, plan, probe, plan.board_rng(index))

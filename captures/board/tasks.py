@@ -7,7 +7,7 @@ first, which is all there is to resuming.
 import json
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +53,7 @@ class BenchTrial:
     chunk_rows: int
     row_bytes: int
     netlist: CoreSize | None
+    warnings: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -103,14 +104,14 @@ def _record(settings: Settings, seed: int, index: int, rows: int) -> tuple[Chunk
 
 def try_bench(settings: Settings, seed: int) -> BenchTrial:
     """Capture one trace and drop it, so that a wrong set-up shows before anything is stored."""
-    from sidelock.captures.board.simulated.core import core_of
+    from sidelock.captures.board.simulated.core import core_of, firmware_core
     from sidelock.captures.board.sources import plan_for
     from sidelock.cnf_gen.netlist.simulation import PHASES
 
     plan, (chunk, _) = plan_for(settings, seed), _record(settings, seed, 0, 1)
     samples = chunk[TRACES].shape[1]
     most = _LINK_ROWS if settings.target else _BULK_ROWS
-    core = core_of(settings) if settings.core else None
+    core = core_of(settings) if settings.core or settings.firmware else None
     computed = max(samples, PHASES * core.cycles if core else 0)
     return BenchTrial(
         key=plan.key.hex(),
@@ -119,6 +120,7 @@ def try_bench(settings: Settings, seed: int) -> BenchTrial:
         chunk_rows=max(1, min(most, _CHUNK_SAMPLES // computed)),
         row_bytes=sum(array.nbytes for array in chunk.values()),
         netlist=CoreSize(core.gates, core.flip_flops, core.cycles) if core else None,
+        warnings=firmware_core(settings).warnings() if settings.firmware else [],
     )
 
 
@@ -165,7 +167,14 @@ def join_chunks(
             curves["high"] = np.maximum(curves.get("high", first), traces.max(axis=0))
             yield {name: array for name, array in kept[0].items() if store_key or name != KEY}
 
-    write_traces(output, read(), _metadata(settings))
+    metadata = _metadata(settings)
+    if settings.firmware:
+        from sidelock.captures.board.simulated.core import firmware_core
+        from sidelock.captures.board.simulated.probe import first_sample
+        from sidelock.captures.traces.program import PROGRAM
+
+        metadata[PROGRAM] = to_json(firmware_core(settings).program(first_sample(settings)))
+    write_traces(output, read(), metadata)
     step = -(-len(curves["first"]) // _PLOTTED_POINTS)
     starts = np.arange(0, len(curves["first"]), step)
     return Envelope(

@@ -116,7 +116,7 @@ def _relocations(elf: Any) -> Iterator[tuple[Any, Any]]:
     for table in tables:
         for relocation in table.iter_relocations():
             number = relocation.entry.get("r_info_sym")
-            yield relocation.entry, dynamic.get_symbol(number) if number else None
+            yield relocation.entry, dynamic.get_symbol(number) if dynamic and number else None
 
 
 class Linker:

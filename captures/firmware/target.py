@@ -166,7 +166,13 @@ class Calls(Emulation):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Target(Calls):
+class ByteOrders(Options):
+    key_order: Annotated[str, Option("ORDER", f"The key: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
+    block_order: Annotated[str, Option("ORDER", f"Blocks: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Target(ByteOrders, Calls):
     """Calls on secrets: on buffers that the user declares, or on a cipher's key and block."""
 
     call: Annotated[str, Option("CALLS", "What to audit: 'encrypt(ctx,in,out)'.", joiner=";")]
@@ -189,8 +195,6 @@ class Target(Calls):
         str | None, Option("NAME", "A built-in cipher, or the file that defines yours.")
     ] = None
     decrypt: Annotated[bool, Option("", "The call takes a ciphertext.")] = False
-    key_order: Annotated[str, Option("ORDER", f"The key: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
-    block_order: Annotated[str, Option("ORDER", f"Blocks: {_ORDER}", choices=BYTE_ORDERS)] = "bytes"
 
     @property
     def is_traced(self) -> bool:

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections import Counter
 from contextlib import suppress
-from dataclasses import KW_ONLY, dataclass, field, replace
+from dataclasses import KW_ONLY, asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -14,16 +14,19 @@ from sidelock.api.inputs import cipher_inputs
 from sidelock.api.result import WrittenFile, claim, conclude
 from sidelock.captures.board import tasks
 from sidelock.captures.board.settings import Settings
+from sidelock.captures.firmware.compile import Compiler, build_job
 from sidelock.captures.traces.source import fingerprint
 from sidelock.captures.traces.write import writer_for
 from sidelock.harness.errors import InputError, require
-from sidelock.harness.files import unwritable
+from sidelock.harness.files import sha256, unwritable
+from sidelock.harness.files.outputs import free_name
 from sidelock.harness.jobs import call
 from sidelock.harness.options import Option, RunOptions
 from sidelock.harness.progress import warn
 from sidelock.harness.records import from_json
 from sidelock.harness.run import Run
 
+_EMULATOR = ("unicorn", "pyelftools", "ziglang")
 _CHUNKS = "chunks"
 _LEAST_RANGE = 0.05  # of the converter's; a 10-bit one then resolves only about 50 levels
 
@@ -79,13 +82,21 @@ def capture(request: CaptureRequest, options: RunOptions) -> Capture:
     """
     settings, output = request.part(Settings).checked(), Path(request.output)
     _check_tools(settings, output)
-    inputs = [*cipher_inputs(settings.cipher), *cipher_inputs(settings.core)]
+    inputs = [
+        *cipher_inputs(settings.cipher),
+        *cipher_inputs(settings.core),
+        *map(Path, settings.firmware),
+    ]
     with Run(
         "capture",
         settings.identity,
         options if settings.simulated else replace(options, jobs=1),
         inputs=dict.fromkeys([*inputs, *([Path(request.program)] if request.program else [])]),
-        packages=["numpy", *(["chipwhisperer"] if settings.target else [])],
+        packages=[
+            "numpy",
+            *(["chipwhisperer"] if settings.target else []),
+            *(_EMULATOR if settings.firmware else ()),
+        ],
     ) as run:
         return _Session(run, settings, options.progress, request.force).capture(
             output, request.store_key
@@ -96,6 +107,10 @@ def _check_tools(settings: Settings, output: Path) -> None:
     writer_for(output)
     if settings.target:
         require("chipwhisperer", "board")
+    if settings.firmware:
+        require("unicorn", "audit")
+        require("elftools", "audit")
+        settings.form_of(list(map(Path, settings.firmware)))
 
 
 class _Session:
@@ -127,6 +142,8 @@ class _Session:
         """A finished capture whose file still stands. A board would give other traces."""
         earlier = self._run.earlier or {}
         details = earlier.get("details", {})
+        if self._settings.firmware:  # one of its headers may have changed
+            return None
         if not output.is_file() or details.get("store_key") != store_key:
             return None
         if details.get("written") != fingerprint([output]):
@@ -179,8 +196,11 @@ class _Session:
 
     def _run_jobs(self, output: Path, store_key: bool) -> str | None:
         """Why the file was not written, if so."""
+        if self._settings.firmware and (ending := self._link()):
+            return ending
         run, settings, files = self._run, self._settings, self._files
-        tried = run.perform(call(tasks.try_bench, settings, run.seed))
+        trial = call(tasks.try_bench, settings, run.seed)
+        tried = run.perform(trial.repeated() if settings.firmware else trial)
         if (bench := tried.result) is None:
             return tried.ending
         self._bench = bench
@@ -198,6 +218,20 @@ class _Session:
         joined = run.perform(joining.repeated())
         self._curves = joined.result
         return None if self._curves else joined.ending
+
+    def _link(self) -> str | None:
+        """From here on the firmware is one image, and chunks are of that image alone."""
+        settings, paths = self._settings, list(map(Path, self._settings.firmware))
+        image = paths[0]
+        if compiler := settings.form_of(paths)[0]:
+            image = free_name(self._run.folder / "image.elf")
+            built = self._run.perform(build_job(paths, compiler, [settings.calls], image))
+            if built.status != "done":
+                return built.ending
+            self._settings = replace(settings, firmware=[str(image)], **asdict(Compiler()))
+        prefix = settings.chunk_prefix(self._run.seed) + sha256(image)[:12]
+        self._files = replace(self._files, prefix=prefix)
+        return None
 
     def _make_room(self, output: Path, size: int) -> None:
         """The chunks and the file each take `size` bytes, until the file is finished."""
@@ -229,7 +263,7 @@ class _Session:
         return f"{kept}: to go on, repeat the command with --out {self._run.folder}"
 
     def _warnings(self) -> list[str]:
-        warnings = []
+        warnings = list(self._bench.warnings if self._bench else [])
         if self._clipped:
             count = f"{self._clipped:,} of {self._traces:,} traces"
             warnings.append(f"{count} are clipped at the converter's limit. Lower --gain.")

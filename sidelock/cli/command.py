@@ -39,6 +39,20 @@ def checked_call(
     return function(**values, options=options)
 
 
+class _Parser(click.Command):
+    """click gives a flag one value, so each of the `spaced` ones is repeated for the others."""
+
+    spaced: list[str]
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        words: list[str] = []
+        for word in args:
+            if len(words) > 1 and words[-2] in self.spaced and not word.startswith("-"):
+                words.append(words[-2])
+            words.append(word)
+        return super().parse_args(ctx, words)
+
+
 class Command:
     """`show` has the name of a function of the API, and turns its result into lines of text.
 
@@ -68,9 +82,11 @@ class Command:
         described = (f"{e.option.metavar}: {e.option.help}" for e in declared if e.is_argument)
         text = "\n\n".join([inspect.getdoc(inspect.unwrap(self.function)) or "", *described])
         help_text = spelt_as_flags(text, self._flags())
-        return click.Command(
+        parser = _Parser(
             self.name, params=[*own, as_json, *common], callback=self._run, help=help_text
         )
+        parser.spaced = [flag for each in declared if each.option.spaces for flag in each.flags]
+        return parser
 
     def _flags(self) -> dict[str, str]:
         return {each.name: spelling(each) for each in (*self.declared(), *COMMON)}

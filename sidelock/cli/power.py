@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sidelock.cli.files import unwritten
@@ -7,9 +8,27 @@ if TYPE_CHECKING:
     from sidelock import Assessment, Conversion, PowerAttack, SignalToNoise
     from sidelock.api.traces import TraceResult
 
+_SHOWN = 10
+
 
 def _noting_simulation(result: "TraceResult", lines: list[str]) -> list[str]:
     return [*lines, "The traces were simulated."] if result.simulated else lines
+
+
+def _source_lines(result: "PowerAttack | Assessment | SignalToNoise") -> list[str]:
+    rows = [
+        [
+            f"{Path(e['file']).name}:{e['line']}" if e["file"] and e["line"] else hex(e["address"]),
+            e["function"] or "-",
+            e["leak"],
+            str(e["sample"]),
+            f"{e['score']:.3g} ({e['measure']})",
+        ]
+        for e in result.lines[:_SHOWN]
+    ]
+    more = [f"and {len(result.lines) - _SHOWN} more in the report"] * (len(result.lines) > _SHOWN)
+    header = ["Line that leaks", "Function", "Through", "At sample", "Score"]
+    return [table(header, rows), *more] if rows else []
 
 
 def dpa(found: "PowerAttack") -> list[str]:
@@ -40,7 +59,7 @@ def dpa(found: "PowerAttack") -> list[str]:
         )
     if not found.key:
         lines.append("This does not show that the key is out of an attacker's reach.")
-    return _noting_simulation(found, lines)
+    return _noting_simulation(found, lines + _source_lines(found))
 
 
 def tvla(test: "Assessment") -> list[str]:
@@ -52,7 +71,7 @@ def tvla(test: "Assessment") -> list[str]:
     if rows:
         step = test.shown_by["step"] if test.shown_by else "raw"
         lines += [f"Single samples of the {step} traces:", table(header, rows)]
-    return _noting_simulation(test, lines)
+    return _noting_simulation(test, lines + _source_lines(test))
 
 
 def snr(measured: "SignalToNoise") -> list[str]:
@@ -64,7 +83,11 @@ def snr(measured: "SignalToNoise") -> list[str]:
         for r in measured.bytes
     ]
     return _noting_simulation(
-        measured, [table(["Byte", "Greatest SNR", "At sample", "Noise alone"], rows)]
+        measured,
+        [
+            table(["Byte", "Greatest SNR", "At sample", "Noise alone"], rows),
+            *_source_lines(measured),
+        ],
     )
 
 

@@ -29,6 +29,7 @@ class Option:
     flags: its spellings there, if they are not the field's name with dashes.
     within, positive, choices: what each value must be.
     commas: on the command line, commas part its values too.
+    spaces: on the command line, several values may follow its flag.
     parse: reads a value from the command line, where its type alone would not.
     joiner: several texts may be given for this one, and are joined by this.
     off: a second flag, which sets it to False.
@@ -41,6 +42,7 @@ class Option:
     positive: bool = False
     choices: Collection[str] = ()
     commas: bool = False
+    spaces: bool = False
     parse: Callable[[str], object] | None = None
     joiner: str | None = None
     off: str | None = None

@@ -20,16 +20,14 @@ from sidelock.attacks.audit.matching.match import Matcher
 from sidelock.attacks.audit.matching.reference import GoldenModel, Stimulus
 from sidelock.attacks.audit.matching.slots import CHAINED_RUNS
 from sidelock.attacks.audit.matching.wires import WireNames
-from sidelock.attacks.audit.notes import Footprint, notes
 from sidelock.attacks.audit.observers import STORES, Observers
 from sidelock.attacks.audit.profile import AuditSettings, Disclosure, Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import BUS, ExposurePoint, LiveVariable
 from sidelock.captures.firmware.cache_shape import parse_cache
-from sidelock.captures.firmware.emulation.events import LOAD, PC
 from sidelock.captures.firmware.emulation.locate import Locator
 from sidelock.captures.firmware.emulation.machine import Machine
-from sidelock.captures.firmware.emulation.views import UNWRITTEN, History
 from sidelock.captures.firmware.image import Image
+from sidelock.captures.firmware.notes import footprint, notes
 from sidelock.captures.firmware.target import CALL
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.circuit import PLAINTEXT
@@ -96,7 +94,7 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
         key_bits=len(circuit.key_variables),
         sightings=sightings[::-1],
         exposure=curve,
-        notes=notes(machine, locator.debug, _footprint(machine, reference)),
+        notes=notes(machine, locator.debug, footprint(machine, reference)),
     )
 
 
@@ -134,11 +132,3 @@ def _sighting(
         is_exhaustive=analysis.is_exhaustive,
         is_sound=_all_hold(analysis, truth),
     )
-
-
-def _footprint(machine: Machine, run: History) -> Footprint:
-    addresses, end = machine.memory.addresses, run.spans[CALL].stop
-    loaded, _ = run.bytes_of(np.flatnonzero(run.kinds[:end] == LOAD))
-    rows = run.last_stores(addresses, end)
-    writers = np.where(rows == UNWRITTEN, 0, run.events[rows, PC]).astype(np.uint32)
-    return Footprint(run.traces[CALL].memory, np.isin(addresses, loaded), writers)

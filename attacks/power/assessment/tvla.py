@@ -1,5 +1,6 @@
 """The worker's side of `tvla`: does the power differ between fixed and random inputs?"""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +11,7 @@ from sidelock.attacks.power.assessment.inputs import Inputs
 from sidelock.attacks.power.assessment.significance import CLASSIC_THRESHOLD
 from sidelock.attacks.power.assessment.steps import RAW, Excursion
 from sidelock.attacks.power.assessment.verdict import Assessor, Conclusion
+from sidelock.attacks.power.lines import Peak, with_lines
 from sidelock.attacks.power.options import Sharing
 from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.attacks.power.results import (
@@ -63,6 +65,8 @@ def assess(
             detectable_effect=effect and curves.number(effect),
             warnings=warnings,
         )
+        if verdict.shown_by and verdict.status == "leakage":
+            result = with_lines(result, traces, _peaks(leakage, values, limit, verdict.shown_by))
         plotted = [curves.curve(t, leakage.window.start) for t in values]
         return Analysis(result, TvlaPlots(curves.first_traces(leakage), align, plotted))
 
@@ -79,6 +83,17 @@ def _warnings(verdict: Conclusion, schedule: Schedule, inputs: Inputs) -> list[s
     if inputs.fault and inputs.fault not in verdict.reason:
         found.append(inputs.fault)
     return found
+
+
+def _peaks(leakage: Leakage, values: list[Array], limit: float, shown: Excursion) -> Iterator[Peak]:
+    """Single samples of the lowest order that leaks; or else the ends of what showed the leak."""
+    for order, t in enumerate(values, 1):
+        if len(over := np.flatnonzero(np.abs(t) > limit)):
+            for at in over.tolist():
+                yield leakage.window[at], curves.number(abs(t[at])), f"|t|, order {order}"
+            return
+    for sample in {shown.samples[0], shown.samples[-1]}:
+        yield sample, curves.number(shown.t), f"|t|, {shown.kind}"
 
 
 def _summary(leakage: Leakage, order: int, t: Array, limit: float) -> OrderSummary:

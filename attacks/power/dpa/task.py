@@ -1,11 +1,13 @@
 """The worker's side of `dpa`: a search, its verdict, and the plots."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from sidelock.attacks.power.dpa.plots import plots
 from sidelock.attacks.power.dpa.search import DpaSearch
 from sidelock.attacks.power.dpa.stored_keys import StoredKeys
 from sidelock.attacks.power.dpa.verdict import judged, standing_out
+from sidelock.attacks.power.lines import Peak, with_lines
 from sidelock.attacks.power.models.layers import CONSTANTS, key_bits
 from sidelock.attacks.power.options import AttackPlan, ModelChoice, Sharing
 from sidelock.attacks.power.preprocessing.leakage import Leakage
@@ -39,12 +41,21 @@ def attack(
         if not found and (only := search.settled(is_vouched_for=True)):
             found = only if stored.agree_with(only.key) else None
         result = judged(known, search, found, stored)
+        result = with_lines(result, traces, _peaks(result))
         answer: Analysis[DpaFindings, DpaPlots]
         publish(answer := Analysis(result, partial_key=None if found else _partial_key(search)))
         if attempt := found.attempt if found else search.best:
             key = found.key if found and result.key else stored.key
             return replace(answer, details=plots(attempt.chain[0], key, result.key is not None))
         return answer
+
+
+def _peaks(result: DpaFindings) -> Iterator[Peak]:
+    """The best guess of a subkey has a peak even in noise, so only believable ones count."""
+    for stage in result.stages:
+        for subkey in stage["subkeys"]:
+            for sample in subkey["samples"] if result.key or subkey["stands_out"] else ():
+                yield sample, abs(subkey["correlation"]), f"correlation with {stage['model']}"
 
 
 def _known(search: DpaSearch, stored: StoredKeys) -> DpaFindings:

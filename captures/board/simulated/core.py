@@ -2,7 +2,7 @@
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 import numpy as np
 
@@ -32,6 +32,9 @@ from sidelock.cnf_gen.netlist.simulation import (
 )
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.harness.errors import InputError
+
+if TYPE_CHECKING:
+    from sidelock.captures.board.simulated.processor import FirmwareCore
 
 _LANES = 2048  # enough to hide NumPy's cost for a call, while a core's signals take only megabytes
 
@@ -150,7 +153,16 @@ class RoundCore:
 
 
 def core_of(settings: Settings) -> Core:
+    if settings.firmware:
+        return firmware_core(settings)
     return simulated_core(settings.core or "", *(settings.parameters or {}).items())
+
+
+@cache
+def firmware_core(settings: Settings) -> "FirmwareCore":
+    from sidelock.captures.board.simulated.processor import FirmwareCore
+
+    return FirmwareCore(settings)
 
 
 @cache

@@ -9,8 +9,14 @@ from sidelock.captures.board.simulated.core import core_of
 from sidelock.cnf_gen.netlist.simulation import PHASES
 
 _RANGING_ENCRYPTIONS = 256  # enough to meet a core's busiest cycle
+_RANGING_FIRMWARE = 8  # whose every trace has thousands of cycles, and is slow to make
 _NOISE_ROOM = 7.0  # standard deviations
 _RANGE_USED = 0.6  # the rest is room for a key whose traces peak higher
+
+
+def first_sample(settings: Settings) -> int:
+    """Where a trace with no jitter has the first cycle, which may be before its start."""
+    return PHASES + (settings.jitter or 0) - settings.offset
 
 
 class Probe:
@@ -22,12 +28,16 @@ class Probe:
         self._top = settings.scope.top_code
         idle = PHASES + self._jitter
         self.samples = settings.samples or PHASES * self.core.cycles + 2 * idle
-        self._start = settings.offset - idle
+        self._start = -first_sample(settings)
 
         # The default gain suits any core. It is set on random keys, so it says nothing of ours.
         rng = np.random.default_rng(0)
         keys, texts = (
-            rng.integers(256, size=(_RANGING_ENCRYPTIONS, bits // 8), dtype=np.uint8)
+            rng.integers(
+                256,
+                size=(_RANGING_FIRMWARE if settings.firmware else _RANGING_ENCRYPTIONS, bits // 8),
+                dtype=np.uint8,
+            )
             for bits in self.core.widths[:2]
         )
         peak = max(1, int(self.core.encrypt(keys, texts, rng)[1].max()))

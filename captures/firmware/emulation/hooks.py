@@ -36,13 +36,18 @@ def read_register(engine: Any, state: Any, register: int, at: Any) -> None:
 
 
 def add_hooks(
-    engine: Any, state: Words, on_block: Any, on_instruction: Any, on_access: Any
+    engine: Any,
+    state: Words,
+    on_block: Any,
+    on_instruction: Any,
+    on_access: Any,
+    reads: int = unicorn.UC_HOOK_MEM_READ,
 ) -> None:
     """Each is called with `state`, which must outlive the engine's use."""
     for kinds, hook in (
         (unicorn.UC_HOOK_BLOCK, on_block),
         (unicorn.UC_HOOK_CODE, on_instruction),
-        (unicorn.UC_HOOK_MEM_READ | unicorn.UC_HOOK_MEM_WRITE, on_access),
+        (reads | unicorn.UC_HOOK_MEM_WRITE, on_access),
     ):
         pointers = map(ctypes.c_void_p, (hook.address, state.ctypes.data))
         everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)

@@ -351,13 +351,17 @@ class Machine:
         position += (architecture.link is None) - len(architecture.arguments)
         return self._word_at(self.engine.reg_read(self._sp_id) + architecture.word * position)
 
+    def return_address(self) -> int:
+        """Of the function that has just been entered, as a pointer to code."""
+        if (link := self._architecture.link) is None:
+            return self._word_at(self.engine.reg_read(self._sp_id))
+        return int(self.engine.reg_read(self.register_ids[link]))
+
     def leave(self, result: int) -> None:
         """Return from the function that has just been entered."""
-        engine, architecture, ids = self.engine, self._architecture, self.register_ids
-        engine.reg_write(ids[architecture.result], result % (1 << 8 * architecture.word))
+        engine, architecture, back = self.engine, self._architecture, self.return_address()
+        result %= 1 << 8 * architecture.word
+        engine.reg_write(self.register_ids[architecture.result], result)
         if architecture.link is None:
-            top = engine.reg_read(self._sp_id)
-            engine.reg_write(self._sp_id, top + architecture.word)
-            engine.reg_write(self._pc_id, self._word_at(top))
-        else:
-            engine.reg_write(self._pc_id, engine.reg_read(ids[architecture.link]))
+            engine.reg_write(self._sp_id, engine.reg_read(self._sp_id) + architecture.word)
+        engine.reg_write(self._pc_id, back)

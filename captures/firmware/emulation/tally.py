@@ -87,14 +87,14 @@ def _site(engine: Any, state: Any, kind: Any, address: Any) -> Any:
 def _area(state: Any, address: Any) -> Any:
     at = np.int64(state[_AREA])
     if not state[at + _START] <= address <= state[at + _STOP]:
-        low, high = 0, np.int64(state[_AREA_COUNT])
+        low, high = np.int64(0), np.int64(state[_AREA_COUNT])
         while high - low > 1:
             middle = (low + high) // 2
             if state[_AREAS + _AREA_WIDTH * middle] <= address:
                 low = middle
             else:
                 high = middle
-        at = _AREAS + _AREA_WIDTH * low
+        at = np.int64(_AREAS + _AREA_WIDTH * low)
         state[_AREA] = at
     return at
 

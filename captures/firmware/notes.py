@@ -1,4 +1,4 @@
-"""What a user should know about the runs behind a verdict, whichever detector made them."""
+"""What a user should know about the runs behind an audit or a capture."""
 
 import re
 from collections.abc import Iterator
@@ -8,15 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.captures.firmware.debug import DebugInfo
-from sidelock.captures.firmware.emulation.events import Words
+from sidelock.captures.firmware.emulation.events import LOAD, PC, Words
 from sidelock.captures.firmware.emulation.machine import Machine
+from sidelock.captures.firmware.emulation.views import UNWRITTEN, History
 from sidelock.captures.firmware.segments import WRITE
+from sidelock.captures.firmware.target import CALL
 
 _GENERATOR = re.compile(
     r"rand|rng|rnd|drbg|entropy|xorshift|lfsr|(get|gen\w*|next|new)_?mask", re.I
 )
 _HOUSEKEEPING = re.compile(r"init|seed|srand|wipe|clear|free|reset|enable|start|stop|operand", re.I)
-_UNMASKED = "If it supplies masks, this audit saw the code unmasked"
+_UNMASKED = "If it supplies masks, the code ran unmasked"
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,14 @@ class Footprint:
     is_read: NDArray[np.bool_]
     writers: Words
     """The address of the instruction that last wrote it, or 0."""
+
+
+def footprint(machine: Machine, run: History) -> Footprint:
+    addresses, end = machine.memory.addresses, run.spans[CALL].stop
+    loaded, _ = run.bytes_of(np.flatnonzero(run.kinds[:end] == LOAD))
+    rows = run.last_stores(addresses, end)
+    writers = np.where(rows == UNWRITTEN, 0, run.events[rows, PC]).astype(np.uint32)
+    return Footprint(run.traces[CALL].memory, np.isin(addresses, loaded), writers)
 
 
 def _is_generator(name: str | None) -> bool:
