@@ -22,6 +22,7 @@ from numpy.typing import NDArray
 from sidelock.attacks.audit.findings import VariableLeak, finding
 from sidelock.attacks.audit.profile import AuditSettings, Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import BUS, RESIDUE, LiveVariable
+from sidelock.attacks.audit.tracking import Tracking, declared_roles
 from sidelock.captures.firmware.debug import Frame
 from sidelock.captures.firmware.emulation.events import STORE, Indices
 from sidelock.captures.firmware.emulation.locate import Locator, Origin, Variable
@@ -258,7 +259,7 @@ def compare_runs(image: Path, settings: AuditSettings) -> TargetProfile:
         left, live = comparison.residue(stage, locator, own, declassified)
         sightings.append(_sighting(BUS, stage, comparison.bus(stage, locator), []))
         sightings.append(_sighting(RESIDUE, stage, left, live))
-    return TargetProfile(
+    profile = TargetProfile(
         architecture=machine.image.architecture.name,
         instructions=instructions,
         interrupts=0,
@@ -271,6 +272,7 @@ def compare_runs(image: Path, settings: AuditSettings) -> TargetProfile:
         exposure=[],
         notes=notes(machine, locator.debug, comparison.footprint()),
     )
+    return Tracking(machine.image, settings, declared_roles(target)).completed(profile)
 
 
 def _sighting(

@@ -8,9 +8,16 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
-from sidelock.attacks.audit.results import ACCESS, BUS, LeakSite, SourceLine, VariableFinding
+from sidelock.attacks.audit.results import (
+    ACCESS,
+    BUS,
+    LeakSite,
+    SourceLine,
+    VariableFinding,
+    Witness,
+)
 from sidelock.captures.firmware.debug import Frame
-from sidelock.captures.firmware.emulation.locate import Origin, Variable
+from sidelock.captures.firmware.emulation.locate import OPERAND, Origin, Variable
 
 if TYPE_CHECKING:
     from sidelock.attacks.audit.matching.wires import WireNames
@@ -43,10 +50,15 @@ class VariableLeak:
     outcomes: int = 1
     """How many different things it showed, over all runs."""
     depends_on: str = "randomness"
+    is_compared: bool = True
+    """Whether runs were seen to differ here. If not, only the tracker has seen it."""
+    witness: Witness | None = None
 
 
 def _fix(observer: str, group: VariableLeak) -> str:
     storage = group.variable.storage
+    if group.variable.name == OPERAND:
+        return "Its time varies with its operands. Divide by multiplying and shifting."
     if observer == ACCESS and storage == "code":
         return "Compute both sides, and select between them with a mask."
     if observer == ACCESS:
@@ -110,6 +122,8 @@ def finding(
         "match": sorted(group.matches),
         "unmatched_bits": group.unmatched_bits,
         "outcome_bits": (group.outcomes - 1).bit_length(),
+        "shown_by": "runs" if group.is_compared or group.witness else "tracker",
+        "witness": group.witness,
         "fix": _fix(observer, group),
         "fingerprint": hashlib.sha256(identity.encode()).hexdigest()[:32],
         "in_baseline": False,

@@ -15,7 +15,7 @@ from sidelock.captures.firmware.emulation.events import JUMP, KIND, LOAD, PC, In
 from sidelock.captures.firmware.emulation.locate import Locator, Origin
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.views import REGISTER_SPACE, UNWRITTEN, History, View
-from sidelock.captures.firmware.target import CALL, CLEANUP, SETUP
+from sidelock.captures.firmware.target import CALL, CLEANUP, SETUP, Target
 
 STORES = "stores"
 """The bus with no cache, which the plot of exposure needs whatever the cache."""
@@ -84,6 +84,9 @@ class Observers:
             stage: reference.last_stores(self._addresses, span.stop)
             for stage, span in reference.spans.items()
         }
+        target, buffers = machine.target, machine.memory.buffers
+        self.decrypts = isinstance(target, Target) and target.decrypt
+        self._results = [buffers[name] for name in ("out", "inout") if self.decrypts]
         self.live = self._live_context(machine, reference)
         self.channels = {
             name: ObserverChannel(*name, reference, view)
@@ -124,6 +127,13 @@ class Observers:
     def add(self, history: History) -> None:
         for name, view in self._views(history).items():
             self.channels[name].add(history, view)
+
+    def is_result(self, channel: ObserverChannel, slots: Indices) -> NDArray[np.bool_]:
+        """A decrypted block in its own buffer is the caller's to wipe."""
+        found = np.zeros(len(slots), np.bool_)
+        for area in self._results if channel.observer == RESIDUE else ():
+            found |= (self._addresses[slots] >= area.start) & (self._addresses[slots] < area.stop)
+        return found
 
     def is_live(self, channel: ObserverChannel, slots: Indices) -> NDArray[np.bool_]:
         if channel.observer == RESIDUE and channel.stage in self.live:

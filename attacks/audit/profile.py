@@ -5,10 +5,15 @@ stage. The attacks, verdicts, gate and reports read nothing else, so a new detec
 to them. Findings with no facts behind them are `secret_dependent`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from sidelock.attacks.audit.results import ExposurePoint, LiveVariable, VariableFinding
+from sidelock.attacks.audit.results import (
+    ExposurePoint,
+    LiveVariable,
+    UntakenBranch,
+    VariableFinding,
+)
 from sidelock.captures.firmware.segments import Flat
 from sidelock.captures.firmware.target import Target
 
@@ -59,6 +64,8 @@ class Sighting:
     """Whether all of the data was searched for XOR relations."""
     is_sound: bool
     """Whether the facts are true of the victim. If not, they bound nothing."""
+    gap: str | None = None
+    """Why a lack of findings would prove nothing."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,6 +85,8 @@ class TargetProfile:
     sightings: list[Sighting]
     exposure: list[ExposurePoint]
     notes: list[str]
+    tracked_runs: int = 0
+    untaken_branches: list[UntakenBranch] = field(default_factory=list)
 
 
 def profile(image: Path, digest: str, settings: AuditSettings, seed: int) -> TargetProfile:

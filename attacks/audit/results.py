@@ -25,6 +25,18 @@ class LeakSite(SourceLine):
     stack: list[SourceLine]
 
 
+class Witness(TypedDict):
+    """Two runs that differ at a finding: their buffers in hex. Only the secrets differ."""
+
+    public: dict[str, str]
+    secrets: list[dict[str, str]]
+
+
+class UntakenBranch(SourceLine):
+    address: int
+    never: Literal["jumped", "fell through"]
+
+
 class VariableFinding(TypedDict):
     observer: str
     stage: str
@@ -42,6 +54,8 @@ class VariableFinding(TypedDict):
     match: list[str]
     unmatched_bits: int
     outcome_bits: int
+    shown_by: Literal["runs", "tracker"]
+    witness: Witness | None
     fix: str
     fingerprint: str
     in_baseline: bool

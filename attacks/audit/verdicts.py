@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from sidelock.attacks.audit.attempts import Attempts
 from sidelock.attacks.audit.profile import Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import (
+    ACCESS,
     OBSERVERS,
     AuditVerdict,
     BlocksTried,
@@ -63,10 +64,18 @@ def _stage(sighting: Sighting, attempts: Attempts, profile: TargetProfile) -> St
         cause = "key" if any(f["depends_on"] == "key" for f in sighting.findings) else "data"
         reason = f"it varies with the {cause}, but matches no secret wire"
         reason = reason if key_bits else "it varies with a secret"
+        if all(f["shown_by"] == "tracker" for f in sighting.findings):
+            reason = "the tracker followed a secret there, though no two runs differed"
+    elif sighting.gap:
+        verdict, reason = "undecided", sighting.gap
     else:
         verdict = "nothing_observed"
         secret = "the key" if key_bits else "a secret"
         reason = f"nothing varied with {secret} in {profile.telling_runs} runs"
+        if sighting.observer == ACCESS:
+            reason = (
+                f"no address, branch or slow operand took {secret} in {profile.tracked_runs} runs"
+            )
     if not key and not sighting.is_sound:
         reason += "; some of those matches were false for the fresh key, so the attack was misled"
     if not key and not sighting.is_exhaustive:

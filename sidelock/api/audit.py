@@ -16,6 +16,7 @@ from sidelock.attacks.audit.results import (
     AuditVerdict,
     ExposurePoint,
     ObserverResult,
+    UntakenBranch,
     worst,
 )
 from sidelock.attacks.audit.results import VariableFinding as VariableFinding
@@ -35,7 +36,7 @@ from sidelock.reports.sarif import sarif_log, unfinished_log, write_sarif
 
 DEFAULT_TIMEOUT = 900.0
 
-_PACKAGES = ("unicorn", "pyelftools", "ziglang", "python-sat")
+_PACKAGES = ("unicorn", "pyelftools", "pypcode", "ziglang", "python-sat")
 _RUNS_A_WORD = 64  # signatures are whole words
 _FEWEST_RUNS, _USUAL_RUNS = 320, 576  # of a cipher: the unknowns of one elimination, and a margin
 _CIPHERS_OWN = ("decrypt", "key_order", "block_order", "cache", "interrupts", "observations")
@@ -108,6 +109,7 @@ class Audit(Result):
     cache: str | None = None
     interrupts: int | None = None
     exposure: list[ExposurePoint] = field(default_factory=list)
+    untaken_branches: list[UntakenBranch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     sarif: str | None = None
 
@@ -148,7 +150,7 @@ def audit(request: AuditRequest, options: RunOptions) -> Audit:
     """
     cache = request.cache
     baseline, write_baseline, sarif = request.baseline, request.write_baseline, request.sarif
-    for module in ("unicorn", "elftools"):
+    for module in ("unicorn", "elftools", "pypcode"):
         require(module, "audit")
     paths, cipher = list(map(Path, request.files)), _cipher(request.cipher)
     inputs = [*paths, *cipher_inputs(cipher)]
@@ -264,6 +266,7 @@ def _with_facts(result: Audit, shown: TargetProfile, notes: list[str]) -> Audit:
         instructions=shown.instructions,
         interrupts=shown.interrupts,
         exposure=shown.exposure,
+        untaken_branches=shown.untaken_branches,
         notes=[*shown.notes, *notes],
     )
 

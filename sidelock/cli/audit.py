@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from sidelock import Audit, DumpAudit
     from sidelock.api.audit import VariableFinding
     from sidelock.api.result import Result
+    from sidelock.attacks.audit.results import UntakenBranch
 
 _SHOWN = 6
 
@@ -55,10 +56,18 @@ def _some(items: list[str], limit: int) -> str:
     return f"{shown} and {len(items) - limit} more" if len(items) > limit else shown
 
 
+def _place(branch: "UntakenBranch") -> str:
+    if branch["line"]:
+        return f"{Path(branch['file'] or '').name}:{branch['line']}"
+    return branch["function"] or f"{branch['address']:#x}"
+
+
 def _row(finding: "VariableFinding", has_cipher: bool) -> list[str]:
     where = f"{Path(finding['file'] or '').name}:{finding['line']}" if finding["line"] else "-"
     cause = f"the {finding['depends_on']}" if has_cipher else "a secret"
     shows = _some(finding["wires"], 2) or f"varies with {cause}"
+    if finding["shown_by"] == "tracker":
+        shows = f"depends on {cause} (tracker only)"
     known = " (in the baseline)" if finding["in_baseline"] else ""
     return [
         finding["variable"],
@@ -108,6 +117,9 @@ def _lines(result: "Audit") -> list[str]:
     for _, part in sorted(parts, key=lambda part: not part[0]):
         lines += [*part, ""] if part[1:] else part
     lines += [""] * bool(lines[-1])
+    if untaken := result.untaken_branches:
+        places = list(dict.fromkeys(map(_place, untaken)))
+        lines.append(f"Branches that went only one way: {_some(places, _SHOWN)}.")
     if result.architecture:
         lines.append(f"Emulated {result.architecture}; the verdicts hold for this one binary.")
     return [*lines, f"Audit {result.status}."]

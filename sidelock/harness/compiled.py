@@ -39,3 +39,9 @@ def kernel(function: F, **more: Any) -> F:
 def callback(signature: object) -> Callable[[Callable[..., None]], Any]:
     """A function that C can call, at its `address`."""
     return lambda function: _cached(numba.cfunc, function, signature)
+
+
+def inlined(function: F) -> F:
+    """A part of a function for `native.load`. All of its parameters are 64-bit integers."""
+    signature = (numba.int64,) * function.__code__.co_argcount
+    return cast(F, numba.njit(signature, error_model="numpy", forceinline=True)(function))

@@ -11,7 +11,7 @@ import functools
 import itertools
 import operator
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,7 +59,9 @@ class BitMatching:
         blocks: NDArray[np.uint8],
         uses_randomness: bool,
         victim_runs: int,
+        public: Sequence[int] = (),
     ) -> None:
+        """`public` has the addresses of residue that the tracker puts down to the ciphertext."""
         self._victim_runs = victim_runs
         self._channel, self._locator = channel, locator
         self._matcher, self._slices = matcher, slices
@@ -71,17 +73,22 @@ class BitMatching:
         self._known_lanes: dict[int, int] = {}
         self._slots, values = channel.slots.table()
         profiled = values[:-victim_runs]
-        on_inputs, secret, random = dependence(profiled, uses_randomness)
+        on_inputs, secret, random = dependence(profiled, uses_randomness, observers.decrypts)
+        if public:  # a bit that seldom varies needs no more than that to be believed
+            is_public = np.isin([channel.source(s).address for s in self._slots.tolist()], public)
+            secret[is_public] = dependence(profiled[:, is_public], True, observers.decrypts).secret
         if channel.observer != ACCESS:  # which reports public data too
             secret |= false_copies(profiled, on_inputs & ~secret, blocks)
         is_live = observers.is_live(channel, self._slots)
         live = self._slots[is_live & (secret != 0)].tolist()
         self.live_context = Counter(channel.origin(slot, locator).variable for slot in live)
-        secret[is_live] = 0
+        secret[is_live | observers.is_result(channel, self._slots)] = 0
         reported = secret
         if channel.observer == ACCESS:
             values = self._as_indices(values, np.flatnonzero(on_inputs | random))
-            on_inputs, secret, random = dependence(values[:-victim_runs], uses_randomness)
+            on_inputs, secret, random = dependence(
+                values[:-victim_runs], uses_randomness, observers.decrypts
+            )
             reported = on_inputs
         causes = self._slots[np.flatnonzero(reported)].tolist()
         if not any(map(channel.is_branch, causes) if channel.observer == ACCESS else [causes]):

@@ -41,6 +41,11 @@ class Bench:
             raise InputError(cause, place=f"in {target.stages[CALL][-1].function}()", fix=fix)
         return History(execution.traces)
 
+    def random_key(self, source: random.Random) -> bytes:
+        """As the target takes it."""
+        key = self.model.random_keys(1, source)[0].to_bytes(self.model.key_bytes)
+        return reordered(key, self.target.key_order)
+
     def _explanations(self) -> Iterator[str]:
         """Other options under which a known answer comes out right."""
         target, own = self.target, self.model.circuit.name

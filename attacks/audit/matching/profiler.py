@@ -22,7 +22,8 @@ from sidelock.attacks.audit.matching.slots import CHAINED_RUNS
 from sidelock.attacks.audit.matching.wires import WireNames
 from sidelock.attacks.audit.observers import STORES, Observers
 from sidelock.attacks.audit.profile import AuditSettings, Disclosure, Seen, Sighting, TargetProfile
-from sidelock.attacks.audit.results import BUS, ExposurePoint, LiveVariable
+from sidelock.attacks.audit.results import ACCESS, BUS, RESIDUE, ExposurePoint, LiveVariable
+from sidelock.attacks.audit.tracking import Tracking, cipher_roles
 from sidelock.captures.firmware.cache_shape import parse_cache
 from sidelock.captures.firmware.emulation.locate import Locator
 from sidelock.captures.firmware.emulation.machine import Machine
@@ -62,6 +63,8 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
     matcher, names = Matcher(circuit, slices, runs), WireNames(circuit)
     truth = model.slices([c.key for c in victim], [c.plaintext for c in victim], PLAINTEXT)
     locator, blocks = Locator(machine, reference), model.block_bits(profiled)
+    roles = cipher_roles(settings.target, bench.random_key, model.block_bytes)
+    tracking = Tracking(machine.image, settings, roles)
     sightings, curve = [], list[ExposurePoint]()
     while observers.channels:
         (observer, stage), channel = observers.channels.popitem()
@@ -74,15 +77,18 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
             blocks,
             machine.uses_randomness,
             observations,
+            tracking.public_residue(stage) if observer == RESIDUE else (),
         )
         if (observer, stage) == (STORES if cache else BUS, CALL):
             bits, wire_bits = analysis.direct_matches()
             is_state = ~np.frombuffer(graph_of(circuit).key_side, np.bool_)[wire_bits]
             is_state &= bits < 32 * channel.reference_slots
             curve = exposure(reference, bits[is_state], wire_bits[is_state], shape)
+        if observer == ACCESS:
+            analysis.groups = tracking.merged(stage, analysis.groups)
         if observer != STORES:
             sightings.append(_sighting(observer, stage, analysis, names, victim, truth))
-    return TargetProfile(
+    profile = TargetProfile(
         architecture=machine.image.architecture.name,
         instructions={stage: trace.instructions for stage, trace in reference.traces.items()},
         interrupts=interrupts,
@@ -96,6 +102,7 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
         exposure=curve,
         notes=notes(machine, locator.debug, footprint(machine, reference)),
     )
+    return tracking.completed(profile)
 
 
 def _all_hold(analysis: BitMatching, truth: list[int]) -> bool:

@@ -97,8 +97,8 @@ def _differences(first: Words, second: Words) -> Words:
     return np.asarray(np.bitwise_or.reduce((first ^ second) * both, axis=1))
 
 
-def dependence(values: Words, uses_randomness: bool) -> Dependence:
-    """`values` begins with the runs of GoldenModel.chains."""
+def dependence(values: Words, uses_randomness: bool, decrypts: bool = False) -> Dependence:
+    """`values` begins with the runs of GoldenModel.chains. A decrypted block is secret."""
     is_present = values != ABSENT
     ever = np.bitwise_or.reduce(values, axis=0, where=is_present, initial=0)
     ever &= ~np.bitwise_and.reduce(values, axis=0, where=is_present, initial=0xFFFFFFFF)
@@ -106,6 +106,8 @@ def dependence(values: Words, uses_randomness: bool) -> Dependence:
     same_plaintext = _differences(chains[:, 0::2], chains[:, 1::2])
     same_ciphertext = _differences(chains[:, 1:-1:2], chains[:, 2::2])
     secret = np.bitwise_or.reduce(same_plaintext) & np.bitwise_or.reduce(same_ciphertext)
+    if decrypts:
+        secret = np.bitwise_or.reduce(same_ciphertext)
     in_chain = same_plaintext | same_ciphertext
     if uses_randomness:
         on_inputs = np.bitwise_or.reduce(in_chain)

@@ -23,7 +23,7 @@ from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.views import REGISTER_SPACE, History
 
 SPILLS, BRANCH, IN_REGISTERS, UNNAMED = "(spills)", "(branch)", "(registers)", "(unnamed memory)"
-HEAP = "(heap)"
+HEAP, OPERAND, CONDITION = "(heap)", "(operand)", "(condition)"
 
 _COPIER = re.compile(
     r"(__aeabi_|__)?(mem(cpy|move|set|clr|cmp)[48]?|bcmp)(_(chk|sse|erms|gen|simd)\w*)?"

@@ -1,0 +1,235 @@
+"""The runs that the tracker follows, and the sites where it saw a secret.
+
+The tracker needs no luck with the secret, but sees only the paths that it is taken down. So the
+first runs vary all of the inputs. Then, for each site that they found, runs that change nothing but
+the secrets look for a *witness*: a pair in which that site does different things. No input depends
+on the user's seed, and budgets are in instructions, so one binary always has one verdict.
+
+A declassified byte becomes public at the last store to it in a stage. Before that the buffer may be
+scratch space, as it is for an AES that works in place. To know which store is the last, a run goes
+*strictly* first, with nothing declassified, and is repeated only if that showed anything.
+"""
+
+import itertools
+import random
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from sidelock.captures.firmware.emulation.machine import Machine
+from sidelock.captures.firmware.emulation.views import REGISTER_SPACE
+from sidelock.captures.firmware.target import CALL
+from sidelock.captures.firmware.tracking.layout import BRANCH, CONDITION
+from sidelock.captures.firmware.tracking.tracker import Showing, Site, Tracker
+from sidelock.harness.errors import InputError
+
+MOST_RUNS = 4 + 256  # the first four, and then each value of a byte
+_SHUFFLED_BYTES = 64  # at the start of a public buffer, where headers and lengths are
+_FEWEST_RUNS = 2
+_WITNESS_TRIES = 3 + 8  # the three plain patterns, and enough for a test that is even odds
+_RUN_COST = 4000  # in instructions, of resetting memory
+_PATIENCE = 8  # on plain patterns, which may be invalid: times the longest other run
+_DISTINCT_BYTES = 4  # fewer in a block may be no ciphertext, but a buffer that was never written
+
+Inputs = Mapping[str, bytes]
+Spot = tuple[str, Site]
+"""A site in a stage."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Roles:
+    """What each buffer is. `secrets` has a way to draw each one, and `public` their sizes."""
+
+    secrets: Mapping[str, Callable[[random.Random], bytes]]
+    public: Mapping[str, int]
+    declassified: Mapping[str, Sequence[str]]
+    """In each stage."""
+    ciphertext_in: Sequence[str] = ()
+    """A strict run takes these to be secret."""
+    ciphertext_out: tuple[str, int] | None = None
+    """A buffer and a size: any copy of what the call leaves there is public."""
+
+    @property
+    def has_ciphertext(self) -> bool:
+        return bool(self.ciphertext_in or self.ciphertext_out)
+
+
+class Case(NamedTuple):
+    secrets: Inputs
+    public: Inputs
+    randomness: int
+    is_plain: bool = False
+    """Whether it has a pattern, such as all zeros, on which the code may rightly fail."""
+
+
+@dataclass
+class Seen:
+    hits: Counter[Spot] = field(default_factory=Counter)
+    """The most in any run."""
+    bounds: dict[Spot, tuple[int, int]] = field(default_factory=dict)
+    witnesses: dict[Spot, tuple[Case, Case]] = field(default_factory=dict)
+    strictly: set[Spot] = field(default_factory=set)
+    """The sites of the strict runs."""
+    left: dict[tuple[str, bool], set[int]] = field(default_factory=dict)
+    """With a ciphertext: what each stage left tainted in any run, strict or not."""
+    runs: int = 0
+    secret_loads: int = 0
+    """By the call."""
+
+
+def _filled(inputs: Inputs, byte: int) -> Inputs:
+    return {name: bytes([byte]) * len(data) for name, data in inputs.items()}
+
+
+def _flipped(inputs: Inputs) -> Inputs:
+    return {name: data.translate(bytes(range(255, -1, -1))) for name, data in inputs.items()}
+
+
+class TrackedRuns:
+    def __init__(self, machine: Machine, tracker: Tracker, roles: Roles) -> None:
+        self._machine, self._tracker, self._roles = machine, tracker, roles
+        self._source, self._limit = random.Random(0), tracker.limit
+        self._cost = self._longest = 0
+        self._block = b""
+        self.seen = Seen()
+
+    def explore(self, instructions: float, runs: int | None) -> None:
+        """So many `runs`, or as many as fit in `instructions`; and as much again for witnesses."""
+        firsts: dict[Spot, tuple[Case, dict[Spot, Showing]]] = {}
+        for number, case in enumerate(itertools.islice(self._cases(), runs or MOST_RUNS)):
+            if not runs and number >= _FEWEST_RUNS and self._cost >= instructions:
+                break
+            shown = self._run(case)
+            firsts |= {spot: (case, shown) for spot in shown if spot not in firsts}
+        self._cost = 0
+        tried: set[int] = set()
+        for case, shown in firsts.values():
+            if id(case) not in tried:
+                tried.add(id(case))
+                self._find_witnesses(case, shown, instructions)
+        if self._roles.public:  # a comparison of a secret with random bytes all but never succeeds
+            blank = Case(_filled(case.secrets, 0), _filled(case.public, 0), 0, is_plain=True)
+            if self._lacks_witness(self.seen.hits):
+                self._find_witnesses(blank, self._run(blank), 0)
+
+    def _drawn(self) -> Inputs:
+        return {name: draw(self._source) for name, draw in self._roles.secrets.items()}
+
+    def _cases(self) -> Iterator[Case]:
+        source, sizes = self._source, self._roles.public
+
+        def with_public(public: Inputs) -> Case:
+            return Case(self._drawn(), public, source.getrandbits(64))
+
+        yield (first := with_public({name: source.randbytes(n) for name, n in sizes.items()}))
+        yield with_public(_flipped(first.public))
+        for byte in (0, 0xFF):
+            yield Case(_filled(first.secrets, byte), _filled(first.public, byte), 0, is_plain=True)
+        while True:
+            heads = {
+                name: [source.sample(range(256), 256) for _ in range(min(size, _SHUFFLED_BYTES))]
+                for name, size in sizes.items()
+            }
+            for number in range(256):
+                starts = {name: bytes(each[number] for each in heads[name]) for name in sizes}
+                yield with_public(
+                    {n: s + source.randbytes(sizes[n] - len(s)) for n, s in starts.items()}
+                )
+
+    def _lacks_witness(self, spots: Mapping[Spot, object]) -> bool:
+        return not spots.keys() <= self.seen.witnesses.keys()
+
+    def _find_witnesses(self, case: Case, shown: dict[Spot, Showing], instructions: float) -> None:
+        secrets = case.secrets
+        patterns = [_flipped(secrets), _filled(secrets, 0), _filled(secrets, 0xFF)]
+        for number in range(_WITNESS_TRIES):
+            if not self._lacks_witness(shown) or (number and self._cost >= instructions):
+                return
+            is_pattern = number < len(patterns)
+            other = case._replace(
+                secrets=patterns[number] if is_pattern else self._drawn(),
+                is_plain=case.is_plain or is_pattern,
+            )
+            for spot, showing in self._run(other).items():
+                # If only the number of visits differs, the cause is some branch before this site.
+                before = shown.get(spot, showing)
+                is_its_own = before.hits == showing.hits or spot[1].kind in (BRANCH, CONDITION)
+                if before != showing and is_its_own:
+                    self.seen.witnesses.setdefault(spot, (case, other))
+
+    def _run(self, case: Case) -> dict[Spot, Showing]:
+        roles, buffers = self._roles, self._machine.memory.buffers
+        counters = {
+            stage: [(buffers[name], array("q", bytes(8 * len(buffers[name])))) for name in names]
+            for stage, names in roles.declassified.items()
+        }
+        self._block = b""
+        shown = self._once(case, counters, is_strict=True)
+        self.seen.strictly |= shown.keys()
+        if (shown and any(counters.values())) or roles.has_ciphertext:
+            for areas in counters.values():
+                areas[:] = ((area, array("q", (-n for n in counts))) for area, counts in areas)
+            shown = self._once(case, counters, is_strict=False)
+        self.seen.hits |= Counter({spot: showing.hits for spot, showing in shown.items()})
+        for spot, showing in shown.items():
+            least, most = self.seen.bounds.get(spot, (showing.least, showing.most))
+            self.seen.bounds[spot] = min(least, showing.least), max(most, showing.most)
+        self.seen.runs += 1
+        return shown
+
+    def _once(
+        self,
+        case: Case,
+        counters: Mapping[str, Sequence[tuple[range, "array[int]"]]],
+        is_strict: bool,
+    ) -> dict[Spot, Showing]:
+        machine, tracker, roles = self._machine, self._tracker, self._roles
+        shown: dict[Spot, Showing] = {}
+        inputs, block = {**case.public, **case.secrets}, self._block
+        patience = _PATIENCE * (self._longest + _RUN_COST)
+        tracker.limit = min(self._limit, patience) if case.is_plain else self._limit
+
+        def taint(names: Sequence[str]) -> None:
+            for name in names:
+                area = machine.memory.buffers[name][: len(inputs[name])]
+                tracker.shadow(area)[:] = b"\xff" * len(area)
+
+        def start(stage: str) -> None:
+            taint(roles.ciphertext_in if is_strict and stage == CALL else ())
+            tracker.watch(counters.get(stage, ()), block)
+            tracker.start()
+
+        tracker.reset()
+        taint(list(case.secrets))
+        try:
+            for stage in machine.stages(inputs, case.randomness, start):
+                shown |= {(stage, site): each for site, each in tracker.showings().items()}
+                self._cost += tracker.instructions + _RUN_COST
+                if not case.is_plain:
+                    self._longest = max(self._longest, tracker.instructions)
+                if stage == CALL:
+                    self._after_call()
+                if roles.has_ciphertext and not case.is_plain:
+                    self.seen.left.setdefault((stage, is_strict), set()).update(self._left())
+        except InputError:
+            if not case.is_plain:
+                raise
+            self._cost += tracker.instructions
+        return shown
+
+    def _left(self) -> set[int]:
+        file, machine = self._tracker.file, self._machine
+        tainted = {number for name, number in file.ids.items() if file.shadow(name)}
+        names = zip(machine.image.architecture.registers, machine.register_ids, strict=False)
+        general = {name for name, number in names if number in tainted}
+        words = (at for at, name in enumerate(machine.register_names) if name in general)
+        return self._tracker.tainted_bytes() | {REGISTER_SPACE + at for at in words}
+
+    def _after_call(self) -> None:
+        self.seen.secret_loads += self._tracker.secret_loads
+        if self._roles.ciphertext_out:
+            name, size = self._roles.ciphertext_out
+            block = self._machine.read(name)[:size]
+            self._block = block if len(set(block)) >= _DISTINCT_BYTES else b""

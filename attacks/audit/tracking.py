@@ -1,0 +1,270 @@
+"""`access` from the tracker: each address, branch and slow operand that depends on a secret.
+
+With a cipher, comparing runs also finds such places, and tells which wires they show. But it needs
+luck with a rare branch, and takes the ciphertext for a secret. So the tracker says which places
+depend on the key, and the comparison adds their wires, and those that depend on the plaintext.
+"""
+
+import random
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+
+from sidelock.attacks.audit.findings import VariableLeak, finding
+from sidelock.attacks.audit.profile import AuditSettings, Seen, Sighting, TargetProfile
+from sidelock.attacks.audit.results import ACCESS, UntakenBranch, Witness
+from sidelock.attacks.audit.tracked_runs import Case, Roles, Spot, TrackedRuns
+from sidelock.captures.firmware.debug import Frame
+from sidelock.captures.firmware.emulation.events import JUMP, LOAD
+from sidelock.captures.firmware.emulation.locate import (
+    CONDITION,
+    OPERAND,
+    Activation,
+    Locator,
+    Origin,
+    Variable,
+)
+from sidelock.captures.firmware.emulation.machine import Machine
+from sidelock.captures.firmware.image import Image
+from sidelock.captures.firmware.target import CALL, PUBLIC, RETURN, SECRET, Target
+from sidelock.captures.firmware.tracking import layout
+from sidelock.captures.firmware.tracking.processors import PROCESSORS
+from sidelock.captures.firmware.tracking.tracker import Site, Tracker
+from sidelock.harness.errors import InputError
+
+_NAMES = {layout.OPERAND: OPERAND, layout.CONDITION: CONDITION}
+# For each second of `budget`. A cipher has few paths, and the comparison runs it often.
+_INSTRUCTIONS, _CIPHER_INSTRUCTIONS = 200_000, 10_000
+_ARMV7 = 10  # as Tag_CPU_arch has it; the Cortex-M4 and later have other numbers
+
+Line = tuple[Variable, Frame]
+
+
+def _has_slow_products(image: Image, settings: AuditSettings) -> bool:
+    """A Cortex-M3 ends a long multiplication early if its operands are small."""
+    if settings.flat:
+        return settings.flat.arch.lower() == "cortex-m3"
+    sections = image.elf.iter_sections("SHT_ARM_ATTRIBUTES")
+    tables = (
+        t
+        for s in sections
+        for part in s.iter_subsections("aeabi")
+        for t in part.iter_subsubsections()
+    )
+    return any(each.value == _ARMV7 for t in tables for each in t.iter_attributes("TAG_CPU_ARCH"))
+
+
+def _declassified(target: Target) -> dict[str, list[str]]:
+    return {stage: [n for n in target.declassify if n != RETURN] for stage in target.stages}
+
+
+def declared_roles(target: Target) -> Roles:
+    def drawn(size: int, source: random.Random) -> bytes:
+        return source.randbytes(size)
+
+    return Roles(
+        secrets={name: partial(drawn, target.buffers[name]) for name in target.named(SECRET)},
+        public={name: target.buffers[name] for name in target.named(PUBLIC)},
+        declassified=_declassified(target),
+    )
+
+
+def cipher_roles(target: Target, key: Callable[[random.Random], bytes], block_bytes: int) -> Roles:
+    """The ciphertext is public, whichever way it goes. A decrypted block stays secret."""
+    declared, passed = declared_roles(target), target.bases(CALL) - target.declared.keys()
+    blocks = [name for name in ("in", "inout") if name in passed]
+    results = [name for name in ("out", "inout") if name in passed and not target.decrypt][:1]
+    declassified = _declassified(target)
+    declassified[CALL] = list(dict.fromkeys(declassified[CALL] + results))
+    return Roles(
+        secrets={**declared.secrets, target.key_buffer: key},
+        public={**declared.public, **dict.fromkeys(blocks, block_bytes)},
+        declassified=declassified,
+        ciphertext_in=blocks if target.decrypt else (),
+        ciphertext_out=(results[0], block_bytes) if results else None,
+    )
+
+
+def _witness(first: Case, second: Case) -> Witness:
+    def in_hex(inputs: Mapping[str, bytes]) -> dict[str, str]:
+        return {name: data.hex() for name, data in inputs.items()}
+
+    secrets = [in_hex(first.secrets), in_hex(second.secrets)]
+    return Witness(public=in_hex(first.public), secrets=secrets)
+
+
+def _line(origin: Origin) -> Line:
+    return origin.variable, origin.stack[0]
+
+
+class Tracking:
+    """What the tracker finds in a target."""
+
+    def __init__(self, image: Image, settings: AuditSettings, roles: Roles) -> None:
+        target, architecture = settings.target, image.architecture
+        self._processor = PROCESSORS[architecture.machine]
+
+        def monitor(machine: Machine) -> Tracker:
+            return Tracker(
+                machine.engine,
+                self._processor,
+                target.instruction_limit,
+                machine.register_ids[: len(architecture.registers)],
+                slow_products=_has_slow_products(image, settings),
+            )
+
+        machine = self._machine = Machine(image, target, monitor)
+        assert isinstance(machine.monitor, Tracker)
+        self._tracker = machine.monitor
+        self._tracker.forget(machine.code_address(stub.function) for stub in target.replaced)
+        self._tracker.arguments = machine.memory.stack[
+            machine.top_of_stack - architecture.word - machine.memory.stack.stop :
+        ]
+        runs = TrackedRuns(machine, self._tracker, roles)
+        if settings.cipher:
+            runs.explore(settings.budget * _CIPHER_INSTRUCTIONS, None)
+        else:
+            runs.explore(settings.budget * _INSTRUCTIONS, settings.runs)
+        self.seen, self._locator = runs.seen, Locator(machine)
+        if not (self.seen.secret_loads or self.seen.hits):
+            fix = "Check that it is given the secret, or what `setup` made of it."
+            raise InputError("the call never reads a secret", place="`call`", fix=fix)
+
+    def _origin(self, site: Site) -> Origin:
+        general = self._machine.image.architecture.registers
+        activation = Activation(None, 0, (), self._machine.top_of_stack)
+        for caller in reversed(site.callers):
+            registers = [0] * len(general)
+            registers[self._frame_pointer] = caller.frame_pointer
+            activation = Activation(activation, caller.pc, registers, caller.top)
+        kind = LOAD if site.kind == layout.ADDRESS else JUMP
+        address = site.address & 0xFFFFFFFF
+        origin = self._locator.origin_in(activation, kind, site.pc, address, site.registers)
+        name = _NAMES.get(site.kind, origin.variable.name)
+        return origin._replace(variable=origin.variable._replace(name=name))
+
+    @property
+    def _frame_pointer(self) -> int:
+        wanted = self._tracker.file.ids[self._processor.frame_pointer]
+        return self._machine.register_ids.index(wanted)
+
+    def _spots(self, stage: str) -> list[Spot]:
+        own = [spot for spot in self.seen.hits if spot[0] == stage]
+        # P-code tests a divisor for zero, which says nothing that the operand's finding does not.
+        slow = {site.pc for _, site in own if site.kind == layout.OPERAND}
+        return [
+            (stage, site)
+            for _, site in own
+            if site.kind != layout.UNTRACKED
+            and not (site.kind == layout.CONDITION and site.pc in slow)
+        ]
+
+    def leaks(self, stage: str) -> dict[Variable, VariableLeak]:
+        found: dict[Variable, VariableLeak] = {}
+        for spot in self._spots(stage):
+            origin, hits = self._origin(spot[1]), self.seen.hits[spot]
+            leak = found.setdefault(
+                origin.variable, VariableLeak(origin.variable, depends_on="key", is_compared=False)
+            )
+            leak.origins[origin] += hits
+            leak.secret_origins[origin] += hits
+            if spot[1].kind == layout.ADDRESS:  # how far apart they lie is the same in any link
+                least, most = self.seen.bounds[spot]
+                leak.outcomes = max(leak.outcomes, most - least + 1)
+            if not leak.witness and spot in self.seen.witnesses:
+                leak.witness = _witness(*self.seen.witnesses[spot])
+        return found
+
+    def merged(
+        self, stage: str, compared: Mapping[Variable, VariableLeak]
+    ) -> dict[Variable, VariableLeak]:
+        """With what a comparison of runs found. Whatever matches a cipher's wire is kept."""
+        tracked, strictly = self.leaks(stage), self.seen.strictly
+        lines = {_line(origin) for leak in tracked.values() for origin in leak.origins}
+        public = {_line(self._origin(site)) for at, site in strictly if at == stage} - lines
+        # Past a branch on a secret or on the ciphertext, runs differ in ways that are not its own.
+        stages = list(self._machine.calls)
+        so_far = stages[: stages.index(stage) + 1]
+        forks = {spot for spot in strictly if spot[0] in so_far and spot[1].kind == layout.BRANCH}
+        is_public_fork = not forks <= self.seen.hits.keys()
+        for variable, leak in compared.items():
+            is_consequence = is_public_fork or (bool(forks) and leak.depends_on == "key")
+            kept = Counter(
+                {
+                    origin: count
+                    for origin, count in leak.origins.items()
+                    if leak.wire_bits
+                    or _line(origin) in lines
+                    or not (is_consequence or _line(origin) in public)
+                }
+            )
+            if not kept:
+                continue
+            leak.origins = kept
+            leak.secret_origins = Counter(
+                {o: n for o, n in leak.secret_origins.items() if o in kept}
+            )
+            if own := tracked.get(variable):
+                known = set(map(_line, kept))
+                leak.origins.update({o: n for o, n in own.origins.items() if _line(o) not in known})
+                leak.depends_on, leak.witness = "key", own.witness
+            tracked[variable] = leak
+        return tracked
+
+    def public_residue(self, stage: str) -> list[int]:
+        """The bytes and registers that the stage left tainted only through the ciphertext."""
+        strictly, finally_ = (self.seen.left.get((stage, s), set()) for s in (True, False))
+        return sorted(strictly - finally_)
+
+    def gap(self, stage: str) -> str | None:
+        """Why it cannot vouch for a stage."""
+        for at, site in self.seen.hits:
+            if at == stage and site.kind == layout.UNTRACKED:
+                function = self._locator.debug.frames(site.pc)[0].function or "the code"
+                where = f"{function} at {site.pc - self._machine.image.base:#x}"
+                return f"the tracker cannot follow the instruction of {where}"
+        return None
+
+    def untaken_branches(self) -> list[UntakenBranch]:
+        found = []
+        for pc, has_jumped in self._tracker.one_way_branches():
+            function, file, line = self._locator.debug.frames(pc)[0]
+            found.append(
+                UntakenBranch(
+                    function=function,
+                    file=file,
+                    line=line,
+                    address=pc - self._machine.image.base,
+                    never="fell through" if has_jumped else "jumped",
+                )
+            )
+        return found
+
+    def completed(self, profile: TargetProfile) -> TargetProfile:
+        """With the tracker's own sightings of `access`, unless it has been merged into some."""
+        sightings = [
+            replace(each, gap=self.gap(each.stage)) if each.observer == ACCESS else each
+            for each in profile.sightings
+        ]
+        if all(each.observer != ACCESS for each in sightings):
+            sightings += map(self._sighting, self._machine.calls)
+        return replace(
+            profile,
+            sightings=sightings,
+            tracked_runs=self.seen.runs,
+            untaken_branches=self.untaken_branches(),
+        )
+
+    def _sighting(self, stage: str) -> Sighting:
+        leaks = sorted(self.leaks(stage).values(), key=lambda leak: not leak.witness)
+        return Sighting(
+            observer=ACCESS,
+            stage=stage,
+            findings=[finding(ACCESS, stage, leak, None) for leak in leaks],
+            live_context=[],
+            seen=Seen((), ()),
+            is_exhaustive=True,
+            is_sound=True,
+            gap=self.gap(stage),
+        )

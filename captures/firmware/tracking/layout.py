@@ -1,0 +1,74 @@
+"""The memory that Python shares with the compiled interpreter, and the steps that it knows.
+
+Everything is in 64-bit words, but for the file: the bytes of p-code's registers, temporaries and
+constants. Each of those has a shadow, SHADOW bytes further on, in which a 1 marks a tainted bit.
+"""
+
+from typing import NamedTuple
+
+FILE_BYTES = 16 << 20
+SHADOW = FILE_BYTES + 2048  # half a page more, so that a value and its shadow share no cache set
+
+
+class Step(NamedTuple):
+    """Operands are places in the file, of 8 bytes at most. `size` is that of `a`."""
+
+    code: int
+    out: int = 0
+    out_size: int = 0
+    a: int = 0
+    size: int = 0
+    b: int = 0
+    b_size: int = 0
+    extra: int = 0
+
+
+STEP_WORDS = len(Step._fields)
+
+COPY, SEXT, XOR, AND, OR, ADD, SUB, MULT, LEFT, RIGHT, SRIGHT = range(11)
+EQUAL, UNEQUAL, LESS, AT_MOST, SLESS, SAT_MOST, CARRY, SCARRY, SBORROW = range(11, 20)
+MIX = 20
+"""Taints the bits `extra` of the output if either operand has any taint. It gives no value."""
+FETCH, LOAD, PEEK, STORE, CHECK, JUMP, GUARD, FLAG, CALL = range(21, 30)
+"""FETCH: the value of Unicorn's register `extra`.
+LOAD: the shadow of the memory at `a` + `extra`. PEEK: its value too. STORE: `b`'s shadow, to there.
+CHECK: a leak of the kind `extra`, if `a` is tainted.
+JUMP: skip `extra` steps unless `a` is 0. If `a` is tainted and `b` is 1, that guards the rest.
+GUARD: taints the bits `extra` of the output, if the instruction is guarded.
+FLAG: the value of bit number `extra` of `a`. Like FETCH, it leaves the shadow alone.
+CALL: the instruction calls a function.
+"""
+
+ADDRESS, BRANCH, OPERAND, CONDITION, UNTRACKED = range(5)
+"""The kinds of site. All are leaks but UNTRACKED, where the tracker could not follow."""
+
+# An instruction: these words, and then its steps.
+LENGTH, STEPS, SKIPPABLE, WAYS, INSTRUCTION_WORDS = range(5)
+"""SKIPPABLE: the next instruction is in an IT block. WAYS: the bits below."""
+FELL_THROUGH, JUMPED = 1, 2
+
+# The header.
+ENGINE, READ_REGISTER, READ_MEMORY, STOP, ASK, SP_ID, FP_ID = range(7)
+FILE, CODE, SITES, FRAMES, REGIONS, REGION_COUNT, WATCHES, WATCH_COUNT = range(7, 15)
+REMAINING, IS_STOPPED, PC, LAST, DEPTH, SECRET_LOADS = range(15, 21)
+BLOCK_BYTES, BLOCK, WINDOW, HEADER_WORDS = 21, 22, 26, 31
+"""A public block of up to 32 bytes, and room to compare memory with it."""
+
+LIFT, NEW_SITE = range(2)
+"""What the interpreter may ask of Python. An answer of 0 stops the run."""
+
+CODE_SLOTS = 1 << 20
+"""A hash table of pairs: an address plus one, and where its instruction is."""
+
+SITE_SLOTS = 1 << 17
+"""A hash table of pairs: a key, and where its site's record is."""
+HITS, TRAIL, LEAST, MOST, SITE_WORDS = range(5)
+"""TRAIL is a hash of all that the site showed in this stage, and the rest are its bounds."""
+
+MAX_FRAMES = 1 << 12
+CALL_PC, RESUME, TOP, FRAME_POINTER, FRAME_WORDS = range(5)
+
+START, END, SHADOWS, REGION_WORDS = range(4)
+"""Writable memory. A watch starts in the same way, and goes on with these."""
+COUNTERS, WATCH_WORDS = range(2, 4)
+"""A store adds 1 to the counter of each of its bytes. One that reaches 0 makes the byte public."""

@@ -1,0 +1,273 @@
+"""The tracker as Python sees it: shadows to set and read, and the sites where a secret showed.
+
+The hook goes in through Unicorn's C interface, for the reason that emulation/recorder.py gives.
+"""
+
+import ctypes
+import itertools
+import re
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import unicorn
+from unicorn.unicorn_py3.unicorn import uclib
+
+from sidelock.captures.firmware.tracking import layout as at
+from sidelock.captures.firmware.tracking.file import Block, UntrackableError
+from sidelock.captures.firmware.tracking.lifting import LONGEST_IT_BLOCK, Instruction, Lifter
+from sidelock.captures.firmware.tracking.processors import Processor
+from sidelock.harness import native
+
+_ASK = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
+_PAGE = 1024  # the least that Unicorn maps
+_CODE_BYTES = 512 << 20
+_STACK_DEPTH = 32
+
+
+class Caller(NamedTuple):
+    pc: int
+    top: int
+    """The stack pointer as the call was made."""
+    frame_pointer: int
+
+
+@dataclass(frozen=True, eq=False)
+class Site:
+    """An instruction that showed a secret under some callers, as it first did so."""
+
+    pc: int
+    kind: int
+    address: int
+    callers: tuple[Caller, ...]
+    """The innermost first."""
+    registers: tuple[int, ...]
+
+
+class Showing(NamedTuple):
+    hits: int
+    trail: int
+    """A hash of the addresses, conditions or operands."""
+    least: int
+    most: int
+
+
+def _words(*values: int) -> bytes:
+    return array("q", values).tobytes()
+
+
+def _address_of(function: Any) -> int:
+    return ctypes.cast(function, ctypes.c_void_p).value or 0
+
+
+class Tracker:
+    """A monitor, which follows all that `engine` runs. A site saves these `registers`."""
+
+    def __init__(
+        self,
+        engine: Any,
+        processor: Processor,
+        limit: int,
+        registers: Sequence[int] = (),
+        *,
+        slow_products: bool = False,
+    ) -> None:
+        self._engine, self._processor, self._saved = engine, processor, list(registers)
+        self._lifter = Lifter(processor, slow_products)
+        self.file = self._lifter.file
+        self._header, self._code = Block(8 * at.HEADER_WORDS), Block(_CODE_BYTES)
+        self._records = Block(8 * at.SITE_WORDS * at.SITE_SLOTS // 2)
+        self._instructions: dict[int, int] = {}
+        self._forks: list[int] = []
+        self._sites: list[Site] = []
+        self._failure: BaseException | None = None
+        self.limit = limit
+        self.arguments = range(0)
+        """Where a caller from outside puts a return address, and arguments."""
+        self._tables = {
+            at.CODE: Block(16 * at.CODE_SLOTS),
+            at.SITES: Block(16 * at.SITE_SLOTS),
+            at.FRAMES: Block(8 * at.FRAME_WORDS * at.MAX_FRAMES),
+        }
+        self._state, self._ask = self._header.words, _ASK(self._answer)
+        for word, value in {
+            at.ENGINE: _address_of(engine._uch),
+            at.READ_REGISTER: _address_of(uclib.uc_reg_read),
+            at.READ_MEMORY: _address_of(uclib.uc_mem_read),
+            at.STOP: _address_of(uclib.uc_emu_stop),
+            at.ASK: _address_of(self._ask),
+            at.SP_ID: self.file.ids[processor.stack_pointer],
+            at.FP_ID: self.file.ids[processor.frame_pointer],
+            **{word: table.address for word, table in self._tables.items()},
+        }.items():
+            self._state[word] = value
+        self._map_shadows()
+        self.watch([])
+        hook = native.load(f"{__package__}.interpreter", "on_instruction", ("rules", "layout"))
+        pointers = map(ctypes.c_void_p, (hook, self._header.address))
+        everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)
+        handle, kind = ctypes.byref(ctypes.c_size_t()), unicorn.UC_HOOK_CODE
+        if status := uclib.uc_hook_add(engine._uch, handle, kind, *pointers, *everywhere):
+            raise RuntimeError(f"Unicorn refused a hook, with status {status}")
+
+    def _table(self, word: int, count_word: int, rows: Sequence[Sequence[int]]) -> None:
+        data = _words(*itertools.chain(*rows))
+        self._tables[word] = Block(len(data) + 8)
+        self._state[word], self._state[count_word] = self._tables[word].add(data), len(rows)
+
+    def _map_shadows(self) -> None:
+        areas: list[range] = []
+        for start, last, allowed in sorted(self._engine.mem_regions()):
+            if allowed & unicorn.UC_PROT_WRITE:
+                if areas and areas[-1].stop == start:
+                    start = areas.pop().start
+                areas.append(range(start, last + 1))
+        self._shadows = {area: Block(len(area) + 8) for area in areas}
+        rows = [(area.start, area.stop, block.address) for area, block in self._shadows.items()]
+        self._table(at.REGIONS, at.REGION_COUNT, rows)
+
+    def shadow(self, area: range) -> memoryview:
+        """Of some writable memory, to read or to set."""
+        region = next(r for r in self._shadows if r.start <= area.start and area.stop <= r.stop)
+        start = area.start - region.start
+        return memoryview(self._shadows[region].bytes)[start : start + len(area)]
+
+    def tainted_bytes(self) -> set[int]:
+        return {
+            area.start + found.start()
+            for area, block in self._shadows.items()
+            for found in re.finditer(rb"[^\0]", block.bytes)
+        }
+
+    def watch(self, areas: Sequence[tuple[range, "array[int]"]], block: bytes = b"") -> None:
+        """Count the stores to each byte of these areas, as layout.py says.
+
+        Wherever memory holds the whole of `block`, it is public.
+        """
+        self._watched = areas
+        rows = [(area.start, area.stop, counters.buffer_info()[0]) for area, counters in areas]
+        self._table(at.WATCHES, at.WATCH_COUNT, rows)
+        block = block[: 8 * (at.WINDOW - at.BLOCK)]
+        self._state[at.BLOCK_BYTES] = len(block)
+        self._header.bytes[8 * at.BLOCK : 8 * at.BLOCK + len(block)] = block
+
+    def reset(self) -> None:
+        """Make all memory public."""
+        for area, block in self._shadows.items():
+            ctypes.memset(block.address, 0, len(area))
+
+    def start(self) -> None:
+        """A stage begins, which may run `limit` instructions."""
+        state, self._failure = self._state, None
+        state[at.REMAINING], state[at.IS_STOPPED], state[at.SECRET_LOADS] = self.limit, 0, 0
+        ctypes.memset(self._records.address, 0, self._records.used)
+
+    def enter(self) -> None:
+        """A function is about to be called from outside, where the registers hold no secret."""
+        self._note_return()
+        self._state[at.DEPTH] = 0
+        self.file.clear()
+        if self.arguments:
+            self.add_stores(self.arguments.start, bytes(len(self.arguments)))
+
+    def _note_return(self) -> None:
+        """The last call may have ended in a conditional return, after which no hook ran."""
+        if last := self._state[at.LAST]:
+            self._code.words[(last - self._code.address) // 8 + at.WAYS] |= at.JUMPED
+        self._state[at.LAST] = 0
+
+    def add_stores(self, address: int, data: bytes) -> None:
+        """What a stub writes is random, and no secret."""
+        self.shadow(range(address, address + len(data)))[:] = bytes(len(data))
+
+    def forget(self, stubs: Iterable[int]) -> None:
+        """Forget all that has run. The functions at these addresses only return a public value."""
+        self._tables[at.CODE], self._instructions, self._forks = Block(16 * at.CODE_SLOTS), {}, []
+        self._state[at.CODE] = self._tables[at.CODE].address
+        result, zero = self.file.register(self._processor.result), self.file.constant(0, 1)
+        for address in stubs:
+            self._add(Instruction(address, 0, [at.Step(at.COPY, *result[:2], *zero[:2])]))
+
+    @property
+    def pc(self) -> int:
+        return self._state[at.PC]
+
+    @property
+    def instructions(self) -> int:
+        return self.limit - self._state[at.REMAINING]
+
+    @property
+    def is_exhausted(self) -> bool:
+        if self._failure:
+            raise self._failure
+        return bool(self._state[at.IS_STOPPED])
+
+    @property
+    def secret_loads(self) -> int:
+        return self._state[at.SECRET_LOADS]
+
+    def showings(self) -> dict[Site, Showing]:
+        """Since the stage began."""
+        words, width = self._records.words, at.SITE_WORDS
+        return {
+            site: Showing(*words[width * number : width * (number + 1)])
+            for number, site in enumerate(self._sites)
+            if words[width * number + at.HITS]
+        }
+
+    def one_way_branches(self) -> Iterator[tuple[int, bool]]:
+        """Each conditional branch that has only ever gone one way, and whether it jumped."""
+        self._note_return()
+        for address in sorted(self._forks):
+            ways = self._code.words[
+                (self._instructions[address] - self._code.address) // 8 + at.WAYS
+            ]
+            if ways in (at.JUMPED, at.FELL_THROUGH):
+                yield address, ways == at.JUMPED
+
+    def _answer(self, question: int, first: int, second: int, _unused: int) -> int:
+        try:
+            return self._lift(first) if question == at.LIFT else self._new_site(first, second)
+        except BaseException as error:  # it cannot pass through Unicorn
+            self._failure = error
+            return 0
+
+    def _code_at(self, address: int) -> bytes:
+        size = LONGEST_IT_BLOCK if self._processor.has_it_blocks else self._processor.longest
+        try:
+            return bytes(self._engine.mem_read(address, size))
+        except unicorn.UcError:
+            return bytes(self._engine.mem_read(address, -address % _PAGE))
+
+    def _lift(self, address: int) -> int:
+        if address not in self._instructions:
+            try:
+                lifted = self._lifter.lift(self._code_at(address), address)
+            except UntrackableError:
+                alarm = at.Step(at.CHECK, 0, 0, *self.file.tainted[:2], extra=at.UNTRACKED)
+                lifted = [Instruction(address, 0, [alarm])]
+            for instruction in lifted:
+                self._add(instruction)
+        return self._instructions[address]
+
+    def _add(self, instruction: Instruction) -> None:
+        if len(self._instructions) >= at.CODE_SLOTS // 2:
+            raise UntrackableError("the program is too large for the tracker")
+        head = instruction.length, len(instruction.steps), instruction.next_is_skippable, 0
+        words = _words(*head, *itertools.chain(*instruction.steps))
+        self._instructions[instruction.address] = self._code.add(words)
+        if instruction.forks:
+            self._forks.append(instruction.address)
+
+    def _new_site(self, kind: int, address: int) -> int:
+        frames, depth = self._tables[at.FRAMES].words, self._state[at.DEPTH]
+        levels = range(depth, max(0, depth - _STACK_DEPTH), -1)
+        starts = (at.FRAME_WORDS * (level % at.MAX_FRAMES) for level in levels)
+        callers = tuple(
+            Caller(frames[n], frames[n + at.TOP], frames[n + at.FRAME_POINTER]) for n in starts
+        )
+        registers = tuple(self._engine.reg_read_batch(self._saved)) if self._saved else ()
+        record = self._records.add(bytes(8 * at.SITE_WORDS))
+        self._sites.append(Site(self.pc, kind, address, callers, registers))
+        return record
