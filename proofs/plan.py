@@ -11,8 +11,9 @@ from sidelock.harness.files.outputs import deliver, free_name
 from sidelock.proofs.engines.trace import TransactionRow
 from sidelock.proofs.forge.results import AttackStep
 from sidelock.proofs.kinds.check import Design, ProofCheck
-from sidelock.proofs.results import MutantResult, PropertyResult
+from sidelock.proofs.results import MutantResult, PlantedResult, PropertyResult
 from sidelock.proofs.scheduler import Obligation
+from sidelock.proofs.steps import Flow
 from sidelock.proofs.verdicts import Kill, ProofVerdict, combine, rest_on
 
 
@@ -93,6 +94,22 @@ class DesignProof:
     def _refuted(self) -> bool:
         return any(proof.is_complete and proof.result.trace for proof in self.proofs)
 
+    def plantings(self, count: int) -> list[Obligation[list[PlantedResult]]]:
+        """Once the proofs are complete: mutants for a design that has none, if it passed."""
+        design = self._design
+        verdicts = [v for each in self._properties for v in (each.proof.result, *each.limits())]
+        is_passed = all(verdict.status in ("proved", "bounded") for verdict in verdicts)
+        if not count or not is_passed or any(each.hunts for each in self._properties):
+            return []
+        groups: dict[str, list[ProofCheck[Any]]] = {}
+        for check in design.checks:
+            if check.faulty_design:
+                groups.setdefault(check.faulty_design, []).append(check)
+        return [
+            Obligation(_plant(design.name, checks, count), checks[0].origins, design.path)
+            for checks in groups.values()
+        ]
+
     def report(
         self, folder: Path
     ) -> tuple[list[PropertyResult], list[MutantResult], DesignDetails]:
@@ -163,6 +180,32 @@ class DesignProof:
         path = free_name(folder / re.sub(r"[^\w.-]", "_", f"{self._design.name}.{name}.vcd"))
         deliver(path, verdict.trace.vcd)
         return str(path)
+
+
+def _plant(design: str, checks: list[ProofCheck[Any]], count: int) -> Flow[list[PlantedResult]]:
+    """Each property tries the faults that those before it have missed."""
+    results: dict[int, PlantedResult] = {}
+    searched: dict[int, list[int]] = {number: [] for number in range(count)}
+    names = ", ".join(check.name for check in checks)
+    for check in checks:
+        if not searched:
+            break
+        finding = yield check.try_faults(list(searched))
+        if finding.status != "holds":
+            # Whether this property misses the rest is not known.
+            return [result for result in results.values() if result.killed]
+        tried = dict(zip(searched, finding.trials, strict=False))
+        searched = {n: searched[n] for n, trial in tried.items() if trial.failing_cycle is None}
+        for number, trial in tried.items():
+            reason = f"{check.name} fails in cycle {trial.failing_cycle}"
+            if number in searched:
+                searched[number] += [] if trial.safe_cycles is None else [trial.safe_cycles]
+                bound = f" in {min(searched[number])} cycles" if searched[number] else ""
+                reason = f"no assertion of {names} fails{bound}"
+            results[number] = PlantedResult(
+                design=design, bug=trial.bug, killed=number not in searched, reason=reason
+            )
+    return list(results.values())
 
 
 def _ending(hunt: Kill | ProofVerdict) -> ProofVerdict:

@@ -43,3 +43,13 @@ class MutantResult:
     killed: bool
     reason: str
     vcd: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlantedResult:
+    """A mutant that sidelock planted in the netlist. It changes no status."""
+
+    design: str
+    bug: str
+    killed: bool
+    reason: str

@@ -14,6 +14,7 @@ from sidelock.proofs.elaboration.netlist import Compiled
 from sidelock.proofs.engines.trace import Counterexample
 from sidelock.proofs.forge.results import SearchResult
 from sidelock.proofs.model import ProofModel
+from sidelock.proofs.planting import Trial
 
 M = TypeVar("M", bound=ProofModel)
 P = ParamSpec("P")
@@ -38,6 +39,8 @@ class StepFinding:
     """One that was found, and that Z3 accepted, as text."""
     failing_cycle: int | None = None
     """By which an assertion seems to fail. Only a search can confirm it."""
+    trials: list[Trial] = field(default_factory=list)
+    """Of the faults that it was asked to plant."""
     seconds: float = 0.0
     cached: bool = False
 

@@ -18,6 +18,8 @@ from sidelock.proofs.elaboration.netlist import NETLIST, Compiled
 _HAPPENS, _NEVER = "snl_SAT", "snl_UNSAT"
 _COVER_FRAMES, _COVER_SECONDS = 300, 60
 """Effort on covers that nobody asked for. The seconds are shared among all of them."""
+_QUICK_SECONDS = 2
+"""For each engine on a planted mutant. Most are caught in a tenth of that."""
 _TO_GATES = [
     "dffunmap; formalff -setundef -clk2ff -ff2anyinit; setundef -undriven -anyseq; opt -fast",
     "techmap; opt -fast; dffunmap; aigmap; opt_clean",
@@ -78,6 +80,40 @@ def reach_covers(
     answers = dict(zip(names, _ask(folder, script, questions), strict=True))
     reached = {name: int(words[4]) for name, words in answers.items() if words[0] == _HAPPENS}
     return reached, [name for name, words in answers.items() if words[0] == _NEVER]
+
+
+def try_assertions(
+    folder: Path, readings: Sequence[str], depth: int
+) -> list[tuple[int | None, int | None]]:
+    """A quick look at the netlist that each of these commands reads.
+
+    For each, the cycle in which an assertion fails; and if none is found, the cycles in which none
+    does, or None if none ever can.
+    """
+    script = []
+    for number, reading in enumerate(readings):
+        script += [
+            f"design -reset; {reading}; hierarchy -auto-top",
+            "chformal -cover -remove; delete t:$print; delete -output; setattr -unset keep w:*",
+            "opt_clean; memory_nordff; memory_map -formal; async2sync; chformal -lower",
+            *_TO_GATES,
+            f"write_aiger -zinit -I -B {number}.aig",
+        ]
+    questions = [
+        f"read_aiger {number}.aig; addflop; fold; {engine} -T {_QUICK_SECONDS}"
+        for number in range(len(readings))
+        for engine in (f"bmc3 -F {depth}", "pdr")
+    ]
+    answers = _ask(folder, script, questions)
+    found: list[tuple[int | None, int | None]] = []
+    for both in zip(answers[::2], answers[1::2], strict=True):
+        if failures := [int(words[4]) for words in both if words[0] == _HAPPENS]:
+            found.append((min(failures), 0))
+        elif any(words[0] == _NEVER for words in both):
+            found.append((None, None))
+        else:
+            found.append((None, max(int(words[1]) + 1 for words in both)))
+    return found
 
 
 @dataclass(frozen=True)

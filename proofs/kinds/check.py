@@ -14,7 +14,7 @@ from sidelock.proofs.manifest.tables import Mutant
 from sidelock.proofs.manifest.variants import Editor, PlantedBug
 from sidelock.proofs.model import ProofModel
 from sidelock.proofs.results import Layer, Status
-from sidelock.proofs.steps import Flow
+from sidelock.proofs.steps import Flow, ProofStep
 from sidelock.proofs.tag_check.properties import HARNESS_FOLDER
 from sidelock.proofs.verdicts import Kill, ProofVerdict
 
@@ -53,6 +53,15 @@ class ProofCheck(ABC, Generic[M]):
     def hunts(self) -> list[tuple[PlantedBug[M], Flow[Kill | ProofVerdict]]]:
         """For each mutant: its kill, or else the best that the property may be."""
         return []
+
+    @property
+    def faulty_design(self) -> str | None:
+        """If it takes planted mutants, a name that it shares with those that take the same ones."""
+        return None
+
+    def try_faults(self, numbers: list[int]) -> ProofStep:
+        """Plant each of these faults in turn. The finding has a trial for each that exists."""
+        raise NotImplementedError
 
 
 @dataclass(kw_only=True)

@@ -3,8 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from sidelock.cnf_gen.netlist.yosys_json import as_json, top_module
 from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.files import write_atomic
 from sidelock.harness.hdl.file_lists import expand
+from sidelock.proofs import planting
 from sidelock.proofs.elaboration.helpers import compile_with_helpers
 from sidelock.proofs.elaboration.netlist import build, read_commands
 from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped, property_modules
@@ -22,6 +25,13 @@ from sidelock.proofs.verdicts import ProofVerdict, without_answer
 class OwnCheck(RtlCheck[ProofModel]):
     def step(self, model: ProofModel, question: Question) -> ProofStep:
         return ask(solve, model, question)
+
+    @property
+    def faulty_design(self) -> str:
+        return self.name
+
+    def try_faults(self, numbers: list[int]) -> ProofStep:
+        return ask(plant, self.small, numbers, self.search_depth)
 
     def check_meaning(self) -> Flow[ProofVerdict]:
         """Its assumptions must be met, and its covers reached."""
@@ -87,3 +97,15 @@ def solve(work: Workspace, model: ProofModel, question: Question) -> StepFinding
         plain, helped = read_commands(model, sources), read_commands(model, sources, helpers)
         netlist = compile_with_helpers(sources, plain, helped, helpers, work.folder)
     return answer(question, model, netlist, work)
+
+
+@step_task
+def plant(work: Workspace, model: ProofModel, numbers: list[int], depth: int) -> StepFinding:
+    netlist = build(model, work.folder, work.origins)
+    graph = top_module(work.folder / "optimised.json")
+    every = planting.choose(graph, planting.design_cells(graph, netlist), max(numbers) + 1)
+    faults = [fault for number, fault in enumerate(every) if number in numbers]
+    for at, fault in enumerate(faults):
+        write_atomic(work.folder / f"{at}.json", as_json("top", planting.with_fault(graph, fault)))
+    readings = [f"read_json {at}.json" for at in range(len(faults))]
+    return StepFinding("holds", trials=planting.trials(faults, readings, depth, work.folder))

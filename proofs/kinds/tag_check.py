@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sidelock.proofs import planting
+from sidelock.proofs.elaboration.netlist import NETLIST
 from sidelock.proofs.kinds.rtl import Question, RtlCheck, answer
 from sidelock.proofs.manifest.sources import OpenManifest
 from sidelock.proofs.manifest.tables import Mutant, SmallTagCheck, TagCheck, beside
@@ -38,6 +40,13 @@ class BoundCheck(RtlCheck[BoundModel]):
     @property
     def bound(self) -> str:
         return f"{super().bound} with up to {self.model.spec.search_seals} seals"
+
+    @property
+    def faulty_design(self) -> str:
+        return "[tag_check]"
+
+    def try_faults(self, numbers: list[int]) -> ProofStep:
+        return ask(plant, self.small, numbers, self.search_depth)
 
     def check_meaning(self) -> Flow[ProofVerdict]:
         """The stand-in must hide nothing of the real unit, and the covers must be reached."""
@@ -146,8 +155,24 @@ def find_exits(work: Workspace, model: BoundModel) -> StepFinding:
 
 @step_task
 def solve(work: Workspace, model: BoundModel, question: Question) -> StepFinding:
-    netlist = binding.build(model, question.helpers, work.folder, work.origins)
-    return answer(question, model, netlist, work)
+    design = binding.BoundDesign(model, work.folder, work.origins)
+    return answer(question, model, binding.build(design, question.helpers, work.folder), work)
+
+
+@step_task
+def plant(work: Workspace, model: BoundModel, numbers: list[int], depth: int) -> StepFinding:
+    design = binding.BoundDesign(model, work.folder, work.origins)
+    graph = design.graph
+    every = planting.choose(
+        graph, planting.behind(graph, planting.outputs(graph)), max(numbers) + 1
+    )
+    faults = [fault for number, fault in enumerate(every) if number in numbers]
+    for at, fault in enumerate(faults):
+        design.replace(planting.with_fault(graph, fault), work.folder)
+        binding.build(design, None, work.folder)
+        (work.folder / NETLIST).rename(work.folder / f"{at}.il")
+    readings = [f"read_rtlil {at}.il" for at in range(len(faults))]
+    return StepFinding("holds", trials=planting.trials(faults, readings, depth, work.folder))
 
 
 @step_task

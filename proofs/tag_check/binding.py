@@ -6,7 +6,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sidelock.cnf_gen.netlist.yosys_json import Module, as_json
 from sidelock.harness.errors import InputError, quoted
+from sidelock.harness.files import write_atomic
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.helpers import compile_with_helpers
 from sidelock.proofs.elaboration.netlist import Compiled, compile_netlist
@@ -49,16 +51,21 @@ class BoundDesign:
     """A design without its MAC unit, and the sources of the proof's top module."""
 
     def __init__(self, model: BoundModel, folder: Path, origins: dict[str, Path]) -> None:
-        self._model = model
+        self.model, self._design = model, "read_rtlil design.il"
         self.sources = model.files.sources(origins)
         self.graph = cut_out_unit(model, self.sources, folder)
         self.wires = Wires(self.graph, model.spec.mac.instance)
         self.spec = protocols.with_ports(model.spec, self.wires)
         copies.check_inputs(self.spec, self.wires, "tag_check")
 
+    def replace(self, graph: Module, folder: Path) -> None:
+        """Bind this netlist, which has the same wires, in place of the design's."""
+        write_atomic(folder / "changed.json", as_json("bound_design", graph))
+        self._design = "read_json changed.json"
+
     def bind(self, drivers: Mapping[str, Mapping[str, str]], signals: str = "") -> None:
         """Make a copy for each entry, which drives its inputs. The property may read `signals`."""
-        texts, model = self.sources.texts, self._model
+        texts, model = self.sources.texts, self.model
         invariants = f'`include "{model.invariants}"' if model.invariants else ""
         included = "".join(f'`include "{name}"\n' for name in model.property_files)
         texts["property.svh"] = f"{signals}\n{included}"
@@ -67,8 +74,8 @@ class BoundDesign:
         texts[_BINDING] = _render(self.spec, self.wires, drivers, "".join(texts.values()))
 
     def reading(self, *defines: str) -> list[str]:
-        harness = self.sources.read_commands([*self._model.defines, *defines], formal=True)
-        return ["read_rtlil design.il", *harness, elaborate("tag_check", {})]
+        harness = self.sources.read_commands([*self.model.defines, *defines], formal=True)
+        return [self._design, *harness, elaborate("tag_check", {})]
 
     def drivers(self, secret: Sequence[str] = ()) -> dict[str, dict[str, str]]:
         return copies.drivers(self.spec, self.wires, secret)
@@ -87,11 +94,9 @@ class BoundDesign:
             raise InputError(error.cause + shown, place="tag_check") from None
 
 
-def build(
-    model: BoundModel, helpers: str | None, folder: Path, origins: dict[str, Path]
-) -> Compiled:
+def build(design: BoundDesign, helpers: str | None, folder: Path) -> Compiled:
     """Write the model's netlist, under the define `helpers`."""
-    design = BoundDesign(model, folder, origins)
+    model = design.model
     spec, signals, guesses = design.spec, "", dict[str, str]()
     rows = list[Transaction]()
     if model.checks == UNCHECKED:

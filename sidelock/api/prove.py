@@ -16,7 +16,7 @@ from sidelock.harness.files.outputs import check_output, restored_if_refused
 from sidelock.harness.options import Option, RunOptions
 from sidelock.harness.run import Run
 from sidelock.harness.yosys import require_yosys, start_yosys
-from sidelock.proofs.results import MutantResult, Status
+from sidelock.proofs.results import MutantResult, PlantedResult, Status
 from sidelock.proofs.results import PropertyResult as PropertyResult
 from sidelock.reports.junit import write_junit
 
@@ -38,6 +38,9 @@ class ProveRequest(Replacing):
     budget: Annotated[
         float, Option("S", "Wall-clock seconds for one solver job.", positive=True)
     ] = 600.0
+    plant: Annotated[
+        int, Option("N", "Mutants to plant in a design whose manifest has none.", within=(0, 1000))
+    ] = 3
     cache: Annotated[
         str | bool,
         Option("DIR", "Where findings are kept (default: ~/.cache/sidelock).", off="--no-cache"),
@@ -51,6 +54,7 @@ class Proofs(Result):
     depth: int | None
     properties: list[PropertyResult]
     mutants: list[MutantResult]
+    planted: list[PlantedResult]
     accept_bounded: bool
     expect: bool
 
@@ -119,7 +123,12 @@ def prove(request: ProveRequest, options: RunOptions) -> Proofs:
         # The proofs first: they are the longest jobs.
         owed = [each for plan in plans for each in plan.proofs]
         owed += [each for plan in plans for each in plan.conditions]
-        Scheduler(run, request.budget, FindingCache(store if yosys else None, yosys)).complete(owed)
+        scheduler = Scheduler(run, request.budget, FindingCache(store if yosys else None, yosys))
+        scheduler.complete(owed)
+        # What only some of the properties miss says nothing.
+        count = 0 if properties else request.plant
+        plantings = [each for plan in plans for each in plan.plantings(count)]
+        scheduler.complete(plantings)
 
         reports = [plan.report(run.folder) for plan in plans]
         results = [each for results, _, _ in reports for each in results]
@@ -132,6 +141,7 @@ def prove(request: ProveRequest, options: RunOptions) -> Proofs:
             else None,
             properties=results,
             mutants=[each for _, mutants, _ in reports for each in mutants],
+            planted=[each for planting in plantings for each in planting.result],
             accept_bounded=request.accept_bounded,
             expect=request.expect,
         )

@@ -40,6 +40,12 @@ def prove(result: "Proofs") -> list[str]:
             lines += attack_lines(each.attack)
         if each.vcd:
             lines.append(f"  counterexample: {each.vcd}")
+    if result.planted:
+        killed = sum(each.killed for each in result.planted)
+        lines.append(f"Planted mutants: {killed} of {len(result.planted)} killed.")
+    for planted in result.planted:
+        if not planted.killed:
+            lines.append(f"  missed in {planted.design}: {planted.bug} Yet {planted.reason}.")
     layers = dict.fromkeys(_LAYERS[each.layer] for each in result.properties)
     lines.append(f"Layers: {'; '.join(layers)}.")
     return [*lines, *_conclusion(result)]
