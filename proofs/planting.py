@@ -8,7 +8,8 @@ ABC's word is taken here, with no check by Z3.
 
 import random
 import re
-from collections.abc import Iterable, Sequence
+from bisect import bisect
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,7 @@ from sidelock.proofs.engines.abc import try_assertions
 _SEED = 1
 """Fixed, so that the same design always gets the same mutants, and its findings can be cached."""
 _NOT_LOGIC = re.compile(r"\$(check|assert|assume|cover|print|scopeinfo|mem.*)")
-_INSTANCE = re.compile(r"\$flatten(.*?)\.\$")
+_MODULE, _PLACE = re.compile(r"\s*module\b"), re.compile(r"(.+?):(\d+)")
 
 
 @dataclass(frozen=True)
@@ -91,13 +92,25 @@ def outputs(graph: Module) -> list[Bit]:
     return [bit for port in graph.ports.values() if port.direction == "output" for bit in port.bits]
 
 
-def design_cells(graph: Module, netlist: Compiled) -> set[str]:
-    """Of a model that holds its own properties: the cells that are not part of those."""
-    checkers = {statement.instance for statement in netlist.statements}
-    paths = {name: _INSTANCE.match(name) for name in graph.cells}
-    wrapped = {
-        name for name, path in paths.items() if path and path[1].replace("\\", "") not in checkers
+def design_cells(graph: Module, netlist: Compiled, texts: Mapping[str, str]) -> set[str]:
+    """Of a model that holds its own properties: the cells that are not part of those.
+
+    They are the cells of modules that have no statement, or else what feeds a register or output.
+    """
+    starts = {
+        file: [number for number, line in enumerate(text.splitlines(), 1) if _MODULE.match(line)]
+        for file, text in texts.items()
     }
+
+    def module(source: str) -> tuple[str, int] | None:
+        place = _PLACE.match(source.split("|")[-1])
+        if place is None or not starts.get(place[1]):
+            return None
+        return place[1], bisect(starts[place[1]], int(place[2]))
+
+    others = {None, *(module(statement.source) for statement in netlist.statements)}
+    cells = graph.cells.items()
+    wrapped = {name for name, cell in cells if module(cell.attributes.get("src", "")) not in others}
     named = [bit for name, bits in graph.wires.items() if "_witness_" not in name for bit in bits]
     return wrapped or behind(graph, [*outputs(graph), *filter(graph.is_register, named)])
 

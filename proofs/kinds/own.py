@@ -103,7 +103,8 @@ def solve(work: Workspace, model: ProofModel, question: Question) -> StepFinding
 def plant(work: Workspace, model: ProofModel, numbers: list[int], depth: int) -> StepFinding:
     netlist = build(model, work.folder, work.origins)
     graph = top_module(work.folder / "optimised.json")
-    every = planting.choose(graph, planting.design_cells(graph, netlist), max(numbers) + 1)
+    cells = planting.design_cells(graph, netlist, model.files.texts)
+    every = planting.choose(graph, cells, max(numbers) + 1)
     faults = [fault for number, fault in enumerate(every) if number in numbers]
     for at, fault in enumerate(faults):
         write_atomic(work.folder / f"{at}.json", as_json("top", planting.with_fault(graph, fault)))
