@@ -78,7 +78,9 @@ class BoundDesign:
         return [self._design, *harness, elaborate("tag_check", {})]
 
     def drivers(self, secret: Sequence[str] = ()) -> dict[str, dict[str, str]]:
-        return copies.drivers(self.spec, self.wires, secret)
+        drivers = copies.drivers(self.spec, self.wires, secret)
+        drivers[DUT] |= protocols.far_ends(self.spec, self.wires)[0]
+        return drivers
 
     @contextmanager
     def locating_errors(self) -> Iterator[None]:
@@ -148,6 +150,7 @@ def _render(
     return copies.instantiate(wires, drivers, f"{watched} {bound} {settings}") + copies.render(
         _BINDING,
         copies=bound,
+        far_ends=protocols.far_ends(spec, wires)[1],
         latency=spec.mac.latency,
         buses={"cpu": spec.cpu, "mem": spec.memory} if spec.is_queued else {},
         settings=settings,

@@ -21,10 +21,11 @@ assign reading_q = cpu_open_reads_valid[0];
 assign mem_waiting = mem_owes;
 
 // The oldest write that is not answered.
-logic [cpu_lanes-1:0] oldest_strobe;
+logic [cpu_lanes-1:0] oldest_gaps;
 logic [DataBits-1:0] oldest_data;
 logic [AddrBits-1:0] oldest_address;
-assign {oldest_strobe, oldest_data, oldest_address} = cpu_open_writes_head;
+assign {oldest_gaps, oldest_data, oldest_address} = cpu_open_writes_head;
+wire [cpu_lanes-1:0] oldest_strobe = ~oldest_gaps;
 
 // The write that the design is most likely at work on. It only steers the choice of slots.
 wire [AddrBits-1:0] address_q = cpu_open_writes_valid[0] ? oldest_address : last_written_address_q;
@@ -52,7 +53,4 @@ end else begin : gen_single
   assign {mem_beat, mem_written_beat} = '0;
 end
 
-// A word of memory, with the tag that travels beside it, if any does.
-localparam int LineBits = MemDataBits + SideBits;
 wire [LineBits-1:0] mem_written_line = {mem_write_tag, mem_written_data};
-wire [LineBits-1:0] mem_read_line = {mem_read_tag, mem_read_data};

@@ -43,8 +43,8 @@ wire opened = !rst && mac_done && !sealing && !answer_is_held_q;
 
 // `name` is what `value` was when the unit answered the request that is now checked.
 `define AT_CHECK(name, bits, value) \
-  `QUEUE(name``s, bits, Checks, drops_checks, opened, value, checking) \
-  (* keep *) wire [(bits)-1:0] name = name``s_head;
+  `QUEUE(name``_queue, bits, Checks, drops_checks, opened, value, checking) \
+  (* keep *) wire [(bits)-1:0] name = name``_queue_head;
 
 `AT_CHECK(expected_tag, TagBits, mac_tag)
 
@@ -55,7 +55,7 @@ if (MacLatency > 0) begin : gen_late
   `QUEUE(computed_tags, 1, Checks, drops_checks, opens_q[MacLatency-1], 1'b0, checking)
   assign checking = !rst && computed_tags_any && fetched_tags_any;
 end else begin : gen_at_once
-  assign checking = !rst && expected_tags_any && fetched_tags_any;
+  assign checking = !rst && expected_tag_queue_any && fetched_tags_any;
 end
 
 assign check_fails = checking && expected_tag != offered_tag;

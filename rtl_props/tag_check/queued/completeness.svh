@@ -26,6 +26,10 @@ always_comb begin
   for (int b = 0; b < MemDataBits; b++) strobed[b] = mem_written_strobe[b/MemLaneBits];
 end
 
+// As in soundness.svh, a line that is written in part is assumed and not put together.
+(* anyseq *) logic [LineBits-1:0] patched;
+wire is_whole = &mem_written_strobe;
+
 for (genvar w = 0; w < Words; w++) begin : gen_stored
   logic valid_q;
   logic [MemAddrBits+BeatBits-1:0] place_q;
@@ -42,7 +46,13 @@ for (genvar w = 0; w < Words; w++) begin : gen_stored
     end else if (mem_writes && (keep_word[w] || stored_here[w])) begin
       valid_q <= 1'b1;
       place_q <= {mem_written_address, mem_written_beat};
-      line_q  <= mem_written_line & strobed | line_q & ~strobed;
+      line_q  <= is_whole ? mem_written_line : patched;
+    end
+  end
+
+  always_comb begin
+    if (mem_writes && !is_whole && (keep_word[w] || stored_here[w])) begin
+      assume (((patched ^ mem_written_line) & strobed | (patched ^ line_q) & ~strobed) == '0);
     end
   end
 end

@@ -29,9 +29,11 @@ module queue #(
     assign entries_o[e*BITS+:BITS] = entry_q;
     assign entries[e*BITS+:BITS] = valid_q ? entry_q : value_i;
 
+    // An empty entry is zero, since stale values would suggest false invariants.
+    wire stays = !clear_i && (pop_i ? valid[e+1] : valid[e]);
     always_ff @(posedge clk_i) begin
-      valid_q <= !clear_i && (pop_i ? valid[e+1] : valid[e]);
-      entry_q <= pop_i ? entries[(e+1)*BITS+:BITS] : entries[e*BITS+:BITS];
+      valid_q <= stays;
+      entry_q <= !stays ? '0 : pop_i ? entries[(e+1)*BITS+:BITS] : entries[e*BITS+:BITS];
     end
   end
 

@@ -9,63 +9,67 @@
 
 `include "../ideal_unit.svh"
 
-localparam int LaneBits = DataBits / cpu_lanes;
 localparam int WordBits = cpu_lanes + DataBits;  // a word, under the lanes that have been written
 
+function automatic logic [DataBits-1:0] bits_of(input logic [cpu_lanes-1:0] lanes);
+  for (int b = 0; b < DataBits; b++) bits_of[b] = lanes[b/(DataBits/cpu_lanes)];
+endfunction
+
 function automatic logic [WordBits-1:0] merged(input logic [WordBits-1:0] old, write);
-  merged = old;
-  for (int l = 0; l < cpu_lanes; l++) begin
-    if (write[DataBits+l]) begin
-      merged[DataBits+l] = 1'b1;
-      merged[l*LaneBits+:LaneBits] = write[l*LaneBits+:LaneBits];
-    end
-  end
+  merged = {old[DataBits+:cpu_lanes] | write[DataBits+:cpu_lanes],
+            DataBits'(old ^ (old ^ write) & bits_of(write >> DataBits))};
 endfunction
 
 function automatic logic shows(input logic [DataBits-1:0] data, input logic [WordBits-1:0] word);
-  shows = 1'b1;
-  for (int l = 0; l < cpu_lanes; l++) begin
-    if (UnwrittenReadsZero || word[DataBits+l]) begin
-      shows &= data[l*LaneBits+:LaneBits] == word[l*LaneBits+:LaneBits];
-    end
-  end
+  shows = ((data ^ word[DataBits-1:0]) & bits_of(UnwrittenReadsZero ? '1 : word >> DataBits)) == '0;
 endfunction
 
 logic [DataBits-1:0] shadow_q;
 logic [cpu_lanes-1:0] written_q;
 logic rewritten_q;
 wire [WordBits-1:0] shadow = {written_q, shadow_q};
+wire commits = write_succeeds && cpu_write_ends && oldest_address == watched;
+
+// A value that is assumed, and not put together from bytes, leaves the shadow one word to the
+// search for invariants. Exactly one value meets the assumption.
+(* anyseq *) logic [DataBits-1:0] patched;
+always_comb begin
+  if (commits && !(&oldest_strobe)) begin
+    strobes_pick_bytes : assume ((patched ^ DataBits'(merged(shadow, {oldest_strobe, oldest_data}))) == '0);
+  end
+end
 
 always_ff @(posedge clk) begin
   if (rst) begin
     {written_q, shadow_q, rewritten_q} <= '0;
-  end else if (write_succeeds && cpu_write_ends && oldest_address == watched) begin
-    {written_q, shadow_q} <= merged(shadow, {oldest_strobe, oldest_data});
+  end else if (commits) begin
+    shadow_q    <= &oldest_strobe ? oldest_data : patched;
+    written_q   <= written_q | oldest_strobe;
     rewritten_q <= written_q != '0 && oldest_data != shadow_q;
   end
 end
 
 `QUEUE(words_when_read, WordBits, CpuInFlight, rst, cpu_reads, shadow, cpu_read_ends)
 
-logic is_last_written;
-logic [WordBits-1:0] coming;
-
-always_comb begin
-  coming = shadow;
-  is_last_written = !CpuIsOrdered && shows(cpu_read_data, words_when_read_head);
-  if (CpuIsOrdered || CpuIsSplit) is_last_written |= shows(cpu_read_data, shadow);
-  for (int w = 0; w < CpuInFlight; w++) begin
-    if (CpuIsSplit && cpu_open_writes_valid[w]
-        && cpu_open_writes_entries[w*WriteBits+:AddrBits] == watched) begin
-      coming = merged(coming, cpu_open_writes_entries[w*WriteBits+AddrBits+:WordBits]);
-      is_last_written |= shows(cpu_read_data, coming);
-    end
-  end
+// The word after each open write, were they all to succeed.
+logic [CpuInFlight-1:0] shows_coming;
+for (genvar w = 0; w < CpuInFlight; w++) begin : gen_coming
+  wire [WriteBits-1:0] write = cpu_open_writes_entries[w*WriteBits+:WriteBits];
+  wire applies = CpuIsSplit && cpu_open_writes_valid[w] && write[AddrBits-1:0] == watched;
+  wire [WordBits-1:0] earlier;
+  wire [cpu_lanes-1:0] lanes = applies ? ~write[WriteBits-1-:cpu_lanes] : '0;
+  wire [WordBits-1:0] word = merged(earlier, {lanes, write[AddrBits+:DataBits]});
+  assign shows_coming[w] = applies && shows(cpu_read_data, word);
+  if (w == 0) assign earlier = shadow;
+  else assign earlier = gen_coming[w-1].word;
 end
+
+wire is_last_written = !CpuIsOrdered && shows(cpu_read_data, words_when_read_head)
+    || (CpuIsOrdered || CpuIsSplit) && shows(cpu_read_data, shadow) || shows_coming != '0;
 
 // Data that was right stays right while it is held, whatever is written meanwhile.
 logic [DataBits-1:0] held_data_q;
-always_ff @(posedge clk) held_data_q <= cpu_read_data;
+always_ff @(posedge clk) held_data_q <= cpu_release && !cpu_take && !rst ? cpu_read_data : '0;
 wire is_held = CpuIsSplit && release_is_held_q && cpu_read_data == held_data_q;
 
 wire releases_watched = cpu_release && cpu_open_reads_head == watched;
