@@ -39,7 +39,9 @@ def facts_of(seen: Seen, findings: Collection[int] | None = None) -> Facts:
     }
 
 
-def evidence_of(cipher: Circuit, facts: Facts, blocks: Sequence[tuple[int, int]]) -> Evidence:
+def evidence_of(
+    cipher: Circuit, facts: Facts, blocks: Sequence[tuple[int | None, int | None]]
+) -> Evidence:
     """On the cipher with one more wire, whose bits are the facts."""
     rounds = {variable: node.round for node in cipher.nodes for variable in node.outputs}
     gates: list[Xor] = []
@@ -66,7 +68,9 @@ def evidence_of(cipher: Circuit, facts: Facts, blocks: Sequence[tuple[int, int]]
     for at, value in enumerate(untranspose(slices, len(blocks))):
         pairs = zip(names, (*blocks[at], value), strict=False)
         observations.append(
-            Observation(at + 1, {n: exact(v, len(circuit.wires[n])) for n, v in pairs})
+            Observation(
+                at + 1, {n: exact(v, len(circuit.wires[n])) for n, v in pairs if v is not None}
+            )
         )
     return Evidence(circuit, observations)
 

@@ -15,7 +15,7 @@ from sidelock.captures.firmware.emulation.events import JUMP, KIND, LOAD, PC, In
 from sidelock.captures.firmware.emulation.locate import Locator, Origin
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.views import REGISTER_SPACE, UNWRITTEN, History, View
-from sidelock.captures.firmware.target import CALL, CLEANUP, SETUP, Target
+from sidelock.captures.firmware.target import CALL, CLEANUP, SETUP
 
 STORES = "stores"
 """The bus with no cache, which the plot of exposure needs whatever the cache."""
@@ -74,7 +74,12 @@ class ObserverChannel:
 
 class Observers:
     def __init__(
-        self, machine: Machine, reference: History, cache: CacheShape | None, interrupts: int
+        self,
+        machine: Machine,
+        reference: History,
+        cache: CacheShape | None,
+        interrupts: int,
+        own: Sequence[str] = (),
     ) -> None:
         self._cache, self._is_flushed = cache, interrupts > 0
         self._addresses = views.residue_addresses(
@@ -84,9 +89,7 @@ class Observers:
             stage: reference.last_stores(self._addresses, span.stop)
             for stage, span in reference.spans.items()
         }
-        target, buffers = machine.target, machine.memory.buffers
-        self.decrypts = isinstance(target, Target) and target.decrypt
-        self._results = [buffers[name] for name in ("out", "inout") if self.decrypts]
+        self._results = [machine.memory.buffers[name] for name in own]
         self.live = self._live_context(machine, reference)
         self.channels = {
             name: ObserverChannel(*name, reference, view)
@@ -129,7 +132,7 @@ class Observers:
             self.channels[name].add(history, view)
 
     def is_result(self, channel: ObserverChannel, slots: Indices) -> NDArray[np.bool_]:
-        """A decrypted block in its own buffer is the caller's to wipe."""
+        """What is in the `own` buffers, such as a decrypted block, is the caller's to wipe."""
         found = np.zeros(len(slots), np.bool_)
         for area in self._results if channel.observer == RESIDUE else ():
             found |= (self._addresses[slots] >= area.start) & (self._addresses[slots] < area.stop)

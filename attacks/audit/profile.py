@@ -47,9 +47,12 @@ class Disclosure:
 
 @dataclass(frozen=True)
 class Seen:
-    """All that an attack is given. `blocks` are the victim's plaintexts and ciphertexts."""
+    """All that an attack is given. `blocks` are the victim's plaintexts and ciphertexts.
 
-    blocks: tuple[tuple[int, int], ...]
+    A mode of operation may keep one of the two secret.
+    """
+
+    blocks: tuple[tuple[int | None, int | None], ...]
     sources: tuple[Disclosure, ...]
 
 

@@ -224,7 +224,8 @@ class Target(ByteOrders, Calls):
     @property
     def key_buffer(self) -> str:
         """Where a cipher's key goes."""
-        return next(iter(self.named(SECRET)), "key")
+        is_passed = "key" in self.bases(SETUP) | self.bases(CALL)
+        return "key" if is_passed else next(iter(self.named(SECRET)), "key")
 
     def _check_calls(self) -> None:
         if self.declared:

@@ -12,6 +12,7 @@ import itertools
 import operator
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,6 +25,7 @@ from sidelock.attacks.audit.matching.match import (
     digests,
     distinct,
     signatures,
+    true_copies,
 )
 from sidelock.attacks.audit.matching.slots import (
     ABSENT,
@@ -48,23 +50,32 @@ _WINDOWS_A_VARIABLE, _WINDOWS_OF_VARIABLES, _WINDOWS_ACROSS = 24, 160, 24
 _FIRM_MASKS = 12
 
 
+@dataclass(frozen=True, kw_only=True)
+class Runs:
+    """What is known of the runs. There is a matcher, and slices, for each block in a call."""
+
+    matchers: list[Matcher]
+    slices: list[list[int]]
+    block_bits: NDArray[np.uint8]
+    result_bits: NDArray[np.uint8] | None
+    has_one_kind_of_pair: bool
+    uses_randomness: bool
+    victim_runs: int
+
+
 class BitMatching:
     def __init__(
         self,
         channel: ObserverChannel,
         observers: Observers,
         locator: Locator,
-        matcher: Matcher,
-        slices: list[int],
-        blocks: NDArray[np.uint8],
-        uses_randomness: bool,
-        victim_runs: int,
+        runs: Runs,
         public: Sequence[int] = (),
     ) -> None:
         """`public` has the addresses of residue that the tracker puts down to the ciphertext."""
-        self._victim_runs = victim_runs
+        self._victim_runs = victim_runs = runs.victim_runs
+        uses_randomness = runs.uses_randomness
         self._channel, self._locator = channel, locator
-        self._matcher, self._slices = matcher, slices
         self.groups: dict[Variable, VariableLeak] = {}
         self.facts: dict[tuple[frozenset[Variable], bool], dict[tuple[int, ...], int]] = {}
         """For variables that are seen together, firmly or not: the XORs of wire bits that they
@@ -73,12 +84,15 @@ class BitMatching:
         self._known_lanes: dict[int, int] = {}
         self._slots, values = channel.slots.table()
         profiled = values[:-victim_runs]
-        on_inputs, secret, random = dependence(profiled, uses_randomness, observers.decrypts)
+        on_inputs, secret, random = dependence(profiled, uses_randomness, runs.has_one_kind_of_pair)
         if public:  # a bit that seldom varies needs no more than that to be believed
             is_public = np.isin([channel.source(s).address for s in self._slots.tolist()], public)
-            secret[is_public] = dependence(profiled[:, is_public], True, observers.decrypts).secret
+            secret[is_public] = dependence(
+                profiled[:, is_public], True, runs.has_one_kind_of_pair
+            ).secret
         if channel.observer != ACCESS:  # which reports public data too
-            secret |= false_copies(profiled, on_inputs & ~secret, blocks)
+            secret |= false_copies(profiled, on_inputs & ~secret, runs.block_bits)
+        secret &= ~true_copies(profiled, secret, runs.result_bits)
         is_live = observers.is_live(channel, self._slots)
         live = self._slots[is_live & (secret != 0)].tolist()
         self.live_context = Counter(channel.origin(slot, locator).variable for slot in live)
@@ -87,8 +101,9 @@ class BitMatching:
         if channel.observer == ACCESS:
             values = self._as_indices(values, np.flatnonzero(on_inputs | random))
             on_inputs, secret, random = dependence(
-                values[:-victim_runs], uses_randomness, observers.decrypts
+                values[:-victim_runs], uses_randomness, runs.has_one_kind_of_pair
             )
+            secret &= ~true_copies(values[:-victim_runs], secret, runs.result_bits)
             reported = on_inputs
         causes = self._slots[np.flatnonzero(reported)].tolist()
         if not any(map(channel.is_branch, causes) if channel.observer == ACCESS else [causes]):
@@ -104,7 +119,11 @@ class BitMatching:
         self._numbers, self._rows = signatures(matched, secret | random)
         self._first_held_out = len(matched)
         self._is_secret = secret[self._numbers >> 5] >> (self._numbers & 31) & 1 != 0
-        self._direct = matcher.direct(self._rows)
+        directs = [matcher.direct(self._rows) for matcher in runs.matchers]
+        self.block = max(range(len(directs)), key=lambda at: (len(np.unique(directs[at])), at))
+        """The one that it shows most of, or else the last, whose data a call leaves behind."""
+        self._matcher, self._slices = runs.matchers[self.block], runs.slices[self.block]
+        self._direct = directs[self.block]
         if channel.observer != STORES:
             self._group(reported, secret)
             self._match()

@@ -2,9 +2,15 @@
 
 import itertools
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sidelock.attacks.audit.matching.reference import GoldenModel, Stimulus
+from sidelock.attacks.audit.tracked_runs import Roles
+from sidelock.attacks.audit.tracking import cipher_roles
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.views import History
 from sidelock.captures.firmware.target import BYTE_ORDERS, CALL, Target, reordered
@@ -13,10 +19,49 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 from sidelock.harness.errors import InputError
 
 
+class WrongAnswerError(InputError):
+    is_explained = False
+    """Whether other options would make it right. If not, the call may wrap the cipher."""
+
+
+class Block(NamedTuple):
+    """One use of the cipher in some runs: every variable's slice, and the texts that are public."""
+
+    slices: list[int]
+    texts: tuple[tuple[int | None, int | None], ...]
+
+
 class Bench:
+    """For a call that is one block of the cipher. modes.py has the one for any other."""
+
     def __init__(self, machine: Machine, target: Target, model: GoldenModel) -> None:
         self.machine, self.target, self.model = machine, target, model
         self.periods: Mapping[str, int] | None = None
+        self.has_one_kind_of_pair = target.decrypt
+        """Whether only the chains' second kind of pair shares all that is public."""
+        self.own = ["out", "inout"] if target.decrypt else []
+        """The buffers that are the caller's to wipe, besides the key."""
+
+    def cases(self, keys: Sequence[int], source: random.Random) -> list[Stimulus]:
+        return self.model.random_cases(keys, source)
+
+    def chains(self, source: random.Random) -> list[Stimulus]:
+        return self.model.chains(source)
+
+    def blocks(self, cases: Sequence[Stimulus]) -> list[Block]:
+        """In the order in which the call computes them."""
+        slices = self.model.slices([c.key for c in cases], [c.plaintext for c in cases], PLAINTEXT)
+        return [Block(slices, tuple((case.plaintext, case.ciphertext) for case in cases))]
+
+    def block_bits(self, cases: Sequence[Stimulus]) -> NDArray[np.uint8]:
+        return self.model.block_bits(cases)
+
+    def result_bits(self, cases: Sequence[Stimulus]) -> NDArray[np.uint8] | None:
+        """A row for each case: the public bits that the chains cannot show to be public."""
+        return None
+
+    def roles(self) -> Roles:
+        return cipher_roles(self.target, self.random_key, self.model.block_bytes)
 
     def run(self, case: Stimulus, detailed: bool = False) -> History:
         target, size = self.target, self.model.block_bytes
@@ -37,8 +82,14 @@ class Bench:
                 f"input {given.hex()} it gives {output.hex()}, and {self.model.circuit.name} "
                 f"gives {wanted.hex()}"
             )
-            fix = next(self._explanations(), "Check `cipher` and the order of the arguments.")
-            raise InputError(cause, place=f"in {target.stages[CALL][-1].function}()", fix=fix)
+            place, known = (
+                f"in {target.stages[CALL][-1].function}()",
+                next(self._explanations(), None),
+            )
+            fix = known or "Check `cipher` and the order of the arguments."
+            wrong = WrongAnswerError(cause, place=place, fix=fix)
+            wrong.is_explained = known is not None
+            raise wrong
         return History(execution.traces)
 
     def random_key(self, source: random.Random) -> bytes:

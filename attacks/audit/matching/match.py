@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sidelock.attacks.audit.matching.span import Rows, Span, as_integer
 from sidelock.captures.firmware.emulation.events import Indices, Words
@@ -64,6 +65,18 @@ def digests(rows: Rows) -> Rows:
 def distinct(rows: Rows, among: Indices) -> Indices:
     """The first bit with each signature, in order."""
     return among[np.sort(np.unique(digests(rows[among]), return_index=True)[1])]
+
+
+def true_copies(values: Words, masks: Words, originals: NDArray[np.uint8] | None) -> Words:
+    """Of the bits in each slot's mask, those that copy one of the `originals` in every run."""
+    found, runs = np.zeros_like(masks), len(values) // 64 * 64
+    if originals is not None and originals.size:
+        numbers, rows = signatures(values[:runs], masks)
+        changes = np.packbits((originals[:runs] ^ originals[0]).T, 1, "little")
+        known = digests(np.ascontiguousarray(changes).view(np.uint64))
+        copies = numbers[np.isin(digests(rows), known) & rows.any(axis=1)]
+        np.bitwise_or.at(found, copies >> 5, (1 << (copies & 31)).astype(np.uint32))
+    return found
 
 
 class Window(NamedTuple):

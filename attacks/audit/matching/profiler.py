@@ -14,16 +14,17 @@ import numpy as np
 
 from sidelock.attacks.audit.exposure import exposure
 from sidelock.attacks.audit.findings import finding
-from sidelock.attacks.audit.matching.analyse import HELD_OUT_RUNS, BitMatching
-from sidelock.attacks.audit.matching.bench import Bench
+from sidelock.attacks.audit.matching.analyse import HELD_OUT_RUNS, BitMatching, Runs
+from sidelock.attacks.audit.matching.bench import Block
 from sidelock.attacks.audit.matching.match import Matcher
-from sidelock.attacks.audit.matching.reference import GoldenModel, Stimulus
+from sidelock.attacks.audit.matching.modes import bench_for
+from sidelock.attacks.audit.matching.reference import GoldenModel
 from sidelock.attacks.audit.matching.slots import CHAINED_RUNS
 from sidelock.attacks.audit.matching.wires import WireNames
 from sidelock.attacks.audit.observers import STORES, Observers
 from sidelock.attacks.audit.profile import AuditSettings, Disclosure, Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import ACCESS, BUS, RESIDUE, ExposurePoint, LiveVariable
-from sidelock.attacks.audit.tracking import Tracking, cipher_roles
+from sidelock.attacks.audit.tracking import Tracking
 from sidelock.captures.firmware.cache_shape import parse_cache
 from sidelock.captures.firmware.emulation.locate import Locator
 from sidelock.captures.firmware.emulation.machine import Machine
@@ -31,7 +32,6 @@ from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.notes import footprint, notes
 from sidelock.captures.firmware.target import CALL
 from sidelock.cnf_gen.ciphers import load_cipher
-from sidelock.cnf_gen.circuit import PLAINTEXT
 from sidelock.cnf_gen.circuit.graph import graph_of
 
 _PROFILING_SEED = "profiling"  # no user's seed, so the fresh key is never among these
@@ -43,8 +43,8 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
     model, source = GoldenModel(load_cipher(cipher)), random.Random(_PROFILING_SEED)
     circuit = model.circuit
     machine = Machine(Image(image, settings.flat), settings.target)
-    bench = Bench(machine, settings.target, model)
-    cases = model.random_cases(model.random_keys(runs + HELD_OUT_RUNS, source), source)
+    bench = bench_for(machine, settings.target, model)
+    cases = bench.cases(model.random_keys(runs + HELD_OUT_RUNS, source), source)
     known_answer = bench.run(cases[0])
     # The plot shows the effect of flushes even if the bus observer causes none.
     flushes = settings.interrupts or len(graph_of(circuit).rounds.keys() - {0}) or 1
@@ -52,19 +52,25 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
     bench.periods = {stage: -(-t.clock // flushes) for stage, t in known_answer.traces.items()}
     reference = bench.run(cases[0], detailed=True)
     shape = parse_cache(cache or _PLOTTED_CACHE)
-    observers = Observers(machine, reference, shape if cache else None, interrupts)
+    observers = Observers(machine, reference, shape if cache else None, interrupts, bench.own)
     fresh = random.Random(seed)
-    victim = model.random_cases(model.random_keys(1, fresh) * observations, fresh)
-    profiled = [*model.chains(source), *cases]
+    victim = bench.cases(model.random_keys(1, fresh) * observations, fresh)
+    profiled = [*bench.chains(source), *cases]
     for case in (*profiled, *victim):
         observers.add(bench.run(case))
 
-    slices = model.slices([c.key for c in cases], [c.plaintext for c in cases], PLAINTEXT)
-    matcher, names = Matcher(circuit, slices, runs), WireNames(circuit)
-    truth = model.slices([c.key for c in victim], [c.plaintext for c in victim], PLAINTEXT)
-    locator, blocks = Locator(machine, reference), model.block_bits(profiled)
-    roles = cipher_roles(settings.target, bench.random_key, model.block_bytes)
-    tracking = Tracking(machine.image, settings, roles)
+    slices = [block.slices for block in bench.blocks(cases)]
+    known = Runs(
+        matchers=[Matcher(circuit, each, runs) for each in slices],
+        slices=slices,
+        block_bits=bench.block_bits(profiled),
+        result_bits=bench.result_bits(profiled),
+        has_one_kind_of_pair=bench.has_one_kind_of_pair,
+        uses_randomness=machine.uses_randomness,
+        victim_runs=observations,
+    )
+    truths, names, locator = bench.blocks(victim), WireNames(circuit), Locator(machine, reference)
+    tracking = Tracking(machine.image, settings, bench.roles())
     sightings, curve = [], list[ExposurePoint]()
     while observers.channels:
         (observer, stage), channel = observers.channels.popitem()
@@ -72,11 +78,7 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
             channel,
             observers,
             locator,
-            matcher,
-            slices,
-            blocks,
-            machine.uses_randomness,
-            observations,
+            known,
             tracking.public_residue(stage) if observer == RESIDUE else (),
         )
         if (observer, stage) == (STORES if cache else BUS, CALL):
@@ -87,7 +89,7 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
         if observer == ACCESS:
             analysis.groups = tracking.merged(stage, analysis.groups)
         if observer != STORES:
-            sightings.append(_sighting(observer, stage, analysis, names, victim, truth))
+            sightings.append(_sighting(observer, stage, analysis, names, truths[analysis.block]))
     profile = TargetProfile(
         architecture=machine.image.architecture.name,
         instructions={stage: trace.instructions for stage, trace in reference.traces.items()},
@@ -118,8 +120,7 @@ def _sighting(
     stage: str,
     analysis: BitMatching,
     names: WireNames,
-    victim: list[Stimulus],
-    truth: list[int],
+    truth: Block,
 ) -> Sighting:
     groups = sorted(analysis.groups.values(), key=lambda g: (-len(g.wire_bits), -g.secret_bits))
     numbers = {group.variable: at for at, group in enumerate(groups)}
@@ -135,7 +136,7 @@ def _sighting(
             LiveVariable(variable=variable.name, bytes=size)
             for variable, size in analysis.live_context.items()
         ],
-        seen=Seen(tuple((case.plaintext, case.ciphertext) for case in victim), tuple(sources)),
+        seen=Seen(truth.texts, tuple(sources)),
         is_exhaustive=analysis.is_exhaustive,
-        is_sound=_all_hold(analysis, truth),
+        is_sound=_all_hold(analysis, truth.slices),
     )

@@ -173,8 +173,6 @@ def _table(*rows: tuple[str, Mend]) -> tuple[Erratum, ...]:
     return tuple(Erratum(re.compile(pattern), mend) for pattern, mend in rows)
 
 
-
-
 def _count(operations: Sequence[Operation], file: File, text: str) -> list[Operation]:
     """P-code loads the operand again each time that it needs it, even after writing the result."""
     once = [

@@ -1,0 +1,51 @@
+"""Calls that wrap the cipher."""
+
+from pathlib import Path
+
+import pytest
+
+from audit_support import AES, Profiled
+from sidelock.harness.errors import InputError
+
+SOURCE = Path(__file__).with_name("modes.c")
+
+
+def audited(folder, **target):
+    return Profiled(folder, [SOURCE], "aes128", AES | {"cipher": "aes128"} | target)
+
+
+@pytest.mark.slow
+def test_cbc_gives_the_key_and_its_ciphertext_is_public(tmp_path):
+    audit = audited(tmp_path, call="cbc(ctx,in+48,in,out)")
+    assert all(audit.gives_key(observer) for observer in ("bus", "residue", "access"))
+    assert not {"sent", "out"} & audit.findings("residue").keys()
+
+
+@pytest.mark.slow
+def test_counter_mode_on_declared_buffers_gives_the_key(tmp_path):
+    buffers = {"secret": "k:16", "public": ["nonce:12", "msg:32"], "output": "c:32"}
+    audit = audited(tmp_path, setup="aes_init(ctx,k)", call="ctr(ctx,nonce,msg,c)", **buffers)
+    assert audit.gives_key("access")
+    assert audit.gives_key("residue")
+
+
+def test_cmac_gives_the_key_without_the_ciphers_input(tmp_path):
+    audit = audited(tmp_path, call="cmac(ctx,in,out)")
+    left = audit.channel("residue")
+    assert {plaintext for plaintext, _ in left.seen.blocks} == {None}
+    assert left.is_sound
+    assert audit.gives_key("residue")
+    assert audit.gives_key("access")
+
+
+@pytest.mark.parametrize(
+    ("buffers", "message"),
+    [
+        ({}, "wrong ciphertext"),
+        ({"output": "out:16"}, "no block of aes128 was found"),
+        ({"secret": "key:32"}, "must be the 16 bytes"),
+    ],
+)
+def test_a_call_with_no_block_in_it_is_refused(tmp_path, buffers, message):
+    with pytest.raises(InputError, match=message):
+        audited(tmp_path, call="no_cipher(ctx,in,out)", **buffers)
