@@ -27,7 +27,7 @@ Cipher = Annotated[
         "des, 3des, 3des2, aes128, aes192, aes256 or a .py definition (default: the file's).",
     ),
 ]
-Window = Annotated[str | None, Option("FIRST:LAST", "Use only these samples.")]
+Window = Annotated[str | None, Option("START:END", "Use only these samples, without END.")]
 Align = Annotated[bool, Option("", "Shift the traces to match each other.")]
 Against = Annotated[str | None, Option("NAME", "The wire that it replaces in a register.")]
 

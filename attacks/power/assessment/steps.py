@@ -3,8 +3,9 @@
 Beside its features, a step tests all samples pooled, for a weak leak of any shape. One half of the
 traces gives each sample a weight, and only the other half is tested, so chance cannot add up.
 
-The same pass tests the first half of the recording on its own, the first quarter, and so on. A lost
-row or a slipped probe spoils all that follows, and the rest then dilutes the leak or cancels it.
+The same pass tests the first half of the recording on its own, the first quarter, and so on, and
+likewise the last. A lost row or a slipped probe spoils one end, which then dilutes the leak or
+cancels it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -42,8 +43,8 @@ _RAW_SHARE = 0.75  # of the false alarms, so that the usual test gives up little
 _POWERS = (1, 3)  # of a sample's t, as its weight: for a leak in most samples, and in a few
 _HEAVIEST = 10.0  # a t can be infinite
 _ROWS_A_SUM = 16  # at least, or long traces spend their time moving the sums
-_HALVINGS = 8  # of the recording; if only a shorter start is sound, the rest has one lag
-_MOST_SUMS = 1 << 20  # features times starts, so very long traces get fewer starts
+_HALVINGS = 8  # of the recording; if only a shorter end is sound, the rest has one lag
+_MOST_SUMS = 1 << 20  # features times halvings, so very long traces get fewer
 _FEWEST_TRACES = 2  # in a group, for a variance
 
 Kind = Literal["sample", "sum", "component", "pooled"]
@@ -79,14 +80,14 @@ class Excursion:
 class Examination:
     """`test` is of the features, which start with the samples. `lags` are worth a look.
 
-    `early` is a number of traces at the start, and a difference that they show on their own.
+    `passing` is the traces at one end, and a difference that they show on their own.
     """
 
     test: TTest
     findings: list[Excursion]
     pooling: Pooling | None = None
     lags: Sequence[int] = ()
-    early: tuple[int, Excursion] | None = None
+    passing: tuple[range, Excursion] | None = None
 
     @property
     def leak(self) -> Excursion | None:
@@ -126,9 +127,9 @@ class Preparation:
     def examine(self, family: Family, split: Split | None = None) -> Examination:
         """Of the groups, with their near lags; or of another split."""
         width, count = self.features.width, len(self.cleaned.traces)
-        stops = [count] if split else _starts(count, width)
+        stops = [count] if split else _stops(count, width)
         test, pooled = TTest(width, 2), TTest(family.order * len(_POWERS), 2)
-        starts = [TTest(width, 2) for _ in stops[:-1]]
+        by_period = [TTest(width, 2) for _ in stops] if len(stops) > 1 else []
         lags = None if split else NearLags(width)
         pooling = None
         for half in (0, 1):
@@ -141,8 +142,8 @@ class Preparation:
             ):
                 for at, sums in periods.items():
                     test.merge(*sums)
-                    if at < len(starts):
-                        starts[at].merge(*sums)
+                    if by_period:
+                        by_period[at].merge(*sums)
                 if pooling:
                     pooled.merge(*of_pooled)
                 if lags and of_lags is not None:
@@ -153,20 +154,24 @@ class Preparation:
         if min(pooled.counts) >= _FEWEST_TRACES:
             findings += self._pooled_findings(pooled, family)
         findings.sort(key=lambda each: each.order)
-        early = self._early(starts, stops, family)
-        return Examination(test, findings, pooling, lags.proposals() if lags else (), early)
+        passing = self._at_one_end(by_period, stops, family)
+        return Examination(test, findings, pooling, lags.proposals() if lags else (), passing)
 
-    def _early(
+    def _at_one_end(
         self, periods: list[TTest], stops: list[int], family: Family
-    ) -> tuple[int, Excursion] | None:
-        """The start that shows the groups to differ most surely, if any does."""
+    ) -> tuple[range, Excursion] | None:
+        """The end of the recording that shows the groups to differ most surely, if any does."""
         family = family._replace(tests=family.tests * len(periods), chance=FALSE_DOUBTS)
-        start, fired = TTest(self.features.width, 2), []
-        for period, stop in zip(periods, stops, strict=False):
-            start.merge(*period.state())
-            if min(start.counts) >= FEWEST_TO_PASS:
-                found = _findings(self.name, start, family, self.cleaned.window)
-                fired += [(stop, each) for each in found if each.fires]
+        halvings, fired = len(periods) // 2, []
+        firsts = [range(stop) for stop in stops[:halvings]]
+        lasts = [range(stops[-1] - len(rows), stops[-1]) for rows in firsts]
+        for ends, inwards in ((firsts, periods), (lasts, periods[::-1])):
+            test = TTest(self.features.width, 2)
+            for rows, period in zip(ends, inwards, strict=False):
+                test.merge(*period.state())
+                if min(test.counts) >= FEWEST_TO_PASS:
+                    found = _findings(self.name, test, family, self.cleaned.window)
+                    fired += [(rows, each) for each in found if each.fires]
         return max(fired, key=lambda each: each[1].t / each[1].limit, default=None)
 
     def _pooling(self, test: TTest, family: Family) -> Pooling:
@@ -187,10 +192,11 @@ class Preparation:
             yield Excursion(self.name, "pooled", at + 1, float(sizes.max()), limit, index, window)
 
 
-def _starts(count: int, width: int) -> list[int]:
-    """How many traces each start has, and last all of them."""
+def _stops(count: int, width: int) -> list[int]:
+    """Where the periods end. They double in length up to the middle, and then halve again."""
     halvings = range(min(_HALVINGS, _MOST_SUMS // width), 0, -1)
-    return [*(count >> k for k in halvings if count >> k >= 2 * FEWEST_TO_PASS), count]
+    firsts = [count >> k for k in halvings if count >> k >= 2 * FEWEST_TO_PASS]
+    return sorted({*firsts, *(count - first for first in firsts), count})
 
 
 def cleaned_steps(leakage: Leakage, in_blocks: bool) -> Iterator[Preparation]:

@@ -28,6 +28,7 @@ from sidelock.attacks.power.preprocessing.leakage import Leakage
 from sidelock.attacks.power.statistics.streaming import TTest
 from sidelock.captures.traces.traceset import GROUP
 
+_SURELY = 2.33  # a t that is expected this far past its threshold passes it 99 times in 100
 _AFTER = {
     RAW: "in the raw traces",
     TRIMMED: "once wild values are trimmed",
@@ -132,19 +133,20 @@ class Assessor:
 
     def _faded(self) -> Conclusion | None:
         for seen in self.examinations.values():
-            if seen.early:
-                count, leak = seen.early
+            if seen.passing:
+                rows, leak = seen.passing
+                end, how = ("last", "") if rows.start else ("first", f" with --traces {len(rows)}")
                 reason = (
-                    f"the first {count:,} traces seem to leak, and the later ones hide it: in"
-                    f" those first, {_described(leak)}. A trace or a text may have been lost, or"
-                    f" the probe moved; test them alone with --traces {count}"
+                    f"the {end} {len(rows):,} traces seem to leak, and the others hide it: in"
+                    f" those alone, {_described(leak)}. A trace or a text may have been lost, or"
+                    f" the probe moved; test them alone{how}"
                 )
                 return Conclusion("undecided", reason)
         return None
 
     def _passed(self) -> Conclusion:
         counts, leakage = self._test.counts, self._leakage
-        effect = self.limit * math.sqrt(sum(1 / count for count in counts))
+        effect = (self.limit + _SURELY) * math.sqrt(sum(1 / count for count in counts))
         lost = sum(self.schedule.sizes) - sum(counts)
         left_out = f" ({lost:,} more were left out)" if lost else ""
         unchecked = " The groups are the file's own: it has no texts to check them with."
@@ -156,7 +158,7 @@ class Assessor:
             f" the traces {', '.join(others)} and {last}.{'' if self._inputs.texts else unchecked}"
             " Products of two different samples were not tested,"
             " so a mask that leaks at another time than its masked value can go unseen. Means that"
-            f" differ by less than {effect:.2g} standard deviations would need more traces, so"
+            f" differ by less than {effect:.2g} standard deviations may need more traces, so"
             " this does not show that the device is free of leaks"
         )
         return Conclusion("none_found", reason, detectable_effect=effect)

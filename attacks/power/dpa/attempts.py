@@ -84,14 +84,16 @@ class Attempt:
     def leaks_in_order(self) -> bool:
         """Whether its first subkeys leak one after the other, as a loop over the bytes has them.
 
-        Software walks a square state by its columns, or by its rows.
+        Software walks a square state by its columns, or by its rows. Texts as stored get no
+        allowance for strays, since two bytes that were exchanged look just the same.
         """
         scores = self.chain[0].scores
         points, walks = scores.at_best(scores.peaks.point), [np.arange(len(scores.best))]
         if len(points) == STATE_ROWS**2:
             walks.append(walks[0].reshape(STATE_ROWS, -1).T.ravel())
         rising = max(_most_rising(points[walk[scores.convincing[walk]]].tolist()) for walk in walks)
-        return bool(rising >= max(_FEWEST_IN_ORDER, (1 - _STRAYS) * scores.convincing.sum()))
+        strays = _STRAYS if self.layout else 0
+        return bool(rising >= max(_FEWEST_IN_ORDER, (1 - strays) * scores.convincing.sum()))
 
     @property
     def ample_traces(self) -> int:
@@ -157,7 +159,8 @@ def _by_this_round(attempts: Sequence[Attempt], is_vouched_for: bool) -> list[At
         return in_order or list(attempts)
     others = [(each, layout) for each in attempts if (layout := each.layout)]
     is_blind = any(layout.is_common for _, layout in others)
-    if is_blind and len(stored) == 1 and not in_order and not is_vouched_for:
+    is_told = any(not each.layout or each.layout.name != TRANSPOSED for each in in_order)
+    if is_blind and len(stored) == 1 and not is_told and not is_vouched_for:
         return stored + [each for each, _ in others]
     is_settled = is_vouched_for and any(each in in_order for each in stored)
     return stored + [

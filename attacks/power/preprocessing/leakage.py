@@ -66,7 +66,7 @@ def parse_window(text: str | None, samples: int) -> range:
         window = range(0)
     if not colon or not 0 <= window.start < window.stop <= samples:
         cause = f"{quoted(text)} is no range of the {samples:,} samples"
-        raise InputError(cause, place="`window`", fix="Give FIRST:LAST, as in Python.")
+        raise InputError(cause, place="`window`", fix="Give START:END, as in Python.")
     return window
 
 
@@ -230,7 +230,7 @@ class Leakage:
         """The centred product of every pair of samples, a sample with itself too."""
         if len(self.window) > MAX_PAIRED_SAMPLES:
             cause = f"the second order takes at most {MAX_PAIRED_SAMPLES:,} samples a trace"
-            raise InputError(cause, fix="Give `window` FIRST:LAST around both shares.")
+            raise InputError(cause, fix="Give `window` START:END around both shares.")
         return replace(self, order=2)
 
     def t_test(self, order: int, grouped: bool) -> TTest:

@@ -115,7 +115,22 @@ def test_a_leak_that_later_traces_hide_is_no_pass(assess, fault):
         bench.texts = bench.texts[: len(bench.traces)]
     result = assess(bench.arrays())
     assert result["status"] == "undecided"
-    assert "the later ones hide it" in result["reason"]
+    assert result["reason"].startswith("the first ")
+
+
+@pytest.mark.parametrize("count", [3000, 3001])
+def test_a_leak_that_earlier_traces_hide_is_no_pass(assess, count):
+    bench = Bench(count=count, samples=10).leak(5, 1.5)
+    bench.traces[:-150] = bench.random.normal(size=(count - 150, 10))
+    result = assess(bench.arrays())
+    assert result["status"] == "undecided"
+    assert result["reason"].startswith("the last 187 traces")
+
+
+def test_a_pass_names_an_effect_that_would_have_shown(assess):
+    effect = assess(Bench(samples=10).arrays())["detectable_effect"]
+    leaking = (Bench(samples=10).leak(sample, effect).arrays() for sample in range(6))
+    assert {assess(arrays)["status"] for arrays in leaking} == {"leakage"}
 
 
 def test_copies_of_the_last_trace_are_no_pass(assess):

@@ -87,13 +87,21 @@ def test_bytes_that_leak_backwards_leave_two_keys(attack):
 
 
 @pytest.mark.parametrize("order", [None, *slow(WORDS)])
-def test_a_walk_by_rows_with_a_stray_peak_shows_the_byte_order(attack, order):
+def test_a_walk_by_rows_shows_the_byte_order(attack, order):
     device = Device("aes128", 100)
-    walk = [0, 4, 8, 12, 1, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15, 5]
+    walk = [0, 4, 8, 12, 1, 5, 9, 13, 2, 6, 10, 14, 3, 7, 11, 15]
     arrays = device.arrays(device.weights("r1.s_box")[:, walk], 0.5, ONE_END)
     result = attack(reordered(arrays, order) if order else arrays)
     assert result["key"] == (None if order else device.key)
     assert not order or device.key in result["candidates"]
+
+
+@pytest.mark.parametrize("places", [[1, 0, *range(2, 16)], *slow([15, *range(15)])])
+def test_texts_with_a_byte_out_of_place_give_no_key(attack, places):
+    device = Device("aes128", 100)
+    arrays = device.arrays(device.weights("r1.s_box"), 0.5, ONE_END)
+    result = attack(arrays | {"plaintext": arrays["plaintext"][:, places]})
+    assert (result["status"], result["key"]) == ("undecided", None)
 
 
 @pytest.mark.parametrize("case", ["alone", *slow("stored key", "some bytes")])
