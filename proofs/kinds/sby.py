@@ -202,16 +202,17 @@ def _check_wiring(sources: Sources, script: Sequence[str], task: Path) -> None:
         top = _TOP.search(" ".join(rest))
         reading.append(f"hierarchy {top[0] if top else '-auto-top'}")
     log = (task / "model" / "design.log").read_text(errors="replace")
-    if _joins_buses(script):
+    if joins_buses := _joins_buses(script):
         # Until the script joins them, the drivers of a tri-state bus look like a conflict.
         checks = ["proc -noopt", FLATTEN, "tribuf -merge"]
     else:
         checks = ["proc -noopt", LIST_DRIVERS, "opt_expr -keepdc", FLATTEN]
-        check_drivers(log)
     if len(reading) > 1:
         run_checked(sources, task / "src", [*reading, *checks, "tee -q -o wiring.log check"])
         wiring = (task / "src" / "wiring.log").read_text(errors="replace")
         check_drivers(wiring)
         log += wiring
+    if not joins_buses:
+        check_drivers(log)  # last, since it may know a port and not the wire
     if undriven := _UNDRIVEN.search(log):
         raise FlawError("undriven wire: " + undriven[1].replace("\\", ""))
