@@ -7,35 +7,50 @@ step refutes any holds in every cycle but the first, up to the first failure of 
 from collections.abc import Sequence
 
 from sidelock.proofs.invariants.lemmas import Lemma
-from sidelock.proofs.invariants.stepping import Stepper
+from sidelock.proofs.invariants.stepping import Stepper, Steps
 
 _AT_ONCE = 16
 """Guesses in one question. One at a time wastes calls, and all at once is one hard question."""
 
 
-def thin(stepper: Stepper, guesses: Sequence[Lemma], known: Sequence[Lemma] = ()) -> list[Lemma]:
+def thin(steps: Steps, guesses: Sequence[Lemma], known: Sequence[Lemma] = ()) -> list[Lemma]:
     """`known` lemmas are inductive already, and are among those returned."""
-    system = stepper.system
+    system = steps.system
     settled = {system.lemma(each): each for each in known}
-    lemmas = {system.lemma(each): each for each in guesses}
-    alive = [literal for literal in lemmas if literal not in settled]
+    alive = {x: each for each in guesses if (x := system.lemma(each)) not in settled}
+    if alive:
+        _refute(steps.first(), alive, None)
+    while alive:
+        stepper = steps.later([*known, *alive.values()])
+        is_current = True
+        while is_current:
+            if not (refuted := _refute(stepper, alive, list(settled))):
+                return [*settled.values(), *alive.values()]
+            is_current = not any(map(steps.merges, refuted))
+    return list(settled.values())
+
+
+def _refute(stepper: Stepper, alive: dict[int, Lemma], given: list[int] | None) -> list[Lemma]:
+    """Ask once about each guess, and remove those that fail. Unless `given`, none is assumed."""
     after = {literal: stepper.after(literal) for literal in alive}
-    before = {literal: stepper.before(literal) for literal in (*settled, *alive)}
-    for from_reset in (True, False):
-        unchecked = alive
-        while unchecked:
-            given = [stepper.first] if from_reset else [before[x] for x in (*settled, *alive)]
-            if stepper.can(given, [-after[each] for each in unchecked[:_AT_ONCE]]):
-                holds = stepper.values([after[each] for each in alive])
-                unchecked = alive = [each for each, kept in zip(alive, holds, strict=True) if kept]
-            else:
-                unchecked = unchecked[_AT_ONCE:]
-    return [*settled.values(), *(lemmas[each] for each in alive)]
+    before = {x: stepper.before(x) for x in (() if given is None else (*given, *alive))}
+    unchecked, refuted = list(alive), []
+    while unchecked:
+        if stepper.can(list(before.values()), [-after[each] for each in unchecked[:_AT_ONCE]]):
+            for each, holds in zip(list(alive), stepper.values([*after.values()]), strict=True):
+                if not holds:
+                    refuted.append(alive.pop(each))
+                    del after[each]
+                    before.pop(each, None)
+            unchecked = [each for each in unchecked if each in alive]
+        else:
+            unchecked = unchecked[_AT_ONCE:]
+    return refuted
 
 
-def unproved(stepper: Stepper, lemmas: Sequence[Lemma]) -> list[str]:
+def unproved(steps: Steps, lemmas: Sequence[Lemma]) -> list[str]:
     """The assertions that can still fail after a step from a state that meets the lemmas."""
-    system = stepper.system
+    system, stepper = steps.system, steps.later(lemmas)
     given = [stepper.before(system.lemma(each)) for each in lemmas]
     return [
         name
@@ -44,12 +59,13 @@ def unproved(stepper: Stepper, lemmas: Sequence[Lemma]) -> list[str]:
     ]
 
 
-def needed(stepper: Stepper, lemmas: Sequence[Lemma]) -> list[Lemma] | None:
+def needed(steps: Steps, lemmas: Sequence[Lemma]) -> list[Lemma] | None:
     """Those on which the assertions rest, by unsatisfiable cores. None if all are not enough."""
-    system = stepper.system
-    given = {stepper.before(system.lemma(each)): each for each in lemmas}
+    system, stepper = steps.system, steps.later(lemmas)
+    merged = list(filter(steps.merges, lemmas))
+    given = {stepper.before(system.lemma(each)): each for each in lemmas if each not in merged}
     kept: dict[int, Lemma] = {}
-    pending = list(system.assertions.values())
+    pending = [*map(system.lemma, merged), *system.assertions.values()]
     while pending:
         fails = -stepper.after(pending.pop())
         if stepper.can([fails, *kept, *(each for each in given if each not in kept)]):
@@ -58,4 +74,4 @@ def needed(stepper: Stepper, lemmas: Sequence[Lemma]) -> list[Lemma] | None:
         fresh = {each: given[each] for each in given if each in core and each not in kept}
         kept |= fresh
         pending += map(system.lemma, fresh.values())
-    return list(kept.values())
+    return [*merged, *kept.values()]

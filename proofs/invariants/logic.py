@@ -72,6 +72,26 @@ class Gates:
             level = [self.mux(low, high, bit) for low, high in pairs]
         return level[0] if level else otherwise
 
+    def shift(
+        self, word: Sequence[int], by: Sequence[int], width: int, *, is_signed: bool
+    ) -> list[int]:
+        """To the right, or if negative to the left, with zeros shifted in."""
+        stages = min(len(by) - is_signed, max(len(word), width).bit_length())
+        sign = by[-1] if is_signed else FALSE
+        in_range = self.all_of(self.xor(bit, sign) ^ 1 for bit in by[stages:])
+        bits = dict(enumerate(word))
+        for stage in reversed(range(stages + 1)):
+            select, step = (by[stage], 1 << stage) if stage < stages else (sign, -(1 << stage))
+            # The later stages move a bit down by less than this one does.
+            places = {at - moved for at in bits for moved in (0, step)}
+            bits = {
+                at: bit
+                for at in sorted(places)
+                if 0 <= at < width + (1 << stage) - 1
+                and (bit := self.mux(bits.get(at, FALSE), bits.get(at + step, FALSE), select))
+            }
+        return [self.and_(in_range, bits.get(at, FALSE)) for at in range(width)]
+
     def cone(self, literals: Iterable[int], known: Container[int] = ()) -> list[int]:
         """The variables that these read, back to `known` ones, each after its inputs."""
         found: set[int] = set()

@@ -8,14 +8,15 @@ they mostly hold at full width too, where Houdini and PDR then finish the job.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE
 from sidelock.cnf_gen.netlist.yosys_json import Module
 from sidelock.proofs.invariants import houdini, predicates
-from sidelock.proofs.invariants.lemmas import Lemma, Predicate, Term, constant
+from sidelock.proofs.invariants.lemmas import Lemma, Predicate, constant
 from sidelock.proofs.invariants.pdr import Pdr, TooCoarseError
 from sidelock.proofs.invariants.sampling import Samples, as_sets, distinct, sample
-from sidelock.proofs.invariants.stepping import Clock, Stepper
+from sidelock.proofs.invariants.stepping import Clock, Steps
 from sidelock.proofs.invariants.system import System
 from sidelock.proofs.invariants.words import SOURCES, Words
 
@@ -35,7 +36,7 @@ class FailsError(Exception):
 class Miner:
     def __init__(self, system: System, module: Module, fixed: dict[int, int], clock: Clock) -> None:
         """The `fixed` variables are constants throughout."""
-        self._system, self._fixed, self._clock = system, fixed, clock
+        self._system, self._steps = system, Steps(system, fixed, clock)
         self._now = system.with_fixed(fixed)
         cone, gates = set(system.influence(self._now, [])), system.gates.driver
         live = {bit for bit, x in system.literals.items() if self._now(x) >> 1 in cone}
@@ -54,19 +55,19 @@ class Miner:
             for bit, variable in leaves.items()
             if words.is_data(bit) and words.rank(bit) >= _NARROW_BITS
         }
-        self._stepper = Stepper(system, fixed, clock)
         self._twins = [Predicate(one, "==", other) for one, other in words.twins()]
         self._hints: Sequence[Lemma] = ()
+        self._alike: list[Lemma] = []
         self.known: list[Lemma] = []
         """Inductive, but perhaps not enough."""
 
     def adopt(self, guesses: Sequence[Lemma]) -> list[Lemma] | None:
         """Keep those that are inductive. Returns the invariant, if there now is one."""
-        self.known = houdini.thin(self._stepper, guesses, self.known)
-        return houdini.needed(self._stepper, self.known)
+        self.known = houdini.thin(self._steps, guesses, self.known)
+        return houdini.needed(self._steps, self.known)
 
     def unproved(self) -> list[str]:
-        return houdini.unproved(self._stepper, self.known)
+        return houdini.unproved(self._steps, self.known)
 
     def safe_values(self, word: Sequence[int]) -> list[int]:
         """Values of an `anyconst` word under which no simulated run fails."""
@@ -79,25 +80,40 @@ class Miner:
         return sorted(seen - failing)
 
     def begin(self, hints: Sequence[Lemma]) -> list[Lemma] | None:
-        """Try what needs no search: the hints, and that twin registers are equal."""
-        self._sample([])  # which spares a false property all the rest
-        self._hints = hints
-        return self.adopt([*hints, *(((each, True),) for each in self._twins)])
+        """Simulate, which spares a false property all the rest, and try the hints."""
+        samples, self._hints = self._sample(self._twins), hints
+        pairs = zip(self._twins, samples.values, strict=True)
+        self._alike = [
+            ((each, True),) for each, holds in pairs if not (samples.seen & ~holds).any()
+        ]
+        return self.adopt(hints)
 
     def mine(self, reached: Callable[[int], None], *, is_fine: bool) -> list[Lemma] | None:
         """None if the predicates cannot express an invariant. `reached` is as for `Pdr.run`."""
-        repeats = self._repeats()
+        # Twins that seem equal are first taken as more to prove, which lets them share their logic.
+        goals = [each for each in self._alike if each not in self.known]
+        for hoped in (goals, []) if goals else ([],):
+            if goals and not hoped and (found := self.adopt(goals)) is not None:
+                return found
+            chosen = self._predicates([*self.known, *hoped], is_fine)
+            samples = self._sample(chosen)
+            guesses = [*self._hints, *self._guesses(chosen, samples)]
+            given = houdini.thin(self._steps, guesses, [*self.known, *hoped])
+            if not hoped:
+                self.known = given
+            with suppress(TooCoarseError):
+                return self._search(chosen, samples, given, hoped, reached)
+        return None
+
+    def _predicates(self, lemmas: Sequence[Lemma], is_fine: bool) -> list[Predicate]:
+        """But for those of words that the lemmas make equal to another."""
+        units = (lemma[0] for lemma in lemmas if len(lemma) == 1)
+        twins = set(self._twins)
+        repeats = {each.right for each, value in units if value and each in twins}
         fields = [field for field in self.words.fields() if field.term not in repeats]
         more = predicates.fine(fields, self.words.derived()) if is_fine else ()
-        terms = {field.term for field in fields}
-        twins = [each for each in self._twins if each.right in terms]
-        chosen = self._distinct([*twins, *predicates.coarse(fields), *more])
-        samples = self._sample(chosen)
-        if (found := self.adopt([*self._hints, *self._guesses(chosen, samples)])) is not None:
-            return found
-        with suppress(TooCoarseError):
-            return self._search(chosen, samples, reached)
-        return None
+        pairs = [each for each in self._twins if each.right not in repeats]
+        return self._distinct([*predicates.coarse(fields), *pairs, *more])
 
     def _sample(self, chosen: Sequence[Predicate]) -> Samples:
         observed = [self._system.predicate(each) for each in chosen]
@@ -105,11 +121,6 @@ class Miner:
         if samples.failed:
             raise FailsError(samples)
         return samples
-
-    def _repeats(self) -> set[Term]:
-        """Words that are known to equal another."""
-        units = (lemma[0] for lemma in self.known if len(lemma) == 1)
-        return {each.right for each, value in units if value and each.relation == "=="}
 
     def _distinct(self, candidates: Sequence[Predicate]) -> list[Predicate]:
         found: dict[int, Predicate] = {}
@@ -121,7 +132,7 @@ class Miner:
         return list(found.values())
 
     def _guesses(self, chosen: Sequence[Predicate], samples: Samples) -> Iterator[Lemma]:
-        """That a predicate never changes, or always agrees with another; and that bits stay 0."""
+        """That a predicate never changes, or always agrees with another."""
         first = {bytes(len(samples.seen)): (Predicate(constant(0), "<", constant(0)), True)}
         for predicate, row in zip(chosen, samples.values, strict=True):
             for value, states in ((True, row), (False, ~row)):
@@ -137,14 +148,21 @@ class Miner:
                 first[(row & samples.seen).tobytes()] = predicate, True
 
     def _search(
-        self, chosen: Sequence[Predicate], samples: Samples, reached: Callable[[int], None]
+        self,
+        chosen: Sequence[Predicate],
+        samples: Samples,
+        given: list[Lemma],
+        goals: Sequence[Lemma],
+        reached: Callable[[int], None],
     ) -> list[Lemma] | None:
+        """The `given` lemmas hold as long as the `goals`, which are among them, do."""
         for unused in (self._unused, {}) if self._unused else ({},):
-            settled = {lemma[0][0] for lemma in self.known if len(lemma) == 1}
+            settled = {lemma[0][0] for lemma in given if len(lemma) == 1}
             rows = [at for at, each in enumerate(chosen) if each not in settled]
-            stepper = Stepper(self._system, self._fixed | unused, self._clock)
-            pdr = Pdr(stepper, [chosen[at] for at in rows], as_sets(samples, rows), self.known)
+            steps = replace(self._steps, fixed={**self._steps.fixed, **unused})
+            pdr = Pdr(steps, [chosen[at] for at in rows], as_sets(samples, rows), given, goals)
             pdr.run((lambda _: None) if unused else reached)
-            if (found := self.adopt(pdr.lemmas())) is not None:
+            given = houdini.thin(self._steps, pdr.lemmas(), given)
+            if (found := houdini.needed(self._steps, given)) is not None:
                 return found
         return None

@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from itertools import count
 
 from sidelock.proofs.invariants.lemmas import Lemma, Predicate
-from sidelock.proofs.invariants.stepping import Stepper
+from sidelock.proofs.invariants.stepping import Steps
 
 Cube = frozenset[int]
 """A set of states. Its members are 2n where predicate n is true, and 2n + 1 where it is false."""
@@ -28,24 +28,29 @@ class TooCoarseError(Exception):
 class Pdr:
     def __init__(
         self,
-        stepper: Stepper,
+        steps: Steps,
         predicates: Sequence[Predicate],
         samples: tuple[list[int], int],
         known: Sequence[Lemma],
+        goals: Sequence[Lemma],
     ) -> None:
-        """`samples` are as from `as_sets`, and the `known` lemmas are inductive."""
-        self._stepper, self._predicates = stepper, predicates
-        system = stepper.system
+        """`samples` are as from `as_sets`, and the `known` lemmas are assumed before each step.
+
+        The `goals` among them are yet to be shown, together with the assertions.
+        """
+        system, stepper = steps.system, steps.later(known)
+        self._first, self._stepper, self._predicates = steps.first(), stepper, predicates
         literals = [system.predicate(each) ^ flip for each in predicates for flip in (0, 1)]
         self._before = [stepper.before(each) for each in literals]
         self._after = [stepper.after(each) for each in literals]
-        self._fails = -stepper.after(system.safe)
+        self._second = [self._first.after(each) for each in literals]
+        self._safe = system.gates.all_of([system.safe, *map(system.lemma, goals)])
+        self._fails = -stepper.after(self._safe)
         high, self._sampled = samples
         self._samples = [states ^ flip for states in high for flip in (0, self._sampled)]
-        self._later = stepper.fresh()
         for lemma in known:
-            stepper.add([-self._later, stepper.before(system.lemma(lemma))])
-        self._switches = [stepper.first]
+            stepper.add([stepper.before(system.lemma(lemma))])
+        self._switches = [stepper.fresh()]
         self._frames: list[list[Cube]] = [[]]
         """The cubes that are excluded up to each frame, and not known to be beyond it."""
 
@@ -60,7 +65,7 @@ class Pdr:
     def run(self, reached: Callable[[int], None]) -> None:
         """It calls `reached` with each number of cycles in which no assertion can fail."""
         stepper = self._stepper
-        if stepper.can([stepper.first, self._fails]):
+        if self._first.can([-self._first.after(self._safe)]):
             raise TooCoarseError
         self._extend()
         while True:
@@ -82,17 +87,17 @@ class Pdr:
         self._switches.append(self._stepper.fresh())
 
     def _frame(self, level: int) -> list[int]:
-        if level == 0:
-            return [self._stepper.first]
-        return [-self._stepper.first, self._later, *self._switches[level:]]
+        return self._switches[level:]
 
     def _state(self, literals: list[int]) -> Cube:
-        values = self._stepper.values(literals[::2])
+        values = (self._first if literals is self._second else self._stepper).values(literals[::2])
         return frozenset(2 * at + (not value) for at, value in enumerate(values))
 
     def _enters(self, cube: Cube, level: int) -> bool:
         """Whether one step leads into the cube, from a state of the frame that is outside it."""
-        outside = [-self._before[each] for each in cube] if level else None
+        if level == 0:
+            return self._first.can([self._second[each] for each in sorted(cube)])
+        outside = [-self._before[each] for each in cube]
         inside = [self._after[each] for each in sorted(cube)]
         return self._stepper.can([*self._frame(level), *inside], outside)
 
@@ -128,8 +133,9 @@ class Pdr:
 
     def _generalise(self, state: Cube, level: int, detours: int) -> int:
         """Learn a lemma against a state that the frame before does not enter. Returns its frame."""
-        core = self._stepper.core()
-        reasons = frozenset(each for each in state if self._after[each] in core)
+        solver, after = (self._stepper, self._after) if level > 1 else (self._first, self._second)
+        core = solver.core()
+        reasons = frozenset(each for each in state if after[each] in core)
         cube = self._unsampled(state, reasons)
         grown = False
         while True:
@@ -140,7 +146,7 @@ class Pdr:
                     self._generalise(source, level - 1, 0)
                     continue
             elif self._enters(cube, 0):
-                target = self._state(self._after)
+                target = self._state(self._second)
             else:
                 break
             options = (reasons - target) or (state - target)

@@ -22,7 +22,7 @@ _FINE_BITS = 8
 def coarse(fields: Sequence[Field]) -> Iterator[Predicate]:
     for field in fields:
         yield from _alone(field)
-    words = [field for field in fields if field.term.width > 1]
+    words = [field for field in fields if field.term.width > 1 and not _is_control(field)]
     for one, other in combinations(words, 2):
         a, b = one.term, other.term
         is_ordered = (
@@ -33,7 +33,8 @@ def coarse(fields: Sequence[Field]) -> Iterator[Predicate]:
             is_ordered |= (one.is_counter and other.is_counter) or (
                 is_sweep and (_is_timer(one) or _is_timer(other))
             )
-        if is_ordered or a.width == b.width:
+        is_mixed = (one.is_data and other.is_counter) or (one.is_counter and other.is_data)
+        if is_ordered or (a.width == b.width and not (is_mixed and a.width > _ADDRESS_BITS)):
             yield Predicate(a, "==", b)
         if is_ordered:
             yield from (Predicate(a, "<", b), Predicate(b, "<", a))
@@ -53,8 +54,18 @@ def fine(fields: Sequence[Field], derived: Sequence[Field]) -> Iterator[Predicat
             yield from map(is_set, bits_of(field.term))
 
 
+def _is_control(field: Field) -> bool:
+    is_apart = not (field.is_data or field.is_counter or field.is_copied)
+    return is_apart and field.term.width <= _TIMER_BITS
+
+
 def _is_timer(field: Field) -> bool:
-    return field.is_counter and not field.is_copied and field.term.width <= _TIMER_BITS
+    return (
+        field.is_counter
+        and field.is_stepped
+        and not field.term.address
+        and field.term.width <= _TIMER_BITS
+    )
 
 
 def _alone(field: Field) -> Iterator[Predicate]:
@@ -64,7 +75,8 @@ def _alone(field: Field) -> Iterator[Predicate]:
         return
     values, limits = {0, *field.constants}, set[int]()
     if _is_timer(field):
-        limits.update(range(1 << width))
+        # One that is copied sweeps an array, and only its order with addresses matters.
+        limits.update(field.constants if field.is_copied else range(1 << width))
     elif field.is_counter:
         values.add((1 << width) - 1)
         limits.update(field.constants)

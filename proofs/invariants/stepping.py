@@ -2,7 +2,11 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 
+from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE
+from sidelock.proofs.invariants.lemmas import Lemma
 from sidelock.cnf_gen.encoding.clauses import ZERO, Formula
 from sidelock.cnf_gen.solvers import open_core_solver
 from sidelock.proofs.invariants.logic import Substitution
@@ -30,18 +34,68 @@ class Clock:
         return self._deadline - time.process_time()
 
 
+@dataclass(frozen=True)
+class Steps:
+    """Those of a system in which some inputs and registers are `fixed` to constants."""
+
+    system: System
+    fixed: Mapping[int, int]
+    clock: Clock
+
+    def first(self) -> "Stepper":
+        registers = self.system.registers.items()
+        return Stepper(self, {v: each.initial for v, each in registers if each.initial is not None})
+
+    def later(self, lemmas: Sequence[Lemma]) -> "Stepper":
+        """From states in which those of these lemmas that are `merges` hold.
+
+        Registers that are equal become one, so the logic of two copies is shared, not compared.
+        """
+        merged: dict[int, int] = {}
+
+        def resolve(literal: int) -> int:
+            while (other := merged.get(literal >> 1)) is not None:
+                literal = other ^ literal & 1
+            return literal
+
+        for lemma in lemmas:
+            for pair in self.merges(lemma):
+                low, high = sorted(map(resolve, pair))
+                if low >> 1 != high >> 1:
+                    merged[high >> 1] = low ^ high & 1
+        return Stepper(self, {variable: resolve(2 * variable) for variable in merged})
+
+    def merges(self, lemma: Lemma) -> list[tuple[int, int]]:
+        """If it says only that registers equal each other or constants, those pairs."""
+        system = self.system
+        if len(lemma) != 1:
+            return []
+        [(predicate, value)] = lemma
+        pairs = [(system.lemma(lemma), TRUE)]
+        if value and predicate.relation == "==":
+            sides = system.term(predicate.left), system.term(predicate.right)
+            pairs = list(zip_longest(*sides, fillvalue=FALSE))
+        is_plain = all(x <= TRUE or x >> 1 in system.registers for pair in pairs for x in pair)
+        return pairs if is_plain else []
+
+
 class Stepper:
     """The assumptions hold before and after the step, and the assertions before it.
 
     Its methods take the system's literals, and give the solver's. Logic is encoded when first used.
     """
 
-    def __init__(self, system: System, fixed: Mapping[int, int], clock: Clock) -> None:
-        self.system, self._clock = system, clock
+    def __init__(self, steps: Steps, given: Mapping[int, int]) -> None:
+        """`given` has a literal to stand for some registers, before the step."""
+        system, fixed = steps.system, steps.fixed
+        self.system, self._clock = system, steps.clock
         self._formula = Formula()
         self._solver = open_core_solver(self._formula)
         self._encoded = {0: ZERO}
-        self._before = system.with_fixed(fixed)
+
+        def present(variable: int) -> int:
+            literal = fixed.get(variable, given.get(variable, 2 * variable))
+            return fixed.get(literal >> 1, literal & ~1) ^ literal & 1
 
         def following(variable: int) -> int:
             if variable in fixed:
@@ -49,9 +103,8 @@ class Stepper:
             register = system.registers.get(variable)
             return self._before(register.next) if register else system.gates.fresh()
 
+        self._before = Substitution(system.gates, present)
         self._after = Substitution(system.gates, following)
-        self.first = self.fresh()
-        """Assume it for a step from the initial state."""
         for fact in (self.before(system.assumed), self.after(system.assumed)):
             self.add([fact])
         self.add([self.before(system.safe)])
@@ -74,9 +127,6 @@ class Stepper:
             for variable in self.system.gates.cone([literal], encoded):
                 y = encoded[variable] = self.fresh()
                 if (gate := self.system.gates.driver.get(variable)) is None:
-                    register = self.system.registers.get(variable)
-                    if register and register.initial is not None:
-                        add([-self.first, y if register.initial else -y])
                     continue
                 a, b, *rest = (-encoded[x >> 1] if x & 1 else encoded[x >> 1] for x in gate.inputs)
                 if gate.kind == "and":

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -103,10 +104,40 @@ class System:
         return sorted(found)
 
 
+def _with_shifts(gates: Gates, words: Module, literals: dict[Bit, int]) -> dict[Bit, int]:
+    """Put in the logic of the shifts, whose outputs nothing drives yet."""
+    pins = {
+        literals.get(bit, FALSE) >> 1: pin
+        for bit, pin in words.drivers.items()
+        if words.cells[pin.cell].type in ("$shift", "$shiftx")
+    }
+
+    @cache
+    def shifted(name: str) -> list[int]:
+        cell = words.cells[name]
+        word, by = ([driven(literals[bit]) for bit in cell.connections[port]] for port in "AB")
+        width = len(cell.connections["Y"])
+        if "1" in cell.parameters["A_SIGNED"]:
+            word += word[-1:] * (width - len(word))
+        return gates.shift(word, by, width, is_signed="1" in cell.parameters["B_SIGNED"])
+
+    def replace(variable: int) -> int:
+        pin = pins.get(variable)
+        return shifted(pin.cell)[pin.position] if pin else 2 * variable
+
+    driven = Substitution(gates, replace)
+    return {bit: driven(literal) for bit, literal in literals.items()} if pins else literals
+
+
 def lower(folder: Path, words: Module) -> System:
     """The gates of what `write_words` left in `folder`."""
-    script = f"read_rtlil {_WORDS}; techmap; setundef -zero; opt_clean"
-    run_yosys(folder, [script, "setattr -unset src; write_json gates.json"], {})
+    script = [
+        f"read_rtlil {_WORDS}",
+        # Yosys would spell out a stage of a packed array's shift for each of an index's 32 bits.
+        "setattr -set keep 1 w:*; delete t:$shift t:$shiftx",
+        "techmap; setundef -zero; opt_clean; setattr -unset src; write_json gates.json",
+    ]
+    run_yosys(folder, script, {})
     lowered = top_module(folder / "gates.json")
     cells = lowered.cells.items()
     logic = {n: cell for n, cell in cells if cell.type.startswith("$_") and cell.type != "$_FF_"}
@@ -126,6 +157,7 @@ def lower(folder: Path, words: Module) -> System:
     for name in words.wires.keys() & wires.keys():
         literals.update(zip(words.wires[name], wires[name], strict=True))
     literals |= {"0": FALSE, "1": TRUE, "x": FALSE, "z": FALSE}
+    literals = _with_shifts(gates, words, literals)
     named = named_bits(words).items()
     wires = {name: [literals.get(bit, FALSE) for bit in bits] for name, bits in named}
 

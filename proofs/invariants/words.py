@@ -38,8 +38,10 @@ class Field:
     is_counter: bool
     is_copied: bool
     """Whether another register takes or gives its value."""
+    is_stepped: bool
+    """Whether this very register is added to, to give its next value."""
     constants: frozenset[int]
-    """Those that the design compares it with."""
+    """Those that the design loads it with, or compares it with."""
 
 
 class Words:
@@ -89,7 +91,8 @@ class Words:
             sides = cell.ports("input").values() if cell.type in _EQUALITIES else ()
             if sides and not any(set(side) <= {"0", "1"} for side in sides):
                 ones += [b if a == "1" else a for a, b in _copies(cell) if "1" in (a, b)]
-        self._computed.update(self._classes(ones))
+        self._ones = set(self._classes(ones))
+        self._computed |= self._ones
 
         sources = [*computed, *self._stored, *self._outputs(*_FREE), *self._named.values()]
         self._ranks: dict[Bit, int] = {}
@@ -108,8 +111,13 @@ class Words:
         self._sum_widths: set[int] = set()
         self._compared: dict[Bit | tuple[int], set[int]] = defaultdict(set)
         """By the class of the lowest bit, and for what is read from a packed array by width."""
+        self._stepped: set[Bit] = set()
+        stored = behind_resets(self._module)
         for cell in self._cells:
             if cell.type in _SUMS:
+                lowest = [cell.connections[port][0] for port in "AB"]
+                result = self._class(cell.connections["Y"][0])
+                self._stepped.update(stored.get(x, x) for x in lowest if self._class(x) == result)
                 counted = (w for w in cell.connections.values() if not self.is_data(w[0]))
                 self._sum_widths.update(len(word) for word in counted if isinstance(word[0], int))
             elif cell.type in (*_EQUALITIES, *_ORDERS):
@@ -148,14 +156,15 @@ class Words:
         is_copied = len(words) > 1 or self._holders[lowest] > 1 or lowest in self._selected
         # Through an array that is read by shifting, only the width shows what a word is.
         may_count = is_copied and not is_data and len(word) in self._sum_widths
+        compared = self._compared[len(word),] if may_count else ()
+        loaded = sum(1 << at for at, each in enumerate(self._classes(word)) if each in self._ones)
         return Field(
             Term(tuple(map(self.signal, words)), self.signal(address)),
             is_data,
             is_counter=len(word) > 1 and (lowest in self._summed or may_count),
             is_copied=is_copied,
-            constants=frozenset(
-                self._compared[lowest] | (self._compared[len(word),] if may_count else set())
-            ),
+            is_stepped=word[0] in self._stepped,
+            constants=frozenset({loaded, *self._compared[lowest], *compared}),
         )
 
     def fields(self) -> list[Field]:
@@ -164,13 +173,24 @@ class Words:
         addresses = [word[cut] for word in constants for cut in (*self._cuts(word), slice(None))]
         tables = dict(self._arrays(list(dict.fromkeys(addresses))))
         # With no address, pairs of cells would swamp the rest.
-        large = [cells for cells, _ in self._tables(set()) if len(cells) > _FEW_CELLS]
+        large = [
+            cells
+            for cells, _ in self._tables(set())
+            if len(cells) > _FEW_CELLS and len(cells[0]) > 1
+        ]
         every = (*large, *(cells for cells, _ in tables))
         tabled = {bit for cells in every for cell in cells for bit in cell}
+        flags = [cell for cells, _ in self._tables(set()) for cell in cells if len(cell) == 1]
         words = [word[cut] for word in self._stored for cut in self._cuts(word)]
+        flagged = {bit for [bit] in flags}
+        words = [*(word for word in words if not flagged.issuperset(word)), *flags]
         words = [word for word in words if self._is_live(word) and tabled.isdisjoint(word)]
         found = [self._field([word]) for word in words]
         widths = {len(word) for word in words}
+        if not addresses:
+            # Whether the line in hand is valid says whether its cells mean anything.
+            held = [word for word in words if len(word) > 1 and self.is_data(word[0])]
+            tables = {table: False for table, _ in self._arrays(held) if len(table[0][0]) == 1}
         for (cells, address), is_packed in tables.items():
             size = len(cells[0])
             cuts = list(_splits(size, widths)) if is_packed else self._cuts(cells[0])
@@ -187,7 +207,7 @@ class Words:
                 cone = module.fan_in(bits, through_registers=False)
                 if free.isdisjoint(cone) and self._live.issuperset(cone & self._state):
                     term = Term((signal((name, at) for at in range(len(word))),))
-                    found.append(Field(term, False, False, True, frozenset()))
+                    found.append(Field(term, False, False, True, False, frozenset()))
         return found
 
     def twins(self) -> list[tuple[Term, Term]]:
