@@ -125,7 +125,7 @@ class Reachability:
 
 
 def reachability(folder: Path, aiger: bytes, seconds: int) -> Reachability:
-    """Whether the one output of a sequential AIGER model can be high."""
+    """Whether the one output of a sequential AIGER model can be high. Latch n is named `lon`."""
     write_atomic(folder / "system.aig", aiger)
     [status] = _ask(folder, [], [f"read_aiger system.aig; pdr -T {seconds} -d -I invariant.pla"])
     if status[0] == _HAPPENS:

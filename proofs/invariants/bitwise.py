@@ -30,7 +30,8 @@ def search(
     cone = system.influence(now, [helped])
     leaves = [each for each in cone if each not in gates.driver]
     stored = [each for each in leaves if each in system.registers]
-    graph = Aig([f"i{number}" for number in range(len(leaves) + len(stored) + 2)])
+    names = [f"i{number}" for number in range(len(leaves))]
+    graph = Aig([*names, *(f"lo{number}" for number in range(len(stored) + 2))])
     *latches, started, broken = graph.inputs[len(leaves) :]
 
     def mux(low: int, high: int, select: int) -> int:

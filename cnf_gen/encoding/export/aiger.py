@@ -82,7 +82,8 @@ class Aig:
                     data.append(delta & 0x7F | 0x80)
                     delta >>= 7
                 data.append(delta)
-        for kind, names in (("i", self._input_names[:inputs]), ("o", list(outputs))):
+        given, stored = self._input_names[:inputs], self._input_names[inputs:]
+        for kind, names in (("i", given), ("l", stored), ("o", list(outputs))):
             for position, name in enumerate(names):
                 data += f"{kind}{position} {'_'.join(name.split())}\n".encode()
         return bytes(data)
