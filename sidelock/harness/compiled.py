@@ -41,7 +41,16 @@ def callback(signature: object) -> Callable[[Callable[..., None]], Any]:
     return lambda function: _cached(numba.cfunc, function, signature)
 
 
+def part(function: F, *signature: object) -> F:
+    """A helper of `exported` functions, which is compiled into them."""
+    return cast(F, numba.njit(*signature, error_model="numpy", forceinline=True)(function))
+
+
 def inlined(function: F) -> F:
-    """A part of a function for `native.load`. All of its parameters are 64-bit integers."""
-    signature = (numba.int64,) * function.__code__.co_argcount
-    return cast(F, numba.njit(signature, error_model="numpy", forceinline=True)(function))
+    """A `part` whose parameters are all 64-bit integers, so that it is compiled only once."""
+    return part(function, (numba.int64,) * function.__code__.co_argcount)
+
+
+def exported(signature: object) -> Callable[[Callable[..., None]], Callable[[], Any]]:
+    """A function for `native.load`, which calls the result to compile it."""
+    return lambda function: lambda: numba.cfunc(signature, error_model="numpy")(function)

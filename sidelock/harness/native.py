@@ -1,8 +1,8 @@
 """Compiled code that loads without numba, whose import alone outlasts a short job.
 
 numba compiles the function once. Its machine code is kept, and from then on only LLVM's linker is
-needed. So the function may use nothing of numba's run-time library: only integers, `inlined`
-helpers and `pointers`.
+needed. So the function may use nothing of numba's run-time library: only numbers, pointers,
+its own parts, and C functions. It may not raise.
 """
 
 import hashlib
@@ -21,6 +21,10 @@ from sidelock.harness.files import cache_folder, write_atomic
 
 _llvm: Any = llvmlite.binding
 _ENTRY = "sidelock_entry"
+# numba may leave code that reports an exception, though nothing can raise one. What that code
+# refers to gets these names.
+_UNREACHED, _MOST_UNREACHED = "sidelock_unreached_", 64
+_SIBLINGS = ("layout", "rules")  # the modules beside one that may go into its code
 _engines: list[object] = []  # each owns the memory of its code
 
 
@@ -31,25 +35,24 @@ def _target_machine() -> Any:
 
 
 def _compile(module: str, name: str) -> bytes:
-    import numba
-
-    function = getattr(importlib.import_module(module), name)
-    signature = numba.void(*[numba.int64] * function.__code__.co_argcount)
-    compiled: Any = numba.cfunc(signature, error_model="numpy")(function)
+    compiled = getattr(importlib.import_module(module), name)()
     code = _llvm.parse_assembly(compiled.inspect_llvm())
     code.get_function(compiled.native_name).name = _ENTRY
-    outside = [f.name for f in code.functions if f.is_declaration and f.name[:5] != "llvm."]
-    assert not outside, f"{name} needs {outside}"
+    outside = (each for each in (*code.functions, *code.global_variables) if each.is_declaration)
+    for number, each in enumerate(e for e in outside if e.name.startswith(("numba", "Py", "_Py"))):
+        each.name = f"{_UNREACHED}{number}"
     return bytes(_target_machine().emit_object(code))
 
 
 @cache
-def load(module: str, name: str, siblings: tuple[str, ...]) -> int:
-    """The address of a function of integers that C can call. It uses the modules `siblings`."""
+def load(module: str, name: str) -> int:
+    """The address of an `exported` function. It is compiled again if its source changes."""
     spec = importlib.util.find_spec(module)
     assert spec and spec.origin
-    source, here = Path(spec.origin), Path(__file__)
-    sources = [source, *map(source.with_stem, siblings), here, here.with_stem("pointers")]
+    here = Path(__file__)
+    source = Path(spec.origin)
+    nearby = (source.with_stem(each) for each in _SIBLINGS)
+    sources = [source, *filter(Path.exists, nearby), here, here.with_stem("pointers")]
     tools = f"{llvmlite.__version__} {_llvm.get_process_triple()}".encode()
     digest = hashlib.sha256(b"".join([tools, *map(Path.read_bytes, sources)])).hexdigest()
     kept = cache_folder("native") / f"{name}-{digest[:16]}.o"
@@ -60,6 +63,8 @@ def load(module: str, name: str, siblings: tuple[str, ...]) -> int:
         with suppress(OSError, InputError):  # then the next process compiles it again
             kept.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(kept, code)
+    for number in range(_MOST_UNREACHED):
+        _llvm.add_symbol(f"{_UNREACHED}{number}", 1)
     engine = _llvm.create_mcjit_compiler(_llvm.parse_assembly(""), _target_machine())
     engine.add_object_file(_llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.captures.firmware.cache_shape import CacheShape
-from sidelock.captures.firmware.emulation import cache
 from sidelock.captures.firmware.emulation.events import (
     ADDRESS,
     CONTEXT,
@@ -117,6 +116,8 @@ def write_backs(history: History, shape: CacheShape, flushed: bool) -> dict[str,
 
     If `flushed`, the cache is emptied at each interrupt and when a stage ends.
     """
+    from sidelock.captures.firmware.emulation import cache
+
     model, views = cache.WriteBackCache(shape), {}
     kinds, is_first = history.kinds, history.events[:, ADDRESS] == 0
     is_interrupt = (kinds == PUSH) & is_first & flushed

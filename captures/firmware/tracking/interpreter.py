@@ -5,9 +5,11 @@ needs from Unicorn, so the tracker cannot drift away from the run that it descri
 has the memory that this shares with Python.
 """
 
+from numba import types
+
 from sidelock.captures.firmware.tracking import layout as at
 from sidelock.captures.firmware.tracking.rules import apply, ones
-from sidelock.harness.compiled import inlined
+from sidelock.harness.compiled import exported, inlined
 from sidelock.harness.pointers import call, peek, peek8, peek32, poke, poke8, poke32
 
 _MIXER = 0x1E3779B97F4A7C15
@@ -242,6 +244,7 @@ def _arrive(state: int, address: int) -> int:
     return address
 
 
+@exported(types.void(*[types.int64] * 4))
 def on_instruction(_engine: int, address: int, _size: int, state: int) -> None:
     if _get(state, at.IS_STOPPED) or not _get(state, at.REMAINING):
         _stop(state)

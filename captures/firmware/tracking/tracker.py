@@ -1,7 +1,4 @@
-"""The tracker as Python sees it: shadows to set and read, and the sites where a secret showed.
-
-The hook goes in through Unicorn's C interface, for the reason that emulation/recorder.py gives.
-"""
+"""The tracker as Python sees it: shadows to set and read, and the sites where a secret showed."""
 
 import ctypes
 import itertools
@@ -12,13 +9,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import unicorn
-from unicorn.unicorn_py3.unicorn import uclib
 
+from sidelock.captures.firmware.emulation.attach import address_of, attach, handle_of
 from sidelock.captures.firmware.tracking import layout as at
 from sidelock.captures.firmware.tracking.file import Block, UntrackableError
 from sidelock.captures.firmware.tracking.lifting import LONGEST_IT_BLOCK, Instruction, Lifter
 from sidelock.captures.firmware.tracking.processors import Processor
-from sidelock.harness import native
 
 _ASK = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
 _PAGE = 1024  # the least that Unicorn maps
@@ -57,10 +53,6 @@ def _words(*values: int) -> bytes:
     return array("q", values).tobytes()
 
 
-def _address_of(function: Any) -> int:
-    return ctypes.cast(function, ctypes.c_void_p).value or 0
-
-
 class Tracker:
     """A monitor, which follows all that `engine` runs. A site saves these `registers`."""
 
@@ -92,11 +84,11 @@ class Tracker:
         }
         self._state, self._ask = self._header.words, _ASK(self._answer)
         for word, value in {
-            at.ENGINE: _address_of(engine._uch),
-            at.READ_REGISTER: _address_of(uclib.uc_reg_read),
-            at.READ_MEMORY: _address_of(uclib.uc_mem_read),
-            at.STOP: _address_of(uclib.uc_emu_stop),
-            at.ASK: _address_of(self._ask),
+            at.ENGINE: handle_of(engine),
+            at.READ_REGISTER: address_of("uc_reg_read"),
+            at.READ_MEMORY: address_of("uc_mem_read"),
+            at.STOP: address_of("uc_emu_stop"),
+            at.ASK: ctypes.cast(self._ask, ctypes.c_void_p).value or 0,
             at.SP_ID: self.file.ids[processor.stack_pointer],
             at.FP_ID: self.file.ids[processor.frame_pointer],
             **{word: table.address for word, table in self._tables.items()},
@@ -104,12 +96,8 @@ class Tracker:
             self._state[word] = value
         self._map_shadows()
         self.watch([])
-        hook = native.load(f"{__package__}.interpreter", "on_instruction", ("rules", "layout"))
-        pointers = map(ctypes.c_void_p, (hook, self._header.address))
-        everywhere = ctypes.c_uint64(1), ctypes.c_uint64(0)
-        handle, kind = ctypes.byref(ctypes.c_size_t()), unicorn.UC_HOOK_CODE
-        if status := uclib.uc_hook_add(engine._uch, handle, kind, *pointers, *everywhere):
-            raise RuntimeError(f"Unicorn refused a hook, with status {status}")
+        interpreter = f"{__package__}.interpreter"
+        attach(engine, unicorn.UC_HOOK_CODE, interpreter, "on_instruction", self._header.address)
 
     def _table(self, word: int, count_word: int, rows: Sequence[Sequence[int]]) -> None:
         data = _words(*itertools.chain(*rows))
