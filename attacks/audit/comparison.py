@@ -12,6 +12,7 @@ of a declassified buffer does.
 import random
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -241,18 +242,27 @@ def _run_count(settings: AuditSettings, instructions: int) -> int:
     return settings.runs or GROUP * max(1, min(_MOST_GROUPS, int(affordable)))
 
 
-def compare_runs(image: Path, settings: AuditSettings) -> TargetProfile:
+def compare_runs(image: Path, settings: AuditSettings, cores: int) -> TargetProfile:
     target = settings.target
     declassified = list(target.declassify)
     public = [name for name in declassified if name != RETURN]
     machine = Machine(Image(image, settings.flat), target, partial(Tally, public=public))
     assert isinstance(machine.monitor, Tally)
     comparison, cases = _Comparison(machine, machine.monitor), _cases(settings)
-    comparison.run(*next(cases))
-    instructions = {name: stage.instructions for name, stage in comparison.stages.items()}
-    while comparison.runs < _run_count(settings, sum(instructions.values())):
+
+    def compare() -> dict[str, int]:
         comparison.run(*next(cases))
-    comparison.check_secrets_are_read(target.named(SECRET))
+        instructions = {name: stage.instructions for name, stage in comparison.stages.items()}
+        while comparison.runs < _run_count(settings, sum(instructions.values())):
+            comparison.run(*next(cases))
+        comparison.check_secrets_are_read(target.named(SECRET))
+        return instructions
+
+    # Unicorn lets go of the GIL, so with a core to spare the tracker runs meanwhile.
+    with ThreadPoolExecutor(min(2, cores)) as pool:
+        compared = pool.submit(compare)
+        tracked = pool.submit(Tracking, machine.image, settings, declared_roles(target))
+        instructions, tracking = compared.result(), tracked.result()
     locator, sightings = Locator(machine), []
     own = [*target.named(SECRET), *target.named(OUTPUT), *public]
     for stage in comparison.stages:
@@ -272,7 +282,7 @@ def compare_runs(image: Path, settings: AuditSettings) -> TargetProfile:
         exposure=[],
         notes=notes(machine, locator.debug, comparison.footprint()),
     )
-    return Tracking(machine.image, settings, declared_roles(target)).completed(profile)
+    return tracking.completed(profile)
 
 
 def _sighting(

@@ -92,12 +92,14 @@ class TargetProfile:
     untaken_branches: list[UntakenBranch] = field(default_factory=list)
 
 
-def profile(image: Path, digest: str, settings: AuditSettings, seed: int) -> TargetProfile:
+def profile(
+    image: Path, digest: str, settings: AuditSettings, seed: int, cores: int = 1
+) -> TargetProfile:
     """`digest` is the image's hash, so that a resumed run repeats this if the build changed."""
     if settings.cipher is None:
         from sidelock.attacks.audit.comparison import compare_runs
 
-        return compare_runs(image, settings)
+        return compare_runs(image, settings, cores)
     from sidelock.attacks.audit.matching.profiler import match_wires
 
     return match_wires(image, settings.cipher, settings, seed)

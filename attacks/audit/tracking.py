@@ -252,6 +252,7 @@ class Tracking:
         return replace(
             profile,
             sightings=sightings,
+            notes=[*profile.notes, *(f"In {s.stage}, {s.gap}." for s in sightings if s.gap)],
             tracked_runs=self.seen.runs,
             untaken_branches=self.untaken_branches(),
         )

@@ -240,7 +240,9 @@ def _profile(run: Run, paths: list[Path], parameters: _Parameters) -> TargetProf
         if built.status != "done":
             return f"the build stopped as {built.ending}"
     try:
-        outcome = run.perform(call(profile, image, sha256(image), parameters, run.seed))
+        outcome = run.perform(
+            call(profile, image, sha256(image), parameters, run.seed, run.local_workers)
+        )
     except InputError as error:
         if compiler:
             image.unlink()
@@ -259,8 +261,10 @@ def _attack(run: Run, shown: TargetProfile, parameters: _Parameters) -> dict[str
 
 
 def _with_facts(result: Audit, shown: TargetProfile, notes: list[str]) -> Audit:
+    has_gap = any(sighting.gap for sighting in shown.sightings)  # which no baseline covers
     return replace(
         result,
+        status="undecided" if has_gap and result.status == "passed" else result.status,
         architecture=shown.architecture,
         runs=shown.runs,
         instructions=shown.instructions,

@@ -84,7 +84,9 @@ def _leak(state: int, kind: int, address: int, shown: int) -> None:
         is_first = not _get(site, at.HITS)
         _set(site, at.LEAST, shown if is_first else min(shown, _get(site, at.LEAST)))
         _set(site, at.MOST, shown if is_first else max(shown, _get(site, at.MOST)))
-        _set(site, at.HITS, _get(site, at.HITS) + 1)
+        if is_first or _get(site, at.LAST_HIT) != _get(state, at.REMAINING):
+            _set(site, at.HITS, _get(site, at.HITS) + 1)
+        _set(site, at.LAST_HIT, _get(state, at.REMAINING))
         trail = (_get(site, at.TRAIL) + shown + 1) * _MIXER
         _set(site, at.TRAIL, trail ^ trail >> 29)
 

@@ -62,8 +62,9 @@ CODE_SLOTS = 1 << 20
 
 SITE_SLOTS = 1 << 17
 """A hash table of pairs: a key, and where its site's record is."""
-HITS, TRAIL, LEAST, MOST, SITE_WORDS = range(5)
-"""TRAIL is a hash of all that the site showed in this stage, and the rest are its bounds."""
+HITS, TRAIL, LEAST, MOST, LAST_HIT, SITE_WORDS = range(6)
+"""TRAIL is a hash of all that the site showed in this stage, and LEAST and MOST are its bounds.
+LAST_HIT is REMAINING at the time, so that an instruction with two operands counts once."""
 
 MAX_FRAMES = 1 << 12
 CALL_PC, RESUME, TOP, FRAME_POINTER, FRAME_WORDS = range(5)

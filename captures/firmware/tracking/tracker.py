@@ -199,7 +199,7 @@ class Tracker:
         """Since the stage began."""
         words, width = self._records.words, at.SITE_WORDS
         return {
-            site: Showing(*words[width * number : width * (number + 1)])
+            site: Showing(*words[width * number : width * number + at.LAST_HIT])
             for number, site in enumerate(self._sites)
             if words[width * number + at.HITS]
         }
