@@ -9,10 +9,12 @@ A byte that is left behind is public after all if it changes, from run to run, e
 of a declassified buffer does.
 """
 
+import itertools
 import random
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -39,6 +41,7 @@ Bytes = NDArray[np.uint8]
 GROUP = 4  # runs: a random bit stays the same through one group once in 8 times
 _MOST_GROUPS = 16
 _INSTRUCTIONS_A_SECOND = 400_000  # of `budget`. Far below the real rate, which no verdict may sense
+_PATIENCE = 8  # with a pattern: times the first run's length
 _SURE_BITS = 20  # a lone byte is excused as a copy only if chance would do so once in 2^this
 
 
@@ -85,7 +88,16 @@ class _Comparison:
         self.stages: dict[str, _Stage] = {}
         self.runs = 0
 
-    def run(self, inputs: dict[str, bytes], randomness: int) -> None:
+    def run(self, inputs: dict[str, bytes], randomness: int, is_pattern: bool) -> None:
+        """The code may rightly trap or hang on a pattern. Then the stages that it ended count."""
+        longest = max((stage.instructions for stage in self.stages.values()), default=0)
+        most = self._target.instruction_limit
+        self._tally.limit = min(most, _PATIENCE * (longest + 1000)) if is_pattern else most
+        with suppress(*[InputError] * is_pattern):
+            self._run(inputs, randomness)
+        self.runs += 1
+
+    def _run(self, inputs: dict[str, bytes], randomness: int) -> None:
         machine, tally = self._machine, self._tally
         for name in machine.stages(inputs, randomness, lambda s: tally.start(self._order.index(s))):
             values = np.concatenate([machine.memory.dump(), machine.registers().view(np.uint8)])
@@ -111,7 +123,6 @@ class _Comparison:
             leader = np.pad(stage.digests, (0, len(digests) - len(stage.digests)))
             for site in np.flatnonzero(digests != leader).tolist():
                 stage.stored[site] = max(stage.stored[site], int(stored[site]), 1)
-        self.runs += 1
 
     def _read_before_cleanup(self, part: slice | Indices) -> NDArray[np.bool_]:
         stages = range(self._order.index(CALL) + 1)
@@ -223,18 +234,27 @@ def _add(leaks: dict[Variable, VariableLeak], origin: Origin, count: int, bits: 
     leak.unmatched_bits += bits
 
 
-def _cases(settings: AuditSettings) -> Iterator[tuple[dict[str, bytes], int]]:
-    """Inputs and a seed of randomness, for as many runs as are wanted."""
+def _cases(settings: AuditSettings) -> Iterator[tuple[dict[str, bytes], int, bool]]:
+    """Inputs, a seed of randomness, and whether the secrets have a pattern, which may be invalid.
+
+    Random secrets never pass a comparison, so later groups also have secrets that equal each
+    public input, and that are zero.
+    """
     target, source = settings.target, random.Random(0)
 
     def drawn(role: str) -> dict[str, bytes]:
         return {name: source.randbytes(target.buffers[name]) for name in target.named(role)}
 
-    while True:
+    for number in itertools.count():
         public, randomness, first = drawn(PUBLIC), source.getrandbits(64), drawn(SECRET)
         flipped = {n: (~np.frombuffer(data, np.uint8)).tobytes() for n, data in first.items()}
-        for secrets in (first, flipped, *(drawn(SECRET) for _ in range(GROUP - 2))):
-            yield public | secrets, randomness
+        yield from ((public | secrets, randomness, False) for secrets in (first, flipped))
+        patterns = [*public.values(), b""][max(0, number - 1) * (GROUP - 2) :] if number else []
+        for at in range(GROUP - 2):
+            secrets = drawn(SECRET)
+            if is_pattern := at < len(patterns):
+                secrets = {n: patterns[at][: len(s)].ljust(len(s), b"\0") for n, s in first.items()}
+            yield public | secrets, randomness, is_pattern
 
 
 def _run_count(settings: AuditSettings, instructions: int) -> int:

@@ -13,6 +13,15 @@ from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.options import Option
 
 
+def _is_just(image: Path, arch: str) -> bool:
+    """Whether `arch` says no more than the ELF file does. It does not say which Cortex-M."""
+    if len((named := architecture_named(arch)).zig_targets) > 1:
+        return False
+    from sidelock.captures.firmware.image import open_elf
+
+    return bool(open_elf(image)["e_machine"] == named.machine)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Program(Compiler):
     load_address: Annotated[
@@ -39,7 +48,8 @@ class Program(Compiler):
         if len(paths) > 1:
             raise InputError("must be the only file", file=image, fix="Link the files first.")
         is_flat = is_hex or is_raw
-        if compiler != replace(Compiler(), arch=self.arch if is_flat else Compiler.arch):
+        takes_arch = is_flat or _is_just(image, self.arch)
+        if compiler != replace(Compiler(), arch=self.arch if takes_arch else Compiler.arch):
             options = "`opt`, `cc` and `cflags`" if is_flat else "`opt`, `arch`, `cc` and `cflags`"
             cause = f"is compiled already, so {options} cannot apply"
             raise InputError(cause, file=image, fix="Leave them out, or give the C sources.")

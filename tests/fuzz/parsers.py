@@ -16,10 +16,17 @@ from audit_support import AES, built
 from sidelock.attacks.audit.gate import Baseline
 from sidelock.captures.board.settings import Settings
 from sidelock.captures.firmware.cache_shape import parse_cache
-from sidelock.captures.firmware.calls import parse_calls, parse_ram, parse_stub
+from sidelock.captures.firmware.calls import (
+    parse_buffer,
+    parse_calls,
+    parse_peripheral,
+    parse_ram,
+    parse_stub,
+)
 from sidelock.captures.firmware.debug import DebugInfo
 from sidelock.captures.firmware.dumps import read_words
 from sidelock.captures.firmware.image import Image
+from sidelock.captures.firmware.segments import read_hex
 from sidelock.captures.firmware.target import Target
 from sidelock.captures.leaks.options import Simulation
 from sidelock.captures.leaks.read import read_leaks
@@ -268,6 +275,11 @@ PARSERS = {
     "calls": option(lambda text: parse_calls(text, "--call"), "init(ctx,&k+4,0x80u); f(in,out)"),
     "stub": option(parse_stub, "rng(_,out,len)=random", "clock=7"),
     "ram": option(lambda text: parse_ram([text]), "0x40021000:4k"),
+    "buffer": option(lambda text: parse_buffer(text, "--secret"), "key:32", "msg:4k"),
+    "peripheral": option(parse_peripheral, "0x50060808=random", "0x40021000:1k=0x1"),
+    "intel-hex": Parser(
+        read_hex, files(":020000040800F2\n:040000000120704724\n:00000001FF\n", name="a.hex")
+    ),
     "cache": option(parse_cache, "4k,2way,32"),
     "wire-name": option(lambda text: load_cipher("des").find(text), "Sin3[0:4]", "L3 [ -1 ]"),
     "expression": option(names_in, "valid && (a.b[7:0] != {4'hf, x}) ? $clog2(N) : '0"),

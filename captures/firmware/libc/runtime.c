@@ -5,7 +5,7 @@
 #ifndef HEAP_BYTES
 #define HEAP_BYTES (16384 * (sizeof(void *) == 8 ? 16 : 1))
 #endif
-#define ALIGNMENT 16
+#define ALIGNMENT (2 * sizeof(void *))
 
 WEAK void *memcpy(void *to, const void *from, size_t size) {
     for (size_t i = 0; i < size; i++) ((char *)to)[i] = ((const char *)from)[i];
@@ -72,20 +72,29 @@ WEAK int *__errno_location(void) {
     return &number;
 }
 
-/* Nothing is reused, so what a freed block held is still there for the audit to find.
- * Each block's size lies just before it. */
-WEAK void *aligned_alloc(size_t alignment, size_t size) {
-    static _Alignas(ALIGNMENT) char heap[HEAP_BYTES];
-    static size_t used;
-    size_t start = used + sizeof size;
-    start += -(size_t)(heap + start) & ((alignment - 1) | (ALIGNMENT - 1));
-    if (start > HEAP_BYTES || size > HEAP_BYTES - start) return NULL;
-    used = start + size;
-    ((size_t *)(heap + start))[-1] = size;
-    return heap + start;
+/* The first place after `start` that is aligned and has room for a block's size just before it. */
+static void *placed(char *start, size_t alignment, size_t size) {
+    start += sizeof size;
+    start += -(size_t)start & (alignment - 1);
+    ((size_t *)start)[-1] = size;
+    return start;
 }
 
-WEAK void *malloc(size_t size) { return aligned_alloc(ALIGNMENT, size); }
+/* Nothing is reused, so what a freed block held is still there for the audit to find.
+ * Baselines know this variable by its name and function. */
+WEAK void *malloc(size_t size) {
+    static _Alignas(ALIGNMENT) char heap[HEAP_BYTES + ALIGNMENT];
+    static size_t used;
+    if (used > HEAP_BYTES || size > HEAP_BYTES - used) return NULL;
+    char *start = heap + used;
+    used += ALIGNMENT + ((size + ALIGNMENT - 1) & -ALIGNMENT);
+    return placed(start, ALIGNMENT, size);
+}
+
+WEAK void *aligned_alloc(size_t alignment, size_t size) {
+    char *room = size > HEAP_BYTES ? NULL : malloc(size + alignment + sizeof size);
+    return room ? placed(room, alignment, size) : NULL;
+}
 
 WEAK int posix_memalign(void **block, size_t alignment, size_t size) {
     return (*block = aligned_alloc(alignment, size)) ? 0 : 12 /* ENOMEM */;

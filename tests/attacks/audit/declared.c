@@ -23,6 +23,12 @@ void mac(uint8_t *tag, const uint8_t *message, const uint8_t *key) {
 void begin(uint8_t *context, const uint8_t *key) { add(context, key, key + 8); }
 void end(volatile uint8_t *context) { for (int i = 1; i < 8; i++) context[i] = 0; }
 int parity(const uint8_t *key) { return key[0] & 1; }
+void check(const uint8_t *pin, const uint8_t *guess) {
+    uint8_t difference = 0, any = 0;
+    for (int i = 0; i < 8; i++) difference |= pin[i] ^ guess[i], any |= pin[i];
+    if (!any) __builtin_trap();
+    one_bit = !difference;
+}
 void ignore(uint8_t *tag, const uint8_t *key) { tag[0] = 1; }
 void underrun(uint8_t *tag, const uint8_t *key) { tag[-1] = key[0]; }
 

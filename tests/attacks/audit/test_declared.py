@@ -10,7 +10,7 @@ from sidelock.captures.firmware.target import Calls
 from sidelock.harness.errors import InputError
 
 SOURCE = Path(__file__).with_name("declared.c")
-FUNCTIONS = "mac begin end parity ignore underrun mask_soft mask_stub mask_hard"
+FUNCTIONS = "mac begin end parity check ignore underrun mask_soft mask_stub mask_hard"
 MAC = {"secret": "k:16", "public": "msg:8", "output": "tag:8", "call": "mac(tag,msg,k)"}
 PAIR = {"secret": "k:16", "output": "tag:8"}
 
@@ -29,7 +29,7 @@ def test_what_is_left_and_stored(image):
     }
     assert (left["pad"]["unmatched_bits"], left["one_bit"]["unmatched_bits"]) == (64, 1)
     assert [frame["function"] for frame in left["pad"]["stack"]] == ["add", "mac"]
-    assert left["one_bit"]["line"] == line_of(SOURCE, "one_bit = ")
+    assert left["one_bit"]["line"] == line_of(SOURCE, "one_bit = key")
     assert {"pad", "tag", "last_tag", "one_bit"} <= stored.keys()
     assert "last_message" not in stored
 
@@ -46,6 +46,11 @@ def test_the_result_is_secret_unless_declassified(image):
         for names in ([], ["return"])
     )
     assert secret.keys() - public.keys() in ({"r0"}, {"a0"}, {"rax"}, {"x0"})
+
+
+def test_the_outcome_of_a_comparison_is_residue_though_no_random_run_changes_it(image):
+    shown = compared(image, secret="pin:8", public="guess:8", call="check(pin,guess)")
+    assert variables(shown, "residue")["one_bit"]["unmatched_bits"] == 1
 
 
 def test_the_context_counts_after_cleanup(image):

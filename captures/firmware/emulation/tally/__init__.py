@@ -44,7 +44,7 @@ class Tally:
     """A monitor. Stores to the `public` buffers are left out of the digests."""
 
     def __init__(self, machine: "Machine", public: list[str]) -> None:
-        self._machine, self._limit = machine, machine.target.instruction_limit
+        self._machine, self.limit = machine, machine.target.instruction_limit
         architecture, memory = machine.image.architecture, machine.memory
         ids = machine.register_ids[: len(architecture.registers)]
         areas = _areas(machine, [memory.buffers[name] for name in public])
@@ -72,7 +72,7 @@ class Tally:
     def start(self, stage: int | None = None) -> None:
         """`stage` counts from 0 in each run."""
         state = self._state
-        state[layout.LEFT], state[layout.STAGE] = self._limit, 0 if stage is None else 1 << stage
+        state[layout.LEFT], state[layout.STAGE] = self.limit, 0 if stage is None else 1 << stage
         if stage is not None:
             state[layout.STAMP] += 1
         if stage == 0:
@@ -99,7 +99,7 @@ class Tally:
 
     @property
     def instructions(self) -> int:
-        return self._limit - int(self._state[layout.LEFT])
+        return self.limit - int(self._state[layout.LEFT])
 
     def digests(self) -> tuple[NDArray[np.uint64], Words]:
         """For each site in this stage: its digest, and the bytes that it stored."""
