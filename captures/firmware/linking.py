@@ -167,7 +167,9 @@ class Linker:
         from sidelock.captures.firmware.compile import runtime_library
 
         elf = ELFFile(io.BytesIO(runtime_library(self._architecture, heap_bytes)))
-        self._linked.segments += loaded_segments(elf, _RUNTIME_BASE)
+        self._linked.segments += (segments := loaded_segments(elf, _RUNTIME_BASE))
+        data = segments[-1]  # nearly all of which is the heap
+        self._linked.symbols.append(ElfSymbol(data.address, data.size, "(heap)", False, False))
         symbols = defined_symbols(elf, _RUNTIME_BASE)
         self._runtime = {symbol.name: symbol for symbol in symbols if symbol.is_global}
         self._linked.symbols += (symbol._replace(is_global=False) for symbol in symbols)

@@ -45,9 +45,9 @@ class Origin(NamedTuple):
 
     @property
     def blamed(self) -> Frame:
-        """The line to show: a copy is the doing of memcpy's caller."""
+        """The line to show: what memcpy or Rust's own library does is the doing of its caller."""
         own = (f for f in self.stack if not _COPIER.fullmatch(f.function or ""))
-        return next(own, self.stack[0])
+        return next((f for f in own if not (f.file or "").startswith("/rustc/")), self.stack[0])
 
 
 @dataclass(frozen=True, eq=False)
