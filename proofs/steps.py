@@ -11,6 +11,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.jobs import Job, call
 from sidelock.proofs.elaboration.flattening import FlawError
 from sidelock.proofs.elaboration.netlist import Compiled
+from sidelock.proofs.engines.contradiction import ContradictionError
 from sidelock.proofs.engines.trace import Counterexample
 from sidelock.proofs.forge.results import SearchResult
 from sidelock.proofs.model import ProofModel
@@ -102,6 +103,8 @@ def step_task(
         work.folder.mkdir(parents=True)
         try:
             return answer(work, *arguments, **keywords)
+        except ContradictionError as flaw:
+            return StepFinding("flawed", str(flaw), flaw.netlist)
         except FlawError as flaw:
             return StepFinding("flawed", str(flaw))
         except InputError as error:

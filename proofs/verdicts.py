@@ -72,7 +72,7 @@ def violation(search: StepFinding, where: str = "") -> ProofVerdict:
 
 def without_answer(finding: StepFinding, prefix: str = "") -> ProofVerdict:
     status: Status = "failed" if finding.status == "flawed" else "undecided"
-    return ProofVerdict(status, prefix + finding.reason)
+    return ProofVerdict(status, prefix + finding.reason, netlist=finding.netlist)
 
 
 def unshown(attempt: StepFinding) -> str:

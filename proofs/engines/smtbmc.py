@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sidelock.proofs.elaboration.netlist import NETLIST, Compiled
+from sidelock.proofs.engines.contradiction import ContradictionError
 from sidelock.proofs.engines.interface import EngineAnswer
 from sidelock.proofs.engines.symbiyosys import run_config
 
@@ -83,4 +84,8 @@ def _run(
         "files": [NETLIST],
     }
     config = "".join("\n".join([f"[{name}]", *lines, ""]) for name, lines in sections.items())
-    return run_config(folder, config, {})
+    try:
+        return run_config(folder, config, {})
+    except ContradictionError as contradiction:
+        contradiction.narrow(folder / "task" / "model" / "design_smt2.smt2", netlist)
+        raise

@@ -10,7 +10,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import run_sby, yosys_error
-from sidelock.proofs.elaboration.flattening import FlawError
+from sidelock.proofs.engines.contradiction import ContradictionError
 from sidelock.proofs.engines.interface import EngineAnswer
 
 _DONE = re.compile(r"DONE \((\w+), rc=\d+\)\s*\Z")
@@ -53,7 +53,7 @@ def _full_name(path: str, label: str, cell: str) -> str:
 def _explain(log: str, origins: Mapping[str, Path]) -> Exception:
     if "PREUNSAT" in log:
         step = re.findall(r"Checking assumptions in step (\d+)", log)[-1]
-        return FlawError(f"the assumptions contradict each other by cycle {step}")
+        return ContradictionError(int(step))
     if missing := _MISSING.search(log):
         program = missing[1] or missing[2]
         return InputError(f"the program {program} is not installed", fix="Put it on PATH.")

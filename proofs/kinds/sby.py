@@ -3,12 +3,16 @@
 import re
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
+from sidelock.harness.hdl import VHDL_SUFFIXES
+from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.sources import Sources
 from sidelock.proofs.elaboration.flattening import (
     FLATTEN,
@@ -17,9 +21,12 @@ from sidelock.proofs.elaboration.flattening import (
     check_drivers,
     run_checked,
 )
+from sidelock.proofs.elaboration.generate_blocks import with_generate_blocks
 from sidelock.proofs.elaboration.netlist import Compiled, compile_netlist
 from sidelock.proofs.engines.abc import reach_covers
 from sidelock.proofs.engines.catalogue import ENGINES
+from sidelock.proofs.engines.contradiction import ContradictionError
+from sidelock.proofs.engines.interface import EngineAnswer
 from sidelock.proofs.engines.symbiyosys import run_config
 from sidelock.proofs.engines.trace import tabulate
 from sidelock.proofs.kinds.check import Design, ProofCheck
@@ -33,8 +40,12 @@ from sidelock.proofs.kinds.sby_file import (
     option,
     script_of,
     stage,
+    with_sections,
     without_engines,
 )
+from sidelock.proofs.kinds.sby_script import OTHER_FRONT_ENDS, UntranslatableError, translate
+from sidelock.proofs.manifest.tables import DEFAULT_TACTIC
+from sidelock.proofs.model import Files, ProofModel
 from sidelock.proofs.steps import Flow, StepFinding, Workspace, ask, step_task
 from sidelock.proofs.verdicts import (
     ProofVerdict,
@@ -45,6 +56,7 @@ from sidelock.proofs.verdicts import (
     without_answer,
 )
 
+_TRANSLATED = "translated.il"
 _LOWERS = ("prep", "proc", "synth", "flatten", "opt", "memory", "techmap")
 _CHANGES_THE_MODULES = ("read", "verific", "design", "rename", "miter")
 _TOP = re.compile(r"\s-top\s+\S+")
@@ -57,7 +69,7 @@ class SbyCheck(ProofCheck[SbyTask]):
     cover_tasks: list[SbyTask]
 
     def decide(self, already_refuted: Callable[[], bool]) -> Flow[ProofVerdict]:
-        return _read((yield ask(run_task, self.model)))
+        return _noted(_read((yield ask(run_task, self.model))), self.model)
 
     def check_meaning(self) -> Flow[ProofVerdict]:
         """Every cover must be reached: by a cover task, or else by a search of our own."""
@@ -107,40 +119,96 @@ def _with_covers(verdict: ProofVerdict, more: ProofVerdict) -> ProofVerdict:
     return replace(combine(verdict, more), covers=verdict.covers | more.covers)
 
 
+@dataclass(kw_only=True)
+class CoverCheck(ProofCheck[SbyTask]):
+    """A cover task in a file that has no other kind. It is at best bounded."""
+
+    def decide(self, already_refuted: Callable[[], bool]) -> Flow[ProofVerdict]:
+        finding = yield ask(run_task, self.model)
+        if finding.status != "holds":
+            return _noted(_read(finding), self.model)
+        assert finding.netlist
+        if not finding.netlist.of_kind("cover"):
+            return ProofVerdict("failed", "there is no cover to reach, and no assertion to prove")
+        reason = "every cover is reached, but no task checks an assertion"
+        depth = depth_of(self.model.files.texts[CONFIG])
+        reached = ProofVerdict("bounded", reason, depth, finding.netlist)
+        verdict = _with_covers(reached, from_covers(finding.netlist, finding.reached))
+        return _noted(verdict, self.model)
+
+
+@dataclass(kw_only=True)
+class UnrunnableCheck(ProofCheck[ProofModel]):
+    reason: str
+
+    def decide(self, already_refuted: Callable[[], bool]) -> Flow[ProofVerdict]:
+        yield from ()
+        return ProofVerdict("undecided", self.reason)
+
+
+def _noted(verdict: ProofVerdict, task: SbyTask) -> ProofVerdict:
+    return replace(verdict, reason="; ".join(filter(None, [verdict.reason, task.engines.note])))
+
+
 def load_sby(path: Path) -> Design:
     """Each task that checks assertions is a property; the cover tasks give them all meaning."""
-    checks: list[ProofCheck[SbyTask]] = []
+    checks: list[ProofCheck[Any]] = []
+    covers: list[CoverCheck] = []
     cover_tasks: list[SbyTask] = []
     origins: dict[str, Path] = {}
-    for task, config in default_tasks(path):
+    notes = []
+    tasks = list(default_tasks(path))
+    for task, config in tasks:
+        name, where = task or path.stem, f" in task {task}" if task else ""
+        claim = f"The assertions of {path.name} hold{where}."
         try:
             mode = checked_mode(config)
-        except InputError as error:
-            raise error.at(place=task or None) from None
-        model = stage(config, path.parent, origins)
-        if mode == "cover":
-            cover_tasks.append(model)
+            model = replace(stage(config, path.parent, origins), is_alone=len(tasks) == 1)
+        except (InputError, NoAnswerError) as error:
+            if isinstance(error, InputError) and len(tasks) == 1:
+                raise error.at(place=task or None) from None
+            nothing = ProofModel(files=Files())
+            checks.append(
+                UnrunnableCheck(
+                    name=name, claim=claim, model=nothing, origins=origins, reason=str(error)
+                )
+            )
             continue
-        name = task or path.stem
-        claim = f"The assertions of {path.name} hold{f' in task {task}' if task else ''}."
-        checks.append(
-            SbyCheck(name=name, claim=claim, model=model, origins=origins, cover_tasks=cover_tasks)
-        )
+        notes += [f"Task {name}: {model.engines.note}."] if model.engines.note else []
+        if mode == "cover":
+            claim = f"The covers of {path.name} are reached{where}."
+            covers.append(CoverCheck(name=name, claim=claim, model=model, origins=origins))
+            cover_tasks.append(model)
+        else:
+            checks.append(
+                SbyCheck(
+                    name=name, claim=claim, model=model, origins=origins, cover_tasks=cover_tasks
+                )
+            )
+    if not any(isinstance(check, SbyCheck) for check in checks):
+        checks += covers
     if not checks:
-        raise InputError("checks no assertion", fix="Add a task with mode prove or bmc.")
-    return Design(path.stem, path, "", ["The file's own script and engines."], checks)
+        raise InputError("has no task to run", fix="Add a task with mode prove or bmc.")
+    return Design(path.stem, path, "", ["The file's own script and engines.", *notes], checks)
 
 
 @step_task
 def run_task(work: Workspace, model: SbyTask) -> StepFinding:
     config, sources = _unpack(work, model)
-    answer = run_config(work.folder, config, sources.origins)
-    _check_wiring(sources, script_of(config), work.folder / "task")
-    netlist = _compile(work.folder, config, sources)
+    try:
+        return _conclude(work, model, config, sources)
+    except InputError as error:
+        if model.is_alone:
+            raise
+        return StepFinding("undecided", str(error))
 
-    mode = option(config, "mode")
+
+def _conclude(work: Workspace, model: SbyTask, config: str, sources: Sources) -> StepFinding:
+    answer, netlist = _run(work.folder, config, sources)
+    mode, engine = option(config, "mode"), ENGINES[model.tactic]
     if answer.status == "FAIL" and (mode != "cover" or answer.failed):
         trace = tabulate(answer.vcd, answer.failed, [], netlist.ports) if answer.vcd else None
+        netlist = _with_generate_blocks(work.folder, config, netlist)
         return StepFinding("violated", netlist=netlist, trace=trace)
     if mode == "cover":
         return StepFinding("holds", netlist=netlist, reached=answer.reached)
@@ -149,7 +217,7 @@ def run_task(work: Workspace, model: SbyTask) -> StepFinding:
     depth = depth_of(config)
     # The depth of an induction says nothing of how long a run should be able to last.
     cycles = max(depth, DEFAULT_DEPTH) if mode == "prove" else depth
-    ENGINES[model.tactic].check_assumptions(work.folder, netlist, cycles)
+    engine.check_assumptions(work.folder, netlist, cycles)
     if answer.status == "PASS" and mode == "prove":
         return StepFinding("holds", netlist=netlist)
     why = "induction does not close" if mode == "prove" else "the mode is bmc"
@@ -161,9 +229,70 @@ def run_task(work: Workspace, model: SbyTask) -> StepFinding:
 def settle_covers(work: Workspace, model: SbyTask, covers: list[str]) -> StepFinding:
     """Of these covers of a proof's design, `failed` has those that no run reaches."""
     config, sources = _unpack(work, model)
-    run_config(work.folder, without_engines(config), sources.origins)
-    reached, unreachable = reach_covers(work.folder, _compile(work.folder, config, sources), covers)
+    _, netlist = _run(work.folder, config, sources, solve=False)
+    reached, unreachable = reach_covers(work.folder, netlist, covers)
     return StepFinding("holds", reached=reached, failed=unreachable)
+
+
+def _run(
+    folder: Path, config: str, sources: Sources, *, solve: bool = True
+) -> tuple[EngineAnswer, Compiled]:
+    """As it is written; or, where Yosys cannot read the design rightly, through our front ends."""
+
+    def run(config: str) -> tuple[EngineAnswer, Compiled]:
+        try:
+            answer = run_config(
+                folder, config if solve else without_engines(config), sources.origins
+            )
+        except ContradictionError as found:
+            netlist = _compile(folder, config, sources)
+            ENGINES[DEFAULT_TACTIC].check_assumptions(folder, netlist, found.cycle + 1)
+            raise
+        _check_wiring(sources, script_of(config), folder / "task")
+        return answer, _compile(folder, config, sources)
+
+    commands, refusal = script_of(config), None
+    if any(command.startswith(OTHER_FRONT_ENDS) for command in commands):
+        # Run as written, slang would ignore `anyconst`. This only lays out the task's files.
+        with suppress(InputError, NoAnswerError):
+            run_config(folder, with_sections(without_engines(config), script=["log"]), {})
+    else:
+        try:
+            return run(config)
+        except (InputError, FlawError, NoAnswerError) as error:
+            if isinstance(error, ContradictionError) or not (folder / "task" / "src").is_dir():
+                raise
+            refusal = error
+    try:
+        script = translate(commands, folder / "task" / "src")
+    except (InputError, UntranslatableError) as error:
+        is_unread = isinstance(refusal, InputError) and "syntax error" in refusal.cause
+        if isinstance(error, UntranslatableError) and is_unread:
+            raise NoAnswerError(f"{refusal}, and {error}") from None
+        raise refusal or error from None
+    own = script.sources(folder / "task" / "src")
+    own.origins = {
+        name: sources.origins.get(p.name, Path(p.name)) for name, p in own.origins.items()
+    }
+    multiclock = option(config, "multiclock") == "on"
+    reading = own.read(script.top, script.parameters, formal=True, multiclock=multiclock)
+    own.run_yosys(folder, [*reading, f"write_rtlil {_TRANSLATED}"])
+    has_vhdl = any(name.lower().endswith(VHDL_SUFFIXES) for name in own.units)
+    if refusal and not (own.uses_slang or has_vhdl):
+        raise refusal
+    sources.origins |= own.origins
+    commands = [f"read_rtlil {_TRANSLATED}", f"hierarchy -top {script.top}", *script.rest]
+    return run(with_sections(config, script=commands, files=[_TRANSLATED]))
+
+
+def _with_generate_blocks(folder: Path, config: str, netlist: Compiled) -> Compiled:
+    try:
+        script = translate(script_of(config), folder / "task" / "src")
+        sources = script.sources(folder / "task" / "src")
+    except (InputError, NoAnswerError):
+        return netlist
+    reading = sources.read(script.top, script.parameters, formal=True)
+    return with_generate_blocks(netlist, sources, reading, folder)
 
 
 def _unpack(work: Workspace, model: SbyTask) -> tuple[str, Sources]:

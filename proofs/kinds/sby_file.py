@@ -4,25 +4,33 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import write_atomic
 from sidelock.harness.files.text import read_text
+from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import run_sby
-from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped
+from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped, property_modules
+from sidelock.proofs.kinds.sby_engines import Engines, available
 from sidelock.proofs.model import Files, ProofModel
 
 CONFIG = "config.sby"
 """Among a task's files, its own configuration."""
 DEFAULT_DEPTH = 20  # sby's own
+_REPORTING = ("vcd", "vcd_sim", "fst", "aigsmt", "aigvmap", "btor_aig")
+"""Options that choose how a trace is written, and could need another program or leave none."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class SbyTask(ProofModel):
     """Among its files is CONFIG."""
+
+    engines: Engines
+    is_alone: bool = True
+    """If it is not, its bad input must not stop the file's other tasks."""
 
     @property
     def is_self_contained(self) -> bool:
@@ -55,10 +63,12 @@ def checked_mode(config: str) -> str:
         raise InputError("depth and skip must be whole numbers")
     if depth_of(config) == 0:
         raise InputError("depth 0 checks no cycle", fix="Raise it.")
+    if mode in ("live", "prep"):
+        raise NoAnswerError(f"mode {mode} is not supported: only prove, bmc and cover are")
     if mode not in ("prove", "bmc", "cover"):
-        raise InputError(f"mode {quoted(mode)} is not supported", fix="Use prove, bmc or cover.")
+        raise InputError(f"{quoted(mode)} is not a mode", fix="Use prove, bmc or cover.")
     if int(skip) and mode != "cover":
-        raise InputError("`skip` leaves cycles unchecked", fix="Remove it.")
+        raise NoAnswerError("`skip` leaves cycles unchecked: remove it")
     return mode
 
 
@@ -87,18 +97,28 @@ def script_of(config: str) -> list[str]:
     return [command for part in re.split(r";+(?:\s|$)|\n", text) if (command := part.strip())]
 
 
+def with_sections(config: str, **sections: Sequence[str]) -> str:
+    """These take the place of any of the same names."""
+    heading = re.compile(rf"\s*\[\s*(?:{'|'.join(sections)})\b.*\]\s*")
+    kept = (
+        line
+        for section, line in _lines(config)
+        if section.partition(" ")[0] not in sections and not heading.fullmatch(line)
+    )
+    added = (line for name, lines in sections.items() for line in (f"[{name}]", *lines))
+    return "\n".join([*added, *kept, ""])
+
+
 def without_engines(config: str) -> str:
     """A task that runs the same script, and solves nothing."""
-    kept = (line for section, line in _lines(config) if section not in ("options", "engines"))
-    lines = [line for line in kept if not re.fullmatch(r"\s*\[\s*(options|engines)\s*\]\s*", line)]
-    return "\n".join(["[options]", "mode prep", "[engines]", "none", *lines, ""])
+    return with_sections(config, options=["mode prep"], engines=["none"])
 
 
 def stage(config: str, home: Path, origins: dict[str, Path]) -> SbyTask:
-    """Take the task's files by content, and default to the solver that is always installed."""
-    texts, lines = {}, []
+    """Take the task's files by content, and replace the engines that are not installed."""
+    texts, lines, asked = {}, [], []
+    mode = option(config, "mode")
     tops = re.findall(r"\s-top\s+(\w+)", " ".join(script_of(config)))
-    holds_the_top = re.compile(rf"\bmodule\s+(?:{'|'.join(tops)})\b")
     for section, line in _lines(config):
         words = line.split()
         if not words or words[0].startswith("#"):
@@ -112,14 +132,19 @@ def stage(config: str, home: Path, origins: dict[str, Path]) -> SbyTask:
             for file in inside if source.is_dir() else [source]:
                 name = (target / file.relative_to(source)).as_posix()
                 texts[f"files/{name}"], origins[name] = read_text(file), file
-                if holds_the_top.search(texts[f"files/{name}"]):
-                    check_nothing_is_skipped(texts[f"files/{name}"], file)
             lines.append(f"{target} files/{target}")
         elif words[0] == "witrename" and section == "options":
             continue  # without it, statements have no names to report
-        elif words[0] == "smtbmc" and section == "engines":
-            has_solver = any(not word.startswith("-") for word in words[1:])
-            lines.append(line if has_solver else f"{line} --unroll z3")
+        elif words[0] in _REPORTING and section == "options":
+            continue
+        elif section.split() in (["engines"], ["engines", mode]):
+            asked.append(line)
         else:
             lines.append(line)
-    return SbyTask(files=Files(texts | {CONFIG: "\n".join(lines) + "\n"}))
+    holds_a_property = property_modules(tops, texts.values())
+    for name, text in texts.items():
+        if holds_a_property.search(text):
+            check_nothing_is_skipped(text, origins[name.removeprefix("files/")])
+    engines = available(asked, mode)
+    config = with_sections("\n".join(lines), engines=engines.lines)
+    return SbyTask(files=Files(texts | {CONFIG: config}), engines=engines)

@@ -17,6 +17,7 @@ from sidelock.harness.files import check_readable, write_atomic
 from sidelock.harness.files.text import read_text
 from sidelock.harness.hdl import VHDL_SUFFIXES, Reading
 from sidelock.harness.hdl.file_lists import expand
+from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import elaborate, identifier, run_yosys
 
 # Comments come first, so that a file named inside one is passed over.
@@ -139,6 +140,7 @@ class Sources:
         formal: bool = False,
         units: Sequence[str] | None = None,
         apart: str | None = None,
+        multiclock: bool = False,
     ) -> list[str]:
         """Commands for `run_yosys` that elaborate a user's design, in whichever language.
 
@@ -147,7 +149,7 @@ class Sources:
         units = list(self.units if units is None else units)
         start = sum(name.startswith(_DEFINES) for name in units)
         units[start:start] = self._defining(list(defines))
-        reading = Reading(units, identifier(top), dict(parameters), formal, apart)
+        reading = Reading(units, identifier(top), dict(parameters), formal, apart, multiclock)
         name = f"read_{_digest(repr(reading))}"
         self._readings[name] = reading
         return [f"script {name}.ys"]
@@ -183,10 +185,10 @@ class Sources:
         if not self.uses_slang:
             try:
                 return with_yosys(strict=True)
-            except InputError as error:
+            except (InputError, NoAnswerError) as error:
                 if all((folder / f"{name}.done").exists() for name in readings):
                     raise
-                refusal = error
+                refusal = error if isinstance(error, InputError) else None
         try:
             for name, reading in readings.items():
                 write_atomic(folder / f"{name}.json", self.through_slang(folder, reading))
@@ -272,5 +274,5 @@ def _yosys_reading(reading: Reading, strict: bool) -> list[str]:
         *([_REFUSE_PATHS] if strict else []),
         *_read_verilog(reading.units, (), options),
         hierarchy.replace(" -check", "") if reading.apart else hierarchy,
-        *([_REFUSE_RESETS] if reading.formal else []),
+        *([_REFUSE_RESETS] if reading.formal and not reading.multiclock else []),
     ]

@@ -41,9 +41,13 @@ def _programs() -> dict[str, str]:
     """One matched set of programs: a native Yosys without its sby is not used."""
     for prefix in ("", "yowasp-"):
         programs = {variable: prefix + name for variable, name in _NATIVE.items()}
-        if all(shutil.which(program, path=_search_path()) for program in programs.values()):
+        if all(map(is_installed, programs.values())):
             return programs
     raise InputError("this needs Yosys, from the rtl extra", fix=install_hint("rtl"))
+
+
+def is_installed(program: str) -> bool:
+    return shutil.which(program, path=_search_path()) is not None
 
 
 def _environment() -> dict[str, str]:
