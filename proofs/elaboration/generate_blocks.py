@@ -24,7 +24,8 @@ def with_generate_blocks(
     netlist: Compiled, sources: Sources, reading: Sequence[str], folder: Path
 ) -> Compiled:
     """Statements that slang cannot match one for one keep the paths that they have."""
-    if sources.uses_slang or not any(map(_LOOP.search, sources.texts.values())):
+    titles = [each.title for each in netlist.statements]
+    if len(set(titles)) == len(titles) or not any(map(_LOOP.search, sources.texts.values())):
         return netlist
     sources.uses_slang = True
     try:

@@ -7,7 +7,9 @@ from pathlib import Path
 from sidelock.harness.errors import InputError
 
 _TRANSLATE_OFF = re.compile(
-    r"(?://|/\*)\s*(?:synopsys|synthesis)\s+translate_off(.*?)(?:translate_on|\Z)", re.DOTALL
+    r"(?:(?://|/\*|--)\s*(?:synopsys|synthesis)|--\s*pragma)\s+(?:translate|synthesis)_off"
+    r"(.*?)(?:(?:translate|synthesis)_on|\Z)",
+    re.DOTALL,
 )
 _BIND = r"^[ \t]*(bind)\s+[\w.\[\]]+(?:\s*:[\w\s.,\[\]]*?\w)?\s+(\w+)\s*(?:#|\w+\s*\()"
 _COMMENT_OR_STATEMENT = re.compile(
@@ -18,7 +20,9 @@ _COMMENT_OR_STATEMENT = re.compile(
 def property_modules(tops: Iterable[str], texts: Iterable[str]) -> re.Pattern[str]:
     """Finds a bind, or the start of a module that is a top one or is bound."""
     bound = (name for text in texts for _, name in re.findall(_BIND, text, re.MULTILINE))
-    return re.compile(rf"\bmodule\s+(?:{'|'.join([*tops, *bound])})\b|{_BIND}", re.MULTILINE)
+    return re.compile(
+        rf"\b(?:module|entity)\s+(?:{'|'.join([*tops, *bound])})\b|{_BIND}", re.MULTILINE
+    )
 
 
 def check_nothing_is_skipped(text: str, path: Path) -> None:

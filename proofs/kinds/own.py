@@ -1,17 +1,19 @@
 """A manifest's `[[property]]`: a module of the user's, whose statements are the property."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sidelock.cnf_gen.netlist.yosys_json import as_json, top_module
 from sidelock.harness.errors import InputError, quoted
 from sidelock.harness.files import write_atomic
 from sidelock.harness.hdl.file_lists import expand
 from sidelock.proofs import planting
+from sidelock.proofs.elaboration.generate_blocks import with_generate_blocks
 from sidelock.proofs.elaboration.helpers import compile_with_helpers
-from sidelock.proofs.elaboration.netlist import build, read_commands
+from sidelock.proofs.elaboration.netlist import Compiled, build, read_commands
 from sidelock.proofs.elaboration.translate_off import check_nothing_is_skipped, property_modules
 from sidelock.proofs.engines.catalogue import ENGINES
+from sidelock.proofs.engines.contradiction import ContradictionError
 from sidelock.proofs.kinds.rtl import Question, RtlCheck, answer
 from sidelock.proofs.manifest.sources import OpenManifest
 from sidelock.proofs.manifest.tables import Small
@@ -89,6 +91,24 @@ def checks(manifest: OpenManifest) -> Iterator[OwnCheck]:
 
 @step_task
 def solve(work: Workspace, model: ProofModel, question: Question) -> StepFinding:
+    def located(netlist: Compiled) -> Compiled:
+        sources = model.files.sources(work.origins)
+        reading = read_commands(model, sources, *filter(None, [question.helpers]))
+        return with_generate_blocks(netlist, sources, reading, work.folder)
+
+    try:
+        finding = _solve(work, model, question)
+    except ContradictionError as contradiction:
+        contradiction.netlist = contradiction.netlist and located(contradiction.netlist)
+        raise
+    if finding.netlist is None:
+        return finding
+    covers = finding.netlist.of_kind("cover") if question.name == "cover" else []
+    will_be_named = finding.trace or any(each.name not in finding.reached for each in covers)
+    return replace(finding, netlist=located(finding.netlist)) if will_be_named else finding
+
+
+def _solve(work: Workspace, model: ProofModel, question: Question) -> StepFinding:
     helpers = question.helpers
     if helpers is None or not model.mentions(helpers):
         netlist = build(model, work.folder, work.origins)

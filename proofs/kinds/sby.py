@@ -81,6 +81,7 @@ class SbyCheck(ProofCheck[SbyTask]):
             assert finding.netlist
             sought.update(cover.source for cover in finding.netlist.of_kind("cover"))
             verdict = _with_covers(verdict, from_covers(finding.netlist, finding.reached))
+            verdict = verdict if verdict.reason else _noted(verdict, task)
 
         # sby ignores the covers of a proof, and with them any sign that it is vacuous.
         proof = yield ask(run_task, self.model)

@@ -30,7 +30,8 @@ class Engines:
             return ""
         ours = "smtbmc z3" + (" and sidelock's search for invariants" * self.finds_invariants)
         outcome = f"{ours} ran instead" if self.is_replaced else "the other engines ran"
-        return f"{', '.join(self.missing)} {'are' if self.missing[1:] else 'is'} not installed, so {outcome}"
+        verb = "are" if self.missing[1:] else "is"
+        return f"{', '.join(self.missing)} {verb} not installed, so {outcome}"
 
 
 def available(lines: Sequence[str], mode: str) -> Engines:

@@ -8,7 +8,6 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
@@ -214,12 +213,17 @@ class Sources:
         require("pyslang", "rtl")
         from sidelock.harness.hdl import slang
 
-        return slang.netlist(folder, self._without_vhdl(folder, reading), self.texts)
+        return slang.netlist(folder, reading, self.texts)
 
     def _without_vhdl(self, folder: Path, reading: Reading) -> Reading:
         if not any(name.lower().endswith(VHDL_SUFFIXES) for name in reading.units):
             return reading
-        raise NotImplementedError(replace)
+        from sidelock.harness.hdl.ghdl import CONVERTED, converted
+
+        self.texts.pop(CONVERTED, None)
+        reading, self.texts[CONVERTED] = converted(folder, reading, self.texts)
+        write_atomic(folder / CONVERTED, self.texts[CONVERTED])
+        return reading
 
     def locate(self, error: InputError) -> InputError:
         """Name the user's files, and find the line where Yosys names none."""

@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from sidelock import InputError, Proofs, RunOptions, prove
+from sidelock.proofs.kinds.sby_engines import available
 
 CONFIG = """{tasks}
 [options]
@@ -53,32 +54,49 @@ def test_what_sby_alone_would_let_pass(tmp_path: Path, define: str, reason: str)
     assert reason in found.reason
 
 
+def test_a_lone_task_with_bad_input_is_refused(tmp_path: Path) -> None:
+    with pytest.raises(InputError, match="depth 0"):
+        run(tmp_path, "IN_RANGE", options="mode bmc\ndepth 0")
+
+
+@pytest.mark.slow
+def test_covers_alone_prove_nothing(tmp_path: Path) -> None:
+    [found] = run(tmp_path, "WRONG", options="mode cover\ncover_assert off").properties
+    assert (found.status, found.covers) == ("bounded", {"reaches_two": 2})
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(shutil.which("mathsat") is not None, reason="mathsat is installed")
+def test_each_task_runs_or_is_undecided_by_itself(tmp_path: Path) -> None:
+    options = "live: mode live\n~live: mode prove\nskips: skip 2\nbad: nonsense on"
+    tasks = "[tasks]\nlive\nskips\nbad\ngood"
+    *others, good = run(tmp_path, "IN_RANGE", tasks, options, "smtbmc mathsat -x").properties
+    for each, cause in zip(others, ["mode live", "`skip`", "nonsense"], strict=True):
+        assert each.status == "undecided" and cause in each.reason
+    assert good.status == "proved"
+    assert good.reason == "smtbmc mathsat is not installed, so smtbmc z3 ran instead"
+
+
 @pytest.mark.parametrize(
-    ("options", "cause"),
+    ("asked", "lines", "is_replaced"),
     [
-        ("mode cover", "checks no assertion"),
-        ("mode bmc\nskip 4", "skip"),
-        ("mode live", "live"),
-        ("mode bmc\ndepth 0", "depth 0"),
+        (["smtbmc -- --noincr"], ["smtbmc --unroll z3 -- --noincr"], False),
+        (["smtbmc --seed 3 z3", "aiger absent"], ["smtbmc --seed 3 z3"], False),
+        (["smtbmc --induction z3", "btor absent"], ["smtbmc --unroll z3"], True),
+        (["smtbmc --stbv absent -ack"], ["smtbmc --stbv --unroll z3"], True),
     ],
 )
-def test_files_that_cannot_give_a_verdict(tmp_path: Path, options: str, cause: str) -> None:
-    with pytest.raises(InputError, match=cause):
-        run(tmp_path, "IN_RANGE", options=options)
+def test_engines_that_are_missing(asked, lines, is_replaced) -> None:
+    found = available(asked, "prove")
+    assert (found.lines, found.is_replaced) == (lines, is_replaced)
 
 
-@pytest.mark.skipif(shutil.which("mathsat") is not None, reason="mathsat is installed")
-def test_missing_solver(tmp_path: Path) -> None:
-    with pytest.raises(InputError, match="mathsat is not installed"):
-        run(tmp_path, "IN_RANGE", engine="smtbmc mathsat")
-
-
-def run_text(folder: Path, rtl: str, script: str = "prep -top top", covers: bool = False):
+def run_text(folder, rtl, script="prep -top top", covers=False, reading="read -formal"):
     tasks = "[tasks]\np\nc\n[options]\np: mode prove\nc: mode cover"
     options = tasks if covers else "[options]\nmode prove"
     (folder / "top.sby").write_text(
         f"{options}\ndepth 4\n"
-        f"[engines]\nsmtbmc\n[script]\nread -formal top.sv\n{script}\n[files]\ntop.sv\n"
+        f"[engines]\nsmtbmc\n[script]\n{reading} top.sv\n{script}\n[files]\ntop.sv\n"
     )
     (folder / "top.sv").write_text(rtl)
     result = prove(folder / "top.sby", cache=False, options=RunOptions(out=folder / "run"))
@@ -118,6 +136,29 @@ TWO_CLOCKS = """logic x = 0, y = 0; always_ff @(posedge clk) x <= !x;
 def test_what_a_manifest_would_refuse(tmp_path: Path, body: str, script: str, cause: str) -> None:
     with pytest.raises(InputError, match=cause):
         run_text(tmp_path, top(body), script)
+
+
+FREE = """(* anyconst *) logic [1:0] k; logic q; late u(clk, a, q);
+    follows : assert property (@(posedge clk) a |=> u.q);
+`ifdef FORMAL
+    assume final (k != 3);
+`endif
+    never_three : assert final (k != 3);"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("reading", "script", "status", "reason"),
+    [
+        ("read -formal", "prep -top top", "proved", ""),
+        ("verific -sv", "prep -top top", "failed", "never_three fails in cycle 0"),
+        ("read_slang --top top", "prep", "failed", "never_three fails in cycle 0"),
+        ("read -formal", "chformal -remove late; prep -top top", "undecided", "cannot be applied"),
+    ],
+)
+def test_a_script_reads_through_slang(tmp_path: Path, reading, script, status, reason) -> None:
+    found = run_text(tmp_path, top(FREE), script, reading=reading)
+    assert found.status == status and reason in found.reason
 
 
 COUNTS = "logic [4:0] n = 0; always_ff @(posedge clk) n <= n + 1;"
