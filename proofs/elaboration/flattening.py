@@ -1,13 +1,13 @@
 """Flattening a design without losing what Yosys drops on the way: drivers and initial values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from sidelock.cnf_gen.netlist.yosys_json import read_modules
 from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
-from sidelock.harness.yosys import yosys_error
 
 FLATTEN = "setattr -unset keep_hierarchy; setattr -mod -unset keep_hierarchy; flatten"
 OUTLINE = "outline.json"
@@ -18,6 +18,11 @@ CHECK = f"tee -o {_PROBLEMS} check -assert"
 # a driver of its own.
 LIST_DRIVERS = f"design -push-copy; insbuf; tee -q -o {_DRIVERS} check; design -pop"
 _CONFLICT = re.compile(r"conflicting drivers for (.*):|Drivers conflicting with .*:\s+(.*)")
+_UNDRIVEN = re.compile(r"Wire (\S+?)\.\\?(\S+) ?(\[\d+\])? ?is used but has no driver")
+_LOOP = re.compile(r"found logic loop in module .*\n((?: .*\n)*)")
+
+Declaration = Callable[[str, str], str]
+"""Gives the `src` attribute of a module's wire."""
 
 
 class FlawError(Exception):
@@ -28,31 +33,82 @@ def run_checked(sources: Sources, folder: Path, script: Sequence[str]) -> None:
     """Run a script, and report what its LIST_DRIVERS and CHECK find."""
     for name in (_DRIVERS, _PROBLEMS):
         (folder / name).unlink(missing_ok=True)
+
+    def check(name: str, command: str) -> None:
+        def declaration(module: str, wire: str) -> str:
+            before = list(takewhile(lambda each: command not in each, script))
+            sources.run_yosys(folder, [*before, "proc -noopt; write_json wires.json"])
+            found = read_modules(folder / "wires.json").get(module.removeprefix("\\"))
+            return (
+                found.nets[wire].attributes.get("src", "") if found and wire in found.nets else ""
+            )
+
+        path = folder / name
+        log = path.read_text(errors="replace") if path.exists() else ""
+        check_drivers(log, sources, declaration)
+        if command == CHECK:
+            check_undriven(log, sources, declaration)
+            _check_loops(log, sources)
+
     try:
         sources.run_yosys(folder, script)
-    except InputError as error:
-        problems = _log(folder / _PROBLEMS)
-        check_drivers(_log(folder / _DRIVERS) + problems)
-        if "Warning" in problems:
-            error = yosys_error(f"{problems}\nERROR: check -assert", sources.origins) or error
-        # The solver would be free to drive the wire, in whatever way suits an assumption.
-        if "has no driver" in error.cause:
-            raise FlawError(f"undriven wire: {error.cause}") from None
-        raise error from None
-    check_drivers(_log(folder / _DRIVERS))
+    except InputError:
+        check(_DRIVERS, LIST_DRIVERS)
+        check(_PROBLEMS, CHECK)
+        raise
+    check(_DRIVERS, LIST_DRIVERS)
 
 
-def _log(path: Path) -> str:
-    return path.read_text(errors="replace") if path.exists() else ""
+def _nowhere(module: str, wire: str) -> str:
+    return ""
 
 
-def check_drivers(log: str) -> None:
+def _located(source: str, sources: Sources) -> tuple[Path | None, str | None]:
+    """The user's file and line, from a `src` attribute."""
+    for part in reversed(source.split("|")):
+        name, _, span = part.partition(":")
+        if name in sources.origins:
+            return sources.origins[name], f"line {span.partition('.')[0]}"
+    return None, None
+
+
+def check_drivers(log: str, sources: Sources, declaration: Declaration = _nowhere) -> None:
     """Refuse a conflict that Yosys's `check` reports in a log."""
-    if conflict := _CONFLICT.search(log):
-        wire = conflict[1].rpartition(".\\")[2] if conflict[1] else f"the wire of {conflict[2]}"
+    if not (conflict := _CONFLICT.search(log)):
+        return
+    module, _, wire = (conflict[1] or "").rpartition(".\\")
+    file, place = _located(declaration(module, wire.partition(" ")[0]), sources)
+    wire = wire or f"the wire of {conflict[2]}"
+    raise InputError(
+        f"there are conflicting drivers for {wire}".replace("\\", ""),
+        file=file,
+        place=place,
+        fix="Keep one. An initial value counts as a driver unless the variable is a register.",
+    )
+
+
+def check_undriven(log: str, sources: Sources, declaration: Declaration = _nowhere) -> None:
+    """The solver would be free to drive the wire, in whatever way suits an assumption."""
+    if not (found := _UNDRIVEN.search(log)):
+        return
+    file, place = _located(declaration(found[1], found[2]), sources)
+    name = f"{found[1].rpartition(chr(92))[2]}.{found[2]}{found[3] or ''}"
+    where = f" ({file.name}, {place})" if file else ""
+    raise FlawError(
+        f"undriven wire: {name}{where} is read, but nothing drives it;"
+        " drive it, or mark it (* anyseq *) if it is meant to be free"
+    )
+
+
+def _check_loops(log: str, sources: Sources) -> None:
+    if loop := _LOOP.search(log):
+        wires = re.findall(r"wire \\(\S+)", loop[1])
+        file, place = _located("|".join(re.findall(r"source: (\S+)", loop[1])[::-1]), sources)
         raise InputError(
-            f"there are conflicting drivers for {wire}".replace("\\", ""),
-            fix="Keep one. An initial value counts as a driver unless the variable is a register.",
+            f"there is a logic loop: {wires[0] if wires else 'this logic'} depends on itself",
+            file=file,
+            place=place,
+            fix="Assign it on every path of its block, or put a register in the loop.",
         )
 
 

@@ -126,7 +126,9 @@ def statements_of(module: Module) -> Iterator[Statement]:
         kind = cell.parameters["FLAVOR"] if cell.type == "$check" else cell.type[1:]
         source = cell.attributes.get("src", "")
         if kind in ("live", "fair"):
-            raise InputError(f"liveness is not supported ({source})", fix="Assert a bound instead.")
+            place = Statement("assert", name, source).place
+            cause = f"liveness, as `s_eventually` at {place} asks for, is not supported"
+            raise InputError(cause, fix="Assert a bound instead, with ##[m:n].")
         if kind in _KINDS:
             yield Statement(_KINDS[kind], name, source, _instance(name, scopes))
 

@@ -19,6 +19,8 @@ from sidelock.proofs.elaboration.flattening import (
     LIST_DRIVERS,
     FlawError,
     check_drivers,
+    check_undriven,
+    flatten,
     run_checked,
 )
 from sidelock.proofs.elaboration.generate_blocks import with_generate_blocks
@@ -61,7 +63,6 @@ _LOWERS = ("prep", "proc", "synth", "flatten", "opt", "memory", "techmap")
 _CHANGES_THE_MODULES = ("read", "verific", "design", "rename", "miter")
 _TOP = re.compile(r"\s-top\s+\S+")
 _JOINS_BUSES = re.compile(r"tribuf\s.*-(?:formal|logic|merge)")
-_UNDRIVEN = re.compile(r"Wire (\S+).* is used but has no driver")
 
 
 @dataclass(kw_only=True)
@@ -280,7 +281,9 @@ def _run(
     own.run_yosys(folder, [*reading, f"write_rtlil {_TRANSLATED}"])
     has_vhdl = any(name.lower().endswith(VHDL_SUFFIXES) for name in own.units)
     if refusal and not (own.uses_slang or has_vhdl):
-        raise refusal
+        if not isinstance(refusal, NoAnswerError) and not _joins_buses(commands):
+            flatten(own, reading, folder, ["log"], outline=False)  # it finds a fault's line
+        raise own.locate(refusal) if isinstance(refusal, InputError) else refusal
     sources.origins |= own.origins
     commands = [f"read_rtlil {_TRANSLATED}", f"hierarchy -top {script.top}", *script.rest]
     return run(with_sections(config, script=commands, files=[_TRANSLATED]))
@@ -340,9 +343,8 @@ def _check_wiring(sources: Sources, script: Sequence[str], task: Path) -> None:
     if len(reading) > 1:
         run_checked(sources, task / "src", [*reading, *checks, "tee -q -o wiring.log check"])
         wiring = (task / "src" / "wiring.log").read_text(errors="replace")
-        check_drivers(wiring)
+        check_drivers(wiring, sources)
         log += wiring
     if not joins_buses:
-        check_drivers(log)  # last, since it may know a port and not the wire
-    if undriven := _UNDRIVEN.search(log):
-        raise FlawError("undriven wire: " + undriven[1].replace("\\", ""))
+        check_drivers(log, sources)  # last, since it may know a port and not the wire
+    check_undriven(log, sources)

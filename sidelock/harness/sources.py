@@ -16,6 +16,7 @@ from sidelock.harness.files import check_readable, write_atomic
 from sidelock.harness.files.text import read_text
 from sidelock.harness.hdl import VHDL_SUFFIXES, Reading
 from sidelock.harness.hdl.file_lists import expand
+from sidelock.harness.hdl.messages import reworded
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import elaborate, identifier, run_yosys
 
@@ -26,6 +27,9 @@ _REFERENCE = re.compile(
 _COMPUTED_FILE = re.compile(r'`include\s*[^\s"]|\$readmem[hb]\s*\(\s*[^\s"]')
 _INSTANCE_ERROR = re.compile(r"Module `([^']+)' referenced in module `[^']+' in cell `([^']+)'")
 _INCLUDE_ERROR = re.compile(r"Can't open include file `([^']+)'")
+_PROCESS = re.compile(r"process `[^$']*\$(?:proc\$)?([^']+):(\d+)\$[^':]*'")
+_UNPLACED = ("Multiple edge sensitive", "Found non-synthesizable event list", "Async reset")
+"""Of faults in a block's events, which Yosys finds late and gives no line."""
 _DEFINES = "defines_"
 _MACRO = re.compile(r"([A-Za-z_][A-Za-z0-9_$]*)(?:=((?:(?!/\*)[^\n\r])*(?<!\\)))?")
 # Yosys makes a new, undriven wire of a name inside an instance, and only warns.
@@ -45,6 +49,9 @@ def names_unknown_files(texts: Iterable[str]) -> bool:
 class Sources:
     """Source files with all that they include, as plain UTF-8. Line numbers stay the same."""
 
+    uses_slang = False
+    """Once a design has needed it, every later one goes through it too."""
+
     def __init__(self, paths: Iterable[Path] = (), include_dirs: Sequence[Path] = ()) -> None:
         self.texts: dict[str, str] = {}
         """The content of each file, by its name in the job's folder."""
@@ -52,8 +59,6 @@ class Sources:
         """The user's path of each."""
         self.units: list[str] = []
         """The names to compile, in order; the others are included."""
-        self.uses_slang = False
-        """Once a design has needed it, every later one goes through it too."""
         self._readings: dict[str, Reading] = {}
         self._include_dirs = include_dirs
         self._names: dict[Path, str] = {}
@@ -185,7 +190,8 @@ class Sources:
             try:
                 return with_yosys(strict=True)
             except (InputError, NoAnswerError) as error:
-                if all((folder / f"{name}.done").exists() for name in readings):
+                is_read = all((folder / f"{name}.done").exists() for name in readings)
+                if is_read and not (readings and str(error).startswith(_UNPLACED)):
                     raise
                 refusal = error if isinstance(error, InputError) else None
         try:
@@ -232,22 +238,28 @@ class Sources:
             lambda name: str(self.origins.get(name[0], name[0])),
             error.cause,
         )
-        file = self.origins.get(error.file or "", error.file)
-        error = InputError(cause, file=file, place=error.place, fix=error.fix)
-        if instance := _INSTANCE_ERROR.match(error.cause):
-            cell = instance[2].rpartition(".")[2]
-            module_first = rf"\b{re.escape(instance[1])}\b[^;]*?\b{re.escape(cell)}\s*\("
-            patterns = [module_first, rf"\b{re.escape(cell)}\s*\("]
-        elif include := _INCLUDE_ERROR.match(error.cause):
+        file, place = self.origins.get(error.file or "", error.file), error.place
+        complaint = reworded(cause)
+        if process := _PROCESS.search(cause):
+            file, place = process[1], f"line {process[2]}"
+        elif file is None:
+            file, place = self._find(cause, complaint.signal) or (None, place)
+        return InputError(complaint.cause, file=file, place=place, fix=complaint.fix or error.fix)
+
+    def _find(self, cause: str, signal: str | None) -> tuple[Path, str] | None:
+        name = re.escape(re.split(r"[ \[]", (signal or "").rpartition(".")[2])[0])
+        if instance := _INSTANCE_ERROR.match(cause):
+            patterns = [rf"\b{re.escape(instance[1])}\b[^;]*?\b{name}\s*\(", rf"\b{name}\s*\("]
+        elif include := _INCLUDE_ERROR.match(cause):
             patterns = [rf'`include\s*"{re.escape(include[1])}"']
         else:
-            return error
+            patterns = [rf"\b(?:initial|reg|logic)\b[^;]*?\b{name}\s*<?="] if name else []
         for pattern in patterns:
-            for name, text in self.texts.items():
+            for staged, path in self.origins.items():
+                text = self.texts.get(staged, "")
                 if found := re.search(pattern, text):
-                    line = text.count("\n", 0, found.end()) + 1
-                    return error.at(self.origins[name], f"line {line}")
-        return error
+                    return path, "line " + str(text.count("\n", 0, found.end()) + 1)
+        return None
 
 
 def _digest(text: str) -> str:

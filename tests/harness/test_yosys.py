@@ -34,7 +34,7 @@ def test_awkward_names_encodings_and_includes(tmp_path: Path) -> None:
     ("body", "cause"),
     [
         ("assign b = a +;", "syntax error"),
-        ("missing u_missing (.a(a));", "is not part of the design"),
+        ("missing u_missing (.a(a));", "no source has the module"),
         ("inner #(.N(2)) u_inner (.typo(a));", "does not have a port named 'typo'"),
         ('`include "gone.vh"', "Can't open include file"),
     ],

@@ -22,6 +22,7 @@ _FIXES = {
     "unknown system name": "Write `assign w = $anyseq;`, or leave the call out.",
     "unknown class or package": "Add the package's file to the sources.",
     "unknown package": "Add the package's file to the sources.",
+    "simple if-else pattern": "Start the block with `if (reset) … else …`.",
     "reading net state during": "Give such a statement an initial block of its own.",
 }
 
