@@ -32,6 +32,7 @@ from sidelock.proofs.engines.interface import EngineAnswer
 from sidelock.proofs.engines.symbiyosys import run_config
 from sidelock.proofs.engines.trace import tabulate
 from sidelock.proofs.kinds.check import Design, ProofCheck
+from sidelock.proofs.kinds import rtl
 from sidelock.proofs.kinds.sby_file import (
     CONFIG,
     DEFAULT_DEPTH,
@@ -54,10 +55,13 @@ from sidelock.proofs.verdicts import (
     combine,
     describe,
     from_covers,
+    unshown,
     violation,
     without_answer,
 )
 
+_SHARE_OF_BUDGET = 0.4
+"""For finding an invariant. The task's own induction has already run in the same job."""
 _TRANSLATED = "translated.il"
 _LOWERS = ("prep", "proc", "synth", "flatten", "opt", "memory", "techmap")
 _CHANGES_THE_MODULES = ("read", "verific", "design", "rename", "miter")
@@ -223,6 +227,19 @@ def _conclude(work: Workspace, model: SbyTask, config: str, sources: Sources) ->
     if answer.status == "PASS" and mode == "prove":
         return StepFinding("holds", netlist=netlist)
     why = "induction does not close" if mode == "prove" else "the mode is bmc"
+    if model.engines.finds_invariants:
+        inferred = rtl.answer(
+            rtl.Question("infer", 1, share=_SHARE_OF_BUDGET), model, netlist, work
+        )
+        if inferred.status == "holds":
+            return inferred
+        if inferred.failing_cycle is not None:
+            found = rtl.answer(
+                rtl.Question("search", inferred.failing_cycle + 1), model, netlist, work
+            )
+            if found.status == "violated":
+                return replace(found, netlist=_with_generate_blocks(work.folder, config, netlist))
+        why = unshown(inferred)
     reason = f"no counterexample in {depth} cycles; {why}"
     return StepFinding("open", reason, netlist=netlist, depth=depth)
 

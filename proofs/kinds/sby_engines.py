@@ -34,7 +34,8 @@ class Engines:
         return f"{', '.join(self.missing)} {verb} not installed, so {outcome}"
 
 
-def available(lines: Sequence[str], mode: str) -> Engines:
+def available(lines: Sequence[str], *, can_infer: bool) -> Engines:
+    """`can_infer` if sidelock's search for invariants applies: to a proof with one clock."""
     kept, missing = [], []
     for words in map(str.split, lines):
         if words[0] == "smtbmc" and not _solver(words):
@@ -48,7 +49,7 @@ def available(lines: Sequence[str], mode: str) -> Engines:
     if not missing or any(set(line.split()).isdisjoint(_ONE_HALF) for line in kept):
         return Engines(kept, names)
     options = [option for option in _KEPT_OPTIONS if any(option in words for words in missing)]
-    needs_no_help = mode == "prove" and any(words[0] != "smtbmc" for words in missing)
+    needs_no_help = can_infer and any(words[0] != "smtbmc" for words in missing)
     return Engines([" ".join(["smtbmc", *options, _OURS])], names, True, needs_no_help)
 
 

@@ -145,6 +145,6 @@ def stage(config: str, home: Path, origins: dict[str, Path]) -> SbyTask:
     for name, text in texts.items():
         if holds_a_property.search(text):
             check_nothing_is_skipped(text, origins[name.removeprefix("files/")])
-    engines = available(asked, mode)
+    engines = available(asked, can_infer=mode == "prove" and option(config, "multiclock") != "on")
     config = with_sections("\n".join(lines), engines=engines.lines)
     return SbyTask(files=Files(texts | {CONFIG: config}), engines=engines)

@@ -296,7 +296,7 @@ class _Module:
                 action += f" initial {name} = {net.width}'b{self._initial(gate)};"
             return f"always @({event}) {action}"
         if kind == "pmux":
-            choices = enumerate(reversed(reads[2:]))
+            choices = enumerate(reads[2:])
             cases = " ".join(f"{reads[0]}[{n}]: {name} = {value};" for n, value in choices)
             cases += f" default: {name} = {reads[1]};"
             return f"always @* (* parallel_case *) case (1'b1) {cases} endcase"
@@ -312,10 +312,27 @@ class _Module:
             shift, ones = f"{reads[2]} + {gate.parameters[0]}", f"{{{gate.reads[1].width}{{1'b1}}}}"
             inserted = f"{reads[0]} & ~({ones} << {shift}) | {reads[1]} << {shift}"
             return f"{reads[3]} ? {inserted} : {reads[0]}" if reads[3:] else inserted
+        if kind == "or" and (rotation := self._rotation(gate)):
+            way, operands = rotation
+            return _EXPRESSIONS[way].format(*map(self._name, operands), width=net.width)
         if kind not in _EXPRESSIONS or (kind == "red_and" and not gate.reads[0].width):
             raise gate.refusal(f"GHDL's gate {kind}")
         first = gate.parameters[0] if gate.parameters else 0
         return _EXPRESSIONS[kind].format(*reads, width=net.width, first=first)
+
+    def _rotation(self, gate: _Gate) -> tuple[str, list[_Net]] | None:
+        """GHDL expands a rotation into two shifts, which are wrong for a whole turn or more.
+
+        The second's amount is a difference of a few bits, where a user's would be an integer.
+        """
+        one, other = (self._drivers.get(net) for net in gate.reads)
+        if not (one and other) or {one.kind, other.kind} != {"lsl", "lsr"}:
+            return None
+        rest = self._drivers.get(other.reads[1])
+        is_narrow = other.reads[1].width <= other.reads[0].width.bit_length()
+        if one.reads[0] != other.reads[0] or not (rest and rest.kind == "sub" and is_narrow):
+            return None
+        return "rol" if one.kind == "lsl" else "ror", one.reads
 
     def _memory(self, memory: _Gate) -> str:
         """Its ports make a ring, and act in that order: a read sees the writes before it."""

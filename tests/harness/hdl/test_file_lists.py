@@ -5,6 +5,7 @@ import pytest
 from sidelock.cnf_gen.netlist.manifest import read_core
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.harness.errors import InputError
+from sidelock.harness.files import cache
 from sidelock.harness.hdl.file_lists import expand
 from sidelock.harness.sources import Sources
 
@@ -62,13 +63,13 @@ def test_a_macro_stays_on_its_line(tmp_path: Path, macro: str) -> None:
 
 
 def test_a_core_with_a_package_an_interface_and_a_library(tmp_path, monkeypatch) -> None:
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr(cache, "cache_folder", lambda name: tmp_path / "cache")
     core = """`include "width.svh"
       interface link; types::pair_t pair; modport from (input pair); endinterface
       module core import types::*; (input logic clk, input pair_t d, output logic [`W-1:0] y);
         link bus ();
         pair_t state_q;
-        assign bus.pair = d;
+        assign bus.pair = state_q;
         always_ff @(posedge clk) if (d.low inside {[1:2]}) state_q <= #1 '{`HIGH, d.low};
         pick u (.bus, .y);
         assert property (@(posedge clk) d.low[*2] |-> 0);

@@ -61,7 +61,7 @@ def test_a_lone_task_with_bad_input_is_refused(tmp_path: Path) -> None:
 
 @pytest.mark.slow
 def test_covers_alone_prove_nothing(tmp_path: Path) -> None:
-    [found] = run(tmp_path, "WRONG", options="mode cover\ncover_assert off").properties
+    [found] = run(tmp_path, "IN_RANGE", options="mode cover").properties
     assert (found.status, found.covers) == ("bounded", {"reaches_two": 2})
 
 
@@ -77,6 +77,13 @@ def test_each_task_runs_or_is_undecided_by_itself(tmp_path: Path) -> None:
     assert good.reason == "smtbmc mathsat is not installed, so smtbmc z3 ran instead"
 
 
+@pytest.mark.slow
+def test_an_engine_that_finds_invariants_is_replaced_by_one_that_does(tmp_path: Path) -> None:
+    options = "mode prove\ndepth 1"
+    [found] = run(tmp_path, "NOT_INDUCTIVE", options=options, engine="aiger absent").properties
+    assert found.status == "proved" and "search for invariants ran instead" in found.reason
+
+
 @pytest.mark.parametrize(
     ("asked", "lines", "is_replaced"),
     [
@@ -87,7 +94,7 @@ def test_each_task_runs_or_is_undecided_by_itself(tmp_path: Path) -> None:
     ],
 )
 def test_engines_that_are_missing(asked, lines, is_replaced) -> None:
-    found = available(asked, "prove")
+    found = available(asked, can_infer=True)
     assert (found.lines, found.is_replaced) == (lines, is_replaced)
 
 
