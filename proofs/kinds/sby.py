@@ -31,8 +31,8 @@ from sidelock.proofs.engines.contradiction import ContradictionError
 from sidelock.proofs.engines.interface import EngineAnswer
 from sidelock.proofs.engines.symbiyosys import run_config
 from sidelock.proofs.engines.trace import tabulate
-from sidelock.proofs.kinds.check import Design, ProofCheck
 from sidelock.proofs.kinds import rtl
+from sidelock.proofs.kinds.check import Design, ProofCheck
 from sidelock.proofs.kinds.sby_file import (
     CONFIG,
     DEFAULT_DEPTH,

@@ -21,7 +21,7 @@ from sidelock.harness.run import Run
 
 @dataclass(frozen=True)
 class ExportRequest(LeakReading, Replacing):
-    source: Annotated[Sequence[str], Option("SOURCE", "A cipher, a leak file, or Verilog files.")]
+    source: Annotated[Sequence[str], Option("SOURCE", "A cipher, a leak file, or RTL files.")]
     output: Output
     _: KW_ONLY
     observations: Annotated[

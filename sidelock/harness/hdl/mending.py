@@ -220,7 +220,7 @@ class _Module:
             for way in ("input", "output")
         )
         inner = {name for name in self._nets if name.startswith(f"{instance}.")}
-        outer = {
+        outer: dict[Bit, str] = {
             bit: name
             for name, net in self._nets.items()
             if not net["hide_name"] and name not in inner

@@ -14,7 +14,8 @@ from sidelock.harness.sources import Sources
 SEEDS = os.environ.get("SIDELOCK_RTL_SEEDS", "1").split(",")
 BLOCKS, WIDTH = 10, 12
 OPERATORS = ["+", "-", "*", "&", "|", "^", "<<", ">>", ">>>", "<", ">=", "==", "&&"]
-BLOCK = """module block{number} #(parameter K = 1) (input clk, rst_n, input [7:0] x, output [11:0] y);
+BLOCK = """module block{number} #(parameter K = 1)
+    (input clk, rst_n, input [7:0] x, output [11:0] y);
   wire signed [3:0] s = x[7:4];
   reg [3:0] q = {start}, words[2:5];
   reg signed [3:0] r = -K;
