@@ -5,7 +5,8 @@ import re
 from sidelock.harness.yosys import run_yosys
 
 TO_GATES = (
-    "proc; flatten; opt_clean; wreduce -keepdc; memory_collect; memory_map; async2sync; dffunmap;"
+    "proc; flatten; opt_expr -keepdc; opt_clean; wreduce -keepdc;"
+    " memory_collect; memory_map; async2sync; dffunmap;"
     " setundef -zero -init -undriven; techmap; setundef -zero; aigmap; opt_clean;"
     " write_aiger -ascii -symbols -zinit gates.aag"
 )

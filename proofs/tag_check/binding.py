@@ -222,7 +222,7 @@ def _outward(
         if name not in private:
             outward.append(port)
         elif not re.search(rf"{re.escape(port)}(?! *\[)", read_data):
-            wire, span = f"{copy}_rest_of_{name}", wires.ranges[name]
+            wire, span = f"{copy}_rest_of_{name.replace('.', '_')}", wires.ranges[name]
             slices = re.findall(rf"{re.escape(port)} *(\[[^\[\]]*\])", read_data)
             outward.append(wire)
             masked.append(_MaskedPort(wire, span, port, slices))

@@ -27,8 +27,13 @@ FLAT_DESIGN = [
 def cut_out_unit(model: BoundModel, sources: Sources, folder: Path) -> Module:
     """Write design.il: the design as it is synthesised, with its unit's ports as its own."""
     instance = model.spec.mac.instance
+    mapped = model.spec.model_dump_json(include={"cpu", "memory", "mac", "alarm"})
+    structs = re.findall(
+        r"(?<![\w.])([A-Za-z_]\w*)\.", mapped.replace(f'"{instance}"', ""), re.ASCII
+    )
+    units = model.design_units
     script = [
-        *sources.read(model.top, model.parameters, units=model.design_units, apart=instance),
+        *sources.read(model.top, model.parameters, units=units, apart=instance, split=structs),
         "rename -top bound_design; uniquify; hierarchy -top bound_design",
         "tee -q -o instances.txt ls",
         f"blackbox bound_design.{instance}",

@@ -131,7 +131,7 @@ def place_of(role: str) -> str:
 
 def translate(role: str, expression: str, wires: Wires, copy: str) -> str:
     """The expression, over one copy of the design."""
-    if role in UNIT_DRIVES and not re.fullmatch(r"\s*\w+\s*(\[[^\]]*\]\s*)?", expression):
+    if role in UNIT_DRIVES and not re.fullmatch(r"\s*[\w.]+\s*(\[[^\]]*\]\s*)?", expression):
         raise InputError("must be a port or a slice of one", place=place_of(role))
     try:
         return expressions.rewrite(expression, *_scope(role, wires, copy))

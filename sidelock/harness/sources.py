@@ -145,6 +145,7 @@ class Sources:
         units: Sequence[str] | None = None,
         apart: str | None = None,
         multiclock: bool = False,
+        split: Iterable[str] = (),
     ) -> list[str]:
         """Commands for `run_yosys` that elaborate a user's design, in whichever language.
 
@@ -153,7 +154,10 @@ class Sources:
         units = list(self.units if units is None else units)
         start = sum(name.startswith(_DEFINES) for name in units)
         units[start:start] = self._defining(list(defines))
-        reading = Reading(units, identifier(top), dict(parameters), formal, apart, multiclock)
+        structs = sorted(set(map(identifier, split)))
+        reading = Reading(
+            units, identifier(top), dict(parameters), formal, apart, multiclock, structs
+        )
         name = f"read_{_digest(repr(reading))}"
         self._readings[name] = reading
         return [f"script {name}.ys"]
@@ -291,4 +295,5 @@ def _yosys_reading(reading: Reading, strict: bool) -> list[str]:
         *_read_verilog(reading.units, (), options),
         hierarchy.replace(" -check", "") if reading.apart else hierarchy,
         *([_REFUSE_RESETS] if reading.formal and not reading.multiclock else []),
+        *(f"select -assert-none x:{port}" for port in reading.split),  # it forgets their members
     ]

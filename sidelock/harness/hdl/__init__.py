@@ -23,3 +23,5 @@ class Reading:
     Other code will then be written against the design, so its parameters become wires.
     """
     multiclock: bool = False
+    split: Sequence[str] = ()
+    """Struct ports, of the top module or the one apart, whose members are each to be a port."""

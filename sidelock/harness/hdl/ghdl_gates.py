@@ -39,12 +39,10 @@ _EXPRESSIONS = {
     "umod": "{0} % {1}",
     "srem": f"{_A} % {_B}",
     # VHDL's mod takes the sign of its divisor.
-    "smod": f"{_A} % {_B} + ({_A} % {_B} != 0 && ({_A} < 0) != ({_B} < 0) ? {_B} : 0)",
+    "smod": f"{_A} % {_B} + (|({_A} % {_B}) && ({_A} < 0) != ({_B} < 0) ? {_B} : 1'sb0)",
     "lsl": "{0} << {1}",
     "lsr": "{0} >> {1}",
     "asr": f"{_A} >>> {{1}}",
-    "rol": "{0} << {1} % {width} | {0} >> {width} - {1} % {width}",
-    "ror": "{0} >> {1} % {width} | {0} << {width} - {1} % {width}",
     "red_and": "&{0}",
     "red_or": "|{0}",
     "red_xor": "^{0}",
@@ -312,9 +310,12 @@ class _Module:
             shift, ones = f"{reads[2]} + {gate.parameters[0]}", f"{{{gate.reads[1].width}{{1'b1}}}}"
             inserted = f"{reads[0]} & ~({ones} << {shift}) | {reads[1]} << {shift}"
             return f"{reads[3]} ? {inserted} : {reads[0]}" if reads[3:] else inserted
-        if kind == "or" and (rotation := self._rotation(gate)):
-            way, operands = rotation
-            return _EXPRESSIONS[way].format(*map(self._name, operands), width=net.width)
+        if rotation := self._rotation(gate):
+            (way, (value, amount)), width = rotation, net.width
+            remainder = f"% {width}" if width & (width - 1) else f"& {width - 1}"
+            name, turn = self._name(value), f"({self._name(amount)} {remainder})"
+            left, right = (turn, f"{width} - {turn}")[:: 1 if way == "rol" else -1]
+            return f"{name} << {left} | {name} >> {right}"
         if kind not in _EXPRESSIONS or (kind == "red_and" and not gate.reads[0].width):
             raise gate.refusal(f"GHDL's gate {kind}")
         first = gate.parameters[0] if gate.parameters else 0
@@ -325,6 +326,8 @@ class _Module:
 
         The second's amount is a difference of a few bits, where a user's would be an integer.
         """
+        if gate.kind != "or":
+            return (gate.kind, gate.reads) if gate.kind in ("rol", "ror") else None
         one, other = (self._drivers.get(net) for net in gate.reads)
         if not (one and other) or {one.kind, other.kind} != {"lsl", "lsr"}:
             return None
@@ -335,7 +338,7 @@ class _Module:
         return "rol" if one.kind == "lsl" else "ror", one.reads
 
     def _memory(self, memory: _Gate) -> str:
-        """Its ports make a ring, and act in that order: a read sees the writes before it."""
+        """Its ports make a ring, and act in that order."""
         whole = memory.outputs[0][1]
         following = {g.reads[0]: g for g in self._gates if g.kind.startswith("mem_")}
         ports, link = [], whole
@@ -354,23 +357,20 @@ class _Module:
             settings = (f"{name}[{n}] = {width}'b{word};" for n, word in enumerate(words))
             parts.append(f"initial begin {' '.join(settings)} end")
         blocks: dict[str, list[str]] = {}
-        writes: list[tuple[str, str, str, str]] = []
+        is_written = False
         live = set(map(id, self._live))
         for port in (each for each in ports if id(each) in live):
             pins = {pin: self._name(net) for pin, net in (*port.inputs, *port.outputs) if net}
-            address, data, value = pins["addr"], pins["data"], f"{name}[{pins['addr']}]"
+            data, value = pins["data"], f"{name}[{pins['addr']}]"
+            if is_written and port.kind != "mem_wr_sync":
+                # The netlist does not tell whether it is to see the value before the edge or after.
+                raise port.refusal("reading an array variable after writing it")
             if port.kind == "mem_rd":
                 parts.append(f"assign {data} = {value};")
                 continue
+            is_written = port.kind == "mem_wr_sync"
             event = self._event(port)
-            if port.kind == "mem_wr_sync":
-                writes.append((event, pins["en"], address, data))
-                action = f"{value} <= {data}"
-            else:
-                for clock, enable, where, written in writes:
-                    if clock == event:
-                        value = f"{enable} && {where} == {address} ? {written} : {value}"
-                action = f"{data} <= {value}"
+            action = f"{value} <= {data}" if is_written else f"{data} <= {value}"
             blocks.setdefault(event, []).append(f"if ({pins['en']}) {action};")
         parts += [f"always @({event}) begin {' '.join(body)} end" for event, body in blocks.items()]
         return " ".join(parts)

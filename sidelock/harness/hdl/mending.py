@@ -9,6 +9,7 @@ that a conflict of drivers is still there to be found.
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import count, takewhile
 from typing import Any
 
@@ -47,6 +48,7 @@ def mend(
         module["ports"] = dict(ports)
         module["parameter_default_values"] = {k: v.bits for k, v in outline.parameters.items()}
         if reading.apart:
+            outline = each.split_ports(reading.split, outline)
             design["modules"][f"{name}_apart"] = each.set_apart(reading.apart, outline, name)
             each.add_names(outline, reading.apart)
 
@@ -210,6 +212,29 @@ class _Module:
                 pending += contents.get(self._cells[name]["parameters"].get("MEMID"), [])
         return found, cells
 
+    def split_ports(self, names: Sequence[str], outline: Outline) -> Outline:
+        """Returns the outline with the ports of its unit split too."""
+        inner = {member.rpartition(".")[0] for member in outline.members}
+
+        def leaves(wire: str) -> Iterator[str]:
+            """Adds a net for each member that has no members, and yields the end of its name."""
+            for member, (variable, offset, width) in outline.members.items():
+                if variable == wire and member not in inner:
+                    bits = self._nets[wire]["bits"][offset : offset + width]
+                    self._nets[member] = {"bits": bits, "hide_name": 0, "attributes": {}}
+                    yield member.removeprefix(wire)
+
+        ports, unit = self._module["ports"], dict(outline.unit)
+        for name in names:
+            if name in ports and name in inner:
+                way = ports.pop(name)["direction"]
+                for end in leaves(name):
+                    ports[name + end] = {"direction": way, "bits": self._nets[name + end]["bits"]}
+            if name in unit and unit[name].wire in inner & self._nets.keys():
+                port = unit.pop(name)
+                unit |= {name + e: replace(port, wire=port.wire + e) for e in leaves(port.wire)}
+        return replace(outline, unit=unit)
+
     def set_apart(self, instance: str, outline: Outline, top: str) -> Json:
         """Make a cell of an instance that slang has flattened. Returns the cell's module."""
         if any(port.wire not in self._nets for port in outline.unit.values()):
@@ -276,7 +301,7 @@ class _Module:
                 if driven.issuperset(whole):
                     copy: list[Bit] = [next(self._fresh) for _ in whole]
                     self._cells[f"$member${name}"] = _cell("$buf", {"A": whole, "Y": copy})
-                    self._nets[name] = {"bits": copy, "attributes": {"member_of": f"{variable} "}}
+                    self._nets[name] = {"bits": copy, "attributes": {}}
 
 
 def _source(place: Place) -> str:

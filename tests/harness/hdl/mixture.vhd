@@ -25,7 +25,7 @@ end;
 architecture rtl of mixture is
   type words is array (0 to 7) of unsigned(3 downto 0);
   constant rom : words := (x"c", x"5", x"6", x"b", x"9", x"0", x"a", x"d");
-  signal old_first : words := rom;
+  signal in_signal : words := rom;
   signal a, b, count, before, seen, held : unsigned(3 downto 0) := x"3";
   signal divisor : signed(3 downto 0);
   signal at : natural range 0 to 7;
@@ -48,16 +48,16 @@ begin
   end process;
 
   process (clk)
-    variable new_first : words := rom;
+    variable in_variable : words := rom;
   begin
     if rising_edge(clk) then
       count <= count + Step;
-      before <= old_first(to_integer(a(2 downto 0)));
+      before <= in_signal(to_integer(a(2 downto 0)));
+      seen <= in_variable(to_integer(a(2 downto 0)));
       if x(13) = '1' then
-        old_first(at) <= b;
-        new_first(at) := b;
+        in_signal(at) <= b;
+        in_variable(at) := b;
       end if;
-      seen <= new_first(to_integer(a(2 downto 0)));
     end if;
   end process;
 

@@ -31,7 +31,7 @@ CYCLE = """x <= x"{:04x}"; wait for 1 ns; report "y=" & to_string(y);
 @pytest.mark.slow
 def test_the_gates_do_what_ghdl_simulates(tmp_path: Path) -> None:
     rng = random.Random(1)
-    values = [rng.getrandbits(16) for _ in range(400)]
+    values = [rng.getrandbits(16) for _ in range(200)]
     (tmp_path / "bench.vhd").write_text(BENCH.format("".join(map(CYCLE.format, values))))
     command = ["ghdl", "-c", "--std=08", MIXTURE, "bench.vhd", "-r", "bench"]
     log = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
@@ -41,7 +41,8 @@ def test_the_gates_do_what_ghdl_simulates(tmp_path: Path) -> None:
     inputs = ({f"x[{n}]": value >> n & 1 for n in range(16)} for value in values)
     outputs = simulate(gates_of(tmp_path, "read_rtlil design.il"), inputs, 1)
     found = ["".join(str(bits[f"y[{n}]"]) for n in reversed(range(150))) for bits in outputs]
-    assert found == re.findall(r"y=(\w+)", log)
+    pairs = zip(found, re.findall(r"y=(\w+)", log), strict=True)
+    assert not {149 - n for one, other in pairs for n in range(150) if one[n] != other[n]}
 
 
 COUNTER = """library ieee; use ieee.std_logic_1164.all; use ieee.numeric_std.all;

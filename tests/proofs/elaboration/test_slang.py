@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from proofs.edited_example import FIX, ask, solve
+from proofs.edited_example import ask, solve
 
 from sidelock import InputError
 from sidelock.proofs.elaboration.netlist import build
@@ -127,7 +127,33 @@ def test_a_concurrent_assertion_fails_in_its_own_cycle(tmp_path: Path):
     assert outcome(tmp_path, body) == "too_late fails in cycle 2"
 
 
-def test_a_tag_check_reads_a_design_through_slang(tmp_path: Path):
-    sva = "assert property (@(posedge clk) req[*2] |-> 0);\n  localparam"
-    edits = [FIX, ("line_guard.v", "localparam", sva)]
-    assert ask(tmp_path, "soundness", "induct", *edits).status == "holds"
+STRUCTS = """package guard_pkg;
+  typedef struct packed { logic [7:0] data; logic [15:0] tag; } line_t;
+  typedef struct packed { logic [5:0] nonce; logic [7:0] data; } message_t;
+endpackage
+interface cpu_if; logic req, gnt; modport guard (input req, output gnt); endinterface
+module line_guard import guard_pkg::*; (cpu_if.guard cpu,"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "kind", "status"),
+    [("nonce", "search", "violated"), ("secrecy", "unit", "holds"), ("secrecy", "cover", "holds")],
+)
+def test_a_port_map_names_members(tmp_path: Path, name: str, kind: str, status: str):
+    rtl = {
+        "module line_guard (": STRUCTS,
+        "input             req,": "",
+        "output            gnt,": "",
+        "if (req)": "if (cpu.req)",
+        "assign gnt": "assign cpu.gnt",
+        "output     [23:0] ram_wdata": "output line_t ram_wdata",
+        "input      [23:0] ram_rdata": "input line_t ram_rdata",
+        "input      [13:0] message,": "input guard_pkg::message_t message,",
+        "    output reg [15:0] tag\n);": "    output reg [15:0] tag\n); absent inner (.clk);",
+    }
+    keys = {'"req"': '"cpu.req"', '"gnt"': '"cpu.gnt"', "[23:16]": ".data", "[15:0]": ".tag"}
+    keys |= {"message[13:8]": "message.nonce", "message[7:0]": "message.data"}
+    edits = [("line_guard.v", *each) for each in rtl.items()]
+    edits += [("proof.toml", *each) for each in keys.items()]
+    assert ask(tmp_path, name, kind, *edits).status == status
