@@ -5,8 +5,8 @@ one statement in one instance pair off. That takes a second, and so is done only
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,11 +21,16 @@ _SPAN = re.compile(r"(.*):(\d+)(?:\.\d+(?:-(\d+))?)?")
 
 
 def with_generate_blocks(
-    netlist: Compiled, sources: Sources, reading: Sequence[str], folder: Path
+    netlist: Compiled,
+    named: Collection[str],
+    sources: Sources,
+    reading: Sequence[str],
+    folder: Path,
 ) -> Compiled:
-    """Statements that slang cannot match one for one keep the paths that they have."""
-    titles = [each.title for each in netlist.statements]
-    if len(set(titles)) == len(titles) or not any(map(_LOOP.search, sources.texts.values())):
+    """If a statement that is to be `named` needs it. Any that slang cannot pair keeps its path."""
+    titles = Counter(each.title for each in netlist.statements)
+    is_clear = all(titles[each.title] == 1 for each in netlist.statements if each.name in named)
+    if is_clear or not any(map(_LOOP.search, sources.texts.values())):
         return netlist
     sources.uses_slang = True
     try:

@@ -1,6 +1,6 @@
 """A manifest's `[[property]]`: a module of the user's, whose statements are the property."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from sidelock.cnf_gen.netlist.yosys_json import as_json, top_module
@@ -91,21 +91,23 @@ def checks(manifest: OpenManifest) -> Iterator[OwnCheck]:
 
 @step_task
 def solve(work: Workspace, model: ProofModel, question: Question) -> StepFinding:
-    def located(netlist: Compiled) -> Compiled:
+    def located(netlist: Compiled, named: Sequence[str]) -> Compiled:
         sources = model.files.sources(work.origins)
         reading = read_commands(model, sources, *filter(None, [question.helpers]))
-        return with_generate_blocks(netlist, sources, reading, work.folder)
+        return with_generate_blocks(netlist, named, sources, reading, work.folder)
 
     try:
         finding = _solve(work, model, question)
     except ContradictionError as contradiction:
-        contradiction.netlist = contradiction.netlist and located(contradiction.netlist)
+        if contradiction.netlist:
+            contradiction.netlist = located(contradiction.netlist, contradiction.clashing)
         raise
     if finding.netlist is None:
         return finding
     covers = finding.netlist.of_kind("cover") if question.name == "cover" else []
-    will_be_named = finding.trace or any(each.name not in finding.reached for each in covers)
-    return replace(finding, netlist=located(finding.netlist)) if will_be_named else finding
+    named = [each.name for each in covers if each.name not in finding.reached]
+    named += finding.trace.failed if finding.trace else []
+    return replace(finding, netlist=located(finding.netlist, named)) if named else finding
 
 
 def _solve(work: Workspace, model: ProofModel, question: Question) -> StepFinding:

@@ -313,7 +313,8 @@ def _with_generate_blocks(folder: Path, config: str, netlist: Compiled) -> Compi
     except (InputError, NoAnswerError):
         return netlist
     reading = sources.read(script.top, script.parameters, formal=True)
-    return with_generate_blocks(netlist, sources, reading, folder)
+    every = [each.name for each in netlist.of_kind("assert")]
+    return with_generate_blocks(netlist, every, sources, reading, folder)
 
 
 def _unpack(work: Workspace, model: SbyTask) -> tuple[str, Sources]:
