@@ -206,9 +206,10 @@ def far_ends(spec: TagCheck, wires: Wires) -> tuple[dict[str, str], list[str]]:
                 value = f"{holds[name]}_q || {value}"
             elif name in holds:
                 was, usual = f"{side}_{name}_was", _USUAL.get(name, "'0")
+                kept = f"{holds[name]} ? {in_copy(DUT, port)} : {usual}"
                 lines += [
                     f"logic {span} {was};",
-                    f"always_ff @(posedge clk) {was} <= {holds[name]} ? {in_copy(DUT, port)} : {usual};",
+                    f"always_ff @(posedge clk) {was} <= {kept};",
                 ]
                 value = f"{holds[name]}_q ? {was} : {value}"
             drivers[port] = value
