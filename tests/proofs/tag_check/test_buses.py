@@ -96,8 +96,8 @@ BUGS = {
     "AXI: takes an address before its data": (
         AXI,
         "soundness",
-        13,
-        WRONG,
+        10,
+        "response_answers_a_write",
         [
             ("state == IDLE && s_axi_awvalid && s_axi_wvalid", "state == IDLE && s_axi_awvalid"),
             ("s_axi_wready = takes_write", "s_axi_wready = state == SIGN"),
@@ -142,7 +142,7 @@ BUGS = {
     "the second read takes the first's nonce": (
         STREAM,
         "completeness",
-        19,
+        20,
         "no_false_error",
         [("if (verifies) first <= second;", "")],
     ),
