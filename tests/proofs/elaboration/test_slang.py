@@ -15,6 +15,7 @@ from sidelock.proofs.verdicts import violation
 DESIGN = """module probe (input logic x); endmodule
 bind top probe u_probe (.x(a));
 module stage (input logic clk, d, output logic q); always_ff @(posedge clk) q <= d; endmodule
+module holds (input logic clk); bit kept; always_ff @(posedge clk) kept <= kept; endmodule
 module top #(parameter N = 2) (input logic clk, rst_n, a, b);
 {}
 endmodule
@@ -55,8 +56,19 @@ def test_free_values_and_initial_values_are_as_in_hardware(tmp_path: Path):
         {was_k, was_k2, was_s, was_s2} <= {k, k2[0], s, s2};
         words[a] <= 0;
       end
+      int rom[2]; initial $readmemh("rom.hex", rom);
+      holds many[1:0] (.clk);
+      if (1) begin bit kept; always_ff @(posedge clk) kept <= kept; cover final (kept); end
+      always @(posedge clk) begin : block
+        static logic sticky = 0;
+        may_stick: cover (sticky);
+        sticky = 1;
+      end
+      always_ff @(posedge clk or negedge rst_n) if (!rst_n) may_reset: cover (a); else;
+      always_comb if (a) assert (a); else may_else: cover (!a);
       always_comb begin
-        assert (1);
+        may_array: cover (many[1].kept);
+        never_rom: cover (rom[a] != 7);
         may_k: cover (k == 2 && k2 == 3);
         may_s: cover (started && s != was_s && s2 != was_s2);
         may_unset: cover (unset && state == Busy && words[a] == 5);
@@ -66,9 +78,12 @@ def test_free_values_and_initial_values_are_as_in_hardware(tmp_path: Path):
         never_given: cover (given || later);
         never_b: cover (!started && !b || $initstate == started);
       end"""
+    (tmp_path / "rom.hex").write_text("7 7\n")
     check = check_of(tmp_path, body)
     found = solve(check.step(check.model, Question("cover", 3)), check, tmp_path)
-    assert sorted(found.reached) == ["may_b", "may_k", "may_s", "may_seen", "may_unset"]
+    covers = [each.name for each in found.netlist.of_kind("cover")]
+    assert len(covers) == 14
+    assert sorted(found.reached) == sorted(name for name in covers if "never" not in name)
 
 
 @pytest.mark.parametrize(
@@ -79,12 +94,12 @@ def test_free_values_and_initial_values_are_as_in_hardware(tmp_path: Path):
         ("logic q; stage u (.clk, .d(), .q); always_comb assert (q);", "top.u.d"),
         ("wire w = 0; assign w = a; always_comb assert (!w);", "conflicting drivers for w"),
         ("(* anyconst *) logic k = 0; always_comb assert (!k);", "conflicting drivers for k"),
-        ("(* anyseq *) logic m[2]; always_comb assert (m[a]);", "line 5: m is an array"),
+        ("(* anyseq *) logic m[2]; always_comb assert (m[a]);", "line 6: m is an array"),
         ("// synthesis translate_off\nassert final (0);", "follows translate_off"),
         ("stage u (.clk, .d(a), .q()); assert property (@(posedge a) u.q);", "second clock"),
-        ("assert property (@(posedge clk) a |-> ##[N:1] b);", "line 5: the delay ##[2:1]"),
+        ("assert property (@(posedge clk) a |-> ##[N:1] b);", "line 6: the delay ##[2:1]"),
         ("endmodule module idle; bind top probe late (.x(a));", "nothing instantiates idle"),
-        ("absent u (.a);", "line 5: no source has the module 'absent'"),
+        ("absent u (.a);", "line 6: no source has the module 'absent'"),
         (
             "logic q = 0; always @(posedge clk) q <= a; assert property (@(posedge clk) q |=> q);\n"
             "`ifdef SIDELOCK_INDUCTION\nassume property (@(posedge clk) a);\n`endif",
@@ -114,7 +129,7 @@ def test_statements_are_named_by_their_paths(tmp_path: Path):
     check = check_of(tmp_path, body, "parameters = { N = 3 }")
     netlist = build(check.model, tmp_path, check.origins)
     titles = {each.title for each in netlist.statements}
-    assert {"lane[2].each", "lane[0].inner[1]", "top.sv:8 in lane[2].genblk1"} <= titles
+    assert {"lane[2].each", "lane[0].inner[1]", "top.sv:9 in lane[2].genblk1"} <= titles
     assert len(titles) == 10
     assert netlist.parameters == {"N": 3}
 
