@@ -16,7 +16,7 @@ from sidelock.harness.files import check_readable, write_atomic
 from sidelock.harness.files.text import read_text
 from sidelock.harness.hdl import VHDL_SUFFIXES, Reading
 from sidelock.harness.hdl.file_lists import expand
-from sidelock.harness.hdl.messages import reworded
+from sidelock.harness.hdl.messages import explained
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import elaborate, identifier, run_yosys
 
@@ -25,9 +25,6 @@ _REFERENCE = re.compile(
     r'//.*|/\*(?s:.*?)(?:\*/|\Z)|(`include\s*|\$readmem[hb]\s*\(\s*)"([^"\n]+)"'
 )
 _COMPUTED_FILE = re.compile(r'`include\s*[^\s"]|\$readmem[hb]\s*\(\s*[^\s"]')
-_INSTANCE_ERROR = re.compile(r"Module `([^']+)' referenced in module `[^']+' in cell `([^']+)'")
-_INCLUDE_ERROR = re.compile(r"Can't open include file `([^']+)'")
-_PROCESS = re.compile(r"process `[^$']*\$(?:proc\$)?([^']+):(\d+)\$[^':]*'")
 _UNPLACED = ("Multiple edge sensitive", "Found non-synthesizable event list", "Async reset")
 """Of faults in a block's events, which Yosys finds late and gives no line."""
 _DEFINES = "defines_"
@@ -236,34 +233,7 @@ class Sources:
         return reading
 
     def locate(self, error: InputError) -> InputError:
-        """Name the user's files, and find the line where Yosys names none."""
-        cause = re.sub(
-            r"(?<![/\w.-])[\w.-]+(?=:\d)",
-            lambda name: str(self.origins.get(name[0], name[0])),
-            error.cause,
-        )
-        file, place = self.origins.get(error.file or "", error.file), error.place
-        complaint = reworded(cause)
-        if process := _PROCESS.search(cause):
-            file, place = process[1], f"line {process[2]}"
-        elif file is None:
-            file, place = self._find(cause, complaint.signal) or (None, place)
-        return InputError(complaint.cause, file=file, place=place, fix=complaint.fix or error.fix)
-
-    def _find(self, cause: str, signal: str | None) -> tuple[Path, str] | None:
-        name = re.escape(re.split(r"[ \[]", (signal or "").rpartition(".")[2])[0])
-        if instance := _INSTANCE_ERROR.match(cause):
-            patterns = [rf"\b{re.escape(instance[1])}\b[^;]*?\b{name}\s*\(", rf"\b{name}\s*\("]
-        elif include := _INCLUDE_ERROR.match(cause):
-            patterns = [rf'`include\s*"{re.escape(include[1])}"']
-        else:
-            patterns = [rf"\b(?:initial|reg|logic)\b[^;]*?\b{name}\s*<?="] if name else []
-        for pattern in patterns:
-            for staged, path in self.origins.items():
-                text = self.texts.get(staged, "")
-                if found := re.search(pattern, text):
-                    return path, "line " + str(text.count("\n", 0, found.end()) + 1)
-        return None
+        return explained(error, self.texts, self.origins)
 
 
 def _digest(text: str) -> str:

@@ -63,7 +63,7 @@ CASES = {
 @pytest.mark.parametrize(
     ("case", "file"),
     [(case, "proof.toml") for case in CASES]
-    + [(case, "d.sby") for case in ("generated", "contradiction", "wrong-reset")],
+    + [(case, "d.sby") for case in ("generated", "contradiction")],
 )
 def test_the_reason(tmp_path: Path, case: str, file: str) -> None:
     rtl, reason = CASES[case]

@@ -268,8 +268,9 @@ class Lowered:
             cause = "a concurrent assertion inside a procedure is not supported"
             fix = "Move it out, with the conditions around it before |->."
             raise self._parsed.place(statement).error(cause, fix)
-        # In a block of its own, it cannot take an `else` that follows it for its action.
-        start = f"begin {self._note(statement)} {_STATEMENTS[statement.kind]}"
+        # In a block of its own, it cannot take an `else` that follows it for its action. As a
+        # block's only statement, it would take that block's name, which a loop repeats.
+        start = f"begin begin end {self._note(statement)} {_STATEMENTS[statement.kind]}"
         return [*self._text(start, statement), *condition, *self._text("; end", statement)]
 
     def _once(self, node: Node) -> list[Word]:

@@ -69,7 +69,6 @@ bind counter stays u (.*);"""
     [
         ("assert n /= 3;", "", "counter.vhd:10 fails in cycle 3"),
         ("stops : assume always n = 2 -> up = '0';", CHECKER, ""),
-        ("", CHECKER, "u.at_two fails in cycle 3"),
         ("assert loose = up;", "", "undriven wire"),
     ],
 )

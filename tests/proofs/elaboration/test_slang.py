@@ -125,12 +125,13 @@ def test_statements_are_named_by_their_paths(tmp_path: Path):
       each: assert property (@(posedge clk) a |=> b);
       always_comb for (int j = 0; j < 2; j++) inner: assume (a || b);
       if (i == 2) cover property (@(posedge clk) a ##1 b);
-    end"""
+    end
+    initial begin : sole assert (N == 3); end"""
     check = check_of(tmp_path, body, "parameters = { N = 3 }")
     netlist = build(check.model, tmp_path, check.origins)
     titles = {each.title for each in netlist.statements}
     assert {"lane[2].each", "lane[0].inner[1]", "top.sv:9 in lane[2].genblk1"} <= titles
-    assert len(titles) == 10
+    assert len(titles) == 11
     assert netlist.parameters == {"N": 3}
 
 
