@@ -6,12 +6,17 @@ interface, which takes two of the binding's own names: its library `uclib`, and 
 """
 
 import ctypes
+from collections.abc import Sequence
 from typing import Any
 
 import llvmlite.binding
+import numpy as np
 from unicorn.unicorn_py3.unicorn import uclib
 
+from sidelock.captures.firmware.emulation.events import Words
 from sidelock.harness import native
+
+_WIDEST_REGISTER = 16  # bytes
 
 
 def address_of(name: str) -> int:
@@ -39,3 +44,19 @@ def add_hook(engine: Any, kinds: int, hook: int, state: int) -> None:
 def attach(engine: Any, kinds: int, module: str, name: str, state: int) -> None:
     """The same for an `exported` function, which needs no numba once it has been compiled."""
     add_hook(engine, kinds, native.load(module, name), state)
+
+
+class RegisterReader:
+    """Reads many registers in one C call. The binding's own way costs more than a short run."""
+
+    def __init__(self, engine: Any, ids: Sequence[int]) -> None:
+        self._words = np.zeros((len(ids), _WIDEST_REGISTER // 4), np.uint32)
+        places = (self._words[at].ctypes.data for at in range(len(ids)))
+        arrays = (ctypes.c_int * len(ids))(*ids), (ctypes.c_void_p * len(ids))(*places)
+        self._arguments = engine._uch, *arrays, len(ids)
+
+    def read(self) -> Words:
+        """A row for each register, with its words from the lowest. The next read overwrites it."""
+        if status := uclib.uc_reg_read_batch(*self._arguments):
+            raise RuntimeError(f"Unicorn refused to read registers, with status {status}")
+        return self._words

@@ -145,15 +145,11 @@ class Locator:
 
     def register_left(self, span: range, number: int) -> Origin:
         """Of what a register held when a stage returned: the last event before it changed."""
-        name, others = (
-            self._machine.register_names[number],
-            self._machine.image.architecture.float_registers,
-        )
-        values = self._events[
-            span.start : span.stop, REGISTERS + (*self._general, *others).index(name)
-        ]
+        name = self._machine.register_names[number]
+        names = (*self._general, *self._machine.image.architecture.float_registers)
+        values = self._events[: span.stop, REGISTERS + names.index(name)]
         changes = np.flatnonzero(values[1:] != values[:-1])
-        last = span.start + int(changes[-1]) + 1 if len(changes) else span.stop - 1
+        last = int(changes[-1]) + 1 if len(changes) else span.stop - 1
         stack = self.origin(last, REGISTER_SPACE + number).stack
         return Origin(Variable(name, None, "register"), stack)
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sidelock.captures.firmware.architectures import X86_64
 from sidelock.captures.firmware.calls import MAX_ARGUMENTS, Argument, Stub
+from sidelock.captures.firmware.emulation.attach import RegisterReader
 from sidelock.captures.firmware.emulation.events import Words
 from sidelock.captures.firmware.emulation.memory import GUARD, PAGE, Memory
 from sidelock.captures.firmware.emulation.surroundings import Surroundings
@@ -100,7 +101,9 @@ class Machine:
         names = (*architecture.registers, *architecture.float_registers)
         self.register_ids = [register(name) for name in names]
         """Unicorn's, for the general registers by DWARF number, and then the others."""
-        self._words = [(names.index(name), 32 * at) for name, at in architecture.register_words]
+        self._reader = RegisterReader(engine, self.register_ids)
+        rows, words = np.array([(names.index(n), at) for n, at in architecture.register_words]).T
+        self._words = rows, words
         self.register_names = tuple(name for name, _ in architecture.register_words)
         """For each word of `registers()`."""
         self._pc_id = register(architecture.program_counter)
@@ -252,10 +255,7 @@ class Machine:
         return bytes(self.engine.mem_read(area.start, len(area)))
 
     def registers(self) -> Words:
-        values = self.engine.reg_read_batch(self.register_ids)
-        if self._architecture.word > 4:
-            values = [values[at] >> shift & 0xFFFFFFFF for at, shift in self._words]
-        return np.array(values, np.uint32)
+        return self._reader.read()[self._words]
 
     def result(self) -> int:
         return int(self.engine.reg_read(self.register_ids[self._architecture.result]))

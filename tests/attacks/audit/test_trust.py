@@ -67,7 +67,7 @@ def test_the_line_that_showed_the_key_is_blamed(copies):
     blamed, busiest = left["shared"]["sites"]
     assert left["shared"]["line"] == blamed["line"] == line_of(EXAMPLES / source, "the key")
     assert busiest["count"] > blamed["count"]
-    assert left["s1"]["function"] == "fpu"
+    assert left["s1"]["function"] == audit.findings("residue")["s1"]["function"] == "fpu"
 
 
 def test_every_place_with_key_bits_is_to_protect(copies):
