@@ -53,7 +53,7 @@ void repeat(uint8_t *out, const uint8_t *in, const uint8_t *key, const uint8_t *
 }
 """
 BUFFERS = ["--secret=key:32", "--public=in:65536,nonce:12", "--output=out:65536"]
-REPEATS = (1, 8, 64)  # of 64 KB, which takes about 1.9 million instructions
+REPEATS = (1, 44)  # of 64 KB, which takes about 2.4 million instructions
 
 
 class Usage(NamedTuple):

@@ -41,7 +41,7 @@ def callback(signature: object) -> Callable[[Callable[..., None]], Any]:
     return lambda function: _cached(numba.cfunc, function, signature)
 
 
-def part(function: F, *signature: object) -> F:
+def part(function: F, *signature: Any) -> F:
     """A helper of `exported` functions, which is compiled into them."""
     return cast(F, numba.njit(*signature, error_model="numpy", forceinline=True)(function))
 

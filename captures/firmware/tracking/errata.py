@@ -135,7 +135,7 @@ def _load_pair_of_words(operations: Sequence[Operation], file: File, text: str) 
 
 def _extends_sign(operations: Sequence[Operation], file: File, _text: str) -> list[Operation]:
     """P-code may extend with zeros."""
-    mended = []
+    mended: list[Operation] = []
     for each in operations:
         if each.name == "INT_ZEXT" and each.inputs[0].size < 4 and mended[-1].name == "LOAD":
             word = Node(file.scratch + _STORED, 4)
@@ -193,7 +193,7 @@ def _bit_scan(operations: Sequence[Operation], file: File, text: str) -> list[Op
 
 
 _X86_64 = _table(
-    (r"MASKMOV|.*XMM(1[6-9]|[23]\d)", _refuse),
+    (r"MASKMOV|F?X(SAVE|RSTOR)|.*XMM(1[6-9]|[23]\d)", _refuse),
     (r"CPUID", _cpuid),
     (r"PREFETCH|CLFLUSH|CLWB|NOP .*#x(6[457])?(4.)?0f18", _touches_cache),
     (r"SH[LR]D (word|[A-D]X|[SD]I|[BS]P|R\d+W)", _also(*_X86_FLAGS, everything=True)),
@@ -219,6 +219,7 @@ _TRUSTED_VECTORS = (
 )
 _AARCH64 = _table(
     (r"[su]qr?shru?n [bhs]", _refuse),  # even its text names the wrong register
+    (r"mrs \w+, nzcv|msr nzcv", _also("NG", "ZR", "CY", "OV", everything=True)),
     (r"dc ZVA", _zeroes_line),
     (r"stl?x[rp]", _exclusive_store),
     (r"ldpsw ", _load_pair_of_words),

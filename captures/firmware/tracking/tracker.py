@@ -16,6 +16,7 @@ from sidelock.captures.firmware.tracking.file import Block, UntrackableError
 from sidelock.captures.firmware.tracking.lifting import LONGEST_IT_BLOCK, Instruction, Lifter
 from sidelock.captures.firmware.tracking.processors import Processor
 
+_unicorn: Any = unicorn  # its classes are not exported to type checkers
 _ASK = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
 _PAGE = 1024  # the least that Unicorn maps
 _CODE_BYTES = 512 << 20
@@ -225,7 +226,7 @@ class Tracker:
         size = LONGEST_IT_BLOCK if self._processor.has_it_blocks else self._processor.longest
         try:
             return bytes(self._engine.mem_read(address, size))
-        except unicorn.UcError:
+        except _unicorn.UcError:
             return bytes(self._engine.mem_read(address, -address % _PAGE))
 
     def _lift(self, address: int) -> int:

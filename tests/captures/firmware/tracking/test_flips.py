@@ -26,6 +26,7 @@ AWKWARD = {
     "EM_AARCH64": [
         *("b3174f69", "37a3c638", "47fd9f08"),  # ldpsw, ldursb, stlrb
         *("924506ce", "b617a60e", "3294954e", "5843664e"),  # eor3, srhadd, sdot, addhn2
+        *("00423bd5", "00421bd5"),  # the flags as a register
         *("2000829a", "200042fa", "2000024e"),  # csel, ccmp, tbl
     ],
 }
