@@ -111,7 +111,8 @@ def design_cells(graph: Module, netlist: Compiled, texts: Mapping[str, str]) -> 
     others = {None, *(module(statement.source) for statement in netlist.statements)}
     cells = graph.cells.items()
     wrapped = {name for name, cell in cells if module(cell.attributes.get("src", "")) not in others}
-    named = [bit for name, bits in graph.wires.items() if "_witness_" not in name for bit in bits]
+    is_ours = re.compile(r"_witness_|(?:^|\.)_sva\d").search  # the second, an assertion's monitor
+    named = [bit for name, bits in graph.wires.items() if not is_ours(name) for bit in bits]
     return wrapped or behind(graph, [*outputs(graph), *filter(graph.is_register, named)])
 
 
