@@ -14,7 +14,10 @@ from sidelock.proofs.kinds.sby_file import (
     checked_mode,
     default_tasks,
     depth_of,
+    option,
+    script_of,
     stage,
+    with_sections,
 )
 from sidelock.proofs.kinds.sby_jobs import run_task, settle_covers
 from sidelock.proofs.model import Files, ProofModel
@@ -125,7 +128,11 @@ def load_sby(path: Path) -> Design:
     origins: dict[str, Path] = {}
     notes = []
     tasks = list(default_tasks(path))
+    has_live_task = any(option(config, "mode") == "live" for _, config in tasks)
     for task, config in tasks:
+        if has_live_task:  # which answers for those statements
+            script = [*script_of(config), "chformal -live -fair -remove"]
+            config = with_sections(config, script=script)
         name, where = task or path.stem, f" in task {task}" if task else ""
         claim = f"The assertions of {path.name} hold{where}."
         try:

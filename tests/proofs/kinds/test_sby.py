@@ -78,6 +78,17 @@ def test_each_task_runs_or_is_undecided_by_itself(tmp_path: Path) -> None:
 
 
 @pytest.mark.slow
+def test_liveness_is_left_to_the_live_task(tmp_path: Path) -> None:
+    (tmp_path / "top.sby").write_text(
+        "[tasks]\nlive\nsafe\n[options]\nlive: mode live\nsafe: mode prove\ndepth 2\n"
+        "[engines]\nsmtbmc\n[script]\nread -formal top.sv\nprep -top top\n[file top.sv]\n"
+        + top("assert property (s_eventually a); always_comb assert (a || !a);")
+    )
+    result = prove(tmp_path / "top.sby", cache=False, options=RunOptions(out=tmp_path / "run"))
+    assert [each.status for each in result.properties] == ["undecided", "proved"]
+
+
+@pytest.mark.slow
 def test_an_engine_that_finds_invariants_is_replaced_by_one_that_does(tmp_path: Path) -> None:
     options = "mode prove\ndepth 1"
     [found] = run(tmp_path, "NOT_INDUCTIVE", options=options, engine="aiger absent").properties
