@@ -198,6 +198,8 @@ def far_ends(spec: TagCheck, wires: Wires) -> tuple[dict[str, str], list[str]]:
                 value = f"({' && '.join(coins)} ? {value} : {_USUAL[name]})"
             elif coins:
                 value = f"({value} || {coins[0]})"
+            if name in ("rdata", "dat_r"):
+                value = f"(mem_recalls ? mem_recalled : {value})"
             if name in _OWED:
                 value = f"({value} && {_OWED[name]})"
             if name == "cyc":

@@ -53,4 +53,8 @@ end else begin : gen_single
   assign {mem_beat, mem_written_beat} = '0;
 end
 
+`ifndef PROPERTY_COMPLETENESS
+assign {mem_recalls, mem_recalled} = '0;
+`endif
+
 wire [LineBits-1:0] mem_written_line = {mem_write_tag, mem_written_data};

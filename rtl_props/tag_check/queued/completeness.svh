@@ -15,7 +15,7 @@ localparam int LineWords = (MacBits + MemDataBits - 1) / MemDataBits + (TagIsApa
 localparam int Words = LineWords * (Searching ? SearchSeals : 1);
 localparam int MemLaneBits = MemDataBits / mem_lanes;
 
-logic [Words-1:0] stored_valid, stored_here, answer_is_honest;
+logic [Words-1:0] stored_valid, stored_here, is_read, answer_is_honest;
 wire [Words-1:0] first_free = ~stored_valid & (stored_valid + 1'b1);
 wire writes_watched = (cpu_writes && !cpu_open_writes_valid[0] ? oldest_address : address_q) == watched;
 wire [Words-1:0] keep_word = stored_here == '0 && (Searching || writes_watched) ? first_free : '0;
@@ -37,12 +37,16 @@ for (genvar w = 0; w < Words; w++) begin : gen_stored
 
   assign stored_valid[w] = valid_q;
   assign stored_here[w] = valid_q && place_q == {mem_written_address, mem_written_beat};
-  assign answer_is_honest[w] = !valid_q || place_q != {mem_open_reads_head, mem_beat}
-      || mem_read_line == line_q;
+  assign is_read[w] = valid_q && place_q == {mem_open_reads_head, mem_beat};
+  assign answer_is_honest[w] = !is_read[w] || mem_read_line == line_q;
+
+  wire [LineBits-1:0] line;
+  if (w == 0) assign line = line_q;
+  else assign line = is_read[w] ? line_q : gen_stored[w-1].line;
 
   always_ff @(posedge clk) begin
     if (rst) begin
-      valid_q <= 1'b0;
+      {valid_q, place_q, line_q} <= '0;
     end else if (mem_writes && (keep_word[w] || stored_here[w])) begin
       valid_q <= 1'b1;
       place_q <= {mem_written_address, mem_written_beat};
@@ -52,10 +56,14 @@ for (genvar w = 0; w < Words; w++) begin : gen_stored
 
   always_comb begin
     if (mem_writes && !is_whole && (keep_word[w] || stored_here[w])) begin
-      assume (((patched ^ mem_written_line) & strobed | (patched ^ line_q) & ~strobed) == '0);
+      assume (((patched ^ mem_written_line) & strobed | (valid_q ? (patched ^ line_q) & ~strobed : '0)) == '0);
     end
   end
 end
+
+// On a protocol's bus these drive the read data, so that random runs meet the assumption below.
+assign mem_recalls = mem_read_reply && mem_open_reads_any && is_read != '0;
+assign mem_recalled = gen_stored[Words-1].line;
 
 if (Searching) begin : gen_keep_every_write
   always_comb if (mem_writes) search_ends_with_a_full_memory : assume ((keep_word | stored_here) != '0);
