@@ -132,7 +132,9 @@ class DesignProof:
         )
 
     def _result(self, of: _Property, verdict: ProofVerdict, folder: Path) -> PropertyResult:
-        findings = [each for owed in (of.proof, *of.conditions) for each in owed.findings]
+        # Two obligations may share a step.
+        asked = (each for owed in (of.proof, *of.conditions) for each in owed.findings)
+        findings = {id(each): each for each in asked}.values()
         check, meaning = of.check, of.meaning.result
         is_attacked = bool(verdict.attack) and all(each.status == "proved" for each in of.limits())
         return PropertyResult(

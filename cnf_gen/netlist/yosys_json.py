@@ -153,7 +153,7 @@ class Module(msgspec.Struct, dict=True):
                     readers[bit].append(
                         [outputs[position % len(outputs)]] if is_bitwise else outputs
                     )
-        found = {bit for bit in bits if isinstance(bit, int)}
+        found: set[Bit] = {bit for bit in bits if isinstance(bit, int)}
         pending = list(found)
         while pending:
             for outputs in readers[pending.pop()]:

@@ -45,10 +45,9 @@ class Wiring:
         secrets = self.spec.secret_inputs
         reached = graph.fan_out(graph.bits(secrets))
         self.suspects = [name for name in self.public if not reached.isdisjoint(graph.wires[name])]
-        if reached.isdisjoint(graph.bits(self.wires.outputs)):
-            raise FlawError(
-                f"no secret reaches any output, so nothing is shown of {listed(secrets)}"
-            )
+        # Outputs that are called secret and are not suggest that the wrong inputs were named.
+        if self.spec.secret_outputs and reached.isdisjoint(graph.bits(self.wires.outputs)):
+            raise FlawError(f"no output at all depends on {listed(secrets)}, so the proof is empty")
 
     def unused_secrets(self) -> list[str]:
         graph = self.graph

@@ -76,6 +76,7 @@ def follow_wires(work: Workspace, model: FlowModel) -> StepFinding:
     if wiring.suspects:
         return StepFinding("open", assumptions=[*assumptions, *_assumptions(model.spec)])
     reason = f"no path leads from a secret to {', '.join(wiring.public)}"
+    reason += f"; nothing reads {', '.join(unused)}" if unused else ""
     return StepFinding("holds", reason, assumptions=assumptions)
 
 

@@ -16,6 +16,7 @@ from sidelock.proofs.manifest.tables import TagCheck, Transaction
 from sidelock.proofs.model import INDUCTION
 from sidelock.proofs.tag_check import copies, expressions, key_paths, protocols, roles, unchecked
 from sidelock.proofs.tag_check.cut_out import cut_out_unit, stuck_registers
+from sidelock.proofs.tag_check.far_ends import far_ends
 from sidelock.proofs.tag_check.properties import UNCHECKED, BoundModel
 from sidelock.proofs.tag_check.wires import DUT, Wires, in_copy
 
@@ -79,7 +80,7 @@ class BoundDesign:
 
     def drivers(self, secret: Sequence[str] = ()) -> dict[str, dict[str, str]]:
         drivers = copies.drivers(self.spec, self.wires, secret)
-        drivers[DUT] |= protocols.far_ends(self.spec, self.wires)[0]
+        drivers[DUT] |= far_ends(self.spec, self.wires).drivers
         return drivers
 
     @contextmanager
@@ -150,7 +151,7 @@ def _render(
     return copies.instantiate(wires, drivers, f"{watched} {bound} {settings}") + copies.render(
         _BINDING,
         copies=bound,
-        far_ends=protocols.far_ends(spec, wires)[1],
+        far_ends=far_ends(spec, wires).declarations,
         latency=spec.mac.latency,
         buses={"cpu": spec.cpu, "mem": spec.memory} if spec.is_queued else {},
         settings=settings,

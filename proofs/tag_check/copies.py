@@ -56,9 +56,9 @@ def render(name: str, **values: object) -> str:
 
 def check_inputs(spec: TagCheck | SecretFlow, wires: Wires, table: str) -> None:
     reset = spec.reset and spec.reset.lstrip("!~")
-    named = {"clock": [spec.clock], "reset": [reset], "secret_inputs": spec.secret_inputs}
-    for key, names in named.items():
-        check_ports(filter(None, names), wires.inputs, "an input", f"{table}.{key}")
+    for key, name in (("clock", spec.clock), ("reset", reset)):
+        check_ports([name] if name else [], wires.inputs, "an input", f"{table}.{key}")
+    check_ports(spec.secret_inputs, wires.inputs, "an input", f"{table}.secret_inputs")
 
 
 def check_ports(names: Iterable[str], ports: Collection[str], kind: str, place: str) -> None:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from sidelock.harness.errors import InputError, nearest, quoted
 from sidelock.proofs.manifest.tables import Bus, CpuBus, MemoryBus, TagCheck
-from sidelock.proofs.tag_check.wires import DUT, Wires, in_copy
+from sidelock.proofs.tag_check.wires import Wires
 
 B = TypeVar("B", bound=Bus)
 
@@ -123,35 +123,6 @@ PROTOCOLS = {
         "It answers each request once and in order, with ACK or with an error, not with both.",
     ),
 }
-_HELD = {
-    "cpu": {
-        "cpu_holds_its_read": ("arvalid", "araddr"),
-        "cpu_holds_its_address": ("awvalid", "awaddr"),
-        "cpu_holds_its_data": ("wvalid", "wdata", "wstrb", "dat_w"),
-        "cpu_holds_its_request": ("cyc", "stb", "we", "adr", "sel"),
-    },
-    "memory": {
-        "memory_holds_its_data": ("rvalid", "rdata", "rresp"),
-        "memory_holds_its_response": ("bvalid", "bresp"),
-    },
-}
-"""When the far end of each bus keeps these signals as they are, in bus.svh.j2's names."""
-_OWED = {"rvalid": "mem_open_reads_valid[0]", "bvalid": "mem_open_writes_valid[0]"}
-_VALID = ("arvalid", "awvalid", "wvalid", "rvalid", "bvalid", "cyc", "stb")
-_MOSTLY_HIGH = (
-    "awready",
-    "wready",
-    "arready",
-    "rvalid",
-    "bvalid",
-    "rready",
-    "bready",
-    "cyc",
-    "ack",
-)
-_USUAL = {"wstrb": "'1", "sel": "'1"} | dict.fromkeys(("bresp", "rresp", "err", "rty"), "'0")
-_RARITY = 4
-"""A signal strays from its usual value if this many free bits are all set."""
 _ADDRESSES = ("araddr", "awaddr", "adr")
 
 
@@ -175,49 +146,6 @@ def with_ports(spec: TagCheck, wires: Wires) -> TagCheck:
     return spec.model_copy(update={"cpu": cpu, "memory": memory})
 
 
-def far_ends(spec: TagCheck, wires: Wires) -> tuple[dict[str, str], list[str]]:
-    """Drivers for the inputs that a protocol restricts, and the declarations that they need.
-
-    Inputs that keep the rules by construction need no assumption, which the random runs that
-    suggest invariants would mostly break. Those runs must also get far, so a wait, an error or a
-    write of part of a word takes several free bits. The solver can still give any input any value.
-    """
-    drivers, lines = {}, []
-    for side, bus in (("cpu", spec.cpu), ("memory", spec.memory)):
-        holds = {name: when for when, names in _HELD[side].items() for name in names}
-        for name, port in bus.ports.items():
-            if port not in wires.inputs:
-                continue
-            span, value = wires.ranges[port], f"{side}_any_{name}"
-            coins = [
-                f"{value}_{n}" for n in range(_RARITY if name in _USUAL else name in _MOSTLY_HIGH)
-            ]
-            lines += [f"(* anyseq *) logic {span} {value};"]
-            lines += [f"(* anyseq *) logic {coin};" for coin in coins]
-            if name in _USUAL:
-                value = f"({' && '.join(coins)} ? {value} : {_USUAL[name]})"
-            elif coins:
-                value = f"({value} || {coins[0]})"
-            if name in ("rdata", "dat_r"):
-                value = f"(mem_recalls ? mem_recalled : {value})"
-            if name in _OWED:
-                value = f"({value} && {_OWED[name]})"
-            if name == "cyc":
-                value = f"({value} || cpu_owes)"
-            if name in holds and name in _VALID:
-                value = f"{holds[name]}_q || {value}"
-            elif name in holds:
-                was, usual = f"{side}_{name}_was", _USUAL.get(name, "'0")
-                kept = f"{holds[name]} ? {in_copy(DUT, port)} : {usual}"
-                lines += [
-                    f"logic {span} {was};",
-                    f"always_ff @(posedge clk) {was} <= {kept};",
-                ]
-                value = f"{holds[name]}_q ? {was} : {value}"
-            drivers[port] = value
-    return drivers, lines
-
-
 def _with_ports(bus: B, wires: Wires) -> B:
     if not bus.protocol:
         return bus
@@ -227,10 +155,10 @@ def _with_ports(bus: B, wires: Wires) -> B:
         if name not in protocol.signals:
             cause = f"{quoted(name)} is not a signal of {protocol.title}"
             raise InputError(cause, place=f"{place}.ports", fix=nearest(name, protocol.signals))
-    for name, fix in protocol.foreign.items():
+    for name, advice in protocol.foreign.items():
         for port in _spelt(bus.prefix, [name], [*wires.inputs, *wires.outputs]):
             cause = f"{protocol.title} has no signal such as {quoted(port)}"
-            raise InputError(cause, place=f"{place}.protocol", fix=fix)
+            raise InputError(cause, place=f"{place}.protocol", fix=advice)
 
     ports = {}
     for name, signal in protocol.signals.items():
@@ -245,7 +173,7 @@ def _with_ports(bus: B, wires: Wires) -> B:
         if len(found) > 1 or not (found or signal.absent):
             cause = f"{' and '.join(found)} could each be" if found else f"no {kind} is"
             cause += f" {protocol.title}'s {name.upper()}, with the prefix {quoted(bus.prefix)}"
-            example = nearest(bus.prefix + name, among) if not found else None
+            example = None if found else nearest(bus.prefix + name, among)
             fix = f'{example or ""} Name it with ports = {{ {name} = "…" }}.'.strip()
             raise InputError(cause, place=f"{place}.prefix", fix=fix)
         if found:

@@ -56,7 +56,8 @@ for (genvar w = 0; w < Words; w++) begin : gen_stored
 
   always_comb begin
     if (mem_writes && !is_whole && (keep_word[w] || stored_here[w])) begin
-      assume (((patched ^ mem_written_line) & strobed | (valid_q ? (patched ^ line_q) & ~strobed : '0)) == '0);
+      assume (((patched ^ mem_written_line) & strobed
+               | (valid_q ? (patched ^ line_q) & ~strobed : '0)) == '0);
     end
   end
 end
