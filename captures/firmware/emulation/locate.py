@@ -4,7 +4,7 @@ import bisect
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,7 @@ _COPIER = re.compile(
     r"(__aeabi_|__)?(mem(cpy|move|set|clr|cmp)[48]?|bcmp)(_(chk|sse|erms|gen|simd)\w*)?"
 )
 _LOOKAHEAD = 4  # a variable's stay in a stack slot begins just after the store
+_debug_info = lru_cache(maxsize=1)(DebugInfo)  # an audit runs one image on several machines
 
 
 class Variable(NamedTuple):
@@ -69,7 +70,7 @@ class Locator:
 
     def __init__(self, machine: Machine, history: History | None = None) -> None:
         self._machine, self._general = machine, machine.image.architecture.registers
-        self.debug = DebugInfo(machine.image)
+        self.debug = _debug_info(machine.image)
         self._stubs = {machine.code_address(s.function) for s in machine.target.replaced}
         if history:
             self._events = history.events

@@ -158,7 +158,7 @@ def test_with_a_cipher_the_key_is_followed_and_the_ciphertext_is_public(tmp_path
     calls = {"setup": "init(ctx,key)", "call": "send(ctx,in,out)"}
     audit = Profiled(tmp_path, [source], "aes128", calls)
     assert {name: f["line"] for name, f in audit.findings("access", "setup").items()} == {
-        "(branch)": line_of(source, "all but never"),
+        "(condition)": line_of(source, "all but never"),
         "(operand)": line_of(source, "divides"),
     }
     assert not audit.findings("access")
