@@ -62,7 +62,8 @@ def choose(graph: Module, cells: Iterable[str], count: int) -> list[Fault]:
             pin, value = chooser.choice(pins), chooser.choice("01")
             what = _name(graph, cell.connections[pin.port][pin.position])
             what = what or f"bit {pin.position} of input {pin.port} of a `{cell.type}`"
-            faults.append(Fault(pin, value, f"At {source.place}, {what} is stuck at {value}."))
+            bug = f"At {source.place}, {what} is stuck at {value}."
+            faults += [] if any(each.bug == bug for each in faults) else [Fault(pin, value, bug)]
     return faults
 
 
