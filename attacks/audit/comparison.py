@@ -25,7 +25,7 @@ from numpy.typing import NDArray
 from sidelock.attacks.audit.findings import VariableLeak, finding
 from sidelock.attacks.audit.profile import AuditSettings, Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import BUS, RESIDUE, LiveVariable
-from sidelock.attacks.audit.tracking import Tracking, declared_roles
+from sidelock.attacks.audit.tracking.access import Tracking, declared_roles
 from sidelock.captures.firmware.debug import Frame
 from sidelock.captures.firmware.emulation.events import STORE, Indices
 from sidelock.captures.firmware.emulation.locate import Locator, Origin, Variable
@@ -74,7 +74,7 @@ class _Stage:
     last_pc: int
     left: _Changes
     writers: NDArray[np.uint32]
-    written_in: Indices
+    written_in: NDArray[np.int8]
     digests: NDArray[np.uint64]
     stored: Counter[int]
     """The bytes that each site stored, if they differed within a group."""

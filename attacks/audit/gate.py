@@ -4,9 +4,7 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Final, Literal, Self
-
-import pydantic
+from typing import TYPE_CHECKING, Final, Literal, Self
 
 from sidelock.attacks.audit.results import (
     ACCESS,
@@ -22,25 +20,15 @@ from sidelock.harness.files import write_atomic
 from sidelock.harness.files.text import read_text
 from sidelock.harness.files.versions import check_version
 
+if TYPE_CHECKING:
+    from sidelock.attacks.audit.baseline_file import KnownFinding
+
 _FORMAT, _FORMAT_VERSION = "sidelock-audit-baseline", 1
 _KEPT: Final = ("fingerprint", "observer", "stage", "function", "variable", "depends_on", "wires")
 _LEVELS = VERDICTS[: VERDICTS.index("undecided")]
 _NEVER = "never"
 _CAUSES = ("randomness", "data", "key")
 _LATER_MEASURES = ("count", "outcome_bits")  # a baseline from 0.1.0 has neither
-
-
-class _KnownFinding(pydantic.BaseModel):
-    fingerprint: str
-    depends_on: Literal["randomness", "data", "key"]
-    wires: list[str]
-    extent: dict[str, int]
-
-
-class _BaselineFile(pydantic.BaseModel):
-    format: Literal["sidelock-audit-baseline"]
-    format_version: Literal[1]
-    findings: list[_KnownFinding]
 
 
 def _extent(finding: VariableFinding) -> dict[str, int]:
@@ -64,11 +52,15 @@ def _check_version(found: object, path: Path) -> None:
 
 class Baseline:
     def __init__(self, path: Path | None) -> None:
-        self._entries: dict[str, _KnownFinding] = {}
+        self._entries: dict[str, KnownFinding] = {}
         if path is None:
             return
+        import pydantic
+
+        from sidelock.attacks.audit.baseline_file import BaselineFile
+
         try:
-            entries = _BaselineFile.model_validate_json(read_text(path)).findings
+            entries = BaselineFile.model_validate_json(read_text(path)).findings
         except pydantic.ValidationError as error:
             first = error.errors()[0]
             if first["loc"] == ("format_version",) and first["type"] != "missing":

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.attacks.audit.matching.reference import GoldenModel, Stimulus
-from sidelock.attacks.audit.tracked_runs import Roles
-from sidelock.attacks.audit.tracking import cipher_roles
+from sidelock.attacks.audit.tracking.access import cipher_roles
+from sidelock.attacks.audit.tracking.runs import Roles
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.views import History
 from sidelock.captures.firmware.target import BYTE_ORDERS, CALL, Target, reordered

@@ -20,8 +20,8 @@ from sidelock.attacks.audit.matching.bench import Bench, Block, WrongAnswerError
 from sidelock.attacks.audit.matching.match import signatures
 from sidelock.attacks.audit.matching.reference import CHAIN_LENGTH, CHAINS, GoldenModel, Stimulus
 from sidelock.attacks.audit.matching.slots import Slots
-from sidelock.attacks.audit.tracked_runs import Roles
-from sidelock.attacks.audit.tracking import declared_roles
+from sidelock.attacks.audit.tracking.access import declared_roles
+from sidelock.attacks.audit.tracking.runs import Roles
 from sidelock.captures.firmware.emulation import views
 from sidelock.captures.firmware.emulation.events import LOAD, STORE
 from sidelock.captures.firmware.emulation.machine import Machine

@@ -24,7 +24,7 @@ from sidelock.attacks.audit.matching.wires import WireNames
 from sidelock.attacks.audit.observers import STORES, Observers
 from sidelock.attacks.audit.profile import AuditSettings, Disclosure, Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import ACCESS, BUS, RESIDUE, ExposurePoint, LiveVariable
-from sidelock.attacks.audit.tracking import Tracking
+from sidelock.attacks.audit.tracking.access import Tracking
 from sidelock.captures.firmware.cache_shape import parse_cache
 from sidelock.captures.firmware.emulation.locate import Locator
 from sidelock.captures.firmware.emulation.machine import Machine

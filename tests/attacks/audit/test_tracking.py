@@ -11,7 +11,7 @@ import pytest
 
 from audit_support import AES, Profiled, built, line_of
 from sidelock.attacks.audit.profile import AuditSettings, profile
-from sidelock.attacks.audit.tracking import Tracking, declared_roles
+from sidelock.attacks.audit.tracking.access import Tracking, declared_roles
 from sidelock.attacks.audit.verdicts import observer_result
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.target import Target

@@ -109,14 +109,17 @@ class Tally:
         )
         return digests, rows[:, layout.BYTES].copy()
 
-    def writers(self, places: Any) -> tuple[Words, NDArray[np.int64]]:
+    def writers(self, places: Any) -> tuple[Words, NDArray[np.int8]]:
         """For these bytes of a dump: the site that last wrote each in this run, and its stage.
 
         They are 0 and less than 0 for a byte that this run has not written.
         """
         marks = self._writers[places]
-        stages = (marks >> layout.SITE_BITS).astype(np.int64) - self._first_stamp
-        return np.where(stages >= 0, marks & layout.MAX_SITES - 1, 0).astype(np.uint32), stages
+        sites, stages = np.zeros(len(marks), np.uint32), np.full(len(marks), -1, np.int8)
+        written = np.flatnonzero(marks >= self._first_stamp << layout.SITE_BITS)
+        sites[written] = marks[written] & layout.MAX_SITES - 1
+        stages[written] = (marks[written] >> layout.SITE_BITS) - self._first_stamp
+        return sites, stages
 
     def was_read(self, places: Any, stage: int) -> NDArray[np.bool_]:
         """Whether that stage read each of these bytes of a dump, in any run."""

@@ -14,7 +14,7 @@ from functools import partial
 from sidelock.attacks.audit.findings import VariableLeak, finding
 from sidelock.attacks.audit.profile import AuditSettings, Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import ACCESS, UntakenBranch, Witness
-from sidelock.attacks.audit.tracked_runs import Case, Roles, Spot, TrackedRuns
+from sidelock.attacks.audit.tracking.runs import Case, Roles, Spot, TrackedRuns
 from sidelock.captures.firmware.debug import Frame
 from sidelock.captures.firmware.emulation.events import JUMP, LOAD
 from sidelock.captures.firmware.emulation.locate import (

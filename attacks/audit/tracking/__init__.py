@@ -1,0 +1,1 @@
+"""The detector that follows secrets bit by bit, with captures/firmware/tracking."""
