@@ -90,6 +90,8 @@ class Sources:
                 break
             for name in sorted(wanted):
                 sources.add(shelved.pop(name))
+        for path in listing.lists:  # a run depends on them too
+            sources._stage(path, None)
         return sources
 
     def _defining(self, macros: Sequence[str]) -> list[str]:

@@ -22,6 +22,7 @@ _IDLE = re.compile(r"-(?:sv|sverilog|full64|64bit|W\S+|timescale=\S+)|\+(?:v2k|s
 @dataclass
 class Listing:
     files: list[Path] = field(default_factory=list)
+    lists: list[Path] = field(default_factory=list)
     include_dirs: list[Path] = field(default_factory=list)
     defines: list[str] = field(default_factory=list)
     libraries: list[Path] = field(default_factory=list)
@@ -68,6 +69,7 @@ class _Lists:
         if path.resolve() in self._read:
             return
         self._read.add(path.resolve())
+        self._listing.lists.append(path)
         self._open.append(path.resolve())
         words = (found for found in _WORD.finditer(text) if found[1])
         for word in words:

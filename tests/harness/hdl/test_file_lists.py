@@ -88,6 +88,7 @@ def test_a_core_with_a_package_an_interface_and_a_library(tmp_path, monkeypatch)
     }
     write(tmp_path, files)
     manifest, sources = read_core(tmp_path / "core.toml")
+    assert tmp_path / "files.f" in sources.origins.values()
     netlist = synthesise(sources, manifest.top, {}, manifest.defines)
     assert list(netlist.inputs) == ["d"]
     assert list(netlist.registers) == ["state_q"]
