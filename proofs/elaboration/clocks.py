@@ -53,6 +53,8 @@ def check_one_clock(module: Module, sources: Sources) -> None:
     inputs = {bit for port in ports if port.direction == "input" for bit in port.bits}
     seen: set[tuple[int | str, str]] = set()
     for cell in module.cells.values():
+        if cell.type == "$dff" and cell.connections["D"] == cell.connections["Q"]:
+            continue  # a word of a memory that is never written, whose clock is a constant
         seen.update(_clocks(cell))
         is_latch = cell.type in _LATCHES or cell.type.startswith(_GATE_LATCHES)
         if is_latch or len(seen) > 1 or any(bit not in inputs for bit, _ in seen):

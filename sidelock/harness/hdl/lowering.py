@@ -5,6 +5,7 @@ attributes that mending.py acts on. What slang would pass over in silence is ref
 modules that the top one uses are kept, so a testbench among the files does no harm.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -187,6 +188,8 @@ class Lowered:
             return self._statement(node) if self._reading.formal else self._text(";", node)
         if kind in (Kind.InitialBlock, Kind.FinalBlock):
             return self._once(node)
+        if kind in _DECLARATIONS and _joined(node):
+            return self._text(";", node)
         if kind in (*_DECLARATIONS, Kind.ContinuousAssign):
             return self._free_values(node)
         if kind == Kind.SystemName and node.systemIdentifier.rawText == "$initstate":
@@ -214,6 +217,9 @@ class Lowered:
             self._scope.declared.update(_declared(node.header))
         words = self._inside(node)
         self._scope = outer
+        if node.kind in _DEFINITIONS:
+            for path in (p for each in descendants(node, *_DECLARATIONS) for p in _joined(each)):
+                words = [w._replace(text=w.text.replace(f"\\{path} ", f"{path} ")) for w in words]
         if node.kind in _DEFINITIONS and any(word.text == "_initstate" for word in words):
             start = len(self._inside(node.header)) + sum(
                 len(self._inside(each)) for each in node.attributes
@@ -330,6 +336,14 @@ def _text(node: Node) -> str:
 
 def _declared(node: Node) -> Iterator[str]:
     return (each.name.valueText for each in descendants(node, Kind.Declarator))
+
+
+def _joined(declaration: Node) -> list[str]:
+    """The paths that a `(* hierconn *)` declaration stands for, which slang can read directly."""
+    if not any("hierconn" in names_in(each) for each in declaration.attributes):
+        return []
+    paths = list(_declared(declaration))
+    return paths if all(re.fullmatch(r"[\w\[\]]+(\.[\w\[\]]+)+", p) for p in paths) else []
 
 
 def _through_regions(members: Sequence[Node]) -> Iterator[Node]:

@@ -135,6 +135,15 @@ def test_statements_are_named_by_their_paths(tmp_path: Path):
     assert netlist.parameters == {"N": 3}
 
 
+@pytest.mark.slow
+def test_a_memory_that_is_never_written_holds_any_one_content(tmp_path: Path):
+    body = """logic [1:0] rom[4], was; logic started = 0;
+      always_ff @(posedge clk) {started, was} <= {1'b1, rom[{a, 1'b0}]};
+      always_ff @(posedge clk) if (started && $stable(a)) assert (was == rom[{a, 1'b0}]);
+      always_comb if (started) is_free : assert (was != 2);"""
+    assert outcome(tmp_path, body) == "is_free fails in cycle 1"
+
+
 def test_a_concurrent_assertion_fails_in_its_own_cycle(tmp_path: Path):
     body = """logic q; stage u (.clk, .d(a), .q);
       default clocking @(posedge clk); endclocking
