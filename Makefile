@@ -8,7 +8,7 @@ EXTRAS := audit,bitstream,board,cluster,dev,rtl,traces
 ARGS ?=
 
 .DEFAULT_GOAL := help
-.PHONY: help all setup wheel audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test test-slow docs lint bench bench-power clean
+.PHONY: help all setup wheel audit dpa bitstream attack-des attack-3des attack-aes experiments prove cost test test-slow docs lint bench bench-power bench-proofs clean
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / {printf "  make %-13s %s\n", $$1, $$2}' Makefile
@@ -80,7 +80,7 @@ lint: setup ## Check style, types and RTL
 	  --cache-dir ../../.mypy_cache -p sidelock
 	$(BIN)/python tests/rtl_props/lint.py
 
-bench: $(VENV)/.has-rtl $(VENV)/.has-audit $(VENV)/.has-cluster bench-power ## Measure speed beside peers and baselines
+bench: $(VENV)/.has-rtl $(VENV)/.has-audit $(VENV)/.has-cluster bench-power bench-proofs ## Measure speed beside peers and baselines
 	$(BIN)/python benchmarks/recovery.py $(ARGS)
 	$(BIN)/python benchmarks/frontier.py --plot build/frontier.svg
 	$(BIN)/python benchmarks/capture.py
@@ -92,6 +92,11 @@ bench: $(VENV)/.has-rtl $(VENV)/.has-audit $(VENV)/.has-cluster bench-power ## M
 bench-power: $(VENV)/.has-base ## Only the power-analysis kernels, beside SCALib
 	@test -d build/peers/scalib || $(INSTALL) --no-deps --target build/peers scalib==0.6.4
 	PYTHONPATH=build/peers $(BIN)/python benchmarks/power.py
+
+# So is Yosys's own build of ABC, which `sby` needs for `abc pdr`.
+bench-proofs: $(VENV)/.has-rtl ## Only proofs with no invariants, beside plain SymbiYosys
+	@test -d build/peers/pyosys || $(INSTALL) --no-deps --target build/peers pyosys==0.71
+	$(BIN)/python benchmarks/proofs.py --abc "$(CURDIR)/build/peers/pyosys/yosys-abc"
 
 clean: ## Remove the environment and build products; run folders stay
 	rm -rf $(VENV) build dist *.egg-info

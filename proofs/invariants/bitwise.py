@@ -47,9 +47,8 @@ def search(
     for variable in cone:
         if gate := gates.driver.get(variable):
             inputs = [copies[each >> 1] ^ each & 1 for each in gate.inputs]
-            copies[variable] = {"and": graph.conjoin, "xor": graph.xor, "mux": mux}[gate.kind](
-                *inputs
-            )
+            two = graph.conjoin if gate.kind == "and" else graph.xor
+            copies[variable] = mux(*inputs) if gate.kind == "mux" else two(*inputs)
 
     def copy(literal: int) -> int:
         return copies[now(literal) >> 1] ^ now(literal) & 1

@@ -60,7 +60,8 @@ def sample(
     varying = np.stack([np.full(_BYTES, 0xFF, np.uint8), wide | rarely(1)[0], wide])
 
     def masks(variables: list[int]) -> Planes:
-        return varying[[min(ranks.get(each, 0), len(varying) - 1) for each in variables]]
+        rows = [min(ranks.get(each, 0), len(varying) - 1) for each in variables]
+        return np.asarray(varying[rows])
 
     initial = [system.registers[each].initial for each in stored]
     unknown = masks(stored) * np.array([each is None for each in initial], np.uint8)[:, None]
@@ -104,7 +105,7 @@ def distinct(values: Planes, among: Planes) -> Planes:
     marked = lane_bits(among[None], 8 * len(among))[0].astype(bool)
     columns = np.packbits(lane_bits(values, 8 * len(among)), axis=0, bitorder="little").T[marked]
     rows = np.ascontiguousarray(columns).view(f"V{columns.shape[1]}")
-    return np.unique(rows).view(np.uint8).reshape(-1, columns.shape[1])
+    return np.asarray(np.unique(rows).view(np.uint8).reshape(-1, columns.shape[1]))
 
 
 def as_sets(samples: Samples, rows: Sequence[int]) -> tuple[list[int], int]:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import zip_longest
 
 from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE
-from sidelock.proofs.invariants.lemmas import Lemma
 from sidelock.cnf_gen.encoding.clauses import ZERO, Formula
 from sidelock.cnf_gen.solvers import open_core_solver
+from sidelock.proofs.invariants.lemmas import Lemma
 from sidelock.proofs.invariants.logic import Substitution
 from sidelock.proofs.invariants.system import System
 

@@ -122,12 +122,12 @@ class Words:
                 self._sum_widths.update(len(word) for word in counted if isinstance(word[0], int))
             elif cell.type in (*_EQUALITIES, *_ORDERS):
                 a, b = cell.connections["A"], cell.connections["B"]
-                for word, other in ((a, b), (b, a)):
-                    if word and other and set(other) <= {"0", "1"}:
+                for one, other in ((a, b), (b, a)):
+                    if one and other and set(other) <= {"0", "1"}:
                         value = int("".join(map(str, reversed(other))), 2)
-                        self._compared[self._class(word[0])].add(value)
-                        if self._class(word[0]) in self._selected:
-                            self._compared[len(word),].add(value)
+                        self._compared[self._class(one[0])].add(value)
+                        if self._class(one[0]) in self._selected:
+                            self._compared[len(one),].add(value)
 
     def rank(self, bit: Bit) -> int:
         """Its position in its field."""
