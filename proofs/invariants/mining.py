@@ -9,6 +9,7 @@ they mostly hold at full width too, where Houdini and PDR then finish the job.
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 
 from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE
 from sidelock.cnf_gen.netlist.yosys_json import Module
@@ -22,6 +23,10 @@ from sidelock.proofs.invariants.words import SOURCES, Words
 
 _NARROW_BITS = 3
 """Eight values let all the words that one step compares be different."""
+_STATE_BITS = 5
+"""An encoded state machine is rarely wider."""
+_MOST_IMPLICATIONS = 4000
+"""Houdini thins this many in a few seconds."""
 _MOST_PREDICATES = 3000
 """Pairs grow with the square of the registers, and each is a row in every sample."""
 
@@ -160,9 +165,35 @@ class Miner:
             settled = {lemma[0][0] for lemma in given if len(lemma) == 1}
             rows = [at for at, each in enumerate(chosen) if each not in settled]
             steps = replace(self._steps, fixed={**self._steps.fixed, **unused})
-            pdr = Pdr(steps, [chosen[at] for at in rows], as_sets(samples, rows), given, goals)
+            unsettled, sets = [chosen[at] for at in rows], as_sets(samples, rows)
+            seeds = houdini.thin(steps, _implications(unsettled, *sets), given)
+            pdr = Pdr(steps, unsettled, sets, seeds, goals)
             pdr.run((lambda _: None) if unused else reached)
-            given = houdini.thin(self._steps, pdr.lemmas(), given)
+            found = houdini.needed(steps, [*seeds, *pdr.lemmas()])
+            given = houdini.thin(self._steps, found or [], given)
             if (found := houdini.needed(self._steps, given)) is not None:
                 return found
         return None
+
+
+def _implications(chosen: Sequence[Predicate], high: list[int], every: int) -> list[Lemma]:
+    """That a flag, or a state of a machine, implies some predicate, as it does in each sample."""
+    literals = [
+        (predicate, value, states if value else every ^ states)
+        for predicate, states in zip(chosen, high, strict=True)
+        if states not in (0, every)
+        for value in (True, False)
+    ]
+    guards = [
+        (guard, value, states)
+        for guard, value, states in literals
+        if guard.relation == "==" and not guard.right.words
+        if guard.left.width == 1 or (value and guard.left.width <= _STATE_BITS)
+    ]
+    guesses = (
+        ((guard, not value), (other, not excluded))
+        for guard, value, states in guards
+        for other, excluded, theirs in literals
+        if other.left != guard.left and not states & theirs
+    )
+    return list(islice(guesses, _MOST_IMPLICATIONS))

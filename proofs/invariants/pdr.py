@@ -172,6 +172,9 @@ class Pdr:
         options = [each for each in sorted(state) if samples[each]]
         if self._is_sampled(frozenset(options)):
             options = sorted(state)
+        # A lemma that is true for some other reason than the solver's would not help.
+        if not self._is_sampled(reasons.intersection(options)):
+            options = [each for each in options if each in reasons]
         chosen, left = list[int](), self._sampled
         while left:
             best = min(options, key=lambda x: ((left & samples[x]).bit_count(), x not in reasons))
