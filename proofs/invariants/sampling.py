@@ -103,7 +103,9 @@ def _where(mask: Planes, chosen: Planes, other: Planes) -> Planes:
 def distinct(values: Planes, among: Planes) -> Planes:
     """One row of bytes for each distinct column that `among` marks, in a fixed order."""
     marked = lane_bits(among[None], 8 * len(among))[0].astype(bool)
-    columns = np.packbits(lane_bits(values, 8 * len(among)), axis=0, bitorder="little").T[marked]
+    # Eight signals at a time, since a bit takes a byte while it is unpacked.
+    octets = (lane_bits(values[at : at + 8], len(marked)) for at in range(0, len(values), 8))
+    columns = np.vstack([np.packbits(each, axis=0, bitorder="little") for each in octets]).T[marked]
     rows = np.ascontiguousarray(columns).view(f"V{columns.shape[1]}")
     return np.asarray(np.unique(rows).view(np.uint8).reshape(-1, columns.shape[1]))
 

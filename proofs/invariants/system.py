@@ -17,11 +17,24 @@ from sidelock.proofs.invariants.names import MADE_UP, REGISTERS, named_bits
 
 SMT_MODEL = "system.smt2"
 _WORDS = "system.il"
+_MEMORY_BITS = 1 << 16
+"""Each becomes a register and its multiplexers, and more would take minutes just to build."""
 
 
 class Register(NamedTuple):
     next: int
     initial: int | None
+
+
+def obstacle(folder: Path, netlist: Compiled) -> str | None:
+    """Why there is no use in looking for an invariant of the NETLIST in `folder`."""
+    if not netlist.sequential:
+        return "it has no registers"
+    cells = top_module(folder / "optimised.json").cells.values() if netlist.arrays else ()
+    shapes = (cell.parameters for cell in cells if cell.type == "$mem_v2")
+    if sum(int(each["SIZE"], 2) * int(each["WIDTH"], 2) for each in shapes) > _MEMORY_BITS:
+        return f"its memories hold more than {_MEMORY_BITS:,} bits"
+    return None
 
 
 def write_words(folder: Path, netlist: Compiled) -> Module:

@@ -194,9 +194,13 @@ def answer(
 def _infer(model: ProofModel, netlist: Compiled, work: Workspace, seconds: float) -> StepFinding:
     from sidelock.proofs.invariants.lemmas import read_invariant
     from sidelock.proofs.invariants.portfolio import Inference, Portfolio
+    from sidelock.proofs.invariants.system import obstacle
 
     kept = [each for each in netlist.statements if each.name not in netlist.guesses]
     shown = replace(netlist, statements=kept)
+
+    if reason := obstacle(work.folder, netlist):
+        return StepFinding("open", reason, shown)
 
     def finding(found: Inference) -> StepFinding:
         if found.invariant:
