@@ -255,7 +255,7 @@ class Machine:
         return bytes(self.engine.mem_read(area.start, len(area)))
 
     def registers(self) -> Words:
-        return self._reader.read()[self._words]
+        return np.asarray(self._reader.read()[self._words])
 
     def result(self) -> int:
         return int(self.engine.reg_read(self.register_ids[self._architecture.result]))
