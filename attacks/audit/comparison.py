@@ -3,7 +3,8 @@
 Runs come in groups that share their public inputs and their randomness, so whatever differs within
 a group depends on a secret. A group's second run has every bit of the first one's secrets flipped,
 which shows each copied bit for certain. The inputs never depend on the user's seed, so one binary
-has one verdict. A long call gets fewer runs, and no run's events are kept.
+has one verdict. A long call gets fewer runs, and no run's events are kept. Each rare path that the
+tracker came upon then gets a group too.
 
 A byte that is left behind is public after all if it changes, from run to run, exactly as some byte
 of a declassified buffer does.
@@ -26,6 +27,8 @@ from sidelock.attacks.audit.findings import VariableLeak, finding
 from sidelock.attacks.audit.profile import AuditSettings, Seen, Sighting, TargetProfile
 from sidelock.attacks.audit.results import BUS, RESIDUE, LiveVariable
 from sidelock.attacks.audit.tracking.access import Tracking, declared_roles
+from sidelock.attacks.audit.tracking.runs import Case, flipped, patience
+from sidelock.captures.firmware.architectures import X86_64
 from sidelock.captures.firmware.debug import Frame
 from sidelock.captures.firmware.emulation.events import STORE, Indices
 from sidelock.captures.firmware.emulation.locate import Locator, Origin, Variable
@@ -41,7 +44,6 @@ Bytes = NDArray[np.uint8]
 GROUP = 4  # runs: a random bit stays the same through one group once in 8 times
 _MOST_GROUPS = 16
 _INSTRUCTIONS_A_SECOND = 400_000  # of `budget`. Far below the real rate, which no verdict may sense
-_PATIENCE = 8  # with a pattern: times the first run's length
 _SURE_BITS = 20  # a lone byte is excused as a copy only if chance would do so once in 2^this
 
 
@@ -86,13 +88,12 @@ class _Comparison:
         self._order = list(machine.calls)
         self._size = sum(size for _, size in machine.memory.writable)
         self.stages: dict[str, _Stage] = {}
-        self.runs = 0
+        self.runs = self._longest = 0
 
     def run(self, inputs: dict[str, bytes], randomness: int, is_pattern: bool) -> None:
         """The code may rightly trap or hang on a pattern. Then the stages that it ended count."""
-        longest = max((stage.instructions for stage in self.stages.values()), default=0)
         most = self._target.instruction_limit
-        self._tally.limit = min(most, _PATIENCE * (longest + 1000)) if is_pattern else most
+        self._tally.limit = min(most, patience(self._longest)) if is_pattern else most
         with suppress(*[InputError] * is_pattern):
             self._run(inputs, randomness)
         self.runs += 1
@@ -102,6 +103,8 @@ class _Comparison:
         for name in machine.stages(inputs, randomness, lambda s: tally.start(self._order.index(s))):
             values = np.concatenate([machine.memory.dump(), machine.registers().view(np.uint8)])
             digests, stored = tally.digests()
+            if not self.runs % GROUP:
+                self._longest = max(self._longest, tally.instructions)
             if name not in self.stages:
                 writers, written_in = tally.writers(slice(None))
                 left = _Changes(values)
@@ -157,21 +160,24 @@ class _Comparison:
         """The first bytes of a general register, among those that a stage left."""
         return slice(start := self._size + 4 * number, start + size)
 
-    def _result_places(self) -> list[slice]:
-        architecture = self._machine.image.architecture
-        words = enumerate(self._machine.register_names)
+    def _result_places(self, locator: Locator) -> list[slice]:
+        """Above a narrow result, its register may still hold a secret."""
+        machine, architecture = self._machine, self._machine.image.architecture
         result = architecture.registers[architecture.result]
-        return [self._register(at, 4) for at, name in words if name == result]
+        words = [at for at, name in enumerate(machine.register_names) if name == result]
+        size = locator.debug.function(machine.calls[CALL][-1][1]).result_bytes
+        size = size if size and architecture is X86_64 else architecture.word  # the rest extend it
+        return [self._register(at, min(4, size)) for at in words[: -(-size // 4)]]
 
-    def _public_signatures(self, declassified: list[str]) -> NDArray[np.uint64]:
+    def _public_signatures(self, declassified: list[str], locator: Locator) -> NDArray[np.uint64]:
         memory, found = self._machine.memory, [np.zeros(0, np.uint64)]
         for name, stage in self.stages.items():
-            for buffer in declassified:
+            for buffer in declassified if name != SETUP else ():  # which may leave scratch there
                 if buffer != RETURN:
                     part = memory.within(memory.buffers[buffer])
                     found.append(stage.left.signatures[part][stage.writers[part] != 0])
                 elif name == CALL:
-                    found += (stage.left.signatures[part] for part in self._result_places())
+                    found += (stage.left.signatures[part] for part in self._result_places(locator))
         return np.unique(np.concatenate(found))
 
     def _is_live(self, name: str, places: Indices) -> NDArray[np.bool_]:
@@ -199,13 +205,13 @@ class _Comparison:
         bits = stage.left.secret_bits.copy()
         for buffer in own:
             bits[memory.within(memory.buffers[buffer])] = 0
-        places, public = np.flatnonzero(bits), self._public_signatures(declassified)
+        places, public = np.flatnonzero(bits), self._public_signatures(declassified, locator)
         is_copy = np.isin(stage.left.signatures[places], public)
         if len(public).bit_length() + _SURE_BITS > 8 * (self.runs - 1):
             copies = places[is_copy]
             is_copy &= np.isin(places - 1, copies) | np.isin(places + 1, copies)
         if RETURN in declassified and name == CALL:
-            for part in self._result_places():
+            for part in self._result_places(locator):
                 is_copy |= (places >= part.start) & (places < part.stop)
         places = places[~is_copy]
         in_memory = places[places < self._size]
@@ -247,14 +253,23 @@ def _cases(settings: AuditSettings) -> Iterator[tuple[dict[str, bytes], int, boo
 
     for number in itertools.count():
         public, randomness, first = drawn(PUBLIC), source.getrandbits(64), drawn(SECRET)
-        flipped = {n: (~np.frombuffer(data, np.uint8)).tobytes() for n, data in first.items()}
-        yield from ((public | secrets, randomness, False) for secrets in (first, flipped))
+        yield from (
+            ({**public, **secrets}, randomness, False) for secrets in (first, flipped(first))
+        )
         patterns = [*public.values(), b""][max(0, number - 1) * (GROUP - 2) :] if number else []
         for at in range(GROUP - 2):
             secrets = drawn(SECRET)
             if is_pattern := at < len(patterns):
                 secrets = {n: patterns[at][: len(s)].ljust(len(s), b"\0") for n, s in first.items()}
             yield public | secrets, randomness, is_pattern
+
+
+def _group_of(opener: Case) -> Iterator[tuple[dict[str, bytes], int, bool]]:
+    """The run that opened a path, and others under its public inputs, which may be invalid."""
+    source, first = random.Random(0), opener.secrets
+    drawn = ({n: source.randbytes(len(s)) for n, s in first.items()} for _ in range(GROUP - 2))
+    for number, secrets in enumerate((first, flipped(first), *drawn)):
+        yield {**opener.public, **secrets}, opener.randomness, number > 0
 
 
 def _run_count(settings: AuditSettings, instructions: int) -> int:
@@ -275,14 +290,21 @@ def compare_runs(image: Path, settings: AuditSettings, cores: int) -> TargetProf
         instructions = {name: stage.instructions for name, stage in comparison.stages.items()}
         while comparison.runs < _run_count(settings, sum(instructions.values())):
             comparison.run(*next(cases))
-        comparison.check_secrets_are_read(target.named(SECRET))
         return instructions
 
     # Unicorn lets go of the GIL, so with a core to spare the tracker runs meanwhile.
     with ThreadPoolExecutor(min(2, cores)) as pool:
         compared = pool.submit(compare)
         tracked = pool.submit(Tracking, machine.image, settings, declared_roles(target))
-        instructions, tracking = compared.result(), tracked.result()
+        instructions = compared.result()
+        if tracked.exception():  # this says more than the tracker can of a secret that is not read
+            comparison.check_secrets_are_read(target.named(SECRET))
+        tracking = tracked.result()
+    while tracking.seen.openers and comparison.runs % GROUP:
+        comparison.run(*next(cases))
+    for case in itertools.chain.from_iterable(map(_group_of, tracking.seen.openers)):
+        comparison.run(*case)
+    comparison.check_secrets_are_read(target.named(SECRET))
     locator, sightings = Locator(machine), []
     own = [*target.named(SECRET), *target.named(OUTPUT), *public]
     for stage in comparison.stages:

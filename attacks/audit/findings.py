@@ -49,6 +49,8 @@ class VariableLeak:
     unmatched_bits: int = 0
     outcomes: int = 1
     """How many different things it showed, over all runs."""
+    spread: int = 0
+    """Summed over the tracker's sites: the log2 of their outcomes, and of how far those range."""
     depends_on: str = "randomness"
     is_compared: bool = True
     """Whether runs were seen to differ here. If not, only the tracker has seen it."""
@@ -122,6 +124,7 @@ def finding(
         "match": sorted(group.matches),
         "unmatched_bits": group.unmatched_bits,
         "outcome_bits": (group.outcomes - 1).bit_length(),
+        "spread": group.spread,
         "shown_by": "runs" if group.is_compared or group.witness else "tracker",
         "witness": group.witness,
         "fix": _fix(observer, group),

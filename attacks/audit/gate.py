@@ -28,7 +28,7 @@ _KEPT: Final = ("fingerprint", "observer", "stage", "function", "variable", "dep
 _LEVELS = VERDICTS[: VERDICTS.index("undecided")]
 _NEVER = "never"
 _CAUSES = ("randomness", "data", "key")
-_LATER_MEASURES = ("count", "outcome_bits")  # a baseline from 0.1.0 has neither
+_LATER_MEASURES = ("count", "outcome_bits", "spread")  # a baseline from 0.1.0 has none
 
 
 def _extent(finding: VariableFinding) -> dict[str, int]:
@@ -39,6 +39,7 @@ def _extent(finding: VariableFinding) -> dict[str, int]:
             "lines": len(finding["sites"]),
             "count": finding["count"],
             "outcome_bits": finding.get("outcome_bits", 0),
+            "spread": finding.get("spread", 0),
         }
     return {"wire_bits": finding["wire_bits"], "unmatched_bits": finding["unmatched_bits"]}
 

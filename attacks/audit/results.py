@@ -54,6 +54,7 @@ class VariableFinding(TypedDict):
     match: list[str]
     unmatched_bits: int
     outcome_bits: int
+    spread: int
     shown_by: Literal["runs", "tracker"]
     witness: Witness | None
     fix: str

@@ -234,6 +234,8 @@ class Function:
     frame_base: list[tuple[range, list[Any]]]
     parameters: list[tuple[str | None, list[tuple[int, str]]]]
     """Each one's name; and if it points to a structure, its members by offset."""
+    result_bytes: int | None = None
+    """The size of what it returns, if that is known."""
 
 
 def _members(parameter: Any) -> list[tuple[int, str]]:
@@ -287,6 +289,7 @@ class DebugInfo:
                             list(unit.places(scope)),
                             list(unit.locations(scope, "DW_AT_frame_base")),
                             [(_name(p), _members(p)) for p in parameters if p.tag == _VARIABLES[1]],
+                            (result := _type(scope)) and _value(result, "DW_AT_byte_size"),
                         )
                     return self._functions[scope.offset]
         except Exception:

@@ -169,9 +169,12 @@ class Tracking:
             )
             leak.origins[origin] += hits
             leak.secret_origins[origin] += hits
-            if spot[1].kind == layout.ADDRESS:  # how far apart they lie is the same in any link
-                least, most = self.seen.bounds[spot]
-                leak.outcomes = max(leak.outcomes, most - least + 1)
+            outcomes = self.seen.residues[spot].bit_count()
+            leak.outcomes = max(leak.outcomes, outcomes)
+            leak.spread += (outcomes - 1).bit_length()
+            if spot[1].kind in (layout.ADDRESS, layout.OPERAND):
+                least, most = self.seen.bounds[spot]  # as far apart in any link
+                leak.spread += (most - least).bit_length()
             if not leak.witness and spot in self.seen.witnesses:
                 leak.witness = _witness(*self.seen.witnesses[spot])
         return found
@@ -208,7 +211,7 @@ class Tracking:
             if own := tracked.get(variable):
                 known = set(map(_line, kept))
                 leak.origins.update({o: n for o, n in own.origins.items() if _line(o) not in known})
-                leak.depends_on, leak.witness = "key", own.witness
+                leak.depends_on, leak.witness, leak.spread = "key", own.witness, own.spread
             tracked[variable] = leak
         return tracked
 
@@ -249,10 +252,13 @@ class Tracking:
         ]
         if all(each.observer != ACCESS for each in sightings):
             sightings += map(self._sighting, self._machine.calls)
+        notes = [*profile.notes, *(f"In {s.stage}, {s.gap}." for s in sightings if s.gap)]
+        if cause := self.seen.unfinished:
+            notes.append(f"One path was not followed to its end: with rare inputs, {cause}.")
         return replace(
             profile,
             sightings=sightings,
-            notes=[*profile.notes, *(f"In {s.stage}, {s.gap}." for s in sightings if s.gap)],
+            notes=notes,
             tracked_runs=self.seen.runs,
             untaken_branches=self.untaken_branches(),
         )

@@ -1,11 +1,12 @@
 """The runs that the tracker follows, and the sites where it saw a secret.
 
 The tracker needs no luck with the secret, but sees only the paths that it is taken down. So the
-first runs vary all of the inputs. Then, for each site that they found, runs that change nothing but
-the secrets look for a *witness*: a pair in which that site does different things. No input depends
-on the user's seed, and budgets are in instructions, so one binary always has one verdict.
+first runs vary all of the inputs, and the next are steered by what those compared. Then, for each
+site that they found, runs that change nothing but the secrets look for a *witness*: a pair in which
+that site does different things. No input depends on the user's seed, and budgets are in
+instructions, so one binary always has one verdict.
 
-A declassified byte becomes public at the last store to it in a stage. Before that the buffer may be
+A declassified byte becomes public at its last store before cleanup. Until then the buffer may be
 scratch space, as it is for an AES that works in place. To know which store is the last, a run goes
 *strictly* first, with nothing declassified, and is repeated only if that showed anything.
 """
@@ -13,24 +14,26 @@ scratch space, as it is for an AES that works in place. To know which store is t
 import itertools
 import random
 from array import array
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from sidelock.attacks.audit.tracking.steering import HEAD_BYTES, Patch, patches
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.emulation.views import REGISTER_SPACE
-from sidelock.captures.firmware.target import CALL
-from sidelock.captures.firmware.tracking.layout import BRANCH, CONDITION
+from sidelock.captures.firmware.target import CALL, CLEANUP
+from sidelock.captures.firmware.tracking.layout import BRANCH, CONDITION, UNTRACKED
 from sidelock.captures.firmware.tracking.tracker import Showing, Site, Tracker
 from sidelock.harness.errors import InputError
 
 MOST_RUNS = 4 + 256  # the first four, and then each value of a byte
-_SHUFFLED_BYTES = 64  # at the start of a public buffer, where headers and lengths are
 _FEWEST_RUNS = 2
 _WITNESS_TRIES = 3 + 8  # the three plain patterns, and enough for a test that is even odds
 _RUN_COST = 4000  # in instructions, of resetting memory
 _PATIENCE = 8  # on plain patterns, which may be invalid: times the longest other run
+_LEAST_PATIENCE = 1_000_000  # instructions, since the other runs may all have been turned away
+_SURE_RUNS = 4  # that are steered to a magic word, whatever they cost
 _DISTINCT_BYTES = 4  # fewer in a block may be no ciphertext, but a buffer that was never written
 
 Inputs = Mapping[str, bytes]
@@ -69,21 +72,31 @@ class Seen:
     hits: Counter[Spot] = field(default_factory=Counter)
     """The most in any run."""
     bounds: dict[Spot, tuple[int, int]] = field(default_factory=dict)
+    residues: dict[Spot, int] = field(default_factory=dict)
     witnesses: dict[Spot, tuple[Case, Case]] = field(default_factory=dict)
     strictly: set[Spot] = field(default_factory=set)
     """The sites of the strict runs."""
     left: dict[tuple[str, bool], set[int]] = field(default_factory=dict)
     """With a ciphertext: what each stage left tainted in any run, strict or not."""
+    openers: list[Case] = field(default_factory=list)
+    """After the first, each run that went a new way or had a magic word, and came to its end."""
+    unfinished: str | None = None
+    """What stopped the first run with a pattern in its public inputs that did not."""
     runs: int = 0
     secret_loads: int = 0
     """By the call."""
+
+
+def patience(longest: int) -> int:
+    """The instructions to allow a run with a pattern, if no other took more than `longest`."""
+    return max(_LEAST_PATIENCE, _PATIENCE * longest)
 
 
 def _filled(inputs: Inputs, byte: int) -> Inputs:
     return {name: bytes([byte]) * len(data) for name, data in inputs.items()}
 
 
-def _flipped(inputs: Inputs) -> Inputs:
+def flipped(inputs: Inputs) -> Inputs:
     return {name: data.translate(bytes(range(255, -1, -1))) for name, data in inputs.items()}
 
 
@@ -93,26 +106,61 @@ class TrackedRuns:
         self._source, self._limit = random.Random(0), tracker.limit
         self._cost = self._longest = 0
         self._block = b""
+        self._stop: str | None = None
+        self._reach = 0
+        self._firsts: dict[Spot, tuple[Case, dict[Spot, Showing]]] = {}
+        self._steered: deque[tuple[Case, Patch]] = deque()
+        self._patched: set[tuple[int, Patch]] = set()
         self.seen = Seen()
 
     def explore(self, instructions: float, runs: int | None) -> None:
-        """So many `runs`, or as many as fit in `instructions`; and as much again for witnesses."""
-        firsts: dict[Spot, tuple[Case, dict[Spot, Showing]]] = {}
+        """So many `runs`, or as many as fit in `instructions`; the next steps get as much."""
         for number, case in enumerate(itertools.islice(self._cases(), runs or MOST_RUNS)):
             if not runs and number >= _FEWEST_RUNS and self._cost >= instructions:
                 break
-            shown = self._run(case)
-            firsts |= {spot: (case, shown) for spot in shown if spot not in firsts}
+            self._visit(case, steers=not case.is_plain)
+        self._steer(instructions)
         self._cost = 0
         tried: set[int] = set()
-        for case, shown in firsts.values():
+        for case, shown in self._firsts.values():
             if id(case) not in tried:
                 tried.add(id(case))
                 self._find_witnesses(case, shown, instructions)
         if self._roles.public:  # a comparison of a secret with random bytes all but never succeeds
+            case = next(self._cases())
             blank = Case(_filled(case.secrets, 0), _filled(case.public, 0), 0, is_plain=True)
             if self._lacks_witness(self.seen.hits):
                 self._find_witnesses(blank, self._run(blank), 0)
+
+    def _visit(self, case: Case, *, steers: bool, is_magic: bool = False) -> None:
+        """A run with new public inputs. If it goes a new way, more may be steered from there."""
+        shown, seen = self._run(case), self.seen
+        self._firsts |= {spot: (case, shown) for spot in shown if spot not in self._firsts}
+        before, self._reach = self._reach, self._tracker.reach()
+        if not case.public or (self._reach == before and not is_magic):
+            return
+        if self._stop:
+            seen.unfinished = seen.unfinished or self._stop
+        elif before:
+            seen.openers.append(case)
+        for address, pair in self._tracker.comparisons().items() if steers else ():
+            for patch in patches(pair, case.public):
+                if (address, patch) not in self._patched:
+                    self._patched.add((address, patch))
+                    add = self._steered.appendleft if patch.is_sure else self._steered.append
+                    add((case, patch))
+
+    def _steer(self, instructions: float) -> None:
+        self._cost = 0
+        for number in range(MOST_RUNS):
+            if not self._steered:
+                return
+            case, patch = self._steered.popleft()
+            is_dear = self._cost + _PATIENCE * self._longest > instructions
+            if is_dear and not (patch.is_sure and number < _SURE_RUNS):
+                return
+            case = case._replace(public=patch.applied(case.public), is_plain=True)
+            self._visit(case, steers=True, is_magic=patch.is_sure)
 
     def _drawn(self) -> Inputs:
         return {name: draw(self._source) for name, draw in self._roles.secrets.items()}
@@ -124,12 +172,12 @@ class TrackedRuns:
             return Case(self._drawn(), public, source.getrandbits(64))
 
         yield (first := with_public({name: source.randbytes(n) for name, n in sizes.items()}))
-        yield with_public(_flipped(first.public))
+        yield with_public(flipped(first.public))
         for byte in (0, 0xFF):
             yield Case(_filled(first.secrets, byte), _filled(first.public, byte), 0, is_plain=True)
         while True:
             heads = {
-                name: [source.sample(range(256), 256) for _ in range(min(size, _SHUFFLED_BYTES))]
+                name: [source.sample(range(256), 256) for _ in range(min(size, HEAD_BYTES))]
                 for name, size in sizes.items()
             }
             for number in range(256):
@@ -143,7 +191,7 @@ class TrackedRuns:
 
     def _find_witnesses(self, case: Case, shown: dict[Spot, Showing], instructions: float) -> None:
         secrets = case.secrets
-        patterns = [_flipped(secrets), _filled(secrets, 0), _filled(secrets, 0xFF)]
+        patterns = [flipped(secrets), _filled(secrets, 0), _filled(secrets, 0xFF)]
         for number in range(_WITNESS_TRIES):
             if not self._lacks_witness(shown) or (number and self._cost >= instructions):
                 return
@@ -161,21 +209,28 @@ class TrackedRuns:
 
     def _run(self, case: Case) -> dict[Spot, Showing]:
         roles, buffers = self._roles, self._machine.memory.buffers
+        # Setup and the call count together, since one may leave scratch for the other.
+        stores = {
+            (name, stage == CLEANUP): array("q", bytes(8 * len(buffers[name])))
+            for stage, names in roles.declassified.items()
+            for name in names
+        }
         counters = {
-            stage: [(buffers[name], array("q", bytes(8 * len(buffers[name])))) for name in names]
+            stage: [(buffers[name], stores[name, stage == CLEANUP]) for name in names]
             for stage, names in roles.declassified.items()
         }
         self._block = b""
         shown = self._once(case, counters, is_strict=True)
         self.seen.strictly |= shown.keys()
         if (shown and any(counters.values())) or roles.has_ciphertext:
-            for areas in counters.values():
-                areas[:] = ((area, array("q", (-n for n in counts))) for area, counts in areas)
+            for counts in stores.values():
+                counts[:] = array("q", (-n for n in counts))
             shown = self._once(case, counters, is_strict=False)
         self.seen.hits |= Counter({spot: showing.hits for spot, showing in shown.items()})
         for spot, showing in shown.items():
             least, most = self.seen.bounds.get(spot, (showing.least, showing.most))
             self.seen.bounds[spot] = min(least, showing.least), max(most, showing.most)
+            self.seen.residues[spot] = self.seen.residues.get(spot, 0) | showing.residues
         self.seen.runs += 1
         return shown
 
@@ -188,8 +243,9 @@ class TrackedRuns:
         machine, tracker, roles = self._machine, self._tracker, self._roles
         shown: dict[Spot, Showing] = {}
         inputs, block = {**case.public, **case.secrets}, self._block
-        patience = _PATIENCE * (self._longest + _RUN_COST)
-        tracker.limit = min(self._limit, patience) if case.is_plain else self._limit
+        tracker.limit = min(self._limit, patience(self._longest)) if case.is_plain else self._limit
+        begun: list[str] = []
+        self._stop = None
 
         def taint(names: Sequence[str]) -> None:
             for name in names:
@@ -200,6 +256,7 @@ class TrackedRuns:
             taint(roles.ciphertext_in if is_strict and stage == CALL else ())
             tracker.watch(counters.get(stage, ()), block)
             tracker.start()
+            begun.append(stage)
 
         tracker.reset()
         taint(list(case.secrets))
@@ -213,10 +270,16 @@ class TrackedRuns:
                     self._after_call()
                 if roles.has_ciphertext and not case.is_plain:
                     self.seen.left.setdefault((stage, is_strict), set()).update(self._left())
-        except InputError:
+        except InputError as error:
             if not case.is_plain:
                 raise
-            self._cost += tracker.instructions
+            shown |= {
+                (begun[-1], site): each
+                for site, each in tracker.showings().items()
+                if (site.kind, site.pc) != (UNTRACKED, tracker.pc)  # a trap has no p-code
+            }
+            self._cost += min(tracker.instructions, _PATIENCE * self._longest) + _RUN_COST
+            self._stop = error.cause
         return shown
 
     def _left(self) -> set[int]:

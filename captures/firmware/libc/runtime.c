@@ -61,11 +61,16 @@ WEAK char *strcpy(char *to, const char *from) { return memcpy(to, from, strlen(f
 WEAK char *strchr(const char *text, int byte) { return memchr(text, byte, strlen(text) + 1); }
 WEAK void explicit_bzero(void *to, size_t size) { memset(to, 0, size); }
 WEAK void bzero(void *to, size_t size) { memset(to, 0, size); }
-WEAK int toupper(int c) { return (unsigned)c - 'a' < 26 ? c - 32 : c; }
-WEAK int tolower(int c) { return (unsigned)c - 'A' < 26 ? c + 32 : c; }
-WEAK int isxdigit(int c) { return (unsigned)c - '0' < 10 || ((unsigned)c | 32) - 'a' < 6; }
 WEAK int abs(int value) { return value < 0 ? -value : value; }
 WEAK void abort(void) { __builtin_trap(); }
+
+/* C libraries answer these from a table, so ours must not pass where theirs would leak. */
+static const char ctype_table[256];
+static int looked_up(int c) { return c + ((const volatile char *)ctype_table)[c & 255]; }
+
+WEAK int toupper(int c) { return (unsigned)looked_up(c) - 'a' < 26 ? c - 32 : c; }
+WEAK int tolower(int c) { return (unsigned)looked_up(c) - 'A' < 26 ? c + 32 : c; }
+WEAK int isxdigit(int c) { return (unsigned)looked_up(c) - '0' < 10 || (c | 32u) - 'a' < 6; }
 
 WEAK int *__errno_location(void) {
     static int number;

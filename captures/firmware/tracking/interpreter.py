@@ -89,6 +89,9 @@ def _leak(state: int, kind: int, address: int, shown: int) -> None:
         _set(site, at.LAST_HIT, _get(state, at.REMAINING))
         trail = (_get(site, at.TRAIL) + shown + 1) * _MIXER
         _set(site, at.TRAIL, trail ^ trail >> 29)
+        residue = shown % at.MODULUS
+        word = at.RESIDUES + (residue >> 6)
+        _set(site, word, _get(site, word) | 1 << (residue & 63))
 
 
 @inlined
@@ -181,7 +184,7 @@ def _enter(state: int, resume: int) -> None:
 def _execute(state: int, instruction: int) -> None:
     engine, step = _get(state, at.ENGINE), instruction + 8 * at.INSTRUCTION_WORDS
     end = step + 8 * at.STEP_WORDS * _get(instruction, at.STEPS)
-    is_guarded, jumps = False, 0
+    is_guarded, has_compared, jumps = False, False, 0
     while step < end:
         code, out, out_size = _get(step, 0), _get(step, 1), _get(step, 2)
         place, size, other, other_size = _get(step, 3), _get(step, 4), _get(step, 5), _get(step, 6)
@@ -194,6 +197,11 @@ def _execute(state: int, instruction: int) -> None:
         if code < at.MIX:
             if code != at.COPY:
                 b, sb = _read(other, other_size), _read(other + at.SHADOW, other_size)
+                if at.EQUAL <= code <= at.SAT_MOST and not has_compared:
+                    has_compared = True
+                    if a != b and not sa | sb:
+                        _set(instruction, at.FIRST, a)
+                        _set(instruction, at.SECOND, b)
                 a, sa = apply(code, a, sa, b, sb, size)
             _write(out, out_size, a)
             _write(out + at.SHADOW, out_size, sa)

@@ -43,8 +43,9 @@ ADDRESS, BRANCH, OPERAND, CONDITION, UNTRACKED = range(5)
 """The kinds of site. All are leaks but UNTRACKED, where the tracker could not follow."""
 
 # An instruction: these words, and then its steps.
-LENGTH, STEPS, SKIPPABLE, WAYS, INSTRUCTION_WORDS = range(5)
-"""SKIPPABLE: the next instruction is in an IT block. WAYS: the bits below."""
+LENGTH, STEPS, SKIPPABLE, WAYS, FIRST, SECOND, INSTRUCTION_WORDS = range(7)
+"""SKIPPABLE: the next instruction is in an IT block. WAYS: the bits below.
+FIRST and SECOND: the operands of its first comparison, when they were last public and unequal."""
 FELL_THROUGH, JUMPED = 1, 2
 
 # The header.
@@ -62,9 +63,12 @@ CODE_SLOTS = 1 << 20
 
 SITE_SLOTS = 1 << 17
 """A hash table of pairs: a key, and where its site's record is."""
-HITS, TRAIL, LEAST, MOST, LAST_HIT, SITE_WORDS = range(6)
+HITS, TRAIL, LEAST, MOST, LAST_HIT, RESIDUES = range(6)
+MODULUS = 509  # a prime, so that neither a table's place nor its stride changes the count
+SITE_WORDS = RESIDUES + 8
 """TRAIL is a hash of all that the site showed in this stage, and LEAST and MOST are its bounds.
-LAST_HIT is REMAINING at the time, so that an instruction with two operands counts once."""
+LAST_HIT is REMAINING at the time, so that an instruction with two operands counts once.
+RESIDUES has a bit for each thing that it showed, modulo MODULUS."""
 
 MAX_FRAMES = 1 << 12
 CALL_PC, RESUME, TOP, FRAME_POINTER, FRAME_WORDS = range(5)

@@ -48,6 +48,8 @@ class Showing(NamedTuple):
     """A hash of the addresses, conditions or operands."""
     least: int
     most: int
+    residues: int
+    """A set of bits, as layout.py says."""
 
 
 def _words(*values: int) -> bytes:
@@ -73,6 +75,7 @@ class Tracker:
         self._records = Block(8 * at.SITE_WORDS * at.SITE_SLOTS // 2)
         self._instructions: dict[int, int] = {}
         self._forks: list[int] = []
+        self._comparing: list[int] = []
         self._sites: list[Site] = []
         self._failure: BaseException | None = None
         self.limit = limit
@@ -173,7 +176,7 @@ class Tracker:
     def forget(self, stubs: Iterable[int]) -> None:
         """Forget all that has run. The functions at these addresses only return a public value."""
         self._tables[at.CODE], self._instructions, self._forks = Block(16 * at.CODE_SLOTS), {}, []
-        self._state[at.CODE] = self._tables[at.CODE].address
+        self._state[at.CODE], self._comparing = self._tables[at.CODE].address, []
         result, zero = self.file.register(self._processor.result), self.file.constant(0, 1)
         for address in stubs:
             self._add(Instruction(address, 0, [at.Step(at.COPY, *result[:2], *zero[:2])]))
@@ -200,18 +203,35 @@ class Tracker:
         """Since the stage began."""
         words, width = self._records.words, at.SITE_WORDS
         return {
-            site: Showing(*words[width * number : width * number + at.LAST_HIT])
+            site: Showing._make(
+                (*record[: at.LAST_HIT], int.from_bytes(record[at.RESIDUES :], "little"))
+            )
             for number, site in enumerate(self._sites)
-            if words[width * number + at.HITS]
+            if (record := words[width * number : width * (number + 1)])[at.HITS]
         }
+
+    def _word(self, address: int, word: int) -> int:
+        """Of the instruction at this address."""
+        return self._code.words[(self._instructions[address] - self._code.address) // 8 + word]
+
+    def reach(self) -> int:
+        """It grows whenever a run comes to new code, or takes a branch a new way."""
+        self._note_return()
+        return len(self._instructions) + sum(self._word(each, at.WAYS) for each in self._forks)
+
+    def comparisons(self) -> dict[int, tuple[int, int]]:
+        """The public values that each instruction last found unequal, by its address."""
+        pairs = (
+            (address, self._word(address, at.FIRST), self._word(address, at.SECOND))
+            for address in self._comparing
+        )
+        return {address: (a % (1 << 64), b % (1 << 64)) for address, a, b in pairs if a != b}
 
     def one_way_branches(self) -> Iterator[tuple[int, bool]]:
         """Each conditional branch that has only ever gone one way, and whether it jumped."""
         self._note_return()
         for address in sorted(self._forks):
-            ways = self._code.words[
-                (self._instructions[address] - self._code.address) // 8 + at.WAYS
-            ]
+            ways = self._word(address, at.WAYS)
             if ways in (at.JUMPED, at.FELL_THROUGH):
                 yield address, ways == at.JUMPED
 
@@ -243,11 +263,13 @@ class Tracker:
     def _add(self, instruction: Instruction) -> None:
         if len(self._instructions) >= at.CODE_SLOTS // 2:
             raise UntrackableError("the program is too large for the tracker")
-        head = instruction.length, len(instruction.steps), instruction.next_is_skippable, 0
+        head = instruction.length, len(instruction.steps), instruction.next_is_skippable, 0, 0, 0
         words = _words(*head, *itertools.chain(*instruction.steps))
         self._instructions[instruction.address] = self._code.add(words)
         if instruction.forks:
             self._forks.append(instruction.address)
+        if any(at.EQUAL <= step.code <= at.SAT_MOST for step in instruction.steps):
+            self._comparing.append(instruction.address)
 
     def _new_site(self, kind: int, address: int) -> int:
         frames, depth = self._tables[at.FRAMES].words, self._state[at.DEPTH]

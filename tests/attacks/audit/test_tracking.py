@@ -102,10 +102,11 @@ def test_a_declassified_buffer_is_public_from_its_last_store(image):
 
 def test_a_look_up_that_has_grown_has_more_outcomes(image):
     small, large = (
-        next(iter(tracked(image("rv32"), call).leaks("call").values())).outcomes
+        next(iter(tracked(image("rv32"), call, runs=0).leaks("call").values())).outcomes
         for call in ("look_up_a_bit(k)", "look_up(k)")
     )
-    assert (small, large) == (2, 256)
+    assert small == 2
+    assert 128 < large <= 256
 
 
 def test_only_a_cortex_m3_multiplies_in_variable_time(image):

@@ -47,7 +47,7 @@ APART void rare_path(const uint8_t *key, const uint8_t *message) {
 }
 
 APART void closed_path(const uint8_t *key, const uint32_t *message) {
-    if (message[0] == 0x5eed1e55) sink = look_up(key); /* untaken */
+    if (message[0] * message[1] == 0x5eed1e55) sink = look_up(key); /* untaken */
 }
 
 APART void publish(volatile uint8_t *tag, const uint8_t *key) {

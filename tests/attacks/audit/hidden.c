@@ -1,0 +1,73 @@
+/* Leaks that random inputs never reach, or that something else would excuse. */
+#include <ctype.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define APART __attribute__((noinline))
+typedef const volatile uint8_t *Key;
+
+volatile uint8_t table[256], sink, kept[4];
+volatile uint32_t divisor = 3329;
+
+static void harmless(Key key) { sink = 1; }
+static void look_up(Key key) { sink = table[key[0]]; }
+static void (*const handlers[])(Key) = {harmless, harmless, look_up, harmless, harmless};
+
+APART void dispatch(Key key, const uint32_t *message) {
+    (void)key[0];
+    if (message[0] < 5) handlers[message[0]](key);
+}
+
+APART void selected(Key key, const uint32_t *message) {
+    uint32_t secret = key[0];
+    sink = table[message[1] == 0x5eed1e55 ? secret : 0];
+}
+
+APART void nested(Key key, const volatile uint32_t *message) {
+    (void)key[0];
+    if (message[0] == 0x5eed1e55 && __builtin_bswap32(message[1]) == 0x01020304) look_up(key);
+}
+
+APART void late(Key key, const uint32_t *message) {
+    (void)key[0];
+    if (message[0]) return;
+    for (volatile int i = 0; i < 10000; i++) {}
+    look_up(key);
+}
+
+APART void then_traps(Key key, const uint32_t *message) {
+    (void)key[0];
+    if (message[0]) return;
+    look_up(key);
+    __builtin_trap();
+}
+
+APART void command(Key key, const uint8_t *message) {
+    (void)key[0];
+    if (message[2] == 0x42) kept[0] = key[1];
+}
+
+APART void absorb(volatile uint8_t *tag, Key key) { for (int i = 0; i < 4; i++) tag[i] = key[i]; }
+
+APART void squeeze(volatile uint8_t *tag, Key key) {
+    for (int i = 0; i < 4; i++) kept[i] = tag[i], tag[i] = table[tag[i]] + key[i] * key[7];
+}
+
+APART int is_hex(Key key) { return isxdigit(key[0]); }
+
+APART bool is_zero(const uint64_t *key) {
+    uint64_t word = *key;
+#ifdef __x86_64__
+    __asm__("test %0, %0; sete %b0" : "+a"(word) : : "cc"); /* as GCC does it */
+#endif
+    union { uint8_t byte; bool truth; } result = {word};
+    return result.truth;
+}
+
+APART void index_by(Key key, int mask) { sink = table[key[0] & mask]; }
+APART void divide(const uint32_t *key, uint32_t mask) { sink = (key[0] & mask) / divisor; }
+
+APART void index_twice(Key key, int mask) {
+    sink = table[key[1]];
+    sink = table[key[0] & mask];
+}

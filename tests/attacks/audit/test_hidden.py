@@ -1,0 +1,90 @@
+"""Passes that would not be earned: leaks on rare paths, in scratch space, and behind a baseline."""
+
+import re
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from audit_support import built, variables
+from sidelock.attacks.audit.gate import Baseline, save_baseline
+from sidelock.attacks.audit.profile import AuditSettings, profile
+from sidelock.captures.firmware.target import Target
+
+SOURCE = Path(__file__).with_name("hidden.c")
+ARCHES = ("cortex-m4", "rv32", "x86-64", "aarch64")
+
+
+@pytest.fixture(scope="module")
+def audited(tmp_path_factory):
+    names = re.findall(r"APART \w+ (\w+)\(", SOURCE.read_text())
+    every = Target(secret=["k:8"], call=";".join(f"{name}(k)" for name in names))
+    image = cache(lambda arch: built(tmp_path_factory.mktemp("hidden"), [SOURCE], every, arch=arch))
+
+    def audit(call, arch="rv32", runs=4, **target):
+        target = Target(secret=["k:8"], public=["m:8"] * (",m" in call), call=call, **target)
+        settings = AuditSettings(
+            cipher=None, target=target, cache=None, interrupts=0, runs=runs, observations=0
+        )
+        return profile(image(arch), "", settings, seed=1)
+
+    return audit
+
+
+@pytest.mark.parametrize(
+    ("function", "arch"),
+    [(function, arch) for function in ("dispatch", "nested") for arch in ARCHES]
+    + [("selected", arch) for arch in ARCHES if arch != "rv32"],  # which compares by arithmetic
+)
+def test_runs_are_steered_past_comparisons_of_public_words(audited, function, arch):
+    assert list(variables(audited(f"{function}(k,m)", arch), "access")) == ["table"]
+
+
+def test_a_rare_path_may_be_far_longer_than_the_usual_one(audited):
+    assert list(variables(audited("late(k,m)"), "access")) == ["table"]
+
+
+def test_a_run_that_does_not_end_still_counts(audited):
+    shown = audited("then_traps(k,m)")
+    assert list(variables(shown, "access")) == ["table"]
+    assert "not followed to its end" in shown.notes[0]
+
+
+def test_residue_is_looked_for_on_each_path_that_the_tracker_took(audited):
+    shown = audited("command(k,m)")
+    assert not shown.untaken_branches
+    assert variables(shown, "residue")["kept"]["unmatched_bits"] == 8
+
+
+def test_scratch_that_setup_leaves_in_a_declassified_buffer_is_secret(audited):
+    shown = audited("squeeze(tag,k)", setup="absorb(tag,k)", output=["tag:4"], declassify=["tag"])
+    assert list(variables(shown, "access")) == ["table"]
+    assert "kept" in variables(shown, "residue")
+
+
+def test_our_character_classes_leak_as_a_c_librarys_do(audited):
+    assert "ctype_table" in variables(audited("is_hex(k)", "x86-64"), "access")
+
+
+def test_a_narrow_result_does_not_excuse_the_rest_of_its_register(audited):
+    left = variables(audited("is_zero(k)", "x86-64", declassify=["return"]), "residue")
+    assert left["rax"]["unmatched_bits"] in (24, 56)
+
+
+@pytest.mark.parametrize(
+    ("function", "before", "after"),
+    [
+        ("index_by", 0x80, 0xFF),
+        ("index_twice", 0x01, 0x0F),
+        ("divide", 0xFF, 0xFFFFFF),
+    ],
+)
+def test_a_known_leak_that_takes_more_bits_is_new(audited, tmp_path, function, before, after):
+    (known,), (grown,) = (
+        variables(audited(f"{function}(k,{mask})", runs=16), "access").values()
+        for mask in (before, after)
+    )
+    assert known["fingerprint"] == grown["fingerprint"]
+    save_baseline(path := tmp_path / "known.json", [known])
+    assert Baseline(path).accepts(known)
+    assert not Baseline(path).accepts(grown)
