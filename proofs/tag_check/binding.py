@@ -173,6 +173,8 @@ def _settings(spec: TagCheck, wires: Wires) -> dict[str, str]:
         "IdleReadDataIsPublic": spec.read_data_is_gated,
         "SearchSeals": spec.search_seals,
         "AlarmWithin": spec.alarm_within,
+    }
+    queued = {
         "CpuInFlight": spec.cpu.in_flight,
         "CpuIsSplit": spec.cpu.is_split,
         "CpuIsOrdered": spec.cpu.answers_writes and not spec.cpu.is_split,
@@ -183,6 +185,7 @@ def _settings(spec: TagCheck, wires: Wires) -> dict[str, str]:
         "TagIsApart": spec.memory.tag_when is not None,
         "TagHighFirst": spec.memory.tag_high_first,
     }
+    numbers |= queued if spec.is_queued else {}
     settings = {name: str(int(value)) for name, value in numbers.items()}
     scope = wires.scope(DUT)
     for name, key, expression in (

@@ -192,7 +192,7 @@ def _transactions(spec: TagCheck, name: str) -> list[Transaction]:
         ]
         rows["CPU writes"] = ["cpu_writes", *(f"cpu_written_{each}" for each in _WRITTEN)]
         rows["memory is written"] = ["mem_writes", *(f"mem_written_{each}" for each in _WRITTEN)]
-        rows["tags are compared"] = ["checking", "expected_tag", "offered_tag"]
+        rows["tags are compared"] = ["checking", "tag_at_check", "offered_tag"]
         rows["CPU gets an error"] = ["cpu_gets_error"]
     if name == UNCHECKED:
         rows["memory answers run 2"] = ["mem_answers", "twin_mem_read_data"]

@@ -52,7 +52,7 @@ always_ff @(posedge clk) if (mem_answers) offered_tag_q <= mem_read_tag;
 `define AT_CHECK(name, bits, value) wire [(bits)-1:0] name = value;
 
 wire [TagBits-1:0] offered_tag = mem_answers ? mem_read_tag : offered_tag_q;
-wire [TagBits-1:0] expected_tag = mac_tag;
+wire [TagBits-1:0] tag_at_check = mac_tag;
 wire checking = !rst && mac_done && !sealing;
-wire check_fails = checking && expected_tag != offered_tag;
+wire check_fails = checking && tag_at_check != offered_tag;
 `endif

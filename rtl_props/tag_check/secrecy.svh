@@ -34,14 +34,14 @@ always_ff @(posedge clk) begin
   secrets_differed_q <= !rst && (secrets_differed_q || mac_seals && mac_data != twin_mac_data);
 end
 
-`AT_CHECK(twin_expected_tag, TagBits, twin_mac_tag)
+`AT_CHECK(twin_tag_at_check, TagBits, twin_mac_tag)
 `AT_CHECK(public_line_differs, 1, is_public && mac_result != twin_mac_result)
 
 always_comb begin
   if (!rst && mac_done && sealing) begin
     sealed_lines_agree : assume ({mac_tag, mac_result} == {twin_mac_tag, twin_mac_result});
   end
-  if (checking) check_outcomes_agree : assume (check_fails == (twin_expected_tag != offered_tag));
+  if (checking) check_outcomes_agree : assume (check_fails == (twin_tag_at_check != offered_tag));
 
   // Counters steer the design, so they cannot be secret. Both copies seal the same ones, asserted
   // below, and so a line that passes its check holds the same ones.
@@ -81,7 +81,7 @@ always_comb begin
   end
 
   if (!rst) begin
-    expected_tags_differ : cover (check_fails && expected_tag != twin_expected_tag);
+    expected_tags_differ : cover (check_fails && tag_at_check != twin_tag_at_check);
     the_same_plaintext_is_released : cover (same_plaintext && cpu_release);
     a_line_is_written : cover (mem_writes && (secrets_differed_q || !MacEncrypts));
   end

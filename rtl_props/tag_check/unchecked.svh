@@ -24,14 +24,14 @@ always_ff @(posedge clk) if (mac_accept) asked_otherwise_q <= asks_otherwise;
 assign {twin_mac_key_ready, twin_mac_ready, twin_mac_done} = {mac_key_ready, mac_ready, mac_done};
 assign {twin_mac_tag, twin_mac_result} = asked_otherwise ? other_answer : {mac_tag, mac_result};
 
-`AT_CHECK(twin_expected_tag, TagBits, twin_mac_tag)
+`AT_CHECK(twin_tag_at_check, TagBits, twin_mac_tag)
 `AT_CHECK(checks_other_data, 1, asked_otherwise)
 
 always_comb begin
   memory_acts_alike : assume ({mem_ready, mem_reply} == {twin_mem_ready, twin_mem_reply});
   if (mem_tag_when) tags_agree : assume (mem_read_tag == twin_mem_read_tag);
   if (checking && checks_other_data) begin
-    other_data_fails_its_check : assume (check_fails && twin_expected_tag != offered_tag);
+    other_data_fails_its_check : assume (check_fails && twin_tag_at_check != offered_tag);
   end
 
   // One handshake serves both copies, which is right as long as they ask alike.

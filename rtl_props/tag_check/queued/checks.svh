@@ -46,7 +46,7 @@ wire opened = !rst && mac_done && !sealing && !answer_is_held_q;
   `QUEUE(name``_queue, bits, Checks, drops_checks, opened, value, checking) \
   (* keep *) wire [(bits)-1:0] name = name``_queue_head;
 
-`AT_CHECK(expected_tag, TagBits, mac_tag)
+`AT_CHECK(tag_at_check, TagBits, mac_tag)
 
 if (MacLatency > 0) begin : gen_late
   // The stand-in has answered at once, but the design has yet to see that.
@@ -55,7 +55,7 @@ if (MacLatency > 0) begin : gen_late
   `QUEUE(computed_tags, 1, Checks, drops_checks, opens_q[MacLatency-1], 1'b0, checking)
   assign checking = !rst && computed_tags_any && fetched_tags_any;
 end else begin : gen_at_once
-  assign checking = !rst && expected_tag_queue_any && fetched_tags_any;
+  assign checking = !rst && tag_at_check_queue_any && fetched_tags_any;
 end
 
-assign check_fails = checking && expected_tag != offered_tag;
+assign check_fails = checking && tag_at_check != offered_tag;

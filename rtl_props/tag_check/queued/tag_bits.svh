@@ -29,6 +29,6 @@ always_comb begin
     if (alone_q || check_fails && is_alone) nothing_leaves_after_a_mismatch : assert (!data_leaves);
 
     data_leaves_after_a_match : cover ((passed_q || checking) && data_leaves);
-    tags_differ_in_the_lowest_bit_alone : cover (checking && (expected_tag ^ offered_tag) == 1'b1);
+    tags_differ_in_the_lowest_bit_alone : cover (checking && (tag_at_check ^ offered_tag) == 1'b1);
   end
 end

@@ -172,7 +172,7 @@ def test_a_bug_is_found(tmp_path: Path, bug: str) -> None:
 
 
 @slow
-@pytest.mark.parametrize("manifest", [WISHBONE, STREAM])
+@pytest.mark.parametrize("manifest", [AXI, WISHBONE, STREAM])
 def test_without_a_bug_every_tag_bit_counts(tmp_path: Path, manifest: Path) -> None:
     check = edited(tmp_path, manifest, "tag_bits")
     assert solve(check.step(check.model, check.attempts(0.2)[0]), check, tmp_path).status == "holds"
