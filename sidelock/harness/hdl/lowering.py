@@ -196,6 +196,8 @@ class Lowered:
             return self._text("_initstate", node)
         if kind == Kind.ExpressionStatement and not self._is_initial:
             return self._text(";", node) if node.expr.getFirstToken().rawText in _MESSAGES else None
+        if kind == Kind.ExpectPropertyStatement and self._reading.formal:
+            raise sva.unsupported("`expect`", self._parsed.place(node))
         if kind == Kind.CheckerDeclaration:
             raise self._parsed.place(node).error("a checker is not supported", "Make it a module.")
         is_missing = (

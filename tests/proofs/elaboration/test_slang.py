@@ -99,6 +99,7 @@ def test_free_values_and_initial_values_are_as_in_hardware(tmp_path: Path):
         ("stage u (.clk, .d(a), .q()); assert property (@(posedge a) u.q);", "second clock"),
         ("assert property (@(posedge clk) a |-> ##[N:1] b);", "line 6: the delay ##[2:1]"),
         ("endmodule module idle; bind top probe late (.x(a));", "nothing instantiates idle"),
+        ("always @(posedge clk) expect (a ##1 b);", "line 6: `expect` is not supported"),
         ("absent u (.a);", "line 6: no source has the module 'absent'"),
         (
             "logic q = 0; always @(posedge clk) q <= a; assert property (@(posedge clk) q |=> q);\n"
