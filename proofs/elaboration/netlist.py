@@ -11,6 +11,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.sources import Sources
 from sidelock.proofs.elaboration.clocks import check_one_clock, is_sequential
 from sidelock.proofs.elaboration.flattening import FlawError, flatten
+from sidelock.proofs.elaboration.selects import free_stray_reads
 from sidelock.proofs.manifest.tables import Transaction
 from sidelock.proofs.model import ProofModel
 
@@ -100,6 +101,7 @@ def compile_netlist(
     _check_initial_values(written)
     if not multiclock:
         check_one_clock(optimised, sources)
+    free_stray_reads(folder / "optimised.json", NETLIST)
     return Compiled(
         statements=list(statements_of(written)),
         parameters=written.integer_parameters(),

@@ -17,6 +17,7 @@ from sidelock.harness.files import write_atomic
 from sidelock.harness.yosys import elaborate
 from sidelock.proofs.elaboration.clocks import check_one_clock
 from sidelock.proofs.elaboration.netlist import Compiled, compile_netlist
+from sidelock.proofs.elaboration.selects import SELECT_WITH_X
 from sidelock.proofs.flow.wiring import Wiring
 from sidelock.proofs.manifest.tables import Transaction
 from sidelock.proofs.model import Files
@@ -24,20 +25,6 @@ from sidelock.proofs.tag_check import copies
 from sidelock.proofs.tag_check.wires import DUT, TWIN, Wires, in_copy, joined
 
 _PUBLIC_OUT, _PUBLIC_IN, _REGISTER = "sidelock_public_o", "sidelock_public_i", "sidelock_register_"
-# The solver would read zeros past a vector's end, where the language leaves the value undefined.
-_SELECT_WITH_X = """module \\$shiftx (A, B, Y);
-  parameter A_SIGNED = 0, B_SIGNED = 0, A_WIDTH = 1, B_WIDTH = 1, Y_WIDTH = 1;
-  input [A_WIDTH-1:0] A;
-  input [B_WIDTH-1:0] B;
-  output [Y_WIDTH-1:0] Y;
-  wire [Y_WIDTH-1:0] value, within;
-  \\$shift #(.A_SIGNED(0), .B_SIGNED(B_SIGNED), .A_WIDTH(A_WIDTH), .B_WIDTH(B_WIDTH),
-      .Y_WIDTH(Y_WIDTH))
-    read (.A(A), .B(B), .Y(value)), span (.A({A_WIDTH{1'b1}}), .B(B), .Y(within));
-  genvar i;
-  for (i = 0; i < Y_WIDTH; i = i + 1) assign Y[i] = within[i] ? value[i] : 1'bx;
-endmodule
-"""
 
 
 @dataclass(frozen=True)
@@ -88,7 +75,7 @@ def _behind_suspects(wiring: Wiring, folder: Path) -> Module:
     for name in set(wiring.wires.outputs) - set(wiring.suspects):
         del graph.ports[name]
     write_atomic(folder / "flat.json", as_json("bound_design", graph))
-    write_atomic(folder / "select.v", _SELECT_WITH_X)
+    write_atomic(folder / "select.v", SELECT_WITH_X)
     script = [
         "read_json flat.json; setattr -unset keep; opt_clean",
         "memory_nordff; memory_map -keepdc; techmap -map select.v t:$shiftx",
