@@ -18,12 +18,12 @@ _REMEMBERS = ("$ff", "$_FF_", "$initstate", "$mem_v2", "$anyinit")
 def is_sequential(module: Module) -> bool:
     """Whether one cycle can differ from another."""
     return any(
-        cell.type in _REMEMBERS or any(_clocks(cell)) or _is_initial(cell)
+        cell.type in _REMEMBERS or any(_clocks(cell)) or is_initial(cell)
         for cell in module.cells.values()
     )
 
 
-def _is_initial(cell: Cell) -> bool:
+def is_initial(cell: Cell) -> bool:
     """A statement in an `initial` block is triggered, but by no wire."""
     return "1" in cell.parameters.get("TRG_ENABLE", "") and not cell.connections["TRG"]
 

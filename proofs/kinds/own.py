@@ -36,8 +36,9 @@ class OwnCheck(RtlCheck[ProofModel]):
         return ask(plant, self.small, numbers, self.search_depth)
 
     def check_meaning(self) -> Flow[ProofVerdict]:
-        """Its assumptions must be met, and its covers reached."""
-        vacuity = Question("vacuity", self.search_depth)
+        """Its assumptions must be met, some assertion triggered, and its covers reached."""
+        # A mutant that is killed has triggered one.
+        vacuity = Question("vacuity", self.search_depth, triggers=not self.mutants)
         small = full = yield self.step(self.small, vacuity)
         # Assumptions that a small variant meets may still leave no run at the proof's own size.
         if small.status == "holds" and self.small != self.model:

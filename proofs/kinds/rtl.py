@@ -17,6 +17,7 @@ from sidelock.proofs.elaboration.netlist import Compiled
 from sidelock.proofs.engines.catalogue import ENGINES
 from sidelock.proofs.engines.interface import ProofEngine
 from sidelock.proofs.engines.trace import tabulate
+from sidelock.proofs.engines.triggers import check_some_assertion_is_triggered
 from sidelock.proofs.kinds.check import ManifestCheck
 from sidelock.proofs.manifest.tables import Mutant
 from sidelock.proofs.manifest.variants import Editor, PlantedBug
@@ -45,6 +46,8 @@ class Question:
     """Whether to make the assumptions that speed a search. They can find a trace, not deny one."""
     share: float = 0.0
     """Of the budget, in CPU time, for inferring an invariant."""
+    triggers: bool = False
+    """Whether the check for vacuity also asks that some assertion is ever triggered."""
 
     @property
     def helpers(self) -> str | None:
@@ -175,6 +178,8 @@ def answer(
             return _infer(model, netlist, work, question.share * work.budget)
         case "vacuity":
             engine.check_assumptions(folder, netlist, depth)
+            if question.triggers:
+                check_some_assertion_is_triggered(folder, netlist, depth)
             return StepFinding("holds", netlist=netlist)
         case "cover":
             return StepFinding(

@@ -30,6 +30,7 @@ from sidelock.proofs.engines.contradiction import ContradictionError
 from sidelock.proofs.engines.interface import EngineAnswer
 from sidelock.proofs.engines.symbiyosys import run_config
 from sidelock.proofs.engines.trace import tabulate
+from sidelock.proofs.engines.triggers import check_some_assertion_is_triggered
 from sidelock.proofs.kinds import rtl
 from sidelock.proofs.kinds.sby_file import (
     CONFIG,
@@ -83,6 +84,7 @@ def _conclude(work: Workspace, model: SbyTask, config: str, sources: Sources) ->
     # The depth of an induction says nothing of how long a run should be able to last.
     cycles = max(depth, DEFAULT_DEPTH) if mode == "prove" else depth
     engine.check_assumptions(work.folder, netlist, cycles)
+    check_some_assertion_is_triggered(work.folder, netlist, cycles)
     if answer.status == "PASS" and mode == "prove":
         return StepFinding("holds", netlist=netlist)
     why = "induction does not close" if mode == "prove" else "the mode is bmc"

@@ -17,6 +17,7 @@ MAX_DELAY = 1024
 """Cycles in one step. Two ranges in a row need the product of their lengths in registers."""
 BOUND = re.compile(r"(_sva\d+_\d+)_(least|most)")
 """The names of the parameters that hold a step's delay."""
+_FALSE = re.compile(r"[( ]*(?:\d* ?'[bodh]? ?)?0[) ]*", re.IGNORECASE)
 
 
 def monitor(found: Property, kind: str, number: int, attributes: str) -> str:
@@ -45,13 +46,17 @@ def monitor(found: Property, kind: str, number: int, attributes: str) -> str:
             f"{name}_starts = {p}_holds && |{p}_now[{p}_most:{p}_least];",
             f"{p}_held <= {name}_on ? {p}_now : '0;",
         ]
-    holds = f"{name}_on && {name}_starts"
+    holds, guard = f"{name}_on && {name}_starts", ""
     if awaited:
         _await(name, prefixes[len(trigger) :], items, variables, statements)
-        holds = f"!{name}_on || ({name}_alive & ~{name}_ended & ~{name}_pending) == '0"
+        # As a condition, it shows whether the statement is ever triggered.
+        # `a |-> 0` says that `a` never happens, and so is at work in every cycle.
+        forbids = any(_FALSE.fullmatch(step.condition) for step in awaited)
+        guard = f"if ({name}_on) " if forbids else f"if ({name}_on && {name}_alive != '0) "
+        holds = f"({name}_alive & ~{name}_ended & ~{name}_pending) == '0"
     # One register is always kept, so that a gated or second clock is noticed.
     items.append(f"(* keep *) logic {name}_clocked;")
-    statements += [f"{name}_clocked <= !{name}_clocked;", f"{attributes} {kind} ({holds});"]
+    statements += [f"{name}_clocked <= !{name}_clocked;", f"{guard}{attributes} {kind} ({holds});"]
     return " ".join([*items, f"always @({found.clock}) begin", *variables, *statements, "end"])
 
 
