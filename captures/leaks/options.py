@@ -18,9 +18,7 @@ Iv = Annotated[str | None, Option("HEX", "The mode's IV, or its first counter.")
 class LeakReading(Options):
     """What a leak file may not say for itself."""
 
-    cipher: Annotated[
-        str | None, Option("CIPHER", f"If the file names no built-in one: {CIPHERS}.")
-    ] = None
+    cipher: Annotated[str | None, Option("CIPHER", f"Unless in the file: {CIPHERS}.")] = None
     mode: Annotated[str | None, _MODE] = None
     iv: Iv = None
 
