@@ -218,6 +218,7 @@ class ModeBench(Bench):
             secrets=plain.secrets,
             public={name: self.target.buffers[name] for name in self.inputs},
             declassified={**declared_roles(self.target).declassified, CALL: public},
+            ciphertext_in=self.inputs if self.target.decrypt else self.target.named(PUBLIC),
         )
 
     def result_bits(self, cases: Sequence[Stimulus]) -> NDArray[np.uint8] | None:

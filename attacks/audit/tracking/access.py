@@ -191,15 +191,19 @@ class Tracking:
         so_far = stages[: stages.index(stage) + 1]
         forks = {spot for spot in strictly if spot[0] in so_far and spot[1].kind == layout.BRANCH}
         is_public_fork = not forks <= self.seen.hits.keys()
+        # But on a line that the tracker never came to, the comparison is all that there is.
+        followed = self._tracker.followed if is_public_fork and compared else ()
+        vouched = {self._locator.debug.frames(pc)[0] for pc in followed}
+        is_secret_fork = not forks.isdisjoint(self.seen.hits)
         for variable, leak in compared.items():
-            is_consequence = is_public_fork or (bool(forks) and leak.depends_on == "key")
+            is_consequence = is_secret_fork and leak.depends_on == "key"
             kept = Counter(
                 {
                     origin: count
                     for origin, count in leak.origins.items()
                     if leak.wire_bits
                     or _line(origin) in lines
-                    or not (is_consequence or _line(origin) in public)
+                    or not (is_consequence or _line(origin) in public or origin.stack[0] in vouched)
                 }
             )
             if not kept:

@@ -50,7 +50,7 @@ class Roles:
     declassified: Mapping[str, Sequence[str]]
     """In each stage."""
     ciphertext_in: Sequence[str] = ()
-    """A strict run takes these to be secret."""
+    """And inputs that are as public, such as an IV. A strict run takes these to be secret."""
     ciphertext_out: tuple[str, int] | None = None
     """A buffer and a size: any copy of what the call leaves there is public."""
 
@@ -253,7 +253,8 @@ class TrackedRuns:
                 tracker.shadow(area)[:] = b"\xff" * len(area)
 
         def start(stage: str) -> None:
-            taint(roles.ciphertext_in if is_strict and stage == CALL else ())
+            if is_strict and (stage == CALL or not begun):  # setup may take the IV
+                taint(roles.ciphertext_in)
             tracker.watch(counters.get(stage, ()), block)
             tracker.start()
             begun.append(stage)

@@ -214,6 +214,11 @@ class Tracker:
         """Of the instruction at this address."""
         return self._code.words[(self._instructions[address] - self._code.address) // 8 + word]
 
+    @property
+    def followed(self) -> Iterable[int]:
+        """The address of each instruction that has run."""
+        return self._instructions.keys()
+
     def reach(self) -> int:
         """It grows whenever a run comes to new code, or takes a branch a new way."""
         self._note_return()

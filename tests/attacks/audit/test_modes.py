@@ -49,3 +49,29 @@ def test_cmac_gives_the_key_without_the_ciphers_input(tmp_path):
 def test_a_call_with_no_block_in_it_is_refused(tmp_path, buffers, message):
     with pytest.raises(InputError, match=message):
         audited(tmp_path, call="no_cipher(ctx,in,out)", **buffers)
+
+
+CARRY = """#include "aes_bitsliced.c"
+static volatile uint8_t counter[16];
+void init(aes_context *c, const uint8_t *key, const uint8_t *iv) {
+    for (int i = 0; i < 16; i++) counter[i] = iv[i];
+    aes_init(c, key);
+}
+void ctr(const aes_context *c, uint8_t *text) {
+    uint8_t pad[16];
+    for (int i = 0; i < 16; i++) pad[i] = counter[i];
+    aes_encrypt(c, pad, pad);
+    for (int i = 0; i < 16; i++) text[i] ^= pad[i];
+#pragma nounroll
+    for (int i = 15; i >= 0 && !++counter[i]; i--) {}
+}
+"""
+
+
+@pytest.mark.slow
+def test_the_carry_of_a_public_counter_is_no_leak(tmp_path):
+    (source := tmp_path / "carry.c").write_text(CARRY)
+    calls = {"setup": "init(ctx,key,iv)", "call": "ctr(ctx,inout)", "public": "iv:16"}
+    audit = Profiled(tmp_path, [source], "aes128", calls | {"cipher": "aes128"}, runs=576)
+    assert not audit.findings("access")
+    assert audit.gives_key("bus")
