@@ -171,6 +171,8 @@ class Words:
         """Of each register, but of an array only the cell at each address that never changes."""
         constants = [word for word in self._outputs("$anyconst") if self._is_live(word)]
         addresses = [word[cut] for word in constants for cut in (*self._cuts(word), slice(None))]
+        # A lone bit that nothing is compared with is a mode, and no address.
+        addresses = [e for e in addresses if len(e) > 1 or self._holders[self._class(e[0])] > 1]
         tables = dict(self._arrays(list(dict.fromkeys(addresses))))
         # With no address, pairs of cells would swamp the rest.
         large = [
