@@ -17,6 +17,9 @@ _STANDARDS = ("08", "93c")
 """The older is for sources that use a later keyword as a name."""
 _ENTITY = re.compile(r"^\s*entity\s+(\w+)\s+is\b", re.IGNORECASE | re.MULTILINE)
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
+# A comment that starts with `psl` is code, over as many lines as its directive takes.
+_PSL_OR_PROSE = re.compile(r"""(--\s*psl\b[^;]*.*)|--.*|/\*(?s:.*?)\*/|'"'|"[^"\n]*\"""", re.I)
+_STRONG = re.compile(r"\b(?:eventually|until|before|next_event\w*)!|\}\s*!", re.IGNORECASE)
 _MESSAGE = re.compile(r"^(\S+?):(\d+):\d+:(?!warning|note)(?:error:)? *(.*)", re.MULTILINE)
 
 
@@ -26,6 +29,8 @@ def converted(folder: Path, reading: Reading, texts: Mapping[str, str]) -> tuple
     if not is_installed("ghdl"):
         fix = "Install it and put it on PATH, for example with `apt install ghdl`."
         raise InputError("VHDL needs the program ghdl, which is missing", file=files[0], fix=fix)
+    for name in files if reading.formal else ():
+        _refuse_liveness(name, texts[name])
     vhdl = "\n".join(texts[name] for name in files)
     entities = set(map(str.lower, _ENTITY.findall(vhdl)))
     verilog = _COMMENT.sub("", "\n".join(text for name, text in texts.items() if name not in files))
@@ -40,6 +45,16 @@ def converted(folder: Path, reading: Reading, texts: Mapping[str, str]) -> tuple
             modules.append(verilog_of(dump, name, generics, formal=reading.formal))
     others = [name for name in reading.units if name not in files]
     return replace(reading, units=[*others, CONVERTED]), "".join(modules)
+
+
+def _refuse_liveness(name: str, text: str) -> None:
+    """GHDL takes a strong operator of PSL for a weak one, which may wait for ever."""
+    code = _PSL_OR_PROSE.sub(lambda each: each[1] or "\n" * each[0].count("\n"), text)
+    if found := _STRONG.search(code):
+        line = code.count("\n", 0, found.start()) + 1
+        cause = f"liveness, as `{found[0]}` asks for, is not supported"
+        fix = "Assert a bound instead, with next_e[m to n]."
+        raise InputError(cause, file=name, place=f"line {line}", fix=fix)
 
 
 def _setting(generic: str, value: int, vhdl: str) -> str:

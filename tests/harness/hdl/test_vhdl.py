@@ -82,11 +82,11 @@ def test_proofs(tmp_path: Path, vhdl: str, verilog: str, reason: str) -> None:
     assert found.status == ("failed" if reason else "proved") and reason in found.reason
 
 
-def refusal(folder: Path, vhdl: str) -> InputError:
+def refusal(folder: Path, vhdl: str, formal: bool = False) -> InputError:
     (folder / "my counter.vhd").write_text(COUNTER.format(vhdl))
     sources = Sources([folder / "my counter.vhd"])
     with pytest.raises(InputError) as caught:
-        sources.run_yosys(folder, sources.read("counter", {}))
+        sources.run_yosys(folder, sources.read("counter", {}, formal=formal))
     assert caught.value.file == str(folder / "my counter.vhd")
     return caught.value
 
@@ -94,6 +94,19 @@ def refusal(folder: Path, vhdl: str) -> InputError:
 @needs_ghdl
 def test_an_error_has_its_line(tmp_path: Path) -> None:
     assert 'line 10: no declaration for "typo"' in str(refusal(tmp_path, "loose <= typo;"))
+
+
+@needs_ghdl
+@pytest.mark.parametrize(
+    ("psl", "cause"),
+    [
+        ("assert always up = '1' -> eventually! n = 9;", "line 11: liveness, as `eventually!`"),
+        ("-- psl assert always\n-- up = '1' UNTIL! n = 9;", "line 12: liveness, as `UNTIL!`"),
+    ],
+)
+def test_a_strong_operator_is_not_taken_for_a_weak_one(tmp_path: Path, psl: str, cause: str):
+    prose = 'assert true report "not before!"; -- it counts, eventually!\n'
+    assert cause in str(refusal(tmp_path, prose + psl, formal=True))
 
 
 def test_a_missing_ghdl_is_named(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
