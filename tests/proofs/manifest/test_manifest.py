@@ -96,6 +96,21 @@ def test_an_assertion_that_yosys_would_skip_is_refused(tmp_path: Path) -> None:
         load(manifest)
 
 
+@pytest.mark.parametrize(
+    ("hidden", "what"), [("`ASSERT_NEVER(p, a)", "`ASSERT_NEVER"), ("rules u (.*);", "of rules")]
+)
+def test_a_skipped_macro_or_checker_is_refused_or_listed(tmp_path: Path, hidden: str, what: str):
+    region = f"// synopsys translate_off\n{hidden}\n// synopsys translate_on\n"
+    (tmp_path / "rules.sv").write_text("module rules; always_comb assert (0); endmodule")
+    (tmp_path / "top.sv").write_text("module top; inner u (); endmodule")
+    (tmp_path / "inner.sv").write_text(f"module inner;\n{region}endmodule")
+    text = 'sources = ["*.sv"]\n[[property]]\nname = "p"\nclaim = ""\ntop = "{}"\n'
+    [check] = load(write(tmp_path, text.format("top"))).checks
+    assert check.assumptions[0].endswith("not checked: inner.sv, line 3.")
+    with pytest.raises(InputError, match=f"line 3: this .*{what} follows translate_off"):
+        load(write(tmp_path, text.format("inner")))
+
+
 def test_shipped_designs_are_found_by_name() -> None:
     assert find("GCM_tree") == shipped()["gcm-tree"]
     with pytest.raises(InputError, match="Did you mean gcm-tree"):
