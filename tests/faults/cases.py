@@ -57,7 +57,7 @@ CASES = {
     "tvla": Case("tvla in/traces.npz --align", "orders groups"),
     "snr": Case("snr in/traces.npz", "bytes"),
     "convert": Case("convert in/traces.npz -o made/set.npz", "traces arrays"),
-    "convert-hdf5": Case("convert in/traces.npz -o made/set.h5", "traces arrays", "h5py"),
+    "convert-hdf5": Case("convert in/traces.npz -o made/set.h5 --force", "traces arrays", "h5py"),
     "audit": Case(
         f"audit in/audit/des_rotated.c {DES} --runs 320 --sarif made/audit.sarif",
         "verdict instructions",

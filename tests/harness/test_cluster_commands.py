@@ -45,7 +45,7 @@ def kill_a_busy_worker(cluster, command, folder):
         if not (Path(folder, "jobs.jsonl").exists() and client.processing()[address]):
             return False
         victim.suspend()
-        if not (is_busy := bool(client.processing()[address])):
+        if not (is_busy := bool(client.processing()[address] and victim.children())):
             victim.resume()
         return is_busy
 
@@ -73,7 +73,7 @@ def here_and_there(cluster, arguments, divided="there"):
 
 def cubes(folder):
     entries = (entry for entry in journal(folder) if entry["task"].endswith(":search_cube"))
-    return {entry["id"]: entry["outcome"]["value"]["shown"] for entry in entries}
+    return {entry["id"]: entry["outcome"]["value"]["keys"] for entry in entries}
 
 
 def decided(answer):
