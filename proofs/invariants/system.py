@@ -49,6 +49,7 @@ def write_words(folder: Path, netlist: Compiled) -> Module:
         "memory_nordff; async2sync; chformal -assume -early; opt_clean",
         "formalff -setundef -clk2ff -ff2anyinit; memory_map -formal; formalff -clk2ff -ff2anyinit",
         "opt_clean; setundef -undriven -anyseq; opt -fast -keepdc; formalff -assume; dffunmap",
+        "bmuxmap; demuxmap",  # write_smt2 would, and leave their wires without names
         f"opt_clean; rename -enumerate -pattern {MADE_UP}% w:*",
         f"write_smt2 -wires {SMT_MODEL}; write_json words.json; write_rtlil {_WORDS}",
     ]

@@ -8,7 +8,7 @@ proof, and cannot make one.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -20,7 +20,7 @@ Bits = tuple[Bit, ...]
 
 _FREE = ("$anyseq", "$anyconst")
 SOURCES = (*REGISTERS, *_FREE)
-_MOVES = (*REGISTERS, "$mux", "$pmux")
+_MOVES = (*REGISTERS, "$mux", "$pmux", "$bwmux")
 _EQUALITIES = ("$eq", "$ne", "$eqx", "$nex")
 _ORDERS = ("$lt", "$le", "$gt", "$ge")
 _SUMS = ("$add", "$sub")
@@ -275,7 +275,17 @@ class Words:
                 if len(word) % size == 0:
                     cells = _split(word, size)
                     if len(set(map(self._classes, cells))) == 1:
-                        yield cells, False
+                        yield cells[:: -1 if self._counts_down(cells, stored) else 1], False
+
+    def _counts_down(self, cells: Sequence[Bits], stored: Mapping[Bit, Bit]) -> bool:
+        """Whether index 0 is at the top, where slang puts it in `logic [7:0] cells [16]`."""
+        drivers = self._module.drivers
+        for cell in (each for each in self._cells if each.type == "$mux"):
+            a, b, select = (cell.connections[port][0] for port in "ABS")
+            if [stored.get(a, a), stored.get(b, b)] == [each[0] for each in cells[:2]]:
+                source = self._module.cells[drivers[select].cell] if select in drivers else None
+                return source is not None and source.type in ("$not", "$sub")
+        return False
 
 
 def _split(word: Bits, count: int) -> tuple[Bits, ...]:

@@ -100,6 +100,11 @@ def test_a_guard_of_realistic_width(tmp_path, name, property_name):
 
 
 @slow
+def test_an_array_is_seen_through_slang(tmp_path):
+    assert guard(tmp_path, "pipelined", "soundness", budget=100).status == "holds"
+
+
+@slow
 @pytest.mark.parametrize(
     ("name", "property_name", "old", "new"),
     [
