@@ -12,6 +12,7 @@ from typing import Literal, NamedTuple
 HEAD_BYTES = 64
 """At the start of a public buffer, where headers and lengths are."""
 _WORD = 4  # anything shorter turns up by chance, so it is looked for only in the head
+_SEARCHED_BYTES = 1 << 16  # of a buffer, since it is searched once for every comparison
 _LARGEST_TABLE = 64  # a bound up to this may guard a table of cases, and each of them is tried
 _ORDERS: tuple[Literal["little", "big"], ...] = ("little", "big")
 
@@ -38,7 +39,7 @@ def patches(pair: tuple[int, int], public: Mapping[str, bytes]) -> Iterator[Patc
             values += [wanted - 1, wanted + 1, *range(wanted * (wanted <= _LARGEST_TABLE))]
         for name, data in public.items():
             for order in _ORDERS:
-                stop = None if size >= _WORD else HEAD_BYTES
+                stop = _SEARCHED_BYTES if size >= _WORD else HEAD_BYTES
                 if (start := data.find(found.to_bytes(size, order), 0, stop)) < 0:
                     continue
                 for value in (each for each in values if 0 <= each < 1 << 8 * size):

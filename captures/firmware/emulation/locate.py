@@ -39,6 +39,14 @@ class Variable(NamedTuple):
     """stack, spill, register, global, argument or code."""
 
 
+def _is_not_rusts(frame: Frame) -> bool:
+    return not (frame.file or "").startswith("/rustc/")
+
+
+def _branch_in(stack: Sequence[Frame]) -> Variable:
+    return Variable(BRANCH, next(filter(_is_not_rusts, stack), stack[0]).function, "code")
+
+
 class Origin(NamedTuple):
     variable: Variable
     stack: tuple[Frame, ...]
@@ -48,7 +56,7 @@ class Origin(NamedTuple):
     def blamed(self) -> Frame:
         """The line to show: what memcpy or Rust's own library does is the doing of its caller."""
         own = (f for f in self.stack if not _COPIER.fullmatch(f.function or ""))
-        return next((f for f in own if not (f.file or "").startswith("/rustc/")), self.stack[0])
+        return next(filter(_is_not_rusts, own), self.stack[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +132,7 @@ class Locator:
         stack = (*([] if pc in self._stubs else self.debug.frames(pc)), *self._callers(activation))
         stack = stack or (Frame(None),)
         if kind == JUMP and address < REGISTER_SPACE:
-            variable = Variable(BRANCH, stack[0].function, "code")
+            variable = _branch_in(stack)
         elif address >= REGISTER_SPACE:
             variable = self._in_register(pc, address - REGISTER_SPACE)
         elif address in self._machine.memory.stack:
@@ -137,7 +145,7 @@ class Locator:
         """Of an event that only other runs had, so that its callers are unknown."""
         stack = tuple(self.debug.frames(pc))
         if kind == JUMP:
-            return Origin(Variable(BRANCH, stack[0].function, "code"), stack)
+            return Origin(_branch_in(stack), stack)
         if address >= REGISTER_SPACE:
             return Origin(self._in_register(pc, address - REGISTER_SPACE), stack)
         if address in self._machine.memory.stack:

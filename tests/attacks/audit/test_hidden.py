@@ -1,12 +1,15 @@
 """Passes that would not be earned: leaks on rare paths, in scratch space, and behind a baseline."""
 
+import platform
 import re
+import shutil
+import subprocess
 from functools import cache
 from pathlib import Path
 
 import pytest
 
-from audit_support import built, variables
+from audit_support import built, compared, variables
 from sidelock.attacks.audit.gate import Baseline, save_baseline
 from sidelock.attacks.audit.profile import AuditSettings, profile
 from sidelock.captures.firmware.target import Target
@@ -88,3 +91,18 @@ def test_a_known_leak_that_takes_more_bits_is_new(audited, tmp_path, function, b
     save_baseline(path := tmp_path / "known.json", [known])
     assert Baseline(path).accepts(known)
     assert not Baseline(path).accepts(grown)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(
+    not shutil.which("rustc") or platform.machine() != "x86_64", reason="needs Rust on x86-64"
+)
+def test_a_branch_in_rusts_library_is_its_callers(tmp_path):
+    (source := tmp_path / "same.rs").write_text(
+        '#[no_mangle] pub extern "C" fn same(a: &[u8; 16], b: &[u8; 16]) -> u32 '
+        "{ a.iter().zip(b).all(|(x, y)| x == y) as u32 }"
+    )
+    library = tmp_path / "same.so"
+    subprocess.run(["rustc", "-O", "-g", "--crate-type=cdylib", source, "-o", library], check=True)
+    shown = compared(library, secret="k:16", public="m:16", call="same(k,m)")
+    assert variables(shown, "access")["(branch)"]["function"] == "same"
