@@ -270,22 +270,29 @@ class Words:
                 for count in counts or ([] if len(word) % read else [len(word) // read]):
                     if count > 1 and self._is_live(word):
                         yield _split(word, count), True
+        pairs = self._choices(stored)
         for word in registers.values():
-            for size in sizes:
+            # The first two cells meet in a multiplexer, which shows their width.
+            widths = (
+                at for at in range(2, len(word) // _FEW_CELLS) if (word[0], word[at]) in pairs
+            )
+            for size in sizes or [len(word) // width for width in widths][:1]:
                 if len(word) % size == 0:
                     cells = _split(word, size)
                     if len(set(map(self._classes, cells))) == 1:
-                        yield cells[:: -1 if self._counts_down(cells, stored) else 1], False
+                        # slang puts index 0 of `logic [7:0] cells [16]` at the top.
+                        counts_down = pairs.get((cells[0][0], cells[1][0]), False)
+                        yield cells[:: -1 if counts_down else 1], False
 
-    def _counts_down(self, cells: Sequence[Bits], stored: Mapping[Bit, Bit]) -> bool:
-        """Whether index 0 is at the top, where slang puts it in `logic [7:0] cells [16]`."""
-        drivers = self._module.drivers
+    def _choices(self, stored: Mapping[Bit, Bit]) -> dict[tuple[Bit, Bit], bool]:
+        """The lowest bits that each multiplexer chooses between, and whether by a negated index."""
+        module, found = self._module, {}
         for cell in (each for each in self._cells if each.type == "$mux"):
             a, b, select = (cell.connections[port][0] for port in "ABS")
-            if [stored.get(a, a), stored.get(b, b)] == [each[0] for each in cells[:2]]:
-                source = self._module.cells[drivers[select].cell] if select in drivers else None
-                return source is not None and source.type in ("$not", "$sub")
-        return False
+            pin = module.drivers.get(select)
+            is_negated = pin is not None and module.cells[pin.cell].type in ("$not", "$sub")
+            found[stored.get(a, a), stored.get(b, b)] = is_negated
+        return found
 
 
 def _split(word: Bits, count: int) -> tuple[Bits, ...]:

@@ -100,8 +100,9 @@ def test_a_guard_of_realistic_width(tmp_path, name, property_name):
 
 
 @slow
-def test_an_array_is_seen_through_slang(tmp_path):
-    assert guard(tmp_path, "pipelined", "soundness", budget=100).status == "holds"
+@pytest.mark.parametrize("property_name", ["soundness", "secrecy"])
+def test_an_array_is_seen_through_slang(tmp_path, property_name):
+    assert guard(tmp_path, "pipelined", property_name, budget=100).status == "holds"
 
 
 @slow
