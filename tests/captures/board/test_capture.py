@@ -178,7 +178,7 @@ def test_without_the_board_extra_only_the_bulk_path_is_offered(monkeypatch):
         ({"key": "abc"}, "`key`: 'abc' has 3 hex digits"),
         ({"cipher": "aes256"}, "no shipped core computes 'aes256'"),
         ({"core": "des", "cipher": "aes128"}, "Name the cipher that the core computes"),
-        ({"parameters": {"A; shell": 1}}, "is not a plain Verilog name"),
+        ({"parameters": {"A; shell": 1}}, "has no parameter 'A; shell'"),
         ({"core": "absent.toml"}, "absent.toml: cannot be read"),
         ({"output": "t.txt"}, "t.txt: names no trace format"),
         ({"output": "absent/t.npz"}, "absent/t.npz: cannot be written"),
