@@ -37,7 +37,9 @@ History = list[tuple[ProofStep, str]]
 
 @pytest.fixture(scope="module")
 def check() -> BoundCheck:
-    return load(shipped()["gcm-tree"]).checks[0]
+    """`soundness`, without its second proof, of the unmapped outputs."""
+    soundness = load(shipped()["gcm-tree"]).checks[0]
+    return BoundCheck(**{name: value for name, value in vars(soundness).items() if name != "exits"})
 
 
 def kind_of(step: ProofStep) -> str:
