@@ -16,9 +16,9 @@ from sidelock.attacks.audit.results import (
     AuditVerdict,
     ExposurePoint,
     ObserverResult,
-    UntakenBranch,
     worst,
 )
+from sidelock.attacks.audit.results import UntakenBranch as UntakenBranch
 from sidelock.attacks.audit.results import VariableFinding as VariableFinding
 from sidelock.attacks.audit.verdicts import observer_result, undecided
 from sidelock.captures.firmware.cache_shape import parse_cache

@@ -11,9 +11,8 @@ from sidelock.harness.options import Declaration, Option, Options, RunOptions, d
 
 if TYPE_CHECKING:
     from sidelock import Audit, DumpAudit
-    from sidelock.api.audit import VariableFinding
+    from sidelock.api.audit import UntakenBranch, VariableFinding
     from sidelock.api.result import Result
-    from sidelock.attacks.audit.results import UntakenBranch
 
 _SHOWN = 6
 
