@@ -45,6 +45,7 @@ def test_simulated_messages_are_real_ones_and_give_their_key(tmp_path, mode):
 
 
 @pytest.mark.parametrize("mode", CHAINED)
+@pytest.mark.slow
 def test_the_chain_is_checked_through_missing_blocks(tmp_path, mode):
     document, key = message(tmp_path, "des", ["K1", "K2"], mode, 4)
     for block in document["observations"][:3]:

@@ -43,6 +43,7 @@ def test_reference_leaks_give_their_listed_answers():
 
 
 @pytest.mark.parametrize("solver", ["cadical", "minisat", "z3"])
+@pytest.mark.slow
 def test_a_solver_that_never_returns_is_undecided(solver):
     sidelock_cli("leak", "des", "--wires", "L9", "-o", "l.json")
     done = sidelock_cli("recover", "l.json", "--timeout", 1.5, "--solver", solver)

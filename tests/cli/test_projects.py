@@ -74,7 +74,7 @@ def test_checks_that_time_does_not_reach_are_undecided(project):
 def proofs(status, *, expected="proved", expect=False, accept_bounded=False):
     each = SimpleNamespace(status=status, expected=expected, as_expected=status == expected)
     settings = {"expect": expect, "accept_bounded": accept_bounded, "depth": None, "mutants": []}
-    return sidelock.Proofs(run="", status=status, properties=[each], **settings)
+    return sidelock.Proofs(run="", status=status, properties=[each], planted=[], **settings)
 
 
 def audited(status, verdict):

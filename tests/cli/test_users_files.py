@@ -145,6 +145,7 @@ def test_a_command_that_is_refused_late_puts_its_reports_back():
     assert_refused(lambda: sidelock.check(junit="new.xml", sarif="no/s.sarif"), "be written")
 
 
+@pytest.mark.slow
 def test_what_is_under_out_stays():
     names = ["image.elf", "audit.sarif", "junit.xml", "check.sarif", "shifts.bin", "program.elf"]
     names += ["chunks/notes.txt", "work/notes.txt", "wrapping.wrong.vcd"]
@@ -229,6 +230,7 @@ def test_a_resumed_run_sees_a_change_in_a_module_that_a_scheme_imports():
     ],
     ids=lambda command: command[0],
 )
+@pytest.mark.slow
 def test_the_timeout_holds_while_yosys_compiles(command, monkeypatch, tmp_path):
     """Stand-ins for a native Yosys never answer, as a compiling one does not for a minute."""
     for name in ("yosys", "yosys-smtbmc", "yosys-witness", "sby"):

@@ -124,6 +124,7 @@ def naive_cycles(scheme, rows, shape):
 
 @settings(max_examples=15)
 @given(st.integers(0, 999), st.sampled_from(["1k,4way,32", "256,1way,16", "512,8way,64"]))
+@pytest.mark.slow
 def test_time_is_that_of_a_naive_model(seed, cache):
     rows, schemes = random_rows(seed, 400), schemes_for(cache)
     processor = {"mispredict_cycles": 0, "tlb_entries": 2}

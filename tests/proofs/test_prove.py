@@ -116,6 +116,7 @@ def test_exit_codes_from_the_cache(
     assert all(each["cached"] for each in output["properties"])
 
 
+@pytest.mark.slow
 def test_cache_does_not_outlive_a_change_to_an_included_file(tmp_path: Path) -> None:
     rtl = '`include "n.svh"\nmodule top(input [1:0] a); always_comb assert (a <= `N); endmodule'
     (tmp_path / "n.svh").write_text("`define N 3\n")

@@ -93,6 +93,7 @@ class Scenario:
         )
 
 
+@pytest.mark.slow
 def test_default_units_equal_the_model_under_every_attack(tmp_path):
     scenario = Scenario(blocks=4)
     for kind in ATTACKS:

@@ -69,6 +69,7 @@ def test_bit_sliced_aes_leaves_only_xor_combinations_of_wires(tmp_path):
     assert any(f["storage"] == "spill" for f in audit.channel("bus").findings)
 
 
+@pytest.mark.slow
 def test_masks_left_beside_masked_data_give_the_key(tmp_path):
     target = AES | {"stubs": ["random_bytes(out,len)=random"]}
     audit = Profiled(tmp_path, ["aes_masked.c"], "aes128", target, runs=384)
@@ -80,6 +81,7 @@ def test_masks_left_beside_masked_data_give_the_key(tmp_path):
     assert audit.gives_key("residue")
 
 
+@pytest.mark.slow
 def test_the_wiped_version_shows_nothing_but_its_stores(tmp_path):
     audit = Profiled(tmp_path, ["aes_wiped.c"], "aes128", AES | {"cleanup": "aes_wipe(ctx)"})
     showing = {(c.observer, c.stage) for c in audit.all.sightings if c.findings}

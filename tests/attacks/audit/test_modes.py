@@ -29,6 +29,7 @@ def test_counter_mode_on_declared_buffers_gives_the_key(tmp_path):
     assert audit.gives_key("residue")
 
 
+@pytest.mark.slow
 def test_cmac_gives_the_key_without_the_ciphers_input(tmp_path):
     audit = audited(tmp_path, call="cmac(ctx,in,out)")
     left = audit.channel("residue")

@@ -76,6 +76,7 @@ def test_what_the_attacks_are_given_holds_no_key(audit):
     assert str(int(key, 16)) not in given
 
 
+@pytest.mark.slow
 def test_fingerprints_survive_relinking_and_moved_lines(audit, tmp_path):
     moved = tmp_path / "planted.c"
     moved.write_text("\n\n/* moved */\n" + SOURCE.read_text())

@@ -57,6 +57,7 @@ def test_public_sets_without_their_keys(name, cipher, count, key):
     )
 
 
+@pytest.mark.slow
 def test_convert_then_dpa_with_damaged_samples(workdir):
     device = Device("aes128", 200)
     arrays = device.arrays(np.hstack([device.weights("r1.s_box"), np.zeros((200, 1))]))

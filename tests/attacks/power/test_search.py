@@ -143,6 +143,7 @@ def test_the_fixed_half_of_a_leakage_test_is_left_out():
 
 @pytest.mark.parametrize("cipher", ["aes128", "des"])
 @pytest.mark.parametrize("leak", ["noise", "spikes", "text", "keyed text", "table of the text"])
+@pytest.mark.slow
 def test_leaks_that_hold_no_subkey_give_no_key(cipher, leak):
     """All but the first two correlate with some wrong guess, far beyond chance."""
     device = Device(cipher, 4000)
@@ -165,6 +166,7 @@ def test_leaks_that_hold_no_subkey_give_no_key(cipher, leak):
 
 
 @pytest.mark.parametrize("digits", [b"0123456789", b"0123456789abcdef"])
+@pytest.mark.slow
 def test_texts_of_few_values_give_a_key_only_if_the_model_fits_their_means(digits):
     texts = np.random.default_rng(0).choice(np.frombuffer(digits, np.uint8), (20_000, 16))
     device = Device("aes128", 0, plaintexts=texts)

@@ -60,6 +60,7 @@ def test_verdicts(style):
 
 
 @pytest.mark.parametrize("solver", ["minisat", "z3"])
+@pytest.mark.slow
 def test_verdicts_with_other_solvers(solver, monkeypatch):
     bring_in_the_solver(monkeypatch)
     cases = (random_evidence(random.Random(seed)) for seed in range(40))

@@ -108,6 +108,7 @@ def test_five_rounds_fall_to_approximations(cipher, wires, count):
     assert "linear" in methods(verdict)
 
 
+@pytest.mark.slow
 def test_approximations_never_make_a_key_of_one_wrong_observation():
     evidence, _ = leaked("des", "L6 R6", 1024)
     *rest, last = evidence.observations

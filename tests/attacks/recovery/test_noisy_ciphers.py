@@ -50,6 +50,7 @@ def test_recovered(leaks, cipher, wires, count, noise, uniqueness):
 
 
 @pytest.mark.parametrize("wire", ["L4", pytest.param("L15", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_approximations_reach_flipped_bits_two_rounds_in(tmp_path, wire):
     command = f"leak des --wires {wire} --flip 0.1 --observations 4096 --seed 1".split()
     _, made = sidelock_json(*command, "-o", tmp_path / "leaks.json", "--out", tmp_path / "leak")
@@ -87,6 +88,7 @@ def test_keys_that_fit_weights_are_counted(leaks):
     assert verdict.keys_left_exact
 
 
+@pytest.mark.slow
 def test_a_wrong_weight_is_inconsistent(leaks):
     def spoil(number, observation):
         if number == 7:
@@ -106,6 +108,7 @@ def test_binomial_tail(trials, rate, least):
 
 
 @pytest.mark.parametrize("level", [0, 1])
+@pytest.mark.slow
 def test_a_stuck_bit_does_not_decide_a_key_bit(leaks, level):
     def stick(_, observation):
         reading = observation["r1.start"]

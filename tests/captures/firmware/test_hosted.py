@@ -50,6 +50,7 @@ def test_loading_gives_the_right_result(hosted):
     assert output_of(Image(hosted), **MIX) == bytes((byte + 22) % 256 for byte in KEY)
 
 
+@pytest.mark.slow
 def test_findings_have_names_and_lines(hosted):
     left = variables(compared(hosted, **MIX), "residue")
     assert {"copy", "(thread-local)"} <= left.keys()

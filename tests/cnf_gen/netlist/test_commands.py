@@ -82,6 +82,7 @@ def test_a_key_bit_that_the_core_ignores_is_never_recovered(toy: str) -> None:
     assert (status, result["status"], result["key"]) == (3, "ambiguous", None)
 
 
+@pytest.mark.slow
 def test_which_registers_must_stay_off_a_scan_chain(workdir: Path) -> None:
     wires = "state_q@1,state_q@4,state_q@5,key_q@7,round_q@3"
     options = ["--wires", wires, "--max-size", 2, "--observations", 1, "--probes", 0, "--budget", 2]

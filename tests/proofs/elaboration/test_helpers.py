@@ -85,6 +85,7 @@ def test_a_change_to_the_model_is_a_flaw(tmp_path: Path, before, inside, reason)
     ("inside", "wire"),
     [("assign count = 0;", "count"), ("assign step = 0;", "step"), ("assign late = 0;", "late")],
 )
+@pytest.mark.slow
 def test_a_second_driver_is_refused(tmp_path: Path, inside: str, wire: str) -> None:
     with pytest.raises(InputError, match=f"conflicting drivers for {wire}"):
         ask(tmp_path, unsound(inside=inside))

@@ -113,6 +113,7 @@ def test_free_values_and_initial_values_are_as_in_hardware(tmp_path: Path):
         ),
     ],
 )
+@pytest.mark.slow
 def test_a_guard_stops_the_proof(tmp_path: Path, body: str, expected: str):
     try:
         found = outcome(tmp_path, body, "induct")

@@ -47,6 +47,7 @@ def test_tasks_become_properties_and_covers(tmp_path: Path) -> None:
     ("define", "reason"),
     [("NOTHING", "no assertion"), ("UNDRIVEN", "undriven wire"), ("WRONG", "below_three fails")],
 )
+@pytest.mark.slow
 def test_what_sby_alone_would_let_pass(tmp_path: Path, define: str, reason: str) -> None:
     options = "mode prove\nexpect pass,fail"
     [found] = run(tmp_path, define, options=options).properties
@@ -202,7 +203,7 @@ COUNTS = "logic [4:0] n = 0; always_ff @(posedge clk) n <= n + 1;"
             "assumptions contradict",
         ),
         (
-            "always_comb begin assume (!a); if (a) assert (other); busy : cover (a); end",
+            "always_comb begin assume (!a); assert (!a); busy : cover (a); end",
             "prep -top top",
             "cover busy is not reached",
         ),

@@ -28,6 +28,7 @@ def test_the_examples_bug_is_found_as_a_replay(tmp_path: Path) -> None:
 
 
 @pytest.mark.parametrize("name", ["soundness", "completeness", "nonce", "secrecy"])
+@pytest.mark.slow
 def test_the_repaired_example_is_inductive(tmp_path: Path, name: str) -> None:
     assert ask(tmp_path, name, "induct", FIX).status == "holds"
 
@@ -55,6 +56,7 @@ def test_an_output_that_the_manifest_does_not_name_is_watched(tmp_path: Path) ->
 
 
 @pytest.mark.parametrize(("rest", "status"), [("key", "open"), ("{clk, state}", "holds")])
+@pytest.mark.slow
 def test_the_rest_of_the_read_datas_port_is_watched(tmp_path: Path, rest: str, status: str) -> None:
     edits = [
         ("line_guard.v", "output            fault", "output fault, output [39:0] answer"),
