@@ -41,7 +41,7 @@ from sidelock.harness.run import Run
 MAX_SETS = 200_000
 MAX_OBSERVATIONS = 1 << 22
 _DEFAULT_SIZE, _DEFAULT_SETS = 4, 20_000  # the largest published set; minutes of estimates
-_HEAD_START_SECONDS = 60.0  # the more sets are known by then, the fewer wires need protecting
+_HEAD_START_SECONDS = 30.0  # the more sets are known by then, the fewer wires need protecting
 
 
 def _count(text: str) -> int:
