@@ -72,7 +72,8 @@ class Compiled:
 
 def read_commands(model: ProofModel, sources: Sources, *defines: str) -> list[str]:
     """For a model whose top module is among its own files."""
-    return sources.read(model.top, model.parameters, [*model.defines, *defines], formal=True)
+    macros = [*model.defines, *defines]
+    return sources.read(model.top, model.parameters, macros, formal=True, free_cases=True)
 
 
 def build(model: ProofModel, folder: Path, origins: dict[str, Path]) -> Compiled:

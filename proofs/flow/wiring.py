@@ -29,7 +29,7 @@ class Wiring:
     def __init__(self, model: FlowModel, folder: Path, origins: dict[str, Path]) -> None:
         self.spec, self.sources = model.spec, model.files.sources(origins)
         script = [
-            *self.sources.read(model.top, model.parameters),
+            *self.sources.read(model.top, model.parameters, free_cases=True),
             # A black box would hide what it does with a secret.
             "rename -top bound_design; hierarchy -simcheck -top bound_design",
             *FLAT_DESIGN,

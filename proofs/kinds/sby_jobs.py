@@ -11,6 +11,7 @@ from pathlib import Path
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.hdl import VHDL_SUFFIXES
+from sidelock.harness.hdl.cases import free_broken_cases
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.sources import Sources
 from sidelock.proofs.elaboration.flattening import (
@@ -55,7 +56,8 @@ from sidelock.proofs.verdicts import unshown
 
 _SHARE_OF_BUDGET = 0.4
 """For finding an invariant. The task's own induction has already run in the same job."""
-_TRANSLATED = "translated.il"
+_TRANSLATED, _PROCESSES = "translated.il", "sidelock_processes.il"
+_PARALLEL_CELL = re.compile(r"^  attribute \\parallel_case .*1", re.MULTILINE)
 _LOWERS = ("prep", "proc", "synth", "flatten", "opt", "memory", "techmap")
 _CHANGES_THE_MODULES = ("read", "verific", "design", "rename", "miter")
 _TOP = re.compile(r"\s-top\s+\S+")
@@ -123,7 +125,7 @@ def _run(
 ) -> tuple[EngineAnswer, Compiled]:
     """As it is written; or, where Yosys cannot read the design rightly, through our front ends."""
 
-    def run(config: str) -> tuple[EngineAnswer, Compiled]:
+    def run(config: str, *, is_as_written: bool = False) -> tuple[EngineAnswer, Compiled]:
         try:
             answer = run_config(
                 folder, config if solve else without_engines(config), sources.origins
@@ -133,9 +135,11 @@ def _run(
             ENGINES[DEFAULT_TACTIC].check_assumptions(folder, netlist, found.cycle + 1)
             raise
         _check_wiring(sources, script_of(config), folder / "task")
+        has_passed = solve and option(config, "mode") != "cover" and answer.status != "FAIL"
+        if is_as_written and has_passed and (freed := _with_free_cases(folder, config)):
+            return run(freed)
         netlist = _compile(folder, config, sources)
-        checks_assertions = solve and option(config, "mode") != "cover"
-        if netlist.stray_reads and checks_assertions and answer.status != "FAIL":
+        if netlist.stray_reads and has_passed:
             freed = with_sections(config, script=[*script_of(config), FREE_MEMORIES, FREE_SELECTS])
             answer = run_config(
                 folder, f"{freed}[file {SELECT_FILE}]\n{SELECT_WITH_X}", sources.origins
@@ -149,7 +153,7 @@ def _run(
             run_config(folder, with_sections(without_engines(config), script=["log"]), {})
     else:
         try:
-            return run(config)
+            return run(config, is_as_written=True)
         except (InputError, FlawError, NoAnswerError) as error:
             if isinstance(error, ContradictionError) or not (folder / "task" / "src").is_dir():
                 raise
@@ -166,7 +170,9 @@ def _run(
         name: sources.origins.get(p.name, Path(p.name)) for name, p in own.origins.items()
     }
     multiclock = option(config, "multiclock") == "on"
-    reading = own.read(script.top, script.parameters, formal=True, multiclock=multiclock)
+    reading = own.read(
+        script.top, script.parameters, formal=True, multiclock=multiclock, free_cases=True
+    )
     own.run_yosys(folder, [*reading, f"write_rtlil {_TRANSLATED}"])
     has_vhdl = any(name.lower().endswith(VHDL_SUFFIXES) for name in own.units)
     if refusal and not (own.uses_slang or has_vhdl):
@@ -176,6 +182,29 @@ def _run(
     sources.origins |= own.origins
     commands = [f"read_rtlil {_TRANSLATED}", f"hierarchy -top {script.top}", *script.rest]
     return run(with_sections(config, script=commands, files=[_TRANSLATED]))
+
+
+def _with_free_cases(folder: Path, config: str) -> str | None:
+    """After `_check_wiring`: the task with x from each `unique case` whose items overlap.
+
+    None if no such items can.
+    """
+    script, processes = script_of(config), folder / "task" / "src" / _PROCESSES
+    rest = script[len(_reading(script)) :]
+    is_read = processes.exists()
+    # Once a case has become cells, some of its items may be gone.
+    is_all_read = is_read and not any(each.startswith(("read", "script")) for each in rest)
+    lowered = processes if is_all_read else folder / "task" / "model" / "design.il"
+    if _PARALLEL_CELL.search(lowered.read_text(errors="replace")):
+        raise NoAnswerError(
+            "it is not known whether the items of a `unique case` or `parallel_case` overlap:"
+            " read every source in [script] itself, before the first `prep` or `proc`"
+        )
+    if not (is_read and free_broken_cases(processes)):
+        return None
+    processes.replace(folder / _PROCESSES)
+    freed = with_sections(config, script=[f"read_rtlil {_PROCESSES}", *rest])
+    return f"{freed}[files]\n{_PROCESSES}\n"
 
 
 def _with_generate_blocks(folder: Path, config: str, netlist: Compiled) -> Compiled:
@@ -213,25 +242,33 @@ def _joins_buses(script: Sequence[str]) -> bool:
     return any(map(_JOINS_BUSES.match, script))
 
 
+def _reading(script: Sequence[str]) -> list[str]:
+    return list(takewhile(lambda command: not command.startswith(_LOWERS), script))
+
+
 def _check_wiring(sources: Sources, script: Sequence[str], task: Path) -> None:
     """By its end a script may have tied a wire off, or optimised one of two drivers away.
 
     So the design is read again, as far as the first command that could do either. For any design
-    that the script reads later, there is its log.
+    that the script reads later, there is its log. What was read is left in _PROCESSES.
     """
-    reading = list(takewhile(lambda command: not command.startswith(_LOWERS), script))
+    reading = _reading(script)
     rest = takewhile(lambda c: not c.startswith(_CHANGES_THE_MODULES), script[len(reading) :])
-    if not _TOP.search(" ".join(reading)):
-        top = _TOP.search(" ".join(rest))
-        reading.append(f"hierarchy {top[0] if top else '-auto-top'}")
+    write = f"write_rtlil {_PROCESSES}"
+    if _TOP.search(" ".join(reading)):
+        keep = write
+    elif top := _TOP.search(" ".join(rest)):
+        keep = f"hierarchy {top[0]}; {write}"
+    else:
+        keep = f"design -push-copy; hierarchy; {write}; design -pop; hierarchy -auto-top"
     log = (task / "model" / "design.log").read_text(errors="replace")
     if joins_buses := _joins_buses(script):
         # Until the script joins them, the drivers of a tri-state bus look like a conflict.
         checks = ["proc -noopt", FLATTEN, "tribuf -merge"]
     else:
         checks = ["proc -noopt", LIST_DRIVERS, "opt_expr -keepdc", FLATTEN]
-    if len(reading) > 1:
-        run_checked(sources, task / "src", [*reading, *checks, "tee -q -o wiring.log check"])
+    if reading:
+        run_checked(sources, task / "src", [*reading, keep, *checks, "tee -q -o wiring.log check"])
         wiring = (task / "src" / "wiring.log").read_text(errors="replace")
         check_drivers(wiring, sources)
         log += wiring

@@ -41,7 +41,9 @@ def cut_out_unit(
     )
     units = model.design_units
     script = [
-        *sources.read(model.top, model.parameters, units=units, apart=instance, split=structs),
+        *sources.read(
+            model.top, model.parameters, units=units, apart=instance, split=structs, free_cases=True
+        ),
         "rename -top bound_design; uniquify; hierarchy -top bound_design",
         "tee -q -o instances.txt ls",
         f"blackbox bound_design.{instance}",

@@ -76,7 +76,7 @@ def _write_unit(
     model, wires = design.model, design.wires
     sources = model.files.sources(design.sources.origins)
     script = [
-        *sources.read(model.top, model.parameters, units=model.design_units),
+        *sources.read(model.top, model.parameters, units=model.design_units, free_cases=True),
         "rename -top whole; hierarchy -simcheck -top whole",
         *FLAT_DESIGN,
         "memory_collect; hierarchy -top whole; write_json whole.json",

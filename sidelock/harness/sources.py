@@ -14,7 +14,15 @@ from typing import Self
 from sidelock.harness.errors import InputError, quoted, require
 from sidelock.harness.files import check_readable, write_atomic
 from sidelock.harness.files.text import read_text
-from sidelock.harness.hdl import LIBERTY_SUFFIXES, LIBRARY_MARK, VHDL_SUFFIXES, Reading, branches
+from sidelock.harness.hdl import (
+    CONVERTED,
+    LIBERTY_SUFFIXES,
+    LIBRARY_MARK,
+    VHDL_SUFFIXES,
+    Reading,
+    branches,
+)
+from sidelock.harness.hdl.cases import PROMISE, free_broken_cases
 from sidelock.harness.hdl.file_lists import expand
 from sidelock.harness.hdl.messages import explained
 from sidelock.harness.jobs import NoAnswerError
@@ -152,6 +160,7 @@ class Sources:
         multiclock: bool = False,
         split: Iterable[str] = (),
         every_gate: bool = False,
+        free_cases: bool = False,
     ) -> list[str]:
         """Commands for `run_yosys` that elaborate a user's design, in whichever language.
 
@@ -161,12 +170,20 @@ class Sources:
         start = sum(name.startswith(_DEFINES) for name in units)
         units[start:start] = self._defining(list(defines))
         structs = sorted(set(map(identifier, split)))
-        reading = Reading(
-            units, identifier(top), dict(parameters), formal, apart, multiclock, structs, every_gate
-        )
+        options = formal, apart, multiclock, structs, every_gate, free_cases and self._promises()
+        reading = Reading(units, identifier(top), dict(parameters), *options)
         name = f"read_{_digest(repr(reading))}"
         self._readings[name] = reading
         return [f"script {name}.ys"]
+
+    def _promises(self) -> bool:
+        """Whether a `case` may promise synthesis anything. None in VHDL can."""
+        others = (*VHDL_SUFFIXES, *LIBERTY_SUFFIXES)
+        return any(
+            PROMISE.search(text)
+            for name, text in self.texts.items()
+            if name != CONVERTED and not name.lower().endswith(others)
+        )
 
     def read_commands(self, defines: Iterable[str] = (), *, formal: bool = False) -> list[str]:
         """For our own RTL, which Yosys's front end reads."""
@@ -197,6 +214,10 @@ class Sources:
                     run_yosys(folder, commands, self.origins)
                     branches.keep_multiplexers(folder / f"{name}.il")
                     commands = [f"read_rtlil {name}.il", "proc_mux"]
+                elif reading.free_cases:
+                    run_yosys(folder, [*commands, f"write_rtlil {name}.il"], self.origins)
+                    free_broken_cases(folder / f"{name}.il")
+                    commands = [f"read_rtlil {name}.il"]
                 write_atomic(folder / f"{name}.ys", "\n".join([*commands, ""]))
             return run_yosys(folder, script, self.origins)
 
@@ -241,7 +262,7 @@ class Sources:
     def _without_vhdl(self, folder: Path, reading: Reading) -> Reading:
         if not any(name.lower().endswith(VHDL_SUFFIXES) for name in reading.units):
             return reading
-        from sidelock.harness.hdl.ghdl import CONVERTED, converted
+        from sidelock.harness.hdl.ghdl import converted
 
         self.texts.pop(CONVERTED, None)
         reading, self.texts[CONVERTED] = converted(folder, reading, self.texts)

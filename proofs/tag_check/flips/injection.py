@@ -3,9 +3,6 @@
 An XOR goes before each D input, after any enable and reset. So the flip-flop holds the wrong value
 from the next clock edge until the design writes it again, as after a real upset. The XORs' other
 inputs are one new port, which injector.svh.j2 drives.
-
-A flip also breaks what the RTL promised to synthesis: two items of a `unique case` may now match.
-A simulator takes the first, while gates mostly give the OR of both. So the result is left free.
 """
 
 from collections import defaultdict
@@ -53,7 +50,6 @@ class Injection:
         used = (bit for net in graph.nets.values() for bit in net.bits if isinstance(bit, int))
         self._fresh = count(max(used) + 1)
         self._add_gates()
-        self._free_overlaps()
 
     def _outputs(self, register: registers.Register) -> list[Bit]:
         pins = (each.output for each in register.flip_flops)
@@ -84,22 +80,6 @@ class Injection:
             inputs = {"A": [data[at] for at in masks], "B": list(masks.values())}
             for at, bit in zip(masks, self.add_cell("$xor", inputs, len(masks)), strict=True):
                 data[at] = bit
-
-    def _free_overlaps(self) -> None:
-        for name, cell in list(self.graph.cells.items()):
-            if cell.type == "$pmux" and "1" in cell.attributes.get("parallel_case", ""):
-                items, result = cell.connections["S"], cell.connections["Y"]
-                less_one = self.add_cell("$sub", {"A": items, "B": ["1"]}, len(items))
-                others = self.add_cell("$and", {"A": items, "B": less_one}, len(items))
-                cell.connections["Y"] = [next(self._fresh) for _ in result]
-                pins: dict[str, list[Bit]] = {
-                    "A": cell.connections["Y"],
-                    "B": ["x"] * len(result),
-                    "S": self.add_cell("$reduce_or", {"A": others}, 1),
-                    "Y": result,
-                }
-                width = {"WIDTH": cell.parameters["WIDTH"]}
-                self.graph.cells[f"$overlap${name}"] = Cell("$mux", pins, parameters=width)
 
     def _loaded_from(self, cell: Cell, position: int) -> set[tuple[str, int]]:
         """The bits of inputs that reach a flip-flop through multiplexers alone."""

@@ -7,6 +7,8 @@ VHDL_SUFFIXES = (".vhd", ".vhdl")
 RTL_SUFFIXES = (".v", ".sv", *VHDL_SUFFIXES)
 LIST_SUFFIXES = (".f", ".flist")
 LIBERTY_SUFFIXES = (".lib", ".liberty")
+CONVERTED = "from_vhdl.sv"
+"""The file of all that GHDL made of a design's VHDL."""
 LIBRARY_MARK = "sidelock_library"
 """The attribute of a Liberty file's cells, and of every gate and wire inside them."""
 FOLDED_MARK = "sidelock_folded"
@@ -32,3 +34,5 @@ class Reading:
     """Struct ports, of the top module or the one apart, whose members are each to be a port."""
     every_gate: bool = False
     """Whether a gate is built even if it cannot change a value, as in `a & 0` or `s ? a : a`."""
+    free_cases: bool = False
+    """Whether a `unique case`, or the like, gives x where it breaks its promise. Proofs need it."""

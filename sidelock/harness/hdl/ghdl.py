@@ -8,13 +8,12 @@ from pathlib import Path
 
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
-from sidelock.harness.hdl import VHDL_SUFFIXES, Reading
+from sidelock.harness.hdl import CONVERTED, VHDL_SUFFIXES, Reading
 from sidelock.harness.hdl.ghdl_folds import Marks
 from sidelock.harness.hdl.ghdl_gates import verilog_of
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import is_installed
 
-CONVERTED = "from_vhdl.sv"
 _STANDARDS = ("08", "93c")
 """The older is for sources that use a later keyword as a name."""
 _ENTITY = re.compile(r"^\s*entity\s+(\w+)\s+is\b", re.IGNORECASE | re.MULTILINE)

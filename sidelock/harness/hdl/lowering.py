@@ -49,6 +49,7 @@ EFFECTS = [
 ]
 _FREE = ("$anyconst", "$anyseq", "$allconst", "$allseq")
 _MESSAGES = ("$info", "$warning", "$error", "$fatal", "$finish", "$stop", "$strobe", "$monitor")
+_DIRECTIVE = re.compile(r"/[/*]\s*(?:synopsys|synthesis|pragma|cadence)\s")
 _ANY_TYPE = ("untyped", "sequence", "property", "event")
 
 
@@ -198,6 +199,10 @@ class Lowered:
             return self._text(";", node) if node.expr.getFirstToken().rawText in _MESSAGES else None
         if kind == Kind.ExpectPropertyStatement and self._reading.formal:
             raise sva.unsupported("`expect`", self._parsed.place(node))
+        if kind == Kind.CaseStatement and self._reading.free_cases:
+            return self._with_directives(node)
+        if kind == Kind.ConditionalStatement and self._reading.free_cases:
+            return self._as_case(node) if node.uniqueOrPriority.rawText else None
         if kind == Kind.CheckerDeclaration:
             raise self._parsed.place(node).error("a checker is not supported", "Make it a module.")
         is_missing = (
@@ -208,6 +213,32 @@ class Lowered:
             name = f"\\{MISSING}{self._count}_{node.type.valueText} "
             return self._text(f"localparam {name} = 0;", node)
         return None
+
+    def _with_directives(self, case: Node) -> list[Word] | None:
+        """slang would pass over `// synopsys full_case`, which synthesis obeys."""
+        after = case.items[0].getFirstToken() if len(case.items) else case.endcase
+        comments = (each.getRawText() for each in after.trivia)
+        directives = " ".join(filter(_DIRECTIVE.match, comments))
+        if not (names := [name for name in ("full_case", "parallel_case") if name in directives]):
+            return None
+        words, start = self._inside(case), len(self._parsed.words(case.label))
+        words[start:start] = self._text(f"(* {', '.join(names)} *)", case)
+        return words
+
+    def _as_case(self, first: Node) -> list[Word]:
+        """slang would also pass over the `unique` or `priority` of an `if`."""
+        words = self._text(f"begin {first.uniqueOrPriority.rawText} case (1'b1)", first)
+        branch = first
+        while True:
+            words += [*self._text("|(", branch), *self._inside(branch.predicate)]
+            words += [*self._text("):", branch), *self._lower(branch.statement)]
+            if branch.elseClause is None:
+                break
+            branch = branch.elseClause.clause
+            if branch.kind != Kind.ConditionalStatement or branch.uniqueOrPriority.rawText:
+                words += [*self._text("default:", branch), *self._lower(branch)]
+                break
+        return [*self._parsed.words(first.label), *words, *self._text("endcase end", first)]
 
     def _in_its_scope(self, node: Node) -> list[Word]:
         outer = self._scope

@@ -7,6 +7,7 @@ from pathlib import Path
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.hdl import Reading, branches
+from sidelock.harness.hdl.cases import free_broken_cases
 from sidelock.harness.hdl.lowering import Lowered
 from sidelock.harness.hdl.mending import mend
 from sidelock.harness.hdl.outline import LENIENCIES, missing_module, outline
@@ -48,6 +49,11 @@ def netlist(folder: Path, reading: Reading, texts: dict[str, str]) -> str:
             run_yosys(folder, [f"{before}; write_rtlil {_PROCESSES}"], {})
             branches.keep_multiplexers(folder / _PROCESSES)
             commands = f"read_rtlil {_PROCESSES}; proc_mux; proc_clean"
+        elif reading.free_cases:
+            run_yosys(folder, [f"{commands} --no-proc; write_rtlil {_PROCESSES}"], {})
+            free_broken_cases(folder / _PROCESSES)
+            lowering = f"proc_clean; tribuf; {branches.BEFORE}; proc_mux; proc_clean"
+            commands = f"read_rtlil {_PROCESSES}; {lowering}; opt_expr -keepdc"
         run_yosys(folder, [f"{commands}; write_json {_NETLIST}"], {})
     except InputError as error:
         raise _explained(error, places) from None
