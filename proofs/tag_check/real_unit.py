@@ -12,6 +12,7 @@ from pathlib import Path
 from sidelock.cnf_gen.netlist.yosys_json import Bit, Module, Net, Port, as_json, top_module
 from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
+from sidelock.harness.jobs import NoAnswerError
 from sidelock.proofs.elaboration.flattening import FlawError, run_checked
 from sidelock.proofs.elaboration.netlist import NETLIST, compile_netlist
 from sidelock.proofs.engines.abc import EFFORTS, MOST_CYCLES, try_assertions
@@ -23,12 +24,13 @@ from sidelock.proofs.tag_check.wires import DUT, in_copy
 _UNITS = ("real_one", "real_other")
 _CLAIMS = ("the_unit_is_on_time", "the_answer_ignores_the_message")
 """As in real_unit.svh.j2. The second must fail."""
+_TO_ASSUME = "map its `done` instead, or give only its ports to have that assumed"
 
 PortBit = tuple[str, int]
 
 
 def check_latency(design: BoundDesign, message: Collection[PortBit], folder: Path) -> str:
-    """Raises FlawError, or returns why the latency is only assumed, if it is."""
+    """Raises FlawError or NoAnswerError. If the unit's logic is not given, returns a caveat."""
     mac = design.spec.mac
     latency = mac.latency or 0
     when = f"{latency} cycle{'' if latency == 1 else 's'} after its start" if latency else "at once"
@@ -36,12 +38,17 @@ def check_latency(design: BoundDesign, message: Collection[PortBit], folder: Pat
     try:
         if (inputs := _write_unit(design, message, folder)) is None:
             return f"{assumed}, since no wire leads from its message to its answer"
+    except (InputError, FlawError) as error:
+        # Only its ports need be given, so what is inside it is no reason to refuse a design.
+        return f"{assumed}, since {_cause(error)}"
+
+    unknown = f"it is not known whether `{mac.instance}` answers {when}"
+    try:
         drivers = {DUT: design.drivers()[DUT]}
         design.bind(drivers, _listeners(design, inputs, message), with_property=False)
         compile_netlist(design.sources, ["read_json real_unit.json", *design.reading()], folder)
     except (InputError, FlawError) as error:
-        # Only its ports need be given, so what is inside it is no reason to refuse a design.
-        return f"{assumed}, since {error.cause if isinstance(error, InputError) else error}"
+        raise NoAnswerError(f"{unknown}, since {_cause(error)}: {_TO_ASSUME}") from None
 
     # What a unit without a reset does after an arbitrary power-up says nothing of its latency.
     readings = [
@@ -63,7 +70,11 @@ def check_latency(design: BoundDesign, message: Collection[PortBit], folder: Pat
             )
         if answered is not None and (on_time is None or on_time > answered):
             return ""
-    return f"{assumed}, since it is too large to check"
+    raise NoAnswerError(f"{unknown}, since the search ran out of time: {_TO_ASSUME}")
+
+
+def _cause(error: InputError | FlawError) -> str:
+    return error.cause if isinstance(error, InputError) else str(error)
 
 
 def _write_unit(
