@@ -64,7 +64,7 @@ def reach_covers(
     """A cycle for each of these covers that is reached, and those that never can be.
 
     The netlist's assumptions hold. A cover that is in neither was too hard. The engine `bmc3`
-    reaches one sooner, but seldom shows that it cannot be reached.
+    reaches one sooner, but shows only that it cannot be reached within `depth`.
     """
     write_atomic(folder / "covers.v", _COVER_AS_ASSERTION)
     script = [
@@ -86,7 +86,12 @@ def reach_covers(
     questions = [f"read_aiger {n}.aig; addflop; fold; {engine} {limits}" for n in range(len(names))]
     answers = dict(zip(names, _ask(folder, script, questions), strict=True))
     reached = {name: int(words[4]) for name, words in answers.items() if words[0] == _HAPPENS}
-    return reached, [name for name, words in answers.items() if words[0] == _NEVER]
+    return reached, [
+        name
+        for name, words in answers.items()
+        if words[0] == _NEVER
+        or (engine == "bmc3" and name not in reached and int(words[1]) + 1 >= depth)
+    ]
 
 
 def try_assertions(

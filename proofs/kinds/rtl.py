@@ -38,6 +38,8 @@ M = TypeVar("M", bound=ProofModel)
 
 _SHARE_OF_BUDGET = 0.5
 """The rest leaves time to build the model, and for Z3's check."""
+_SHARE_TO_REFUTE = 0.3
+"""Of the time that did not reach a cover, for showing that nothing can."""
 _CYCLES_PAST_COVERS = 10
 """An attack may take one request more than the longest cover does."""
 
@@ -142,15 +144,25 @@ class RtlCheck(ManifestCheck[M]):
 
     def reach_covers(self) -> Flow[ProofVerdict]:
         reached: dict[str, int] = {}
+        cut_short = StepFinding("holds")
         for search in self.cover_searches():
             finding = yield self.step(self.small, search)
-            if finding.status != "holds":
+            if finding.status == "undecided" and finding.failed:
+                # The searches that follow settle a cover only as far as they go.
+                cut_short = finding if search.depth > self.search_depth else cut_short
+            elif finding.status != "holds":
                 return without_answer(finding)
             assert finding.netlist
             reached = finding.reached | reached
             verdict = from_covers(finding.netlist, reached, f" in {self.search_depth} cycles")
             if verdict.status == "proved":
-                break
+                return verdict
+        assert finding.netlist
+        if all(
+            each.name in (*reached, *cut_short.failed) for each in finding.netlist.of_kind("cover")
+        ):
+            reason = f"{verdict.reason}, and {cut_short.reason}"
+            return replace(verdict, status="undecided", reason=reason)
         return verdict
 
     def plant(self, mutant: Mutant, editor: Editor) -> PlantedBug[M]:
@@ -163,6 +175,9 @@ class RtlCheck(ManifestCheck[M]):
         depth = usual if mutant.depth == self.search_depth else mutant.depth
         search, question = yield from self._search(mutant.model, depth)
         if search.status == "holds":
+            # Until the covers are reached, it is not known how deep the search had to go.
+            if self.deepens and (covers := (yield from self.reach_covers())).status == "undecided":
+                return ProofVerdict("undecided", covers.reason)
             return ProofVerdict("failed", f"{title} survives {depth} cycles")
         if search.status != "violated":
             return without_answer(search, f"{title}: ")
@@ -216,9 +231,7 @@ def answer(
                 "holds", netlist=netlist, reached=engine.cover(folder, netlist, depth)
             )
         case "cover_by_abc":
-            covers = [each.name for each in netlist.of_kind("cover")]
-            reached, _ = abc.reach_covers(folder, netlist, covers, "bmc3", depth, round(seconds))
-            return StepFinding("holds", netlist=netlist, reached=reached)
+            return _cover_by_abc(netlist, depth, folder, seconds)
         case "trace":
             # ABC finds the first cycle of a failure, so Z3 need rule out no earlier one.
             reading = f"read_rtlil {NETLIST}"
@@ -233,6 +246,19 @@ def answer(
             if found.status == "PASS":
                 return StepFinding("holds", netlist=netlist)
             return _violated(found, model, netlist)
+
+
+def _cover_by_abc(netlist: Compiled, depth: int, folder: Path, seconds: float) -> StepFinding:
+    """It is undecided if time ran out, and `failed` then has the covers that it ran out on."""
+    left = [each.name for each in netlist.of_kind("cover")]
+    reached: dict[str, int] = {}
+    for engine, effort in (("bmc3", seconds), ("pdr", seconds * _SHARE_TO_REFUTE)):
+        found, never = abc.reach_covers(folder, netlist, left, engine, depth, round(effort))
+        reached |= found
+        if not (left := [name for name in left if name not in found and name not in never]):
+            return StepFinding("holds", netlist=netlist, reached=reached)
+    reason = f"the search of {depth} cycles ran out of time (--budget)"
+    return StepFinding("undecided", reason, netlist, left, reached)
 
 
 def _violated(found: EngineAnswer, model: ProofModel, netlist: Compiled) -> StepFinding:

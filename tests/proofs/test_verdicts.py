@@ -114,6 +114,32 @@ def test_a_cover_that_no_search_reaches_never_passes(check: BoundCheck) -> None:
     assert statuses == {"failed", "undecided"}
 
 
+@pytest.mark.parametrize(
+    ("deep", "shallow", "covers", "mutant"),
+    [
+        ("undecided", {}, "undecided", "undecided"),
+        ("undecided", {"c": 5}, "proved", "failed"),
+        ("holds", {}, "failed", "failed"),
+    ],
+)
+def test_a_deep_search_that_is_cut_short_fails_nothing(check, deep, shallow, covers, mutant):
+    def status(flow):
+        findings = {
+            "cover_by_abc": StepFinding(deep, netlist=NETLIST, failed=["c"] * (deep != "holds")),
+            "cover": StepFinding("holds", netlist=NETLIST, reached=shallow),
+            "search": StepFinding("holds", netlist=NETLIST),
+        }
+        step = next(flow)
+        with pytest.raises(StopIteration) as end:
+            while True:
+                step = flow.send(findings[kind_of(step)])
+        return end.value.value.status
+
+    check = replace(check, deepens=True)
+    assert status(check.reach_covers()) == covers
+    assert status(check.hunt(check.mutants[0])) == mutant
+
+
 def test_a_unit_whose_inputs_are_not_accounted_for_never_passes(check: BoundCheck) -> None:
     for history, verdict in endings(lambda: check.check_meaning()):
         step, status = history[0]

@@ -63,6 +63,24 @@ def test_the_examples_bug_stops_the_inference(tmp_path):
     assert (finding.status, finding.failed) == ("open", ["nonce_seals_once"])
 
 
+@slow
+@pytest.mark.parametrize(
+    ("cover", "depth", "status"),
+    [("count == 30", 20, "holds"), ("&count", 10**6, "undecided")],
+)
+def test_abc_tells_a_cover_out_of_reach_from_one_out_of_time(tmp_path, cover, depth, status):
+    manifest = counter(tmp_path, top=39, last="40'hffffffffff")
+    design = tmp_path / "top.sv"
+    design.write_text(
+        design.read_text().replace("endmodule", f"always @* cover ({cover}); endmodule")
+    )
+    [check] = load(manifest).checks
+    finding = solve(
+        check.step(check.model, Question("cover_by_abc", depth, share=0.002)), check, tmp_path
+    )
+    assert (finding.status, finding.reached) == (status, {})
+
+
 def test_an_old_invariant_is_checked_again(tmp_path):
     hint = infer(counter(tmp_path), "p").invariant
     # With no time to search, only the hint can prove it.
