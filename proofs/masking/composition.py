@@ -9,7 +9,8 @@ A gadget is probe-isolating (PINI, Cassiers and Standaert, TIFS 2020) if t probe
 registers of d - t domains, depend only on its inputs of those domains and of t more. Among these
 must be any whose signals a probe reads, since a glitch reaches behind them. Going back cycle by
 cycle, d probes anywhere then depend on d shares of each secret. That holds in every cycle, and for
-all control, since each public signal is taken to be free.
+all control, since each public signal is taken to be free. Only an input that the manifest ties off
+keeps its value, and not where it stops a gadget: one that is held in reset would pass any check.
 
 A transition puts one probe into two executions of a gadget. They count as one, side by side, unless
 the second reads what the first gave (Cassiers and Standaert, TCHES 2021). With d probes that takes
@@ -89,6 +90,8 @@ class _Execution(NamedTuple):
     own: dict[int, frozenset[int]]
     """The domain of the signals that each probe reads, if it reads any."""
     outputs: dict[int, set[int]]
+    is_idle: bool
+    """Whether it has outputs, and no mask arrives at one."""
 
     def isolates(self, probes: Iterable[int], shown: set[int], given: set[int]) -> bool:
         rows = {row for probe in probes for row in self.views[probe]}
@@ -104,7 +107,7 @@ def compose(structure: Structure, stimulus: Stimulus, order: int, model: Model) 
 class _Composition:
     def __init__(self, structure: Structure, stimulus: Stimulus, order: int) -> None:
         self._structure, self._order = structure, order
-        self._constants: dict[int, int] = {0: FALSE}
+        self._constants: dict[int, int] = {}
         self._random: set[int] = set()
         self._seeds: dict[int, int] = {}
         for variable, sources in stimulus.sources().items():
@@ -256,9 +259,9 @@ class _Composition:
                 gadget.is_on_short_loop = bool(arriving[number] >> number & 1)
 
     def _check(self, gadget: Gadget) -> None:
-        # At power-up, an execution may find the registers of any stage holding anything.
-        inner = {s for v, s in gadget.stages.items() if v in self._structure.next_state}
-        executions = [self._execution(gadget, start) for start in (None, *sorted(inner))]
+        executions = self._executions(gadget, self._constants)
+        if executions[0].is_idle:
+            executions = self._executions(gadget, {})
         places = sorted({probe for each in executions for probe in widest(each.views)})
         read = {self._domain[each] for each in gadget.inputs if each in self._domain}
         written = sorted({self._domain[each] for each in gadget.outputs})
@@ -275,7 +278,15 @@ class _Composition:
                 place = probes[0] if probes else min(gadget.outputs or gadget.stages)
                 raise self._fault(place, f"the gadget at {{}} was not shown to be {kind}")
 
-    def _execution(self, gadget: Gadget, start: int | None) -> _Execution:
+    def _executions(self, gadget: Gadget, tied: dict[int, int]) -> list[_Execution]:
+        """At power-up, an execution may find the registers of any stage holding anything."""
+        inner = {s for v, s in gadget.stages.items() if v in self._structure.next_state}
+        constants = {0: FALSE, **tied}
+        return [self._execution(gadget, start, constants) for start in (None, *sorted(inner))]
+
+    def _execution(
+        self, gadget: Gadget, start: int | None, constants: dict[int, int]
+    ) -> _Execution:
         structure, expressions = self._structure, Expressions()
         values: dict[int, int] = {}
         views: dict[int, frozenset[int]] = {}
@@ -284,8 +295,8 @@ class _Composition:
         def value_of(literal: int, stage: int) -> int:
             if (variable := literal >> 1) in gadget.stages:
                 return values[variable] ^ literal & 1
-            if variable in self._constants:
-                return self._constants[variable] ^ literal & 1
+            if variable in constants:
+                return constants[variable] ^ literal & 1
             source = Source("public", "", variable)
             if variable in self._domain:
                 source = Source("share", "", variable, self._domain[variable])
@@ -318,7 +329,9 @@ class _Composition:
         for output in gadget.outputs:
             if (value := values[structure.next_state[output] >> 1]) > TRUE:
                 outputs.setdefault(self._domain[output], set()).add(value >> 1)
-        return _Execution(Decider(expressions), views, own, outputs)
+        arriving = expressions.support(form for forms in outputs.values() for form in forms)
+        is_idle = bool(gadget.outputs) and all(leaf.source.role != "random" for leaf in arriving)
+        return _Execution(Decider(expressions), views, own, outputs, is_idle)
 
     def _sets(
         self, probes: list[int], domains: list[int]

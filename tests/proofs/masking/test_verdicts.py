@@ -224,6 +224,17 @@ def test_a_design_that_never_starts_is_not_proved():
     assert (found.status, found.reason[:21]) == ("undecided", "the design stays idle")
 
 
+@pytest.mark.parametrize(("masks", "composes"), [(["z0", "z1"], True), (["z0", "z0"], False)])
+def test_a_gadget_that_is_held_in_reset_is_judged_as_if_it_ran(masks, composes):
+    def cleared(wire):
+        return design.register(design.gate("and", wire, "~go"))
+
+    design = operands(2)
+    design.random = sorted(set(masks))
+    add_gadget(design, "hpc3", *design.shares.values(), iter(masks).__next__, cleared)
+    assert bool(Examiner(*design.read(), 1, "transition").by_composition()) == composes
+
+
 def test_a_public_input_takes_its_worst_value():
     design = one_secret("z")
     design.public = ["p"]
