@@ -79,13 +79,14 @@ class NetlistCore:
             for name, shares in driver.shares.items()
         ]
         self._given, self._drawn, self._randomness = len(given), len(drawn), randomness
-        self._reset = len(driver.reset)
+        # Without a warm-up, shares flow in during the reset, and may meet then and never again.
+        self._unseen = 0 if manifest.shares and not manifest.warm_up else len(driver.reset)
         stimulus = [
             {port: rows(word) for port, word in ports.items()}
             for ports in (*driver.reset, *driver.cycles)
         ]
         sums = [
-            [(self._reset + cycle, signal) for signal in signals]
+            [(len(driver.reset) + cycle, signal) for signal in signals]
             for cycle, shares in driver.reads
             for signals in zip(*shares, strict=True)
         ]
@@ -93,7 +94,7 @@ class NetlistCore:
         reads = [read for terms in sums for read in terms]
         self._counter = SwitchingCounter(netlist, stimulus, reads, glitches)
         self.widths = Widths(len(key), len(plaintext), len(result))
-        self.cycles = len(driver.cycles)
+        self.cycles = len(stimulus) - self._unseen
         self.gates, self.flip_flops = len(netlist.gates), len(netlist.flip_flops)
 
     def encrypt(
@@ -115,7 +116,7 @@ class NetlistCore:
                 sources[last] = np.bitwise_xor.reduce(sources[others])
             read, counted = self._counter.run(sources)
             results.append(np.bitwise_xor.reduceat(read, self._sums))
-            toggles.append(counted[:, self._reset :])
+            toggles.append(counted[:, self._unseen :])
         return from_planes(np.hstack(results), runs), np.concatenate(toggles)[:runs]
 
 

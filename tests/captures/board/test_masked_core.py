@@ -38,7 +38,7 @@ def greatest_t(core, count):
 def test_the_gates_give_nists_answers_in_51_cycles():
     keys, texts, expected = map(rows, zip(*known_answers(AES_FILES, 32), strict=True))
     assert (core().encrypt(keys, texts, np.random.default_rng(0))[0] == expected).all()
-    assert core().cycles == 1 + 51
+    assert core().cycles == 1 + 1 + 51  # after those of the reset and the start
 
 
 def test_it_leaks_at_order_2_only():

@@ -105,6 +105,18 @@ def test_held_masks_and_a_warm_up(workdir):
     assert (results == chi(keys.astype(int), texts)).all() and toggles.shape[1] == 3
 
 
+@pytest.mark.parametrize("start", ['reset = "rst"', 'reset = "rst"\nwarm_up = 1', "inputs.rst = 0"])
+def test_shares_that_meet_at_the_ports_show_in_a_trace(workdir, start):
+    write_core('top = "chi"', f'top = "chi"\n{start}')
+    joining = CORE.replace("p ^ {k1, k0}", "{p[7:0] ^ p[15:8] ^ z[7:0] ^ k1, z[7:0] ^ k0}")
+    Path("chi.sv").write_text(joining.replace("input clk", "input clk, rst"))
+    manifest, sources = read_core(Path("chi.toml"))
+    board = NetlistCore(manifest, synthesise(sources, "chi", {}), False, True)
+    zeros, rng = np.zeros((4000, 1), np.uint8), np.random.default_rng(1)
+    low, high = (board.encrypt(zeros, zeros + text, rng)[1].mean(axis=0) for text in (0, 255))
+    assert (high - low).max() > 7  # a toggle for each bit of the plaintext
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
