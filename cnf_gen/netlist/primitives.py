@@ -54,7 +54,12 @@ class _Row(NamedTuple):
         return True
 
 
-def without_timing(text: str) -> str:
+def without_primitives(texts: Mapping[str, str]) -> dict[str, str]:
+    """The same files, with no table and no `specify` block."""
+    return _with_modules({name: _without_timing(text) for name, text in texts.items()})
+
+
+def _without_timing(text: str) -> str:
     """Yosys cannot parse every `specify` block. All that counts here are its delayed signals."""
 
     def kept(found: re.Match[str]) -> str:
@@ -74,7 +79,7 @@ def without_timing(text: str) -> str:
     return _SPECIFY.sub(emptied, text)
 
 
-def with_modules(texts: Mapping[str, str]) -> dict[str, str]:
+def _with_modules(texts: Mapping[str, str]) -> dict[str, str]:
     """The same files, with a module for each primitive, and a name for each instance of one."""
     names = {n.lstrip("\\") for text in texts.values() for n, _ in _PRIMITIVE.findall(text) if n}
     if not names:
