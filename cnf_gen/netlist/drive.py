@@ -11,7 +11,7 @@ from sidelock.cnf_gen.netlist import ports
 from sidelock.cnf_gen.netlist.gates import Netlist
 from sidelock.cnf_gen.netlist.manifest import CoreManifest, DriveStep, Inputs, read_core
 from sidelock.cnf_gen.netlist.synthesise import synthesise
-from sidelock.cnf_gen.netlist.unroll import Unroller
+from sidelock.cnf_gen.netlist.unroll import Unroller, check_cycles
 from sidelock.harness.errors import InputError, quoted
 
 if TYPE_CHECKING:
@@ -40,9 +40,7 @@ class CoreDriver:
         self._manifest, self._netlist = manifest, netlist
         self._builder = CircuitBuilder(manifest.name or manifest.top)
         self._unroller = outline or Unroller(netlist, self._builder)
-        self._tables = {"inputs": manifest.inputs} | {
-            f"step[{number}].inputs": step.inputs for number, step in enumerate(manifest.step, 1)
-        }
+        self._tables = manifest.tables
         self._masked = ports.masked_ports(manifest, netlist)
         if others := self._masked.shares.keys() - {KEY, PLAINTEXT}:
             fix = f"To run an encryption, name the secrets {KEY} and {PLAINTEXT}."
@@ -88,12 +86,11 @@ class CoreDriver:
         driven = {ports.split(target)[0] for targets in named for target in targets}
         if manifest.reset:
             with ports.at("reset"):
-                port, bit, level = ports.condition(
+                port, _, level = ports.condition(
                     self._netlist, manifest.reset, self._netlist.inputs, "input"
                 )
                 if len(resting[port]) > 1:
                     raise InputError(f"{port} is not a port of one bit")
-                self._refuse_random(bit)
             driven.add(port)
             resting[port] = (level ^ 1,)
         if loose := [port for port in self._netlist.inputs if port not in driven]:
@@ -145,10 +142,6 @@ class CoreDriver:
         self.random.append(self._builder.input(name, len(signals), role="random"))
         return self._with(inputs, signals, self.random[-1])
 
-    def _refuse_random(self, signals: Word) -> None:
-        if not set(signals).isdisjoint((*self._masked.random, *self._masked.held)):
-            raise InputError("ties off a random port", fix="Leave one of them out.")
-
     def _key(self, width: int) -> Word:
         parity = self._manifest.key_parity
         if parity and width % 8:
@@ -182,7 +175,6 @@ class CoreDriver:
         for target, text in table.items():
             with ports.at(f"{place}.{target}"):
                 port, part = ports.select(self._netlist, target, self._netlist.inputs, "input")
-                self._refuse_random(self._netlist.inputs[port][part])
                 value = self._value(text, part.stop - part.start)
             result[port] = result[port][: part.start] + value + result[port][part.stop :]
         return result
@@ -201,6 +193,7 @@ class CoreDriver:
 
     def _run(self, step: DriveStep, inputs: Mapping[str, Word]) -> None:
         if step.until is None:
+            check_cycles(len(self.cycles) + (step.cycles or 1))
             for _ in range(step.cycles or 1):
                 self._cycle(inputs)
             return

@@ -67,6 +67,12 @@ class CoreManifest(Table):
     mutant: list[CoreMutant] = Field(default_factory=list)
 
     @property
+    def tables(self) -> dict[str, Inputs]:
+        """`inputs`, and then those of each step, by their place in the file."""
+        steps = {f"step[{at}].inputs": step.inputs for at, step in enumerate(self.step, 1)}
+        return {"inputs": self.inputs, **steps}
+
+    @property
     def is_masked(self) -> bool:
         return bool(self.shares or self.random or self.held_random)
 

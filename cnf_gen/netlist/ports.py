@@ -1,7 +1,7 @@
 """What a manifest's names for ports, wires and bits of them mean in a netlist."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -110,11 +110,21 @@ def masked_ports(manifest: CoreManifest, netlist: Netlist) -> MaskedPorts:
         fix = "Add a [[step]] with the `cycles` for which the masks and the shares are held."
         raise InputError("needs steps to be held for", place="held_random", fix=fix)
     public = tuple(bit for text in manifest.public for bit in claim(text, "public"))
-    for target in manifest.inputs:
-        with at(f"inputs.{target}"):
-            for bit in bits(netlist, target, netlist.inputs, "input"):
-                if bit in claims:
-                    raise InputError(f"ties off {claims[bit]}", fix="Leave one of them out.")
+
+    def refuse_tying(word: Word, among: Container[int]) -> None:
+        if tied := [claims[bit] for bit in word if bit in among]:
+            raise InputError(f"ties off {tied[0]}", fix="Leave one of them out.")
+
+    if manifest.reset:
+        with at("reset"):
+            refuse_tying(condition(netlist, manifest.reset, netlist.inputs, "input")[1], claims)
+    # A step may take the shares off their ports, but masks never stop.
+    masks = {*random, *held}
+    for place, table in manifest.tables.items():
+        for target in table:
+            with at(f"{place}.{target}"):
+                word = bits(netlist, target, netlist.inputs, "input")
+                refuse_tying(word, claims if place == "inputs" else masks)
     return MaskedPorts(shares, random, held, public)
 
 

@@ -11,7 +11,7 @@ from sidelock.cnf_gen.circuit.nodes import FALSE, TRUE
 from sidelock.cnf_gen.netlist import ports
 from sidelock.cnf_gen.netlist.manifest import CoreManifest, Inputs
 from sidelock.cnf_gen.netlist.structure import UNDEFINED, Structure
-from sidelock.cnf_gen.netlist.unroll import MAX_CYCLES
+from sidelock.cnf_gen.netlist.unroll import MAX_CYCLES, check_cycles
 from sidelock.harness.errors import InputError, quoted
 from sidelock.proofs.masking.expressions import Expressions, Leaf, Source
 
@@ -106,14 +106,10 @@ def stimulus_of(manifest: CoreManifest, structure: Structure, *, randomness: boo
     for literal in (*masked.public, *netlist.inputs.get(UNDEFINED, ())):
         resting[literal >> 1] = Source("public", "", literal >> 1)
 
-    def assigned(table: Inputs, place: str) -> dict[int, Source | int]:
-        values = dict(_assignments(manifest, structure, table, place))
-        if any(literal >> 1 in values for literal in random):
-            raise InputError("ties off a random port", place=place, fix="Leave one of them out.")
-        return values
-
-    constant = assigned(manifest.inputs, "inputs")
-    steps = [assigned(s.inputs, f"step[{at}].inputs") for at, s in enumerate(manifest.step, 1)]
+    constant, *steps = (
+        dict(_assignments(manifest, structure, table, place))
+        for place, table in manifest.tables.items()
+    )
     declared = {*random, *masked.public, *netlist.inputs.get(UNDEFINED, ())}
     declared |= {
         literal for shares in masked.shares.values() for word in shares for literal in word
@@ -122,10 +118,7 @@ def stimulus_of(manifest: CoreManifest, structure: Structure, *, randomness: boo
     resting |= constant
     driven: list[Drive] = []
     if manifest.reset:
-        with ports.at("reset"):
-            _, (literal,), level = ports.condition(netlist, manifest.reset, netlist.inputs, "input")
-            if isinstance(resting[literal >> 1], Source):
-                raise InputError(f"{quoted(manifest.reset)} has another role too")
+        _, (literal,), level = ports.condition(netlist, manifest.reset, netlist.inputs, "input")
         declared.add(literal)
         resting[literal >> 1] = constant.get(literal >> 1, level ^ 1)
         driven += [resting | {literal >> 1: level}] * manifest.reset_cycles
@@ -174,8 +167,7 @@ def _add_step(
 ) -> None:
     driven, netlist = stimulus.driven, structure.netlist
     limit = cycles or (1 if until is None else ports.MAX_WAIT)
-    if len(driven) + (limit if until is None else 0) > MAX_CYCLES:
-        raise InputError(f"more than {MAX_CYCLES:,} cycles would be unrolled")
+    check_cycles(len(driven) + (limit if until is None else 0))
     if until is None:
         driven += [drive] * limit
         return
@@ -221,7 +213,7 @@ def _check_declared(structure: Structure, declared: set[int]) -> None:
     """A share that was forgotten must not pass for a constant."""
     netlist, loose = structure.netlist, []
     for name, word in netlist.inputs.items():
-        unset = [x for x in word if x not in declared and x >> 1 in structure.readers]
+        unset = [x for x in word if x not in declared and structure.is_read(x)]
         if unset:
             loose.append(name if len(unset) == len(word) else structure.name(unset[-1] >> 1)[0])
     if loose:

@@ -121,7 +121,9 @@ def test_shares_that_meet_at_the_ports_show_in_a_trace(workdir, start):
     ("old", "new", "message"),
     [
         ("key = [", "k = [", "shares.k: is not an operand"),
-        ("start = 1", 'start = 1, "z[3]" = 0', "ties off a random port"),
+        ("start = 1", 'start = 1, "z[3]" = 0', "ties off .z. of random"),
+        ('top = "chi"', 'top = "chi"\nreset = "p[3]"', "reset: ties off .* of shares.plaintext"),
+        ("cycles = 2", "cycles = 1_000_000_000", "more than 10,000 cycles"),
         ('top = "chi"', 'top = "chi"\nreset = "start"\npublic = ["z"]', "overlaps"),
         ('random = ["z"]', "", "nothing drives z"),
         ("c0 ^ c1", "c0 ^ c1[3:0]", "has shares of 4 and of 8 bits"),
