@@ -22,6 +22,9 @@ class Probe(NamedTuple):
     time: int
 
 
+ProbeSet = tuple[Probe, ...]
+
+
 def widest(views: Mapping[Key, frozenset[int]]) -> list[Key]:
     """Those that no other includes, in their order. Of equal ones, the first."""
     holders: dict[int, list[frozenset[int]]] = {}
