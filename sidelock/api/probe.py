@@ -13,7 +13,7 @@ from sidelock.harness.files.outputs import check_output, restored_if_refused
 from sidelock.harness.jobs import Outcome, call
 from sidelock.harness.options import Option, RunOptions
 from sidelock.harness.run import Run
-from sidelock.harness.yosys import require_yosys
+from sidelock.harness.yosys import require_yosys, start_yosys
 from sidelock.proofs.masking.results import Examination, Model, Part, merged
 from sidelock.proofs.masking.results import Leak as Leak
 from sidelock.proofs.masking.tasks import Question, examine
@@ -115,6 +115,8 @@ def probe(request: ProbeRequest, options: RunOptions) -> Probing:
 def _examine(run: Run, question: Question) -> Examination:
     """Single probes are one job. Sets of several are dealt out among all the workers."""
     count = run.workers if question.order > 1 else 1
+    if count > 1:
+        start_yosys(run)
     jobs = [call(examine, question, (number, count), run.seed) for number in range(count)]
     for job in jobs:
         run.submit(job)
