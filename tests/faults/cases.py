@@ -64,6 +64,18 @@ CASES = {
         RTL,
         has_cache=True,
     ),
+    "capture-segments": Case(
+        "capture --board sim --segments 500 --plan fixed-random --traces 20000 -o made/set.npz",
+        "key traces",
+        f"{RTL} chipwhisperer",
+        has_cache=True,
+    ),
+    "capture-firmware": Case(
+        f"capture --board sim --firmware in/audit/des_rotated.c {DES} --samples 4000"
+        " --traces 1600 -o made/set.npz",
+        "key traces",
+        EMULATOR,
+    ),
     "dpa": Case("dpa in/traces.npz --cipher aes128", "key"),
     "dpa-profile": Case(
         "dpa in/few.npz --profile in/known.npz --save-profile made/model.json", "key rank_log2"

@@ -129,6 +129,7 @@ SLOW = {
     "probe": "worker-SIGKILL",
     "forge": "same-folder",
     "capture": "full-made",
+    "capture-firmware": "command-SIGKILL",
     "dpa": "worker-SIGTERM",
     "dpa-profile": "command-SIGKILL",
     "tvla": "full-runs",

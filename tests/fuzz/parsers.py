@@ -44,6 +44,7 @@ from sidelock.captures.traces.write import write_traces
 from sidelock.cnf_gen.ciphers import load_cipher
 from sidelock.cnf_gen.netlist.drive import CoreDriver
 from sidelock.cnf_gen.netlist.manifest import read_core
+from sidelock.cnf_gen.netlist.primitives import without_primitives
 from sidelock.cnf_gen.netlist.structure import read_structure
 from sidelock.cnf_gen.netlist.synthesise import synthesise
 from sidelock.costs.ipsec.traffic import captured
@@ -254,6 +255,31 @@ def _read_masking(path):
         raise error.at(path) from None
 
 
+_STEPPED_GADGET = """
+sources = ["../dom_and/dom_and.v"]
+top = "dom_and"
+held_random = ["z"]
+public = ["b1"]
+warm_up = 2
+shares = { a = ["a0", "a1[0]"] }
+outputs = { c = ["c0", "c1"] }
+inputs = { b0 = 0 }
+step = [{ inputs = { b0 = "plaintext[0]" }, cycles = 2 }, { inputs = { a0 = 1 }, until = "!b0" }]
+"""
+_CELL_MODELS = """primitive store (q, d, c, clear_n); output q; reg q; input d, c, clear_n;
+  table 0 r ? : ? : 0; 1 (01) 1 : ? : 1; * ? 1 : ? : -; ? ? 0 : ? : 0; endtable // clears
+endprimitive
+module DFF (output Q, input D, CK, RN); /* rising */ store #(1) (Q, late, CK, RN);
+  specify $setuphold(posedge CK &&& RN, negedge D, 0.1, 0.1, , , , , late); endspecify
+endmodule
+"""
+
+
+def _masking_manifests():
+    shutil.copytree(ROOT / "examples/masking", "dom_and")
+    return ["dom_and/dom_and.toml", *files(_STEPPED_GADGET, name="stepped.toml")()]
+
+
 def _check_settings(text):
     try:
         settings = pydantic.TypeAdapter(Settings).validate_json(text)
@@ -342,8 +368,9 @@ PARSERS = {
     "netlist-manifest": Parser(
         _drive_core, copies("tests/cnf_gen/netlist", name="toy.toml"), is_slow=True
     ),
-    "masking-manifest": Parser(
-        _read_masking, copies("examples/masking", name="dom_and.toml"), is_slow=True
+    "masking-manifest": Parser(_read_masking, _masking_manifests, is_slow=True),
+    "cell-models": Parser(
+        lambda path: without_primitives(Sources([path]).texts), files(_CELL_MODELS, name="cells.v")
     ),
     "proof-manifest": Parser(load, copies("examples/line_guard", name="proof.toml")),
     "project": Parser(read_checks, lambda: [shutil.copy(ROOT / "sidelock.toml", ".")]),
