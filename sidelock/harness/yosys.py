@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from sidelock.harness.run import Run
 
 _NATIVE = {"YOSYS": "yosys", "SMTBMC": "yosys-smtbmc", "WITNESS": "yosys-witness", "SBY": "sby"}
+_HOLDER = "sidelock_parameters"
 _FIRST_RUN = "Preparing to run"
 _ERROR = re.compile(r"(?:(\S+?):(\d+)(?:[.\d-]*): )?ERROR: ?(.*)")
 _PROBLEM = re.compile(r"Warning: (.*(?:no driver|conflicting drivers|logic loop).*)")
@@ -116,11 +117,23 @@ def identifier(name: str) -> str:
 
 
 def elaborate(top: str, parameters: Mapping[str, int]) -> str:
-    """The command that builds the hierarchy under `top`, and refuses a missing module or port."""
-    settings = "".join(
-        f" -chparam {identifier(name)} {constant(value)}" for name, value in parameters.items()
-    )
-    return f"hierarchy -check -top {identifier(top)}{settings}"
+    """Commands that build the hierarchy under `top`, and refuse a missing module or port.
+
+    Parameters are set on an instance. `-chparam` would make them unsigned, and crashes on a top
+    that Yosys elaborates twice, as when a word of an array is wired to a port.
+    """
+    if not parameters:
+        return f"hierarchy -check -top {identifier(top)}"
+    settings = ", ".join(f".{identifier(n)}({constant(value)})" for n, value in parameters.items())
+    holder = f"module {_HOLDER}; \\{identifier(top)} #({settings}) top (); endmodule"
+    commands = [
+        f"read_verilog -defer <<END\n{holder}\nEND",
+        f"hierarchy -check -top {_HOLDER}",
+        f"setattr -mod -set top 1 {_HOLDER}/top %M",
+        f"delete {_HOLDER}",
+        f"rename -top {top}",
+    ]
+    return "\n".join(commands)
 
 
 def constant(value: int) -> str:

@@ -30,6 +30,16 @@ def test_awkward_names_encodings_and_includes(tmp_path: Path) -> None:
     assert [path.name for path in sources.origins.values()] == [source.name, "body; 1.vh"]
 
 
+@pytest.mark.parametrize("value", [-3, 1])
+def test_a_parameter_is_signed_in_a_top_that_is_elaborated_twice(tmp_path: Path, value) -> None:
+    body = "wire word [1:0]; assign word[0] = a, b = W - 2 < 0; inner u_inner (word[0]);"
+    source = tmp_path / "core.v"
+    source.write_text(f"{HEADER}{body}\nendmodule\nmodule inner (input a); wire b = a; endmodule\n")
+    check(tmp_path, Sources([source]), W=value)
+    written = (tmp_path / "job folder" / "out.v").read_text()
+    assert "module top(" in written and "assign b = 1'h1" in written
+
+
 @pytest.mark.parametrize(
     ("body", "cause"),
     [

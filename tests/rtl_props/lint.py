@@ -17,7 +17,7 @@ FILES += sorted(ROOT.glob("costs/*/*.sv"))
 SETTINGS: list[tuple[str, dict[str, int]]] = [
     *((file.stem, {}) for file in FILES),
     ("des", {"KEYS": 3}),
-    ("cw_registers", {"MASKED": 1}),
+    ("cw305_top", {"MASKED": 1}),
     ("cache_lookup", {"WAYS": 1, "BUS_BITS": 32}),
     ("write_buffer", {"SLOTS": 32}),
     ("toeplitz", {"REPAIRED": 0}),
