@@ -9,6 +9,8 @@ that change no value and leave a constant a constant:
 - An assignment in a branch first writes the complement, so that the variable has changed.
 - Where that cannot be done, operands and results get a unary plus with an attribute. An operand
   that reaches no result in the netlist has lost its gate, and gets a wire with FOLDED_MARK.
+
+slang also builds the side of `?:` that a parameter rules out. That side becomes a zero of its type.
 """
 
 from collections import defaultdict
@@ -159,6 +161,14 @@ class _Guards:
         self._add(syntax, "operator", select)
         is_plain = _is_number(node) and not descendants(syntax.right, *_PATTERNS)
         self._add(syntax, "side", (_span(syntax.right), "(+(", None, "))"), only_if=is_plain)
+        known = node.conditions[0].expr.constant
+        for side, is_dead in (
+            (syntax.left, known is not None and known.isFalse()),
+            (syntax.right, known is not None and known.isTrue()),
+        ):
+            is_simple = _is_number(node) and not descendants(side, *_PATTERNS)
+            zero = _span(side), "type(", None, ")'(0)"
+            self._add(syntax, f"unchosen {_span(side)}", zero, only_if=is_dead and is_simple)
 
     def _loop(self, condition: Node) -> None:
         """The fold may be what ends the loop, so a copy without guards decides that."""

@@ -209,12 +209,15 @@ module sender #(type T = logic) (link.out bus, input logic [3:0] x, input T one,
   always_comb if (x inside {[2:5], [9:15]}) bus.data = -x; else bus.data[3:0] = x;
   always_comb begin two = one; if (x[0]) two = x[1] ? one : two; end
 endmodule
-module top import p::*; (input logic [7:0] x, output logic [39:0] y);
+module top import p::*; (input logic [7:0] x, output logic [55:0] y);
   localparam string Name = log2(8) > 2 ? "abc" : "d";
   link first(), second(); packed_t s; loose_t l, m; logic b; logic signed [5:0] sum; logic [3:0] c;
   sender #(loose_t) u(first, x[3:0], l, m);
   sender v(second, x[7:4], x[2], b);
   assign l = loose(x[6:4]);
+  logic [15:0] fixed;
+  assign fixed[7:0] = (log2(4) > 1 ? $signed(x[3:0]) : x[7] ? x[5:0] : 6'd1) + 4'sd1;
+  for (genvar i = 0; i < 2; i++) assign fixed[8+4*i+:4] = i ? 3'sd1 : 0 ? $signed(x) : 2'sd2;
   always_comb begin
     int at, n;
     s = x[7] ? '{low: 1, state: Done} : '{low: x[1:0], state: next(state_t'(x[3:2]), x[4])};
@@ -224,7 +227,7 @@ module top import p::*; (input logic [7:0] x, output logic [39:0] y);
     if (x[6] && n++ < 1) {c[0], c[x[0] + 1]} = '1;
     if (x[5] -> x[3:0] + x[7:4] < 5'd20) c[0] ^= x[1] || 0;
   end
-  assign y = {first.data, second.data, s, sum, c, m.one, m.two, b,
+  assign y = {fixed, first.data, second.data, s, sum, c, m.one, m.two, b,
     8'(x[0] ? 4'sd9 : $signed(x[2:1]))};
 endmodule
 """
@@ -266,6 +269,8 @@ TABLE = """process (all) function table(x : std_logic) return std_logic is begin
         ("top.sv", "assign y = (a0 >= 0) & a1;", "undecided"),
         ("top.sv", "assign y = (en >= 0) & a0;", "proved"),
         ("top.sv", "always_comb begin y = 0; if (a0) y = 1'b0; y |= a1; end", "leakage"),
+        ("top.sv", "localparam On = 1; assign y = On ? a0 : a0 ^ a1;", "proved"),
+        ("top.sv", "localparam On = 1; assign y = !On ? a0 : a0 ^ a1;", "leakage"),
         *(
             pytest.param("top.vhd", *case, marks=needs_ghdl)
             for case in [
