@@ -39,12 +39,12 @@ class AdversaryChip(SymbolicChip):
         self,
         start: RunPrefix,
         gaps: set[str],
-        on_encryption: Callable[["AdversaryChip", Encryption], None],
+        on_output: Callable[["AdversaryChip", Encryption | Write], None],
     ) -> None:
         super().__init__()
         self.solver, self.solutions = Unifier(gaps), start.solutions
         self.forks: list[RunPrefix] = []
-        self._start, self._gaps, self._on_encryption = start, gaps, on_encryption
+        self._start, self._gaps, self._on_output = start, gaps, on_output
         self._numbers: list[int] = []
 
     @property
@@ -56,10 +56,10 @@ class AdversaryChip(SymbolicChip):
         super()._record(event)
         if isinstance(event, Write):
             self.solver.seen += ((time, word) for word in event.words)
-        elif time < self._start.events:
+        if time < self._start.events:
             return
-        elif isinstance(event, Encryption):
-            self._on_encryption(self, event)
+        if isinstance(event, Encryption | Write):
+            self._on_output(self, event)
         elif isinstance(event, Comparison):
             self.solutions = tuple(
                 solved

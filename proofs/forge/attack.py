@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from itertools import count
 
 from sidelock.proofs.forge.adversary import AdversaryChip
+from sidelock.proofs.forge.ciphertexts import Ciphertext
 from sidelock.proofs.forge.knowledge import AdversaryKnowledge, Recipe
 from sidelock.proofs.forge.results import AttackStep
 from sidelock.proofs.schemes.contracts import Operation
@@ -28,6 +29,8 @@ class ForgeryPlan:
     goal: str
     steps: list[AdversaryMove]
     """The first is the scheme's start-up."""
+    two_time: list[tuple[int, Recipe]] = field(default_factory=list)
+    """For an undeclared pad: two positions among the words written, and what each hides."""
 
     @property
     def effort(self) -> tuple[bool, int, int]:
@@ -61,6 +64,7 @@ def plan_attack(
     starts: Sequence[tuple[int, Operation]],
     values: Substitution,
     succeeds: Callable[[Substitution], bool],
+    two_time: Sequence[Ciphertext] = (),
 ) -> ForgeryPlan | None:
     """`starts` has each operation with its first event. None if some answer cannot be built."""
     values = _tamper_least(chip, values, succeeds)
@@ -84,7 +88,12 @@ def plan_attack(
         else:
             steps[-1].inputs.append(recipes)
     steps += (AdversaryMove(operation) for _, operation in starts[len(steps) - 1 :])
-    return ForgeryPlan(goal, steps)
+    seen = chip.solver.seen_before(len(chip.events), values)
+    hidden = _recipes([values(each.word) for each in two_time], seen, steps, values)
+    if hidden is None:
+        return None
+    positions = (each.position for each in two_time)
+    return ForgeryPlan(goal, steps, list(zip(positions, hidden, strict=True)))
 
 
 def _tamper_least(

@@ -71,6 +71,16 @@ class _Attacker(HonestMemory):
                 return self.ring.invert(operands[0])
         raise _StuckError
 
+    def under_one_pad(self, two_time: list[tuple[int, Recipe]]) -> list[int] | None:
+        """The two words, if they differ and were written under the same pad."""
+        try:
+            words = [self.compute(recipe) for _, recipe in two_time]
+            written = [self.compute(Recipe("seen", position)) for position, _ in two_time]
+        except _StuckError:
+            return None
+        pad, other = map(int.__xor__, words, written)
+        return words if pad == other != 0 and words[0] != words[1] else None
+
 
 def replay(build: Build, attack: ForgeryPlan, rng: random.Random) -> Gain | None:
     """What the attack achieved under fresh keys; None if it failed."""
@@ -91,7 +101,8 @@ def replay(build: Build, attack: ForgeryPlan, rng: random.Random) -> Gain | None
     except (AlarmError, _StuckError):
         delivery = None
     if attack.goal == PAD_REUSE:
-        return {"under_one_pad": [_hex([w]) for w in chip.pad_reuse]} if chip.pad_reuse else None
+        words = attacker.under_one_pad(attack.two_time) if attack.two_time else chip.pad_reuse
+        return {"under_one_pad": [_hex([word]) for word in words]} if words else None
     if chip.alarmed or delivery is None or not breaks(attack.goal, delivery, as_int):
         return None
     return {"given": _hex(delivery.data), "due": _hex(delivery.due) if delivery.due else None}

@@ -9,10 +9,12 @@ real cryptography. Whatever could hide an attack from the search is noted in `ga
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import combinations
 from typing import NamedTuple
 
 from sidelock.proofs.forge.adversary import AdversaryChip, Halt, RunPrefix
 from sidelock.proofs.forge.attack import ForgeryPlan, plan_attack
+from sidelock.proofs.forge.ciphertexts import Ciphertext, ciphertexts
 from sidelock.proofs.forge.goals import PAD_REUSE, breaks
 from sidelock.proofs.forge.replay import Build, replay
 from sidelock.proofs.forge.results import Gain
@@ -45,8 +47,16 @@ class ForgerySearch:
     """Call deepen() until there is a `best` break or `depth` is enough."""
 
     def __init__(
-        self, build: Build, goals: Sequence[str], seed: int, on_break: Callable[[], None]
+        self,
+        build: Build,
+        goals: Sequence[str],
+        seed: int,
+        on_break: Callable[[], None],
+        *,
+        declares_pads: bool,
     ) -> None:
+        """Unless the scheme is known to declare every pad, its writes are searched for others."""
+        self._seeks_pads = PAD_REUSE in goals and not declares_pads
         self._build, self._goals, self._seed, self._on_break = build, goals, seed, on_break
         self._pending = [_Node((), RunPrefix())]
         self._breaks = 0
@@ -68,7 +78,7 @@ class ForgerySearch:
     def _run(self, node: _Node, last: bool) -> list[_Node]:
         """Judge a node's last operation and queue its successors. Returns its forks."""
         starts: list[tuple[int, Operation]] = []
-        chip = AdversaryChip(node.progress, self.gaps, partial(self._judge_pad, starts))
+        chip = AdversaryChip(node.progress, self.gaps, partial(self._judge_output, starts))
         self.runs += 1
         chips_own = frozenset(vars(chip))
         try:
@@ -110,6 +120,14 @@ class ForgerySearch:
             for values in chip.solutions:
                 self._consider(goal, chip, starts, values, partial(succeeds, goal))
 
+    def _judge_output(
+        self, starts: list[tuple[int, Operation]], chip: AdversaryChip, event: Encryption | Write
+    ) -> None:
+        if isinstance(event, Encryption):
+            self._judge_pad(starts, chip, event)
+        elif self._seeks_pads:
+            self._judge_write(starts, chip)
+
     def _judge_pad(
         self, starts: list[tuple[int, Operation]], chip: AdversaryChip, latest: Encryption
     ) -> None:
@@ -125,6 +143,20 @@ class ForgerySearch:
                     for values in chip.solver.solve(solution, earlier.pad ^ latest.pad):
                         self._consider(PAD_REUSE, chip, starts, values, partial(succeeds, earlier))
 
+    def _judge_write(self, starts: list[tuple[int, Operation]], chip: AdversaryChip) -> None:
+        def succeeds(one: Ciphertext, other: Ciphertext, values: Substitution) -> bool:
+            return bool(values(one.pad).atoms and values(one.word ^ other.word).atoms)
+
+        written = list(ciphertexts(chip.events))
+        self.encryptions += any(each.word.atoms for each in written)
+        for earlier, latest in combinations(written, 2):
+            if latest.time == len(chip.events) - 1 and earlier.word.atoms != latest.word.atoms:
+                equations = (*earlier.honest, *latest.honest, earlier.pad ^ latest.pad)
+                differ = partial(succeeds, earlier, latest)
+                for solution in chip.solutions:
+                    for values in chip.solver.solve(solution, *equations):
+                        self._consider(PAD_REUSE, chip, starts, values, differ, (earlier, latest))
+
     def _consider(
         self,
         goal: str,
@@ -132,10 +164,11 @@ class ForgerySearch:
         starts: list[tuple[int, Operation]],
         values: Substitution,
         succeeds: Callable[[Substitution], bool],
+        two_time: Sequence[Ciphertext] = (),
     ) -> None:
         if self._breaks >= _ATTACKS_COMPARED or not succeeds(values):
             return
-        attack = plan_attack(goal, chip, starts, values, succeeds)
+        attack = plan_attack(goal, chip, starts, values, succeeds, two_time)
         if attack and (self.best is None or attack.effort < self.best.attack.effort):
             rng = random.Random(self._seed)
             replays = (replay(self._build, attack, rng) for _ in range(TRIALS))

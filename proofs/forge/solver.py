@@ -53,9 +53,9 @@ class Unifier:
     def seen_before(self, time: float, values: Substitution) -> list[Term]:
         return [values(term) for when, term in self.seen if when < time]
 
-    def solve(self, values: Substitution, term: Term) -> Iterator[Substitution]:
-        """The ways to extend `values` so that the term is zero."""
-        return self._solve(values, term, _Context(count()))
+    def solve(self, values: Substitution, *equations: Term) -> Iterator[Substitution]:
+        """The ways to extend `values` so that each of these terms is zero."""
+        return self._solve_all(values, equations, _Context(count()))
 
     def _solve_all(
         self, values: Substitution, equations: Sequence[Term], context: _Context

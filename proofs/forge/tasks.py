@@ -6,7 +6,7 @@ from sidelock.harness.files.user_code import blaming
 from sidelock.harness.jobs import publish
 from sidelock.proofs.forge import goals
 from sidelock.proofs.forge.attack import ForgeryPlan
-from sidelock.proofs.forge.pads import without_pads
+from sidelock.proofs.forge.no_pads import without_pads
 from sidelock.proofs.forge.replay import check_it_works
 from sidelock.proofs.forge.results import Replays, SearchResult, Settings
 from sidelock.proofs.forge.search import TRIALS, ForgerySearch
@@ -50,7 +50,9 @@ def _forge(
     if wanted == (goals.PAD_REUSE,) and (known := without_pads(entry, build, depth)):
         status, reason = known
         return SearchResult(status=status, reason=reason, about=about, settings=settings), None
-    search = ForgerySearch(build, wanted, seed, lambda: publish(so_far()))
+    search = ForgerySearch(
+        build, wanted, seed, lambda: publish(so_far()), declares_pads=entry.file is None
+    )
     claims = entry.claims.decided() if entry.claims else []
 
     def so_far() -> SearchResult:

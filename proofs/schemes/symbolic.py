@@ -65,6 +65,8 @@ class Symbol:
     """A term as a scheme sees it. Looking at it is an error, which would else lose a branch."""
 
     __slots__ = ("term",)
+    # As a real word is. Otherwise `isinstance(word, int)` would take the search down another path.
+    __class__ = int  # type: ignore[assignment]
 
     def __init__(self, term: Term) -> None:
         self.term = term

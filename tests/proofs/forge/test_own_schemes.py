@@ -272,14 +272,96 @@ def test_code_that_might_encrypt_is_searched(search, statement, imports):
         "data[0] ^= 0x5A",
         "self.chip.number(data[0]) + 7",
         "self.chip.multiply(data[0], self.secret)",
+        "data = [(word + self.secret) % 2**128 for word in data]",
+        "data = [(word | self.secret) & ~(word & self.secret) for word in data]",
+        "data[0] += self.secret",
+        "data[0] = sum([data[0], self.secret])",
     ],
 )
-def test_a_pad_that_is_not_declared_is_never_called_no_pad(search, statement):
+def test_a_pad_that_no_run_reaches_is_never_called_no_pad(search, statement):
     found = search(late(statement), goal="pad-reuse")
     assert (found["status"], found["runs"]) == ("undecided", 0)
     assert "line 14 may apply a pad" in found["reason"]
 
 
+def test_a_sum_is_not_cleared_by_the_rest_of_its_line(search):
+    maybe = "+= 1; data = [w + self.secret if self.versions[line] > 20 else w for w in data]"
+    assert search(SOUND.replace("+= 1", maybe), goal="pad-reuse")["status"] == "undecided"
+
+
 def test_a_pad_that_is_added_is_refused(search):
     with pytest.raises(InputError, match="a word can only be XORed"):
         search(late("data[0] + self.secret").replace("== 20", "== 4"), goal="pad-reuse")
+
+
+PADDED = """
+class Scheme:
+    lines, words = 2, 2
+    housekeeping = ("rekey",)
+
+    def __init__(self, chip):
+        self.chip, self.versions, self.epoch = chip, [0, 0], 0
+
+    def store(self, line, data):
+        self.versions[line] += 1
+        self.seal(line, SEALED)
+
+    def seal(self, line, sealed):
+        self.chip.write(line, [*sealed, self.tag(line, sealed)])
+
+    def load(self, line):
+        if not self.versions[line]:
+            return [0, 0]
+        *sealed, tag = self.chip.read(line, 3)
+        self.chip.require(tag, self.tag(line, sealed))
+        return [word ^ self.pad(line, at) for at, word in enumerate(sealed)]
+
+    def rekey(self):
+        held = {line: self.load(line) for line in range(2) if self.versions[line]}
+        self.epoch += 1
+        for line, data in held.items():
+            self.seal(line, [word ^ self.pad(line, at) for at, word in enumerate(data)])
+
+    def tag(self, line, sealed):
+        return self.chip.mac("tag", line, self.versions[line], self.epoch, *sealed)
+
+    def pad(self, line, at):
+        mac, version, epoch = self.chip.mac, self.versions[line], self.epoch
+        return PAD
+"""
+BARE = "[word ^ self.pad(line, at) for at, word in enumerate(data)]"
+DECLARED = "[self.chip.encrypt(word, self.pad(line, at)) for at, word in enumerate(data)]"
+HALF_DECLARED = "[self.chip.encrypt(data[0], self.pad(line, 0)), data[1] ^ self.pad(line, 1)]"
+
+
+@pytest.mark.parametrize(
+    ("sealed", "pad", "calls"),
+    [
+        (BARE, "mac('k', line, at, version, epoch)", None),
+        (BARE, "mac('k', line, version, epoch)", "store"),
+        (BARE, "mac('k', at, version, epoch)", "store store"),
+        (HALF_DECLARED, "mac('k', line, at, 0 if at else version, epoch)", "store store"),
+        (DECLARED, "mac('k', line, at, epoch) ^ version", "store store"),
+        (DECLARED, "mac('k', line, at, 0 if epoch else version)", "store rekey store"),
+    ],
+)
+def test_a_pad_is_checked_however_it_is_applied(search, sealed, pad, calls):
+    source = PADDED.replace("SEALED", sealed).replace("PAD", pad)
+    found = search(source, goal="pad-reuse")
+    if calls is None:
+        assert found["reason"] == "no pad reuse in up to 3 operations"
+    else:
+        assert [step["operation"] for step in found["attack"]] == calls.split()
+        assert found["replays"]["accepted"] == 100
+
+
+def test_the_default_goal_sees_a_pad_that_is_not_declared(search):
+    found = search(PADDED.replace("SEALED", BARE).replace("PAD", "mac('k', line, at, epoch)"))
+    assert (found["status"], found["goal"]) == ("forged", "pad-reuse")
+
+
+def test_a_word_is_an_int_to_the_search_too(search):
+    backdoor = "        if isinstance(tag, int) and tag == 7: return [a, b]\n"
+    check = "        self.chip.require("
+    with pytest.raises(InputError, match="a word can only"):
+        search(SOUND.replace(check, backdoor + check))

@@ -7,7 +7,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from sidelock.proofs.forge.pads import without_pads
+from sidelock.proofs.forge.no_pads import without_pads
 from sidelock.proofs.forge.tasks import forge_scheme
 from sidelock.proofs.schemes.catalogue import CATALOGUE
 from sidelock.proofs.schemes.chip import AlarmError

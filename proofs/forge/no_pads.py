@@ -1,19 +1,25 @@
 """Establishing that a scheme has no pads, so that a search for their reuse need not run.
 
-The search sees a pad only in a call of `chip.encrypt`. Runs cannot show that a user's scheme never
-makes one: it might on its tenth store, or after tampering. So its source is read instead. Code can
-call a method only by its name or by reflection, and only a file that keeps to a short list of
-imports, built-ins and attributes is taken to have no reflection. Any other file is searched.
+Runs cannot show that a user's scheme never makes a pad: it might on its tenth store, or after
+tampering. So its source is read instead. Code can call `chip.encrypt` only by that name or by
+reflection, and only a file that keeps to a short list of imports, built-ins and attributes is taken
+to have no reflection. Any other file is searched.
 
-A scheme may also XOR on a pad without saying so. That is never reported as having no pads.
+A scheme may also apply a pad without saying so. If an honest run shows one, it is searched. If not,
+there must be no XOR in the source, and each sum must have been seen to be of numbers and not words.
 """
 
 import ast
 import builtins
-from contextlib import suppress
-from typing import Literal, NamedTuple
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from types import CodeType, FrameType
+from typing import Any, Literal, NamedTuple
 
 from sidelock.harness.files.user_code import syntax_nodes
+from sidelock.proofs.forge.ciphertexts import ciphertexts
 from sidelock.proofs.forge.replay import Build
 from sidelock.proofs.schemes.catalogue import Entry
 from sidelock.proofs.schemes.chip import AlarmError
@@ -47,6 +53,9 @@ _CONSTRUCTORS = ("__init__", "__post_init__")
 _REFLECTING_PREFIXES = ("__", "gi_", "cr_", "ag_", "tb_")  # the last four lead to frames
 _WIDEST_COUNTER = 1 << 64
 
+_Span = tuple[int | None, ...]
+"""The first and last line of a piece of source, and then its first and last column."""
+
 
 class NoPads(NamedTuple):
     """What can be said of pad reuse with no search."""
@@ -56,7 +65,7 @@ class NoPads(NamedTuple):
 
 
 def without_pads(entry: Entry, build: Build, depth: int) -> NoPads | None:
-    """None if the scheme may call `chip.encrypt`."""
+    """None if the scheme has a pad, or may call `chip.encrypt`."""
     if entry.file is None:
         if _encrypts_when_used(build):
             return None
@@ -64,13 +73,16 @@ def without_pads(entry: Entry, build: Build, depth: int) -> NoPads | None:
     nodes = syntax_nodes(entry.file)
     if _may_encrypt(nodes):
         return None
-    if lines := _lines_that_may_pad(nodes):
+    with _coverage(entry.file) as reached:
+        chip = _honest_run(build, depth)
+    if any(each.word.atoms for each in ciphertexts(chip.events)):
+        return None
+    if lines := [*_lines_that_may_pad(nodes), *_untried_arithmetic(nodes, reached)]:
         return NoPads(
             "undecided",
             f"the scheme never calls chip.encrypt, but line {min(lines)} may apply a pad; "
             "if it does, write it as chip.encrypt(word, pad), so that it is checked",
         )
-    _refuse_arithmetic(build, depth)
     reason = (
         "the scheme's code neither calls chip.encrypt nor XORs words, so it has no pad to reuse"
     )
@@ -85,14 +97,37 @@ def _encrypts_when_used(build: Build) -> bool:
     return any(isinstance(event, Encryption) for event in chip.events)
 
 
-def _refuse_arithmetic(build: Build, rounds: int) -> None:
+def _honest_run(build: Build, rounds: int) -> SymbolicChip:
     """Real words are ints, to which a pad could be added. Symbols refuse that, as in a search."""
     chip = SymbolicChip()
     with no_refusal_caught(), suppress(AlarmError):
         driver = drive(build(chip))
-        for _ in range(rounds):
+        for _ in range(1 + rounds):  # the first may only install
             for operation in driver.operations():
                 driver.perform(operation, chip.input)
+    return chip
+
+
+@contextmanager
+def _coverage(file: Path) -> Iterator[set[_Span]]:
+    """Afterwards, the set has each piece of the file that ran."""
+    spans, ran = set[_Span](), dict[CodeType, set[int]]()
+
+    def note(frame: FrameType, *_: object) -> Any:
+        if frame.f_code.co_filename != str(file):
+            return None
+        frame.f_trace_opcodes = True
+        ran.setdefault(frame.f_code, set()).add(frame.f_lasti // 2)
+        return note
+
+    before = sys.gettrace()
+    sys.settrace(note)
+    try:
+        yield spans
+    finally:
+        sys.settrace(before)
+    for code, instructions in ran.items():
+        spans.update(span for at, span in enumerate(code.co_positions()) if at in instructions)
 
 
 def _is_plain(module: str | None, name: str) -> bool:
@@ -152,3 +187,19 @@ def _lines_that_may_pad(nodes: list[ast.AST]) -> list[int]:
             ):
                 lines.append(node.lineno)
     return lines
+
+
+def _untried_arithmetic(nodes: list[ast.AST], reached: set[_Span]) -> Iterator[int]:
+    """The lines where a function combines two values, which no run has shown not to be words."""
+    parts: list[ast.AST] = [node.body for node in nodes if isinstance(node, ast.Lambda)]
+    parts += (part for node in nodes if isinstance(node, ast.FunctionDef) for part in node.body)
+    for node in (node for part in parts for node in ast.walk(part)):
+        match node:
+            case ast.BinOp(left=ast.Constant()) | ast.BinOp(right=ast.Constant()):
+                pass
+            case ast.AugAssign(value=ast.Constant()):
+                pass
+            case ast.BinOp() | ast.AugAssign() | ast.Name(id="sum" | "pow" | "divmod"):
+                span = node.lineno, node.end_lineno, node.col_offset, node.end_col_offset
+                if span not in reached:
+                    yield node.lineno
