@@ -66,12 +66,16 @@ def sort_files(paths: Sequence[Path]) -> tuple[list[Path], list[Path], list[Path
     return images, sources, traces
 
 
-def choose_parts(only: Sequence[str], served: dict[str, Sequence[str]]) -> list[str]:
-    """`served` gives the parts that use each option or input that was given."""
+def named_parts(only: Sequence[str]) -> set[str]:
     names = {name.strip().casefold().replace("-", "") for name in only}
     for name in sorted(names - {*TITLES, "all"}):
         fix = nearest(name, TITLES) or f"Use {', '.join(TITLES)} or all."
         raise InputError(f"unknown part {quoted(name)}", place="`only`", fix=fix)
+    return names
+
+
+def choose_parts(names: set[str], served: dict[str, Sequence[str]]) -> list[str]:
+    """`served` gives the parts that use each option or input that was given."""
     used = {part for parts in served.values() for part in parts}
     if "trace" in names - used:
         raise InputError("the trace part needs `power_trace`", place="`only`")

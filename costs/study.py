@@ -56,7 +56,8 @@ class Study:
 
     def perform(self) -> list[Section]:
         """The parts that finished."""
-        names = [name for name in self._request.parts if name != "ipsec" or self._can_emulate]
+        all_shipped = {"ipsec"} if self._request.program else {"ipsec", "software"}
+        names = [n for n in self._request.parts if n not in all_shipped or self._can_emulate]
         self._run.label = "Building"
         if ending := self._build():
             self.unfinished = dict.fromkeys(names, f"the build stopped as {ending}")
@@ -93,7 +94,7 @@ class Study:
     def _can_emulate(self) -> bool:
         if all(map(importlib.util.find_spec, ("unicorn", "elftools", "ziglang"))):
             return True
-        cause = "The shipped programs and ciphers are left out, as they need the audit extra"
+        cause = "The shipped programs, ciphers and IPsec are left out, as they need the audit extra"
         self.notes.append(f"{cause}. {install_hint('audit')}")
         return False
 
@@ -193,9 +194,8 @@ class Study:
 
         def sheets() -> Iterator[Sheet]:
             profiles = {name: self._sized(name, self._value(job)) for name, job in jobs.items()}
-            if profiles:
-                yield from software_sheets.sheets(profiles, self._parameters.software.caches)
-            if request.customs and subject in profiles:
+            yield from software_sheets.sheets(profiles, self._parameters.software.caches)
+            if request.customs:
                 estimates = parse_customs(request.customs)
                 yield software_sheets.custom_sheet(subject, profiles[subject], estimates)
 

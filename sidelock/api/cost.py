@@ -15,7 +15,14 @@ from sidelock.costs.figures import Figure as Figure
 from sidelock.costs.figures import Section, figures_in
 from sidelock.costs.figures import shown as shown
 from sidelock.costs.parameters import read_parameters
-from sidelock.costs.request import TITLES, Request, choose_parts, sort_files, with_options
+from sidelock.costs.request import (
+    TITLES,
+    Request,
+    choose_parts,
+    named_parts,
+    sort_files,
+    with_options,
+)
 from sidelock.costs.shunt import Shunt
 from sidelock.costs.study import PROGRAM, VERSUS, Study
 from sidelock.harness.errors import InputError, quoted, require
@@ -150,10 +157,9 @@ def cost(request: CostRequest, options: RunOptions) -> Costs:
         "`power_trace`": (request.power_trace, ["trace"]),
     }
     settings = read_parameters(None if request.parameters is None else Path(request.parameters))
+    only = named_parts(request.only)
     work = Request(
-        parts=choose_parts(
-            request.only, {name: by for name, (given, by) in uses.items() if given and by}
-        ),
+        parts=choose_parts(only, {name: by for name, (given, by) in uses.items() if given and by}),
         parameters=with_options(
             settings,
             request.caches,
@@ -171,7 +177,7 @@ def cost(request: CostRequest, options: RunOptions) -> Costs:
         pcap=request.pcap,
         shunt=_shunt(request),
     )
-    _check_tools(work)
+    _check_tools(work, only)
     named = request.parameters, request.transfers, request.pcap
     paths += (Path(path) for path in named if path is not None)
     paths += Source(request.power_trace).files() if request.power_trace else []
@@ -219,18 +225,18 @@ def _shunt(request: CostRequest) -> Shunt | None:
     return None
 
 
-def _check_tools(request: Request) -> None:
-    """No figure is ever stored in place of measuring it, so a part without its tool is refused."""
-    if (
-        request.program
-        or request.customs
-        or request.pcap
-        or request.parts in (["software"], ["ipsec"])
-    ):
+def _check_tools(request: Request, only: set[str]) -> None:
+    """No figure is ever stored in place of measuring it, so a part without its tool is refused.
+
+    Only shipped code that was not asked for is left out, with a note.
+    """
+    needs_software = request.customs or "software" in only
+    needs_shipped = request.pcap or "ipsec" in only or (needs_software and not request.program)
+    if needs_shipped or request.program:
         require("unicorn", "audit")
         require("elftools", "audit")
-        if not request.program:
-            require("ziglang", "audit")
+    if needs_shipped:
+        require("ziglang", "audit")
     if request.pcap:
         require("dpkt", "audit")
     if _SYNTHESISED & set(request.parts):

@@ -141,7 +141,10 @@ def test_without_yosys_no_area_is_made_up(workdir, monkeypatch):
 def test_without_the_emulator_the_latencies_stand(workdir, monkeypatch):
     find = importlib.util.find_spec
     monkeypatch.setattr(importlib.util, "find_spec", lambda n: None if n == "unicorn" else find(n))
-    found = sidelock.cost(only=["processor", "ipsec"])
+    for part in ("ipsec", "software"):
+        with pytest.raises(sidelock.InputError, match="audit extra"):
+            sidelock.cost(only=["processor", part])
+    found = sidelock.cost(caches=["1k,4way,32"])
     assert found.parts == ["processor"]
     assert (found.exit_code, by_name(found.figures)["latency.pmac"]) == (0, 13)
     assert "sidelock[audit" in found.notes[0]
