@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from sidelock.captures.firmware.cache_shape import CacheShape
+from sidelock.costs.figures import size_name
 from sidelock.costs.parameters import Parameters
 from sidelock.costs.processor.schedule import EventWork, TimedChip
 from sidelock.costs.processor.trees import Tree, counter_tree, hash_tree
@@ -242,6 +243,10 @@ class Schemes:
         def data(about: str, side: Side) -> Scheme:
             return Scheme(best_code, side, about)
 
+        def tree(about: str, name: str) -> Scheme:
+            cached = f"{size_name(node_bytes)} of nodes" if node_bytes else "no nodes"
+            return data(f"{about}, {cached} cached", self.cached_tree(name, node_bytes))
+
         def broken(about: str, side: Side) -> Scheme:
             return Scheme(best_code, side, about, is_broken=True)
 
@@ -258,10 +263,8 @@ class Schemes:
             "signed-data-large": broken("Twice the number cache", self.signed_data(large=True)),
             "signed-data-large-double": broken("Both", self.signed_data(double=True, large=True)),
             "signed-data-repaired": data("With the five repairs", self.signed_data(repair=True)),
-            "gcm-tree": data(
-                "AES-GCM under a counter tree", self.cached_tree("gcm-tree", node_bytes)
-            ),
-            "merkle": data("Merkle tree", self.cached_tree("merkle", node_bytes)),
+            "gcm-tree": tree("AES-GCM counter tree", "gcm-tree"),
+            "merkle": tree("Merkle tree", "merkle"),
             "store-hash": data("Every hash on chip", self.merkle(0)),
             "toeplitz": broken("Toeplitz checker", self.toeplitz(Toeplitz)),
             "toeplitz-repaired": data("Its repair", self.toeplitz(RepairedToeplitz)),
