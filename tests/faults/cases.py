@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from toy_traces import Device
 
+from capture_files import ip, pcap
 from profiled_traces import software
 from support import ROOT
 
@@ -95,6 +96,12 @@ CASES = {
         EMULATOR,
     ),
     "cost": Case("cost --only software,bus", "parts figures", EMULATOR, has_cache=True),
+    "cost-ipsec": Case(
+        "cost --only ipsec --pcap in/packets.pcap --parameters in/one-design.toml",
+        "parts figures notes",
+        f"{EMULATOR} {RTL} dpkt",
+        has_cache=True,
+    ),
     "check": Case("check in --junit made/checks.xml", "checks", RTL, has_cache=True),
 }
 
@@ -103,6 +110,14 @@ PROJECT = {
     "tvla {run}/set.npz": "leakage",
     "recover leaks.json": "recovered",
 }
+ONE_DESIGN = """[ipsec]
+cache_bytes = [1024]
+cache_ways = [1]
+cache_lines = [16]
+write_slots = [4]
+bus_bytes = [4]
+chosen = { code = "1k,1way,16", data = "1k,1way,16", write_slots = 4, bus_bytes = 4 }
+"""
 KNOWN_29_BITS = {
     "plaintext": "0123456789abcdef",
     "ciphertext": "85e813540f0ab405",
@@ -130,6 +145,8 @@ def write_inputs(folder):
         shutil.copy(ROOT / "tests/proofs" / name, folder)
     write_leaks(folder / "key-bits.json", KNOWN_29_BITS)
     write_project(folder, PROJECT)
+    (folder / "packets.pcap").write_bytes(pcap([ip(40), ip(100, 1), b"\x60" * 40], 101))
+    (folder / "one-design.toml").write_text(ONE_DESIGN)
 
     device, groups = Device("aes128", 2000), np.arange(2000, dtype=np.uint8) % 2
     signal = np.hstack([device.weights("r1.s_box"), np.outer(groups, np.arange(400) == 9)])
