@@ -55,7 +55,7 @@ module pad_pool_property #(
   (* anyconst *) logic [BlockBits-1:0] block;
 
   (* anyseq *) logic [IvBits-1:0] first_iv;
-  logic was_reset_q = 1'b0, keyed_q, has_key_q;
+  logic was_reset_q = 1'b0, keyed_q, has_key_q, offered_q;
   logic [IvBits-1:0] next_iv, next_iv_q;
   logic [WordBits-1:0] given;
   logic [LevelBits:0] takes_q;
@@ -90,6 +90,7 @@ module pad_pool_property #(
   always_ff @(posedge clk_i) begin
     was_reset_q <= was_reset_q || rst_i;
     keyed_q <= !rst_i && (keyed_q || loads);
+    offered_q <= !rst_i && (offered_q || offers);
     if (loads) has_key_q <= key_i == key;
     next_iv_q <= keyed_q ? next_iv + takes : first_iv;
     takes_q <= rst_i ? '0 : takes_q + takes;
@@ -104,7 +105,8 @@ module pad_pool_property #(
     if (was_reset_q) begin
       one_key_for_each_reset : assert (key_ready_o == !keyed_q);
       if (offers) no_pad_before_the_key : assert (keyed_q);
-      if (offers && has_key_q) hash_key_is_aes_of_zero : assert (hash_key_o == hash_key);
+      // GHASH goes on after its message has taken the last pad.
+      if ((offers || offered_q) && has_key_q) hash_key_is_aes_of_zero : assert (hash_key_o == hash_key);
       if (offers && is_watched) pad_is_aes_of_the_iv : assert (given == pad);
       if (offers) reads_are_in_the_ram : assert (read_slot < Channels * POOL);
       if (fills && \dut.phase_q == Make) writes_are_in_the_ram : assert (write_slot < Channels * POOL);
@@ -130,6 +132,7 @@ module pad_pool_property #(
   always_comb begin
     if (was_reset_q) begin
       inv_phase : assert (phase <= Make && (phase < Start || \dut.block_q <= (phase == Make ? BLOCKS : 0)));
+      inv_offered : assert (!offered_q || phase >= Choose);
       inv_ring : assert (head < POOL && level <= (phase < Choose ? 0 : phase > Choose && fills ? POOL - 1 : POOL));
       if (keyed_q && has_key_q) begin
         if (is_the_pad) inv_slot : assert (stored == pad);
