@@ -72,8 +72,7 @@ def _storage(parameters: Parameters, schemes: Schemes) -> Sheet:
         side = scheme.code if scheme.data is schemes.plain else scheme.data
         memory = modelled(f"memory.{name}", 100 * side.memory_overhead, "%")
         bits = modelled(f"chip_bits.{name}", side.chip_bits, "bits")
-        node_bits = side.node_sets * side.node_ways * side.tree.node_bytes * 8 if side.tree else 0
-        nodes = modelled(f"node_bits.{name}", node_bits, "bits")
+        nodes = modelled(f"node_bits.{name}", 8 * side.node_bytes, "bits")
         sheet.add(scheme.label(name), scheme.about, with_published(memory), bits, nodes)
     return sheet
 

@@ -54,6 +54,11 @@ class Side:
     write_slots: int = 0
     """If any, the cache is write-through: `store` is then of a word, and so many may be queued."""
 
+    @property
+    def node_bytes(self) -> int:
+        """What the cache of nodes holds, in whole sets."""
+        return self.node_sets * self.node_ways * self.tree.node_bytes if self.tree else 0
+
 
 class Scheme(NamedTuple):
     code: Side
@@ -244,8 +249,9 @@ class Schemes:
             return Scheme(best_code, side, about)
 
         def tree(about: str, name: str) -> Scheme:
-            cached = f"{size_name(node_bytes)} of nodes" if node_bytes else "no nodes"
-            return data(f"{about}, {cached} cached", self.cached_tree(name, node_bytes))
+            side = self.cached_tree(name, node_bytes)
+            cached = f"{size_name(side.node_bytes)} of nodes" if side.node_bytes else "no nodes"
+            return data(f"{about}, {cached} cached", side)
 
         def broken(about: str, side: Side) -> Scheme:
             return Scheme(best_code, side, about, is_broken=True)

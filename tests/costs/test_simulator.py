@@ -246,6 +246,12 @@ def test_a_large_cache_fetches_each_node_once(name, nodes):
     )
 
 
+@pytest.mark.parametrize(("size", "cached"), [(32768, "32k of nodes"), (16, "no nodes")])
+def test_a_tree_is_named_with_the_nodes_that_it_caches(size, cached):
+    schemes = schemes_for("1k,4way,32", protection={"node_cache_bytes": size})
+    assert schemes.all["merkle"].about == f"Merkle tree, {cached} cached"
+
+
 def test_data_traffic_is_that_of_the_audits_cache():
     rows = [(kind, address % 4096, 1) for kind, address, _ in random_rows(1) if kind != FETCH]
     trace, counts = accesses(rows), run(PAPER.all["unprotected"], rows)
