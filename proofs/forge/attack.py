@@ -89,7 +89,7 @@ def plan_attack(
             steps[-1].inputs.append(recipes)
     steps += (AdversaryMove(operation) for _, operation in starts[len(steps) - 1 :])
     seen = chip.solver.seen_before(len(chip.events), values)
-    hidden = _recipes([values(each.word) for each in two_time], seen, steps, values)
+    hidden = _recipes([values(each.word ^ each.known) for each in two_time], seen, steps, values)
     if hidden is None:
         return None
     positions = (each.position for each in two_time)

@@ -9,7 +9,7 @@ real cryptography. Whatever could hide an attack from the search is noted in `ga
 import random
 from collections.abc import Callable, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import product
 from typing import NamedTuple
 
 from sidelock.proofs.forge.adversary import AdversaryChip, Halt, RunPrefix
@@ -149,8 +149,10 @@ class ForgerySearch:
 
         written = list(ciphertexts(chip.events))
         self.encryptions += any(each.word.atoms for each in written)
-        for earlier, latest in combinations(written, 2):
-            if latest.time == len(chip.events) - 1 and earlier.word.atoms != latest.word.atoms:
+        new = [each for each in written if each.time == len(chip.events) - 1]
+        for latest, earlier in product(new, written):
+            is_before = (earlier.time, earlier.position) < (latest.time, latest.position)
+            if is_before and earlier.word.atoms != latest.word.atoms:
                 equations = (*earlier.honest, *latest.honest, earlier.pad ^ latest.pad)
                 differ = partial(succeeds, earlier, latest)
                 for solution in chip.solutions:

@@ -342,6 +342,8 @@ HALF_DECLARED = "[self.chip.encrypt(data[0], self.pad(line, 0)), data[1] ^ self.
         (BARE, "mac('k', at, version, epoch)", "store store"),
         (HALF_DECLARED, "mac('k', line, at, 0 if at else version, epoch)", "store store"),
         (DECLARED, "mac('k', line, at, epoch) ^ version", "store store"),
+        (DECLARED, "mac('k', line, at, epoch) ^ self.chip.hash(version)", "store store"),
+        (DECLARED, "mac('k', line, at, version, epoch) ^ self.chip.hash(version)", None),
         (DECLARED, "mac('k', line, at, 0 if epoch else version)", "store rekey store"),
     ],
 )
@@ -353,6 +355,42 @@ def test_a_pad_is_checked_however_it_is_applied(search, sealed, pad, calls):
     else:
         assert [step["operation"] for step in found["attack"]] == calls.split()
         assert found["replays"]["accepted"] == 100
+
+
+WITH_A_NONCE = """
+class Scheme:
+    channels = words = 1
+
+    def __init__(self, chip):
+        self.chip, self.secret = chip, chip.random()
+
+    def send(self, _, data):
+        chip, nonce, secret = self.chip, self.chip.random(), self.secret
+        chip.write("text", [chip.encrypt(data[0], PAD), CHECK])
+        chip.write("nonce", [nonce])
+
+    def receive(self, _):
+        chip, (nonce,), secret = self.chip, self.chip.read("nonce"), self.secret
+        return [chip.read("text")[0] ^ PAD]
+"""
+
+
+@pytest.mark.parametrize(
+    ("pad", "check", "sends"),
+    [
+        ("chip.aes('k', nonce)", "0", None),
+        ("chip.hash(secret, nonce)", "chip.hash(*data) ^ chip.aes('k', nonce)", None),
+        ("secret ^ nonce", "0", 2),
+        ("chip.aes('k', nonce)", "chip.hash(*data) ^ chip.aes('k', nonce)", 1),
+    ],
+)
+def test_what_the_adversary_knows_makes_no_new_pad(search, pad, check, sends):
+    source = WITH_A_NONCE.replace("PAD", pad).replace("CHECK", check)
+    found = search(source, depth=2, goal="pad-reuse")
+    if sends is None:
+        assert found["reason"] == "no pad reuse in up to 2 operations"
+    else:
+        assert (len(found["attack"]), found["replays"]["accepted"]) == (sends, 100)
 
 
 def test_the_default_goal_sees_a_pad_that_is_not_declared(search):
