@@ -96,6 +96,7 @@ GOOD = pcapng([(0, ip(20))], (101,))
         (GOOD + block(6, bytes(20))[:-1] + b"\1", "after frame 1: .*two lengths differ"),
         (GOOD + block(6, bytes(12) + b"\x09" + bytes(11)), "longer than its block"),
         (pcapng([(1, ip(20))]), "from interface 1"),
+        (GOOD + block(1, bytes(8)) * 65_536, "limit of 65,536 interfaces"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
