@@ -1,8 +1,10 @@
 """The search as a job."""
 
+import ast
+from collections.abc import Iterator
 from dataclasses import replace
 
-from sidelock.harness.files.user_code import blaming
+from sidelock.harness.files.user_code import blaming, syntax_nodes
 from sidelock.harness.jobs import publish
 from sidelock.proofs.forge import goals
 from sidelock.proofs.forge.attack import ForgeryPlan
@@ -53,6 +55,7 @@ def _forge(
     search = ForgerySearch(
         build, wanted, seed, lambda: publish(so_far()), declares_pads=entry.file is None
     )
+    search.gaps.update(_tests_of_type(entry))
     claims = entry.claims.decided() if entry.claims else []
 
     def so_far() -> SearchResult:
@@ -76,6 +79,17 @@ def _forge(
         search.deepen(last=search.depth + 1 == depth)
         publish(so_far())
     return so_far(), search.best.attack if search.best else None
+
+
+def _tests_of_type(entry: Entry) -> Iterator[str]:
+    """A symbol passes for an int in all but `type`, which could hide a branch from the search."""
+    nodes = syntax_nodes(entry.file) if entry.file else []
+    # As in type(self).lines, or type(word).__name__ for a message.
+    qualifiers = {node.value for node in nodes if isinstance(node, ast.Attribute)}
+    for node in nodes:
+        match node:
+            case ast.Call(func=ast.Name(id="type"), args=[_]) if node not in qualifiers:
+                yield f"line {node.lineno} calls type, which may hide a branch (use isinstance)"
 
 
 def _verdict(search: ForgerySearch, wanted: tuple[str, ...], depth: int) -> SearchResult:

@@ -403,3 +403,12 @@ def test_a_word_is_an_int_to_the_search_too(search):
     check = "        self.chip.require("
     with pytest.raises(InputError, match="a word can only"):
         search(SOUND.replace(check, backdoor + check))
+
+
+@pytest.mark.parametrize(
+    ("condition", "status"),
+    [("type(tag) is not int", "undecided"), ("type(self).words", "none_found")],
+)
+def test_a_branch_on_a_words_type_leaves_the_verdict_open(search, condition, status):
+    found = search(SOUND.replace("self.chip.require(", f"if {condition}: self.chip.require("))
+    assert found["status"] == status
