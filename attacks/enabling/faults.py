@@ -1,8 +1,8 @@
 """What the search needs to know of faults: where to aim, what looks promising, and what is safe.
 
 A set of wires is enabling only by real attacks on simulated faults. Protection asks for more: a
-wire is left exposed only if its faults show no bias, which no budget has a say in, and if the real
-attack on the exposed wires that are nearest the output fails too.
+wire is left exposed only if its faults show no bias, and if the real attack on the exposed wires
+that are nearest the output fails too. Both run to their ends, so no budget has a say.
 """
 
 import random
@@ -16,7 +16,7 @@ from sidelock.attacks.enabling.bias import FEW_FAULTS, MANY_FAULTS, Known, bias_
 from sidelock.attacks.enabling.records import Assault, DescribedWires, FaultScope, SetEstimate
 from sidelock.attacks.enabling.strongest import strongest_attack
 from sidelock.attacks.enabling.wires import round_of
-from sidelock.attacks.recovery.effort import Effort, OutOfEffortError
+from sidelock.attacks.recovery.effort import Effort
 from sidelock.attacks.recovery.planning.portfolio import shortlists
 from sidelock.attacks.recovery.search import Search
 from sidelock.captures.leaks.document import MAX_FAULTY
@@ -29,7 +29,7 @@ from sidelock.cnf_gen.evidence import Evidence, FaultHint
 from sidelock.harness.errors import InputError
 
 _FRONTIER = 4  # wires at each end that get all the faults of a file, which takes seconds each
-_FINAL_FAULTS = 1 << 12  # in each of those, for the real attack: what it weighs within a budget
+_FINAL_FAULTS = 1 << 12  # in each of those, for the real attack: what it weighs in seconds
 _BLUNTNESS = 8  # the test for a bias takes up to this many times the faults that an attack does
 _MOST_WORK = 20_000_000  # wires times signals, since each wire takes whole simulations
 _SOLVER = "cadical"
@@ -162,7 +162,7 @@ def strongest_faults(
                 )
     for way in _directions(scope):
         if nearest := [aim.wire for aim in frontier if aim.decrypts == way]:
-            last = _attack(circuit, nearest, way, budget, rng)
+            last = _attack(circuit, nearest, way, rng)
             if last["ending"] != "failed":
                 break
     return last
@@ -179,20 +179,16 @@ def _frontier(circuit: Circuit, aims: Sequence[_Aim], decrypts: bool) -> list[_A
     return list(nearest.values())[:_FRONTIER]
 
 
-def _attack(
-    circuit: Circuit, wires: list[str], decrypts: bool, budget: float, rng: random.Random
-) -> Assault:
+def _attack(circuit: Circuit, wires: list[str], decrypts: bool, rng: random.Random) -> Assault:
+    """It has failed only once its widest search is over, so it takes no budget."""
     key = random_key(circuit, rng)
     blocks = simulate_message(circuit, key, [], _FINAL_FAULTS, rng)
     blocks = with_faults(
         circuit, key, blocks, wires, _FINAL_FAULTS, rng, model="bit", decrypts=decrypts
     )
     started = time.process_time()
-    search = Search(Evidence(circuit, blocks), Effort(_SOLVER).limited_to(budget), 0)
-    try:
-        has_key = any(each.keys for each in shortlists(search))  # which fit every pair
-    except OutOfEffortError:
-        has_key = False
+    search = Search(Evidence(circuit, blocks), Effort(_SOLVER), 0)
+    has_key = any(each.keys for each in shortlists(search))  # which fit every pair
     return Assault(
         ending="key" if has_key else "failed",
         wires=wires,

@@ -77,6 +77,12 @@ def test_a_wire_that_needs_thousands_of_faults_is_protected_on_any_budget(wire):
     assert (found["ending"], found["wires"]) == ("biased", [wire])
 
 
+def test_the_last_attack_is_not_cut_short_by_the_budget(monkeypatch):
+    """As if the test for a bias had missed the wire."""
+    monkeypatch.setattr("sidelock.attacks.enabling.faults.bias_of", lambda *_: None)
+    assert disturb_exposed("des", ["R14"], ENCRYPTS, 1e-6, "1")["ending"] == "key"
+
+
 @pytest.mark.parametrize(
     ("early", "late", "ranges"),
     [(None, 7, [(7, 10)]), (4, 7, [(1, 4), (7, 10)]), (6, 7, [(1, 10)]), (None, None, [])],
