@@ -67,8 +67,10 @@ def _protection(found: "EnablingSets") -> list[str]:
         lines.append(f"Protect: {names} (every alias too), to break each set found")
     if found.exposed:
         lines.append(f"Left exposed: {' '.join(found.exposed)}")
+        seconds = found.final_attack["seconds"]
         lines.append(
-            "Attacked together, these gave no key bit, and more observations open no other attack."
+            f"Attacked together, these gave no key bit in {seconds:,.1f} CPU s. "
+            "More observations open no other attack."
         )
     else:
         lines.append("No searched wire is left exposed.")
