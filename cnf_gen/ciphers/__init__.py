@@ -20,6 +20,12 @@ BUILT_IN: dict[str, Callable[[], Circuit]] = {
     "aes256": partial(aes.aes, 256),
 }
 DEFAULT_CIPHER = "aes128"
+LOOKALIKES = {
+    "des": ["3des"],
+    "3des2": ["3des"],
+    "aes256": ["aes128", "aes192"],
+}
+"""Relatives whose late faults pass for a cipher's own. A longer AES shows in the faults' votes."""
 
 
 def _run_definition(path: Path) -> Circuit:

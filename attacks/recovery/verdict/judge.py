@@ -26,6 +26,7 @@ from sidelock.attacks.recovery.verdict import (
     FixedBits,
     Verdict,
 )
+from sidelock.attacks.recovery.verdict.check import Key
 from sidelock.attacks.recovery.verdict.fit import Fit, Raised
 from sidelock.attacks.recovery.verdict.shortlist import FaultSupport, Shortlist
 from sidelock.attacks.recovery.verdict.uniqueness import (
@@ -55,7 +56,7 @@ NO_KEY = Verdict(
 )
 _UNPROVED = f"a key fits, but its odds were not shown to reach {_LIKELY_ODDS:,.0f} to 1"
 _ALIKE = "several keys explain the faults about equally well"
-_OUTVOTED = "some faults agree on other key bits, as under a second key or another cipher"
+_DISPUTED = "some faults speak for other key bits, as under a second key or another cipher"
 _CONTRADICTED = "the faults single out a key, but the rest of the evidence rules it out"
 
 Standing = Literal["open", "settled", "final"]
@@ -69,6 +70,7 @@ class Judge:
         self._meter = search.meter
         self._chances: dict[str, float] = {}
         self._accounts: dict[str, FaultAccount] = {}
+        self._better_ciphers: dict[str, str | None] = {}
         self._by_faults_alone: Verdict | None = None
         self.has_pair = False
 
@@ -91,20 +93,29 @@ class Judge:
     def _with_account(self, verdict: Verdict, shortlist: Shortlist) -> Verdict:
         notes = self._search.fault_notes
         if name := verdict.key or (shortlist.support and next(iter(verdict.candidates), None)):
-            from sidelock.attacks.recovery.methods.faults.account import account_under
-
-            if name not in self._accounts:
-                self._accounts[name] = account_under(self._evidence, shortlist.keys[0])
-            verdict = replace(verdict, faults=self._accounts[name])
-        if verdict.key or not notes:
+            verdict = replace(verdict, faults=self._account(name, shortlist.keys[0]))
+        if verdict.key or not notes or ONE_CIPHER in verdict.advice:
             return verdict
         others = verdict.advice if self._evidence.has_leaks or verdict.candidates else []
         verdict = replace(verdict, faults=verdict.faults or notes.account)
-        if verdict.reason == _OUTVOTED:
-            return replace(verdict, advice=[ONE_CIPHER])
         if notes.contradicts and verdict.status == "undecided":
             return replace(verdict, reason=_CONTRADICTED, advice=[RIGHT_TEXTS])
         return replace(verdict, advice=[*notes.advice, *others])
+
+    def _account(self, name: str, key: Key) -> FaultAccount:
+        from sidelock.attacks.recovery.methods.faults.account import account_under
+
+        if name not in self._accounts:
+            self._accounts[name] = account_under(self._evidence, key)
+        return self._accounts[name]
+
+    def _better_cipher(self, name: str, key: Key) -> str | None:
+        from sidelock.attacks.recovery.verdict.lookalikes import better_cipher
+
+        if name not in self._better_ciphers:
+            account = self._account(name, key)
+            self._better_ciphers[name] = better_cipher(self._evidence, account, self._effort)
+        return self._better_ciphers[name]
 
     def _without(self, shortlist: Shortlist) -> tuple[Verdict, Standing]:
         if self._evidence.is_plain:
@@ -160,8 +171,9 @@ class Judge:
         if support and support.key == key and (ruling := self._by_faults(support, checked)):
             return ruling
         if support and not self._meter.noisy_bits:
-            reason = _OUTVOTED if support.is_outvoted else _ALIKE if names[1:] else _UNPROVED
-            return replace(undecided, reason=reason), "open"
+            if support.is_disputed:
+                return replace(undecided, reason=_DISPUTED, advice=[ONE_CIPHER]), "open"
+            return replace(undecided, reason=_ALIKE if names[1:] else _UNPROVED), "open"
         if self._meter.noisy_bits:
             return self._by_odds(shortlist, fit, undecided, is_thorough)
         if len(shortlist.keys) == 1:
@@ -189,9 +201,17 @@ class Judge:
             reason = f"the faults single it out, with odds of at least {odds:,.0f} to 1"
             if distinct_pairs(self._evidence):
                 reason = f"{checked}, and {reason}"
+            elif other := self._better_cipher(name, support.key):
+                reason = f"the faults fit {other} better than {self._circuit.name}"
+                verdict = replace(NO_KEY, reason=reason, candidates=[name], advice=[ONE_CIPHER])
+                return verdict, "settled"
             else:
                 # Late faults in 3DES are just those of a DES that has its last key.
-                reason += f", if the cipher is {self._circuit.name}, which no input confirms"
+                # And runs that hit no box in common may as well have had two keys.
+                runs = sum(bool(each.faulty) for each in self._evidence.observations)
+                one_key = " and all runs had one key" if runs > 1 else ""
+                reason += f", if the cipher is {self._circuit.name}{one_key}"
+                reason += ", which no input confirms"
             return Verdict(status="likely", reason=reason, key=name, odds=odds), "settled"
         return None
 

@@ -30,8 +30,8 @@ class FaultSupport:
     """It is one of at most this many that were chosen without a look at the device's inputs."""
     doubt: float
     """A bound on the chance that the faults alone mislead."""
-    is_outvoted: bool = False
-    """Whether some faults agree on key bits that it does not have."""
+    is_disputed: bool = False
+    """Whether some faults speak for key bits that it does not have."""
 
 
 @dataclass(frozen=True, kw_only=True)

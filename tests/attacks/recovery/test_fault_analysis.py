@@ -111,19 +111,59 @@ def test_faults_that_belie_the_key_schedule_give_no_key():
 
 
 @slow
-def test_faults_under_two_keys_give_no_mix_of_them():
-    aes = load_cipher("aes128")
-    campaigns = (
-        campaign(aes, ",".join(f"{n} byte r9.start[{at}]" for at, n in enumerate(counts)), seed)[0]
-        for seed, counts in enumerate([(5, 5, 3, 3), (3, 3, 5, 5)])
-    )
-    observations = [
-        replace(own, number=number, wires={"ciphertext": own.wires["ciphertext"]})
-        for number, own in enumerate((each.observations[0] for each in campaigns), 1)
-    ]
-    verdict = attack(Evidence(aes, observations))
+@pytest.mark.parametrize(
+    ("device", "faults", "named"),
+    [
+        ("aes128", "40 byte r8.start", "aes256"),
+        ("3des", "20 bit R47, 4 bit R31", "des"),
+        ("3des", "30 bit R46, 30 bit R30, 10 bit R15", "3des2"),
+    ],
+)
+def test_faults_that_fit_a_related_cipher_better_give_no_key(device, faults, named):
+    evidence, _ = campaign(load_cipher(device), faults, has_input=False)
+    verdict = attack(replace(evidence, circuit=load_cipher(named)))
+    assert (verdict.status, verdict.key) == ("undecided", None)
+    assert f"fit {device} better" in verdict.reason
+
+
+@slow
+def test_a_long_key_is_likely_though_a_shorter_one_explains_its_last_round():
+    faults = "5 byte r12.start, 5 byte r11.start"
+    evidence, key = campaign(load_cipher("aes256"), faults, has_input=False)
+    assert attack(evidence).key == key
+
+
+def by_column(counts, seed):
+    faults = ",".join(f"{n} byte r9.start[{at}]" for at, n in enumerate(counts) if n)
+    return campaign(load_cipher("aes128"), faults, seed, has_input=False)
+
+
+def together(*campaigns):
+    runs = (run for evidence, _ in campaigns for run in evidence.observations)
+    observations = [replace(run, number=number) for number, run in enumerate(runs, 1)]
+    return Evidence(campaigns[0][0].circuit, observations)
+
+
+@slow
+@pytest.mark.parametrize("counts", [(5, 5, 3, 3), (3, 3, 1, 0)])
+def test_faults_under_two_keys_give_no_mix_of_them(counts):
+    verdict = attack(together(by_column(counts, 0), by_column(counts[::-1], 1)))
     assert (verdict.status, verdict.key) == ("undecided", None)
     assert "second key" in verdict.reason
+
+
+@slow
+def test_a_stray_fault_does_not_dispute_a_key_that_one_input_ties_together():
+    whole = by_column((4, 4, 4, 4), 0)
+    verdict = attack(together(whole, by_column((1, 0, 0, 0), 1)))
+    assert verdict.key == whole[1]
+    assert "and all runs had one key" in verdict.reason
+
+
+@slow
+def test_junk_that_looks_like_a_late_fault_by_chance_disputes_no_key():
+    evidence, key = campaign(load_cipher("des"), "20 bit R15", 1, 20, 100, has_input=False)
+    assert attack(evidence).key == key
 
 
 def test_faults_that_miss_some_key_bits_single_out_no_key():

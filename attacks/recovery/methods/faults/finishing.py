@@ -27,12 +27,11 @@ from sidelock.attacks.recovery.methods.faults.trying import (
     INTERPRETED_BITS,
     Trial,
     distinct_keys,
-    doubt_on,
     in_pieces,
-    is_outvoted,
     with_every_value,
 )
 from sidelock.attacks.recovery.verdict.check import Key
+from sidelock.attacks.recovery.verdict.support import SURE, Rivals, doubt_on
 from sidelock.attacks.recovery.verdict.uniqueness import distinct_pairs, pair_bits
 from sidelock.attacks.recovery.verdict.wording import SHOWN_KEYS
 from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
@@ -40,7 +39,6 @@ from sidelock.cnf_gen.circuit import CIPHERTEXT, PLAINTEXT
 if TYPE_CHECKING:
     from sidelock.attacks.recovery.search import Search
 
-SURE = 1e-3  # with more doubt than this, a key is not even likely
 _CONFIRMING_BITS = 56  # of pairs: beyond all the keys that are tried, with room for the odds
 
 
@@ -62,7 +60,7 @@ class Find:
     path: list[Choice]
     doubt: float | None
     """On the first, if the earlier layers are right. None where a pair speaks for it instead."""
-    is_outvoted: bool = False
+    is_disputed: bool = False
 
 
 class Finisher:
@@ -129,13 +127,13 @@ class Finisher:
             doubt, whole = missed + float(np.exp2(scores[1:]).sum()), keys.by(rows[0])
             if not fitting[0].items() <= whole.items():
                 doubt = 1.0
-            elif doubt < SURE:
-                every = list(dict.fromkeys([*faults, *self.faults]))
-                doubt += doubt_on(whole, path, every, self._root, self._search, self._is_checked)
-                if doubt < SURE and is_outvoted(whole, path, every, self._search):
-                    yield Find(fitting, path, 1.0, is_outvoted=True)
-                    return
-            yield Find(fitting, path, doubt)
+            if doubt >= SURE:
+                yield Find(fitting, path, doubt)
+                return
+            every = list(dict.fromkeys([*faults, *self.faults]))
+            rivals: Rivals = "fitting" if self._is_checked else "any"
+            more = doubt_on(whole, path, every, self._root, self._search, rivals)
+            yield Find(fitting, path, doubt + more.chance, more.is_disputed)
 
     def score(self, key: Key) -> float:
         """log2 of the likelihood of all the faults, but for a constant."""

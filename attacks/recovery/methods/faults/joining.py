@@ -12,9 +12,10 @@ from sidelock.attacks.recovery.methods.faults.course import Course
 from sidelock.attacks.recovery.methods.faults.explaining import extension
 from sidelock.attacks.recovery.methods.faults.layer import Choice, Layer
 from sidelock.attacks.recovery.methods.faults.subkeys import likeliest
-from sidelock.attacks.recovery.methods.faults.trying import doubt_on, in_pieces
+from sidelock.attacks.recovery.methods.faults.trying import in_pieces
 from sidelock.attacks.recovery.planning.knowledge import open_bits
 from sidelock.attacks.recovery.verdict.shortlist import FaultSupport, Shortlist
+from sidelock.attacks.recovery.verdict.support import Doubt, doubt_on
 from sidelock.attacks.recovery.verdict.uniqueness import CHANCE_LIMIT_LOG2, pair_bits
 
 if TYPE_CHECKING:
@@ -74,12 +75,11 @@ def _finished(
     if not found or not path:
         # Counting the keys is for the exhaustive search, once the faults have had their turns.
         return found if found and len(found.keys) == 1 else None
-    key = found.keys[0]
-    doubt += sum(1 - choice.share for choice in path)
+    key, more = found.keys[0], Doubt(1.0)
     if found.count == 1 and not is_confirmed:
         faults = distinct_faults(search.evidence, course)
-        doubt += doubt_on(extension(course, key, ()).whole, path, faults, root, search)
-    else:
-        doubt = 1.0
+        more = doubt_on(extension(course, key, ()).whole, path, faults, root, search, "subkeys")
+    doubt += more.chance + sum(1 - choice.share for choice in path)
     stages = [*(choice.layer.stage(choice.method) for choice in path), *found.stages]
-    return Shortlist(keys=[key], stages=stages, support=FaultSupport(key, tried, doubt))
+    support = FaultSupport(key, tried, doubt, more.is_disputed)
+    return Shortlist(keys=[key], stages=stages, support=support)

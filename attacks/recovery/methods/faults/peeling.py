@@ -17,7 +17,7 @@ from sidelock.attacks.recovery.branch import Branch
 from sidelock.attacks.recovery.methods.faults.account import notes_on
 from sidelock.attacks.recovery.methods.faults.course import Course, course_of
 from sidelock.attacks.recovery.methods.faults.explaining import extension
-from sidelock.attacks.recovery.methods.faults.finishing import SURE, Find, Finisher, Rest
+from sidelock.attacks.recovery.methods.faults.finishing import Find, Finisher, Rest
 from sidelock.attacks.recovery.methods.faults.joining import joined_with_leaks
 from sidelock.attacks.recovery.methods.faults.layer import Choice, Layer, Ranking
 from sidelock.attacks.recovery.methods.faults.meeting import meetings, trails_to
@@ -25,6 +25,7 @@ from sidelock.attacks.recovery.methods.faults.subkeys import Guesses, likeliest
 from sidelock.attacks.recovery.methods.faults.trying import INTERPRETED_BITS, in_pieces
 from sidelock.attacks.recovery.verdict.check import Key
 from sidelock.attacks.recovery.verdict.shortlist import FaultSupport, Shortlist
+from sidelock.attacks.recovery.verdict.support import SURE
 from sidelock.attacks.recovery.verdict.uniqueness import distinct_pairs
 
 if TYPE_CHECKING:
@@ -68,12 +69,21 @@ class _Lead(NamedTuple):
 
 
 class Peeling:
-    """One direction of the device. `stuck` is the deepest layer that it has reason to believe."""
+    """One direction of the device. `stuck` is the deepest layer that it has reason to believe.
 
-    def __init__(self, root: Branch, search: "Search", course: Course, is_blind: bool) -> None:
+    Given `layers` that another has ranked, it is blind: keys are held to the faults alone.
+    """
+
+    def __init__(
+        self,
+        root: Branch,
+        search: "Search",
+        course: Course,
+        layers: dict[_Bits, Layer] | None = None,
+    ) -> None:
         self._root, self._search, self._course = root, search, course
-        self._finisher = Finisher(root, search, course, is_blind)
-        self._layers: dict[_Bits, Layer] = {}
+        self._finisher = Finisher(root, search, course, is_blind=layers is not None)
+        self._layers = layers or {}
         self._followed: dict[tuple[Layer, str], dict[Layer, float]] = {}
         self._done: set[object] = set()
         self._held: dict[_Bits, Find] = {}
@@ -107,6 +117,13 @@ class Peeling:
     def joined(self, width: Width) -> Iterator[Shortlist | None]:
         return joined_with_leaks(self._root, self._search, self._way, self.stuck, width.seconds)
 
+    def is_contradicted(self) -> bool:
+        """Whether the faults alone are sure of a key that fails. A wider search is then in vain."""
+        finds = Peeling(self._root, self._search, self._course, self._layers).shortlists(_WIDTHS[0])
+        supports = (found.support for found in finds if found and found.support)
+        objection = self._search.checker.objection
+        return any(each.doubt < SURE and objection(each.key) for each in supports)
+
     def _doubt(self, find: Find) -> float:
         followed = (self._followed[choice.layer, choice.method] for choice in find.path[:-1])
         untried = sum(max(0.0, 1 - sum(shares.values())) for shares in followed)
@@ -115,7 +132,7 @@ class Peeling:
     def _shortlist(self, find: Find, rivals: float = 0.0) -> Shortlist:
         doubt = self._doubt(find) + rivals
         stages = [choice.layer.stage(choice.method) for choice in find.path]
-        support = FaultSupport(find.keys[0], self._finisher.tried, doubt, find.is_outvoted)
+        support = FaultSupport(find.keys[0], self._finisher.tried, doubt, find.is_disputed)
         return Shortlist(keys=find.keys, stages=stages, support=support)
 
     def _follow(self, lead: _Lead, waiting: list[_Lead], width: Width) -> Iterator[Find | None]:
@@ -207,7 +224,7 @@ class Peeling:
 def shortlists_from_faults(root: Branch, search: "Search") -> Iterator[Shortlist | None]:
     evidence = search.evidence
     courses = [course_of(evidence.circuit, decrypts) for decrypts in evidence.fault_directions]
-    attacks = [Peeling(root, search, course, is_blind=False) for course in courses]
+    attacks = [Peeling(root, search, course) for course in courses]
     latest = Shortlist(keys=[])
     for width, attack in itertools.product(_WIDTHS, attacks):
         for found in attack.shortlists(width):
@@ -215,17 +232,10 @@ def shortlists_from_faults(root: Branch, search: "Search") -> Iterator[Shortlist
             yield found
         search.fault_notes = notes_on(evidence, [each.stuck for each in attacks])
         if width is _WIDTHS[0] and distinct_pairs(evidence) and not latest.keys:
-            is_in_vain = all(_is_contradicted(root, search, course) for course in courses)
+            is_in_vain = all(each.is_contradicted() for each in attacks)
             search.fault_notes = replace(search.fault_notes, contradicts=is_in_vain)
         yield latest  # again, so that the verdict has those notes
         if search.fault_notes.contradicts:
             return
         if evidence.has_leaks:
             yield from attack.joined(width)
-
-
-def _is_contradicted(root: Branch, search: "Search", course: Course) -> bool:
-    """Whether the faults alone are sure of a key that fails. A wider search is then in vain."""
-    finds = Peeling(root, search, course, is_blind=True).shortlists(_WIDTHS[0])
-    supports = (found.support for found in finds if found and found.support)
-    return any(each.doubt < SURE and search.checker.objection(each.key) for each in supports)

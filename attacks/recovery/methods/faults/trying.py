@@ -1,26 +1,18 @@
-"""Holding guessed keys to the rest of the evidence, and bounding the doubt on one that passes."""
+"""Listing the keys that guessed subkeys lead to, and holding them to the rest of the evidence."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sidelock.attacks.recovery.branch import Branch
-from sidelock.attacks.recovery.methods.faults.campaign import Array, Fault, numbers, view_of
-from sidelock.attacks.recovery.methods.faults.course import WORD
+from sidelock.attacks.recovery.methods.faults.campaign import Array
 from sidelock.attacks.recovery.methods.faults.explaining import (
     Extension,
-    Odds,
-    best_rows,
-    extension,
-    sites_of,
     slices_of_rows,
 )
-from sidelock.attacks.recovery.methods.faults.front import front_of, summed
 from sidelock.attacks.recovery.methods.faults.layer import Choice
-from sidelock.attacks.recovery.methods.faults.votes import by_votes
 from sidelock.attacks.recovery.methods.product import Sifter
 from sidelock.cnf_gen.gf2 import set_bits
 
@@ -30,8 +22,6 @@ if TYPE_CHECKING:
 INTERPRETED_BITS = 16  # so many keys are tried before compiled code would have loaded
 _ROWS = 1 << 14  # listed at a time, each a byte for each bit
 _PIECE = 1 << 22  # keys: about a second
-_VOTERS = 256  # against a key: a handful would do, if they were known to be good
-_OUTVOTED = 0.995  # the chance of another subkey: two faults that agree on one just reach it
 
 
 def with_every_value(rows: Array, bits: int) -> Array:
@@ -83,72 +73,3 @@ def in_pieces(choice: Choice, subkeys: Array, free_bits: int = 0) -> Iterator[Ar
     size = min(_ROWS, max(1, _PIECE >> free_bits))
     for start in range(0, len(subkeys), size):
         yield translation.rows(choice.boxes, subkeys[start : start + size])
-
-
-def doubt_on(
-    key: Mapping[int, int],
-    path: Sequence[Choice],
-    faults: Sequence[Fault],
-    root: Branch,
-    search: "Search",
-    is_checked: bool = True,
-) -> float:
-    """That the faults fit this key by coincidence, or one that differs in a single subkey as well.
-
-    The rankings' own chances are approximate, and this is not. If `is_checked`, rivals must also
-    fit the rest of the evidence. The most promising faults come first.
-    """
-    front, course = path[0].layer.front, path[0].layer.front.course
-    chosen = [choice.layer.translation(choice.boxes) for choice in path]
-    given = [variable for each in chosen for variable in each.variables]
-    for segment in course.graph.segments:
-        given += root.knowledge.basis(segment, given)
-    keys, own = extension(course, root.key, given), np.array([key[v] for v in given], np.uint8)
-    changes, start = [np.eye(len(given), dtype=np.uint8)], 0
-    for choice, translation in zip(path, chosen, strict=True):
-        after = len(given) - start - len(translation.variables)
-        for box in choice.boxes:
-            allowed = np.flatnonzero(choice.layer.subkeys.allowed[box])
-            rows = translation.rows([box], (allowed ^ allowed[0])[:, None], is_change=True)
-            changes.append(np.pad(rows, ((0, 0), (start, after))))
-        start += len(translation.variables)
-    rows = distinct_keys(keys, own ^ np.vstack(changes))
-    if is_checked:
-        rows = Trial(root, search, keys).sifted(rows)
-    rows, scores = best_rows(front, keys, rows, faults, search.effort, math.inf)
-    if not len(rows) or (rows[0] != own).any():
-        return 1.0
-    chosen_bits = min(start, len(course.circuit.key_variables))
-    sites, believed = sites_of(course, key, faults), path[0].layer.believed
-    # Faults that are no junk and yet unexplained mean that the model is wrong, as it is for a
-    # decryption taken for an encryption. A key can then explain a few of them by luck.
-    if 2 * len(believed.intersection(map(faults.__getitem__, sites))) < len(believed):
-        return 1.0
-    coincidence = Odds(course).coincidence(sites, len(faults), chosen_bits)
-    return float(np.exp2(scores[1:]).sum()) + coincidence
-
-
-def is_outvoted(
-    key: Mapping[int, int], path: Sequence[Choice], faults: Sequence[Fault], search: "Search"
-) -> bool:
-    """Whether faults that the key cannot narrow to a byte agree on another subkey than its own.
-
-    At a layer of the path, they come from a second key, and this one may be a mix of the two.
-    Behind the last, they belie the key schedule: AES-256 taken for AES-128 has the right last round
-    key, and its earlier faults pass for faults in a word.
-    """
-    last, course = path[-1].layer, path[-1].layer.front.course
-    narrow = {at for at, site in sites_of(course, key, faults).items() if site.size != WORD}
-    wide = [fault for at, fault in enumerate(faults) if at not in narrow][:_VOTERS]
-    read = {v: key[v] for box in last.front.boxes for terms in box.subkey for v in terms}
-    bits = [key.get(variable, 0) for variable in range(course.circuit.variables)]
-    for known in (*(choice.layer.key for choice in path), {**last.key, **read}):
-        front = front_of(course, frozenset(known))
-        if not wide or not any(any(box.subkey) for box in front.boxes):
-            continue
-        own = np.concatenate([numbers(summed(bits, box.subkey), 1) for box in front.boxes])
-        free = [np.ones(1 << box.table.inputs, np.bool_) for box in front.boxes]
-        for part in by_votes(view_of(front, known, wide), free, last.hinted, search.effort)[0]:
-            if part.chances[0] > _OUTVOTED and (part.subkeys[0] != own[list(part.boxes)]).any():
-                return True
-    return False
