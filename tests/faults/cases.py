@@ -12,6 +12,8 @@ from toy_traces import Device
 
 from capture_files import ip, pcap
 from profiled_traces import software
+from sidelock.captures.leaks import write
+from sidelock.captures.leaks.options import Glitching, Simulation
 from support import ROOT
 
 
@@ -37,6 +39,8 @@ DES = "--cipher des --setup des_init(ctx,key) --call des_crypt(ctx,in,out,0)"
 CASES = {
     "recover": Case("recover in/leaks.json", "key"),
     "recover-slices": Case("recover in/key-bits.json", "key uniqueness"),
+    "recover-faults": Case("recover in/glitches.txt --faults --cipher des", "key faults"),
+    "leak-faults": Case("leak des --faults R14 --count 40000 -o made/glitches.json", "key faults"),
     "enabling-sets": Case(
         "enabling-sets des --wires L3,R3,L15,R15 --max-size 2 --probes 0 --keys 2 --budget 60",
         "complete enabling protect",
@@ -144,6 +148,8 @@ def write_inputs(folder):
     for name in ("wrapping.sv", "wrapping.toml"):
         shutil.copy(ROOT / "tests/proofs" / name, folder)
     write_leaks(folder / "key-bits.json", KNOWN_29_BITS)
+    glitching = Glitching(faults="R14", model="bit", count=30, useless=5)
+    write.write_leaks(Simulation("des", folder / "glitches.txt", observations=1), 1, glitching)
     write_project(folder, PROJECT)
     (folder / "packets.pcap").write_bytes(pcap([ip(40), ip(100, 1), b"\x60" * 40], 101))
     (folder / "one-design.toml").write_text(ONE_DESIGN)

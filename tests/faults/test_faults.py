@@ -122,6 +122,7 @@ FAULTS = {
 QUICK = {"recover": "command-SIGKILL", "convert": "worker-SIGKILL"}
 SLOW = {
     "recover-slices": "command-SIGINT",
+    "recover-faults": "worker-SIGKILL",
     "enabling-sets": "command-SIGKILL",
     "enabling-faults": "command-SIGKILL",
     "experiments": "command-SIGTERM",
