@@ -13,7 +13,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sidelock.cnf_gen.circuit.planes import Planes, lane_bits
+from sidelock.cnf_gen.circuit.planes import Planes, from_planes, lane_bits, slices_of
 from sidelock.cnf_gen.netlist.gates import Netlist
 from sidelock.cnf_gen.netlist.simulation import GateSchedule, GateSimulation
 from sidelock.proofs.invariants.logic import Substitution
@@ -134,11 +134,9 @@ def _where(mask: Planes, chosen: Planes, other: Planes) -> Planes:
 
 
 def distinct(values: Planes, among: Planes) -> Planes:
-    """One row of bytes for each distinct column that `among` marks, in a fixed order."""
+    """One little-endian row for each distinct column that `among` marks, in a fixed order."""
     marked = lane_bits(among[None], 8 * len(among))[0].astype(bool)
-    # Eight signals at a time, since a bit takes a byte while it is unpacked.
-    octets = (lane_bits(values[at : at + 8], len(marked)) for at in range(0, len(values), 8))
-    columns = np.vstack([np.packbits(each, axis=0, bitorder="little") for each in octets]).T[marked]
+    columns = from_planes(values[::-1], len(marked))[marked, ::-1]
     rows = np.ascontiguousarray(columns).view(f"V{columns.shape[1]}")
     return np.asarray(np.unique(rows).view(np.uint8).reshape(-1, columns.shape[1]))
 
@@ -148,6 +146,4 @@ def as_sets(samples: Samples, rows: Sequence[int]) -> tuple[list[int], int]:
     if not rows:
         return [], int(samples.seen.any())
     states = distinct(samples.values[list(rows)], samples.seen)
-    bits = np.unpackbits(np.ascontiguousarray(states.T), axis=0, count=len(rows), bitorder="little")
-    packed = np.packbits(bits, axis=1, bitorder="little")
-    return [int.from_bytes(row.tobytes(), "little") for row in packed], (1 << len(states)) - 1
+    return slices_of(states[:, ::-1], len(rows))[::-1], (1 << len(states)) - 1

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sidelock.cnf_gen import gf2
-from sidelock.cnf_gen.circuit.planes import Planes, lane_bits
+from sidelock.cnf_gen.circuit.planes import Planes, from_planes
 
 MAX_VARIABLES = 26  # a few seconds, and at most about a gigabyte
 MAX_OUTPUTS = 64  # they are the bits of one number
@@ -61,11 +61,10 @@ def counter(bit: int, start: int, lanes: int) -> Planes:
 
 def keys_of(planes: Sequence[Planes], lanes: int) -> Keys:
     """In each lane, the number whose bit n is in plane n."""
-    keys = np.zeros(lanes, np.min_scalar_type((1 << len(planes)) - 1))
-    for plane in reversed(planes):
-        keys += keys
-        keys += lane_bits(plane[None], lanes)[0]
-    return keys
+    size = np.min_scalar_type((1 << len(planes)) - 1).itemsize
+    column, keys = from_planes(np.array(planes[::-1]), lanes), np.zeros((lanes, size), np.uint8)
+    keys[:, : column.shape[1]] = column[:, ::-1]
+    return keys.view(f"<u{size}")[:, 0]
 
 
 def likelier(first: Keys, second: Keys) -> list[int]:
