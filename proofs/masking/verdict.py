@@ -251,7 +251,7 @@ class Examiner:
             return []
         return [
             f"this leak reads {structure.name(min(unfilled))[0]} before a mask has reached it."
-            " If the masks run for some cycles before the first secret, give those as `warm_up`"
+            " If the masks run for some cycles before the first secret, give those as warm_up"
         ]
 
     def _gives_nothing(self, unrolling: Unrolling) -> bool:

@@ -174,7 +174,7 @@ def test_a_mask_register_that_is_not_yet_filled():
     design = one_secret("z")
     design.gate("xor", design.gate("xor", "a0", design.register("z", None)), "a1")
     found = examine(design, model="stable")
-    assert found.leaks[0]["wires"] == ["w1@0"] and "`warm_up`" in found.warnings[0]
+    assert found.leaks[0]["wires"] == ["w1@0"] and "warm_up" in found.warnings[0]
 
 
 @pytest.mark.parametrize(("cycles", "status"), [(2, "leakage"), (3, "proved")])
