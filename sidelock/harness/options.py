@@ -7,6 +7,7 @@ that field. Commands share options by inheriting them.
 An error names an option as its field, in backticks. The command line respells it as the flag.
 """
 
+import inspect
 import math
 import os
 import re
@@ -130,7 +131,7 @@ def declarations(kind: type) -> list[Declaration]:
 def _declarations(kind: type) -> list[Declaration]:
     hints, found = typing.get_type_hints(kind, include_extras=True), []
     by_name = {each.name: each for each in fields(kind)}
-    names = (name for base in kind.__mro__ for name in vars(base).get("__annotations__", ()))
+    names = (name for base in kind.__mro__ for name in inspect.get_annotations(base))
     for field in (by_name[name] for name in dict.fromkeys(names) if name in by_name):
         annotation, option = typing.get_args(hints[field.name])
         each = _first(annotation)
