@@ -5,11 +5,13 @@ import shlex
 import socket
 import subprocess
 import sys
+import tomllib
 import zipfile
 
 import pytest
 
 from checkout import copy_of_checkout
+from sidelock.harness.version import EXTRAS
 from support import ROOT
 
 # What each folder may import, besides itself and the harness.
@@ -52,6 +54,18 @@ def test_import_directions(folder):
         assert {match[1] for match in found if match} <= allowed, path
         if folder != "sidelock/cli":  # the public API is made of all the others
             assert not re.search(r"^ *(import sidelock$|from sidelock )", path.read_text(), re.M)
+
+
+def test_doctor_looks_for_all_that_each_extra_brings():
+    extras = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"][
+        "optional-dependencies"
+    ]
+    del extras["dev"]
+    brought = {
+        extra: {name for line in lines for name in re.findall(r"(?:^|\[)([\w-]+)", line.lower())}
+        for extra, lines in extras.items()
+    }
+    assert {extra: set(packages) for extra, packages in EXTRAS.items()} == brought
 
 
 @pytest.fixture(scope="module")
