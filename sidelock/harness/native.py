@@ -5,10 +5,8 @@ needed. So the function may use nothing of numba's run-time library: only number
 its own parts, and C functions. It may not raise.
 """
 
-import hashlib
 import importlib
 import importlib.util
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -16,8 +14,7 @@ from typing import Any
 import llvmlite
 import llvmlite.binding
 
-from sidelock.harness.errors import InputError
-from sidelock.harness.files import cache_folder, write_atomic
+from sidelock.harness.files.cache import cached
 
 _llvm: Any = llvmlite.binding
 _ENTRY = "sidelock_entry"
@@ -46,23 +43,20 @@ def _compile(module: str, name: str) -> bytes:
 
 @cache
 def load(module: str, name: str) -> int:
-    """The address of an `exported` function. It is compiled again if its source changes."""
+    """The address of an `exported` function. A new source or release compiles it again."""
     spec = importlib.util.find_spec(module)
     assert spec and spec.origin
     here = Path(__file__)
     source = Path(spec.origin)
     nearby = (source.with_stem(each) for each in _SIBLINGS)
     sources = [source, *filter(Path.exists, nearby), here, here.with_stem("pointers")]
-    tools = f"{llvmlite.__version__} {_llvm.get_process_triple()}".encode()
-    digest = hashlib.sha256(b"".join([tools, *map(Path.read_bytes, sources)])).hexdigest()
-    kept = cache_folder("native") / f"{name}-{digest[:16]}.o"
-    try:
-        code = kept.read_bytes()
-    except OSError:
-        code = _compile(module, name)
-        with suppress(OSError, InputError):  # then the next process compiles it again
-            kept.parent.mkdir(parents=True, exist_ok=True)
-            write_atomic(kept, code)
+    inputs = [
+        name,
+        llvmlite.__version__,
+        _llvm.get_process_triple(),
+        *map(Path.read_bytes, sources),
+    ]
+    code = cached("native", inputs, lambda: _compile(module, name))
     for number in range(_MOST_UNREACHED):
         _llvm.add_symbol(f"{_UNREACHED}{number}", 1)
     engine = _llvm.create_mcjit_compiler(_llvm.parse_assembly(""), _target_machine())
