@@ -242,3 +242,9 @@ def test_the_timeout_holds_while_yosys_compiles(command, monkeypatch, tmp_path):
     code, result = sidelock_json(*command, "--timeout", "3")
     assert (code, result["status"]) == (3, "undecided")
     assert time.monotonic() - started < 200
+
+
+@pytest.mark.parametrize("folder", ["", ".", "absent/.."])
+def test_the_examples_never_land_among_the_users_files(folder):
+    Path("sm4.py").write_text(MINE)
+    assert_refused(lambda: sidelock.examples(folder), "exists already")
