@@ -41,7 +41,7 @@ def enabling_sets(found: "EnablingSets") -> list[str]:
             lines.append("This is for encryption. If the device decrypts too, add --decrypt.")
     scope = (
         f"Simulated {what} with known texts; {count}: {found.scope['observations']}; "
-        f"{found.scope['keys']} keys a set, {found.scope['budget']:g} CPU s a key, "
+        f"keys a set: {found.scope['keys']}; {found.scope['budget']:g} CPU s a key, "
         f"with {found.scope['solver']}. "
         "Undecided and untried sets may still be enabling. Other wires were not attacked"
         f"{', nor was the control, such as a round counter' if faults else ''}."
