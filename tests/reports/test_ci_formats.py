@@ -6,16 +6,16 @@ from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
-from sidelock import __version__
 from sidelock.reports.junit import write_checks, write_junit
 from sidelock.reports.sarif import checks_log, sarif_log
 
-KEPT = Path(__file__).parent / "runs" / __version__
+KEPT = Path(__file__).parent / "runs"
 NAME = "<script>]]> & [a link](1) {0} \\ \x1b[31m \udcff é"
 
 
 def record_of(case):
-    return json.loads((KEPT / case / "run.json").read_text())
+    """The newest."""
+    return json.loads(max(KEPT.glob(f"*/{case}/run.json")).read_text())
 
 
 def read_message(result):
