@@ -9,11 +9,13 @@ from pathlib import Path
 from sidelock.harness.errors import InputError
 from sidelock.harness.files.manifests import MAX_MANIFEST_BYTES
 from sidelock.harness.files.text import read_text
+from sidelock.project.file import MAX_CHECKS
 
-_DEPTH, _MOST_FOUND = 4, 20
+_DEPTH = 4
 _SKIPPED = ("build", "node_modules", "sidelock-runs", "venv")
 
-_SHARES = re.compile(r"^[ \t]*(?:\[[ \t]*shares[ \t]*\]|shares[ \t]*[.=])", re.MULTILINE)
+_KEY = re.compile(r"^[ \t[]*(\w+)[ \t]*[].=]", re.MULTILINE)
+_COMMANDS = {"shares": "probe", "tag_check": "prove", "flow": "prove", "property": "prove"}
 
 _HEAD = """\
 # `sidelock check` runs these in order. Paths start at this file's folder.
@@ -40,6 +42,16 @@ _TEMPLATES = '''
 # expect = "proved"
 
 # [[check]]
+# name = "The tag check survives one flipped bit"
+# run = "prove rtl/proof.toml --faults"
+# expect = "proved"
+
+# [[check]]
+# name = "No secret reaches a public output"
+# run = "prove rtl/flow.toml"
+# expect = "proved"
+
+# [[check]]
 # name = "The masked S-box shows no secret"
 # run = "probe rtl/masked_sbox.toml"
 # expect = "proved"
@@ -48,6 +60,15 @@ _TEMPLATES = '''
 # name = "AES leaves nothing behind"
 # run = """audit src/aes.c --cipher aes128 --setup 'aes_init(ctx,key)'
 #   --call 'aes_encrypt(ctx,in,out)' --cleanup 'aes_wipe(ctx)' --fail-on residue,access"""
+
+# [[check]]
+# name = "The MAC takes constant time"
+# run = """audit src/mac.c --secret k:32 --public msg:64 --output tag:16
+#   --call 'mac(tag,msg,64,k)' --declassify tag"""
+
+# [[check]]
+# name = "No skipped instruction lets a wrong PIN in"
+# run = "audit src/pin.c --secret pin:4 --public guess:4 --call 'check_pin(pin,guess)' --faults"
 
 # [[check]]
 # name = "No fault ahead of the guarded rounds gives the key"
@@ -60,9 +81,18 @@ _TEMPLATES = '''
 # expect = "none_found"
 
 # [[check]]
+# name = "The bench still gets an unprotected device's key"
+# run = "dpa traces/unprotected.npz --profile traces/model.json"
+# expect = "recovered"
+
+# [[check]]
 # name = "Our scheme has no short forgery"
 # run = "forge scheme.py"
 # expect = "none_found"
+
+# [[check]]
+# name = "What custom instructions gain on our traffic"
+# run = "cost --only ipsec --pcap traffic.pcap"
 '''
 
 
@@ -72,7 +102,10 @@ def _command_for(path: Path) -> str | None:
         return "prove"
     if path.suffix == ".toml" and path.is_file():
         with suppress(InputError):  # any file may have that suffix
-            return "probe" if _SHARES.search(read_text(path, MAX_MANIFEST_BYTES)) else None
+            # Not parsed, so that `check` reports a manifest's mistake and doesn't leave it out.
+            keys = _KEY.findall(read_text(path, MAX_MANIFEST_BYTES))
+            if "sources" in keys:
+                return next((_COMMANDS[key] for key in keys if key in _COMMANDS), None)
     return None
 
 
@@ -84,7 +117,7 @@ def proofs_under(root: Path) -> list[str]:
         children[:] = sorted(wanted) if len(inside.parts) < _DEPTH else []
         names = (name for name in sorted(files) if _command_for(Path(folder, name)))
         found += [f"./{path}" for name in names if (path := str(inside / name)).isprintable()]
-    return found[:_MOST_FOUND]
+    return found[:MAX_CHECKS]
 
 
 def starter_text(root: Path, proofs: list[str]) -> str:

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 
 import sidelock
+from sidelock import cli
 from sidelock.cnf_gen.netlist import shipped_manifest
 from sidelock.cnf_gen.netlist.manifest import read_core
 from sidelock.project.file import read_checks
@@ -137,7 +138,14 @@ def test_init_writes_a_file_that_passes_and_never_replaces_one():
     assert sidelock_cli("init").returncode == 2
     text = Path("sidelock.toml").read_text()
     Path("all.toml").write_text(text[text.index("# [[check]]") :].replace("# ", ""))
-    assert len(read_checks(Path("all.toml"))) == 6
+    templates = [each.arguments for each in read_checks(Path("all.toml"))]
+    for name, *arguments in templates:
+        cli.COMMANDS[name].parser().make_context(name, arguments)
+    assert {name for name, *rest in templates if "--faults" in rest} == {
+        "prove",
+        "audit",
+        "enabling-sets",
+    }
 
 
 def test_init_lists_the_proofs_that_it_finds():
@@ -145,6 +153,16 @@ def test_init_lists_the_proofs_that_it_finds():
     sidelock.init()
     (found,) = read_checks(Path("sidelock.toml"))
     assert found.arguments == ["prove", './rtl/a "b"/proof.toml']
+
+
+def test_init_knows_a_manifest_of_any_name_by_its_tables():
+    tables = ["[flow]", "[ tag_check.cpu ]", "[[property]]", "shares.a = []", "[tool]"]
+    for at, table in enumerate(5 * tables):
+        Path(f"{at:02}.toml").write_text(f'sources = ["core.v"]\n{table}\nnot TOML')
+    Path("other-tool.toml").write_text("[flow]\n")
+    sidelock.init()
+    commands = [each.arguments[0] for each in read_checks(Path("sidelock.toml"))]
+    assert commands == 5 * ["prove", "prove", "prove", "probe"]
 
 
 def test_the_shipped_file_reads():
