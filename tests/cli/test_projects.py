@@ -167,7 +167,7 @@ def test_init_knows_a_manifest_of_any_name_by_its_tables():
 
 def test_the_shipped_file_reads():
     commands = {each.arguments[0] for each in read_checks(ROOT / "sidelock.toml")}
-    assert commands >= {"prove", "audit", "tvla", "forge"}
+    assert commands >= {"prove", "probe", "audit", "tvla", "forge", "recover", "cost"}
 
 
 def test_the_masking_example_probes_and_captures_every_mutant():
