@@ -169,6 +169,17 @@ def _stores(size: int) -> Mend:
     ]
 
 
+def _divides(operations: Sequence[Operation], _file: File, _text: str) -> list[Operation]:
+    """P-code may first branch on a divisor of zero, which would pass for a condition."""
+    last = max((number for number, each in enumerate(operations) if each.is_jump), default=-1)
+    return list(operations[last + 1 :])
+
+
+def _sets_mode(operations: Sequence[Operation], _file: File, _text: str) -> list[Operation]:
+    """P-code may pass the target's lowest bit to an opaque operation. Only the branch leaks it."""
+    return [o._replace(inputs=()) if o.other == "setISAMode" else o for o in operations]
+
+
 def _table(*rows: tuple[str, Mend]) -> tuple[Erratum, ...]:
     return tuple(Erratum(re.compile(pattern), mend) for pattern, mend in rows)
 
@@ -236,6 +247,8 @@ _CORTEX_M = _table(
     (r"st[rl]ex", _exclusive_store),
     (r"v(push|pop)", _in_rising_order),
     (r"push\S*\.w \{\w+,", _refuse),  # it is really stmia sp!
+    (r"bl?x|(pop|ld).*\bpc\b", _sets_mode),
 )
-ERRATA = {"ARM": _CORTEX_M, "X86": _X86_64, "ARM64": _AARCH64}
+_RV32 = _table((r"(div|rem)u? ", _divides))
+ERRATA = {"ARM": _CORTEX_M, "RISCV": _RV32, "X86": _X86_64, "ARM64": _AARCH64}
 """By the processor's family. The first that matches applies."""

@@ -59,7 +59,7 @@ PROCESSORS = {
         has_it_blocks=True,
     ),
     "EM_RISCV": Processor(
-        language="RISCV:LE:32:RV32GC",
+        language="RISCV:LE:32:default",  # RV32GC, by the one name that pypcode 3 and 4 share
         family="RISCV",
         registers=_same(
             "ra", "sp", "gp", "tp", *_numbered("t", 7), *_numbered("s", 12), *_numbered("a", 8)

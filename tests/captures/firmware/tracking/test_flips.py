@@ -95,6 +95,8 @@ def test_the_flips_notice_taint_that_is_lost():
         ("EM_ARM", "08bf0098", {"ZR": 1}, {layout.CONDITION}, {}),
         ("EM_ARM", "08bfb0fbf1f0", {"ZR": 1}, {layout.CONDITION}, {}),
         ("EM_ARM", "a0fb0123", {"r0": 1}, set(), {}),
+        ("EM_ARM", "7946 0531 0144 0847", {"r0": 1}, {layout.BRANCH}, {}),  # bx to what follows
+        ("EM_RISCV", "3355b502", {"a0": 1}, {layout.OPERAND}, {"a0": 2**32 - 1}),
         ("EM_RISCV", "3355b502", {"a1": 1}, {layout.OPERAND}, {}),
         ("EM_RISCV", "1305f501", {"a0": 0x100}, set(), {"a0": 0x100}),  # no carry is possible
         ("EM_AARCH64", "2000829a", {"ZR": 1}, set(), {"x0": 2**64 - 1}),
