@@ -23,6 +23,6 @@ class OpenManifest:
         folders = [beside(self.path, name) for name in tables.include_dirs]
         names = [*tables.sources, *names]
         sources = Sources.named(names, home, folders, tables.defines, self.generated)
-        if not sources.origins:
+        if sources.origins.keys().isdisjoint(sources.units):
             raise InputError("names no source", place="sources")
         return sources

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pydantic
+import pytest
 
 import sidelock
 from audit_support import AES, built
@@ -52,6 +53,7 @@ from sidelock.costs.parameters import default_text, read_parameters
 from sidelock.costs.processor.trace_files import read_accesses
 from sidelock.costs.transfers import read_transfers
 from sidelock.harness.errors import InputError
+from sidelock.harness.hdl import Reading
 from sidelock.harness.sources import Sources
 from sidelock.project.file import read_checks
 from sidelock.proofs.masking.verdict import Examiner
@@ -315,6 +317,32 @@ def _saved_profile():
     return ["m.json"]
 
 
+_ASSERTIONS = """module top #(N = 2) (input logic clk, rst_n, a, b, output logic y);
+  default clocking @(posedge clk); endclocking
+  default disable iff (!rst_n);
+  property soon(x, n = 1); x |-> ##[1:n] y; endproperty
+  always_comb unique if (a) y = 0; else if (b) y = 1; else case (N) // synopsys full_case
+    2: y = a;
+  endcase
+  answered : assert property (soon(b, N));
+  cover property ($rose(a) ##2 $past(b, 2));
+endmodule
+"""
+
+
+def _lower(path):
+    pytest.importorskip("pyslang")
+    from sidelock.harness.hdl.lowering import Lowered
+    from sidelock.harness.hdl.words import Parsed
+
+    sources = Sources([path])
+    reading = Reading(sources.units, "top", {}, formal=True, free_cases=True)
+    try:
+        Lowered(Parsed(path.parent, reading, sources.texts), reading)
+    except InputError as error:
+        raise error.at(path) from None
+
+
 PARSERS = {
     "leak-json": Parser(read_leaks, files(_LEAK_JSON, name="leaks.json")),
     "leak-csv": Parser(
@@ -373,6 +401,12 @@ PARSERS = {
         lambda path: without_primitives(Sources([path]).texts), files(_CELL_MODELS, name="cells.v")
     ),
     "proof-manifest": Parser(load, copies("examples/line_guard", name="proof.toml")),
+    "flow-manifest": Parser(load, copies("tests/proofs/flow/listed", name="flow.toml")),
+    "file-list": Parser(
+        lambda path: load(path.with_name("flow.toml")),
+        copies("tests/proofs/flow/listed", name="core.f"),
+    ),
+    "assertions": Parser(_lower, files(_ASSERTIONS, name="top.sv")),
     "project": Parser(read_checks, lambda: [shutil.copy(ROOT / "sidelock.toml", ".")]),
     "cost-parameters": Parser(read_parameters, files(default_text(), name="cost.toml")),
     "address-trace": Parser(

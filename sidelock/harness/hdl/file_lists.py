@@ -17,6 +17,8 @@ _TAKES_A_VALUE = ("-f", "-F", "-v", "-y", "-I", "-incdir", "-D", "-define")
 _TAKES_AN_IDLE_VALUE = ("-timescale", "--timescale", "-top", "--top", "--top-module", "-work")
 _IDLE = re.compile(r"-(?:sv|sverilog|full64|64bit|W\S+|timescale=\S+)|\+(?:v2k|sv|libext\+\S*)")
 """Options that change nothing in the design."""
+_DEEPEST = 100
+"""Of folders in a glob, and of lists inside lists. Each takes a level of Python's stack."""
 
 
 @dataclass
@@ -45,6 +47,8 @@ def matches(name: str, home: Path) -> list[Path]:
     name = name.replace("\\", "/")
     if os.path.lexists(home / name) or not re.search(r"[*?\[]", name):
         return [home / name]
+    if name.count("/") > _DEEPEST:
+        raise InputError(f"{quoted(name)} is more than {_DEEPEST} folders deep")
     found = [home / each for each in sorted(glob.glob(name, root_dir=home, recursive=True))]  # noqa: PTH207
     if name.endswith("*"):
         found = [path for path in found if path.suffix.lower() in RTL_SUFFIXES]
@@ -66,6 +70,8 @@ class _Lists:
         text = read_text(path)
         if path.resolve() in self._open:
             raise InputError(f"{quoted(path.name)} includes itself")
+        if len(self._open) >= _DEEPEST:
+            raise InputError(f"lists are nested more than {_DEEPEST} deep")
         if path.resolve() in self._read:
             return
         self._read.add(path.resolve())

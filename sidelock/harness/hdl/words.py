@@ -80,7 +80,7 @@ class Parsed:
         self.root: Node = self._tree.root
         for problem in self._tree.diagnostics:
             if problem.isError():
-                cause = pyslang.DiagnosticEngine(manager).formatMessage(problem)
+                cause = pyslang.DiagnosticEngine(manager).formatMessage(problem)[:500]
                 place = self._place(problem.location)
                 if problem.code == pyslang.Diags.CouldNotOpenIncludeFile:
                     cause = f"the included file {cause.partition(': ')[0]} is not found"

@@ -92,3 +92,12 @@ def test_a_core_with_a_package_an_interface_and_a_library(tmp_path, monkeypatch)
     netlist = synthesise(sources, manifest.top, {}, manifest.defines)
     assert list(netlist.inputs) == ["d"]
     assert list(netlist.registers) == ["state_q"]
+
+
+def test_depth_is_limited(tmp_path: Path) -> None:
+    for level in range(400):
+        (tmp_path / f"{level}.f").write_text(f"-f {level + 1}.f")
+    with pytest.raises(InputError, match="nested more than 100 deep"):
+        expand(["0.f"], tmp_path)
+    with pytest.raises(InputError, match="more than 100 folders deep"):
+        expand(["*/" * 2000 + "a.v"], tmp_path)
