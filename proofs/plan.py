@@ -208,8 +208,10 @@ class DesignProof:
     def _save(self, verdict: ProofVerdict, folder: Path, name: str) -> str | None:
         if verdict.trace is None:
             return None
-        path = free_name(folder / re.sub(r"[^\w.-]", "_", f"{self._design.name}.{name}.vcd"))
-        deliver(path, verdict.trace.vcd)
+        vcd = verdict.trace.vcd.encode()
+        path = folder / re.sub(r"[^\w.-]", "_", f"{self._design.name}.{name}.vcd")
+        path = free_name(path, lambda earlier: earlier.read_bytes() == vcd)
+        deliver(path, vcd)
         return str(path)
 
 

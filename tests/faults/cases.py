@@ -56,6 +56,15 @@ CASES = {
         RTL,
         has_cache=True,
     ),
+    "prove-flow": Case(
+        "prove in/flow.toml --junit made/flow.xml", "properties", RTL, has_cache=True
+    ),
+    "prove-faults": Case(
+        "prove in/tiny_guard.toml --faults --properties soundness",
+        "properties",
+        RTL,
+        has_cache=True,
+    ),
     "probe": Case(
         "probe in/masking/dom_and.toml --order 2 --junit made/probe.xml",
         "reason uniform pini",
@@ -147,6 +156,9 @@ def write_inputs(folder):
     shutil.copytree(ROOT / "examples/masking", folder / "masking")
     for name in ("wrapping.sv", "wrapping.toml"):
         shutil.copy(ROOT / "tests/proofs" / name, folder)
+    for name in ("tiny_guard.sv", "tiny_guard.toml"):
+        shutil.copy(ROOT / "tests/proofs/tag_check/designs" / name, folder)
+    shutil.copytree(ROOT / "tests/proofs/flow/listed", folder, dirs_exist_ok=True)
     write_leaks(folder / "key-bits.json", KNOWN_29_BITS)
     glitching = Glitching(faults="R14", model="bit", count=30, useless=5)
     write.write_leaks(Simulation("des", folder / "glitches.txt", observations=1), 1, glitching)

@@ -127,6 +127,7 @@ SLOW = {
     "enabling-faults": "command-SIGKILL",
     "experiments": "command-SIGTERM",
     "prove": "program-SIGKILL",
+    "prove-flow": "command-SIGKILL",
     "probe": "worker-SIGKILL",
     "forge": "same-folder",
     "capture": "full-made",
