@@ -13,7 +13,7 @@ from sidelock.harness.files import write_atomic
 from sidelock.harness.hdl import VHDL_SUFFIXES
 from sidelock.harness.hdl.cases import free_broken_cases
 from sidelock.harness.jobs import NoAnswerError
-from sidelock.harness.sources import Sources
+from sidelock.harness.sources import Sources, misreading
 from sidelock.proofs.elaboration.flattening import (
     FLATTEN,
     LIST_DRIVERS,
@@ -62,6 +62,10 @@ _LOWERS = ("prep", "proc", "synth", "flatten", "opt", "memory", "techmap")
 _CHANGES_THE_MODULES = ("read", "verific", "design", "rename", "miter")
 _TOP = re.compile(r"\s-top\s+\S+")
 _JOINS_BUSES = re.compile(r"tribuf\s.*-(?:formal|logic|merge)")
+
+
+class _MisreadError(NoAnswerError):
+    """The task ran as it is written, but on another design than its sources describe."""
 
 
 @step_task
@@ -135,6 +139,8 @@ def _run(
             ENGINES[DEFAULT_TACTIC].check_assumptions(folder, netlist, found.cycle + 1)
             raise
         _check_wiring(sources, script_of(config), folder / "task")
+        if is_as_written:
+            _check_reading(script_of(config), folder / "task")
         has_passed = solve and option(config, "mode") != "cover" and answer.status != "FAIL"
         if is_as_written and has_passed and (freed := _with_free_cases(folder, config)):
             return run(freed)
@@ -162,10 +168,12 @@ def _run(
         script = translate(commands, folder / "task" / "src")
     except (InputError, UntranslatableError) as error:
         is_unread = isinstance(refusal, InputError) and "syntax error" in refusal.cause
-        if isinstance(error, UntranslatableError) and is_unread:
+        is_misread = isinstance(refusal, _MisreadError)
+        if is_misread or (isinstance(error, UntranslatableError) and is_unread):
             raise NoAnswerError(f"{refusal}, and {error}") from None
         raise refusal or error from None
     own = script.sources(folder / "task" / "src")
+    own.uses_slang = isinstance(refusal, _MisreadError)
     own.origins = {
         name: sources.origins.get(p.name, Path(p.name)) for name, p in own.origins.items()
     }
@@ -184,6 +192,22 @@ def _run(
     return run(with_sections(config, script=commands, files=[_TRANSLATED]))
 
 
+def _is_all_read(script: Sequence[str], task: Path) -> bool:
+    """After `_check_wiring`: whether _PROCESSES has every source that the script reads."""
+    rest = script[len(_reading(script)) :]
+    reads_later = any(each.startswith(("read", "script")) for each in rest)
+    return (task / "src" / _PROCESSES).exists() and not reads_later
+
+
+def _check_reading(script: Sequence[str], task: Path) -> None:
+    """After `_check_wiring`."""
+    log, design = (task / "model" / "design.log").read_text(errors="replace"), None
+    if _is_all_read(script, task):
+        design = (task / "src" / _PROCESSES).read_text(errors="replace")
+    if what := misreading(log, design):
+        raise _MisreadError(f"Yosys's own front end would misread {what}")
+
+
 def _with_free_cases(folder: Path, config: str) -> str | None:
     """After `_check_wiring`: the task with x from each `unique case` whose items overlap.
 
@@ -191,16 +215,15 @@ def _with_free_cases(folder: Path, config: str) -> str | None:
     """
     script, processes = script_of(config), folder / "task" / "src" / _PROCESSES
     rest = script[len(_reading(script)) :]
-    is_read = processes.exists()
     # Once a case has become cells, some of its items may be gone.
-    is_all_read = is_read and not any(each.startswith(("read", "script")) for each in rest)
+    is_all_read = _is_all_read(script, folder / "task")
     lowered = processes if is_all_read else folder / "task" / "model" / "design.il"
     if _PARALLEL_CELL.search(lowered.read_text(errors="replace")):
         raise NoAnswerError(
             "it is not known whether the items of a `unique case` or `parallel_case` overlap:"
             " read every source in [script] itself, before the first `prep` or `proc`"
         )
-    if not (is_read and free_broken_cases(processes)):
+    if not (processes.exists() and free_broken_cases(processes)):
         return None
     processes.replace(folder / _PROCESSES)
     freed = with_sections(config, script=[f"read_rtlil {_PROCESSES}", *rest])

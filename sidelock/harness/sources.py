@@ -39,8 +39,10 @@ _BRANCH = re.compile(r"\b(?:if|case[xz]?)\b|`include")
 """A design with none is spared the run of Yosys that keeps the multiplexers of its branches."""
 _DEFINES = "defines_"
 _MACRO = re.compile(r"([A-Za-z_][A-Za-z0-9_$]*)(?:=((?:(?!/\*)[^\n\r])*(?<!\\)))?")
-# Yosys makes a new, undriven wire of a name inside an instance, and only warns.
+# Yosys makes a new wire of one bit for a name inside an instance or an array, and only warns.
 _REFUSE_PATHS = 'logger -werror "Identifier [^ ]*[.][^ ]* is implicitly declared"'
+# It drops a top module's interface ports, and the signs and ranges of any interface's members.
+_HAS_INTERFACE = "interfaces_replaced_in_module"
 # It triggers a statement by an asynchronous reset as well, which no later pass can model.
 _REFUSE_RESETS = "select -assert-none t:$check r:TRG_WIDTH>1 %i"
 _MISREAD = re.compile(
@@ -51,6 +53,18 @@ _MISREAD = re.compile(
 def names_unknown_files(texts: Iterable[str]) -> bool:
     """Whether a macro or a parameter names a file, so that the texts are not all that is read."""
     return any(map(_COMPUTED_FILE.search, texts))
+
+
+def misreading(log: str, design: str | None) -> str | None:
+    """What Yosys's front end got wrong under a user's own script, if anything.
+
+    `design` is the RTLIL of the modules in use, before any optimisation, if that is known.
+    """
+    if _HAS_INTERFACE in (design or ""):
+        return "an interface"
+    names = re.findall(r"Identifier `\\(\S*\.\S*)' is implicitly declared", log)
+    used = (name for name in names if design is None or f"\\{name}\n" in design)
+    return next(map(quoted, used), None)
 
 
 class Sources:
@@ -205,10 +219,10 @@ class Sources:
     def _run(self, folder: Path, script: Sequence[str], readings: dict[str, Reading]) -> str:
         readings = {name: self._without_vhdl(folder, each) for name, each in readings.items()}
 
-        def with_yosys(*, strict: bool) -> str:
+        def with_yosys() -> str:
             for name, reading in readings.items():
                 (folder / f"{name}.done").unlink(missing_ok=True)
-                commands = [*_yosys_reading(reading, strict), f"tee -q -o {name}.done log read"]
+                commands = [*_yosys_reading(reading), f"tee -q -o {name}.done log read"]
                 if reading.every_gate and any(map(_BRANCH.search, self.texts.values())):
                     commands += [branches.BEFORE, f"write_rtlil {name}.il"]
                     run_yosys(folder, commands, self.origins)
@@ -222,11 +236,11 @@ class Sources:
             return run_yosys(folder, script, self.origins)
 
         if any(_liberty_files(reading.units) for reading in readings.values()):
-            return with_yosys(strict=True)  # slang would not know the cells
+            return with_yosys()  # slang would not know the cells
         refusal = None
         if not self.uses_slang:
             try:
-                return with_yosys(strict=True)
+                return with_yosys()
             except (InputError, NoAnswerError) as error:
                 is_read = all((folder / f"{name}.done").exists() for name in readings)
                 if is_read and not (readings and str(error).startswith(_UNPLACED)):
@@ -240,12 +254,6 @@ class Sources:
         except InputError as error:
             if refusal is None:
                 raise
-            if "implicitly" in refusal.cause and _MISREAD.match(refusal.cause):
-                # Yosys resolves some such names later, and any other is found to be undriven.
-                try:
-                    return with_yosys(strict=False)
-                except InputError:
-                    raise error from None
             # The one that parsed the text knows better what is wrong with it.
             is_dialect = error.cause.startswith("syntax") and "syntax" not in refusal.cause
             raise refusal if is_dialect and not _MISREAD.match(refusal.cause) else error from None
@@ -310,15 +318,16 @@ def _read_liberty(files: Sequence[str]) -> list[str]:
     return [*commands, *marks] if files else []
 
 
-def _yosys_reading(reading: Reading, strict: bool) -> list[str]:
+def _yosys_reading(reading: Reading) -> list[str]:
     options = [*(["-formal"] if reading.formal else []), *(["-pwires"] if reading.apart else [])]
     hierarchy = elaborate(reading.top, reading.parameters)
     libraries = _liberty_files(reading.units)
     return [
-        *([_REFUSE_PATHS] if strict else []),
+        _REFUSE_PATHS,
         *_read_liberty(libraries),
         *_read_verilog([name for name in reading.units if name not in libraries], (), options),
         hierarchy.replace(" -check", "") if reading.apart else hierarchy,
+        f"select -assert-none A:{_HAS_INTERFACE}",
         *([_REFUSE_RESETS] if reading.formal and not reading.multiclock else []),
         *(f"select -assert-none x:{port}" for port in reading.split),  # it forgets their members
     ]

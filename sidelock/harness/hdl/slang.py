@@ -24,6 +24,7 @@ _FIXES = {
     "unknown system name": "Write `assign w = $anyseq;`, or leave the call out.",
     "unknown class or package": "Add the package's file to the sources.",
     "unknown package": "Add the package's file to the sources.",
+    "interface port on kept": "Name one, as in `bus_if.device bus`, or wrap the module.",
     "simple if-else pattern": "Start the block with `if (reset) … else …`.",
     "reading net state during": "Give such a statement an initial block of its own.",
 }
