@@ -3,6 +3,7 @@
 Names cannot be trusted to show a key, so three tests are made of every entry: its name, whether
 it holds a key that is known from elsewhere in the set, and whether it has a key's form. Values
 that the plaintext and the key determine, such as an S-box's output, give the key back and go too.
+What is left is then judged together, in case the key is in pieces.
 """
 
 import base64
@@ -14,6 +15,12 @@ from typing import Any, Literal
 
 import numpy as np
 
+from sidelock.captures.traces.key_pieces import (
+    COLUMNS_COMPARED,
+    REMOVED,
+    TELLING_VALUES,
+    without_pieces,
+)
 from sidelock.captures.traces.names import UNNAMED, as_bytes
 from sidelock.captures.traces.rows import ranges, spread
 from sidelock.captures.traces.traceset import TEXTS, Array, Rows, TraceSet
@@ -40,11 +47,7 @@ _ENCODED = re.compile(
     r"|(?<![\w+/-])(?:[\w+/-]{22}==|[\w+/-]{43}=)"  # Base64
     r"""|\bb(['"])(?=.{0,128}?\\x)(?:\\.|(?!\1)[^\\]){8,256}+\1?"""  # as Python prints bytes
 )
-_REMOVED = "[removed]"
 _ROWS_COMPARED = 4096  # so that each value of a text's byte comes up many times
-_COLUMNS_COMPARED = 256  # so that a long array takes no longer than a short one
-_TELLING_VALUES = 5
-"""A column with fewer values, such as a group, tells little of a byte."""
 _BY_CHANCE = 1e-3
 """How often an array that is independent of the texts may be taken out all the same."""
 
@@ -119,11 +122,12 @@ def _spellings(key: bytes) -> set[bytes]:
 
 
 class _Search:
-    """`removed` names what was taken out."""
+    """`removed` names what was taken out. `keys` are those that the set names as such."""
 
     def __init__(self, traces: TraceSet) -> None:
         self.removed: list[str] = []
-        self._traces, self._known = traces, set[bytes]()
+        self.keys, self._known = set[bytes](), set[bytes]()
+        self._traces = traces
         for name, rows in {**traces.arrays, **traces.extras}.items():
             if _is_secret(name):
                 self._learn(list(spread(rows)))
@@ -132,6 +136,7 @@ class _Search:
     def _learn(self, values: list[Any]) -> None:
         for form in {form for value in values for form in _forms(value)}:
             if len(form) in _KEY_BYTES and 2 * form.count(0) < len(form):
+                self.keys.add(form)
                 self._known |= _spellings(form)
 
     def _learn_from(self, value: Any, is_secret: bool) -> None:
@@ -154,15 +159,15 @@ class _Search:
             is_long = size > _KEY_BYTES[-1] if found.re is _HEX_RUN else size >= _KEY_BYTES[0]
             is_date = size < 16 and re.match(r"(19|20)[0-9]{2}[0-9\s:._-]+$", found[0])
             has_form = (size in _KEY_BYTES or is_long) and not is_public and not is_date
-            return _REMOVED if has_form or self.holds_key(found[0]) else found[0]
+            return REMOVED if has_form or self.holds_key(found[0]) else found[0]
 
-        text = text if is_public else _LISTED_IN_TEXT.sub(_REMOVED, _ENCODED.sub(_REMOVED, text))
+        text = text if is_public else _LISTED_IN_TEXT.sub(REMOVED, _ENCODED.sub(REMOVED, text))
         text = _HEX_GROUPS.sub(without, _HEX_RUN.sub(without, text))
-        return _REMOVED if self.holds_key(text) else text
+        return REMOVED if self.holds_key(text) else text
 
     def cleaned(self, value: Any, name: str = "") -> Any:
-        """Metadata, without its keys."""
-        if isinstance(value, dict) and not self._lists_key(value, name):
+        """Metadata, without its keys. The whole of it, which has no name, stays a mapping."""
+        if isinstance(value, dict) and not (name and self._lists_key(value, name)):
             kept = {}
             for field, each in value.items():
                 shown = self._text(field, False)
@@ -174,7 +179,7 @@ class _Search:
         if isinstance(value, str):
             clean: Any = self._text(value, _is_public(name))
         elif self._lists_key(value, name):
-            clean = _REMOVED
+            clean = REMOVED
         else:
             return [self.cleaned(each, name) for each in value] if type(value) is list else value
         if clean != value:
@@ -215,17 +220,23 @@ class _Search:
         texts = self._traces.read(0, _ROWS_COMPARED, ("plaintext", "ciphertext", _KEY))
         keys = texts.pop(_KEY, None)
         inputs = [text[:, :16] for text in texts.values()]
-        if keys is not None and (keys != keys[0]).any():
-            inputs += [t ^ keys[:, : t.shape[1]] for t in inputs if t.shape[1] <= keys.shape[1]]
-        if not inputs or np.prod(rows.shape[1:]) > _COLUMNS_COMPARED:
+        if np.prod(rows.shape[1:]) > COLUMNS_COMPARED:
             return False
         values = rows[0:_ROWS_COMPARED]
         columns = values.reshape(len(values), -1)
-        columns = columns[:, [len(np.unique(c)) >= _TELLING_VALUES for c in columns.T]]
-        text_bytes = np.hstack(inputs).T
-        alike = np.array([_chance_alike(column) for column in columns.T])
-        needed = np.log(_BY_CHANCE / len(text_bytes) / max(1, len(alike))) / np.log(alike)
-        return any(_determines(byte, columns, needed) for byte in text_bytes)
+        if keys is not None and (keys != keys[0]).any():
+            inputs += [t ^ keys[:, : t.shape[1]] for t in inputs if t.shape[1] <= keys.shape[1]]
+            if _follows(columns, keys, 2):  # even one of its bits
+                return True
+        return bool(inputs) and _follows(columns, np.hstack(inputs), TELLING_VALUES)
+
+
+def _follows(columns: Array, inputs: Array, fewest_values: int) -> bool:
+    """Whether a column with at least so many values is a function of one byte of the inputs."""
+    columns = columns[:, [len(np.unique(c)) >= fewest_values for c in columns.T]]
+    alike = np.array([_chance_alike(column) for column in columns.T])
+    needed = np.log(_BY_CHANCE / inputs.shape[1] / max(1, len(alike))) / np.log(alike)
+    return any(_determines(byte, columns, needed) for byte in inputs.T)
 
 
 def _chance_alike(column: Array) -> float:
@@ -277,8 +288,9 @@ def without_key(traces: TraceSet) -> tuple[TraceSet, list[str]]:
         metadata=search.cleaned(traces.metadata),
         constants={},
     )
+    kept, pieces = without_pieces(kept, search.keys, traces.arrays.get(_KEY), _is_public)
     for name, rows in kept.arrays.items():
         if name in TEXTS and all(map(search.holds_key, spread(rows))):
             cause = f"every {name} holds the stored key, so it cannot be written without it"
             raise InputError(cause, fix="Check which of its arrays is which.")
-    return kept, list(dict.fromkeys(search.removed))
+    return kept, list(dict.fromkeys(search.removed + pieces))
