@@ -6,10 +6,11 @@ and a valley parts it from the other. Since its data never changes, it varies le
 directions, and more in none. And its mean is like one draw from the other cluster, so the squared
 distance between them is about the variance that it lacks.
 
-This never sees a trace's label, so it can only withhold a pass. A weak leak makes no clusters.
+This never sees a trace's label, so it can only withhold a pass. A leak in only a few samples makes
+no such clusters, and is left to `mixtures`. A weak one leaves no marks at all.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -86,7 +87,16 @@ def _has_the_marks(values: Array, scores: Array, groups: Array) -> bool:
     return is_like_a_draw and _lacking_elsewhere(values, groups) > _ELSEWHERE * lacking
 
 
-def shows_other_groups(cleaned: Leakage, schedule: Schedule) -> bool:
+def clusters(values: Array, share: float) -> Iterator[Array]:
+    """For each pair of clusters with the marks, which traces are in the random one."""
+    found = _clusterings(values, share) if values.shape[1] >= _FEWEST_CALMER else ()
+    return (groups for scores, groups in found if _has_the_marks(values, scores, groups))
+
+
+def shows_other_groups(
+    cleaned: Leakage, schedule: Schedule, splits: Callable[[Array, float], Iterator[Array]]
+) -> bool:
+    """`splits` finds groups in centred traces, given the fixed one's share."""
     count = len(cleaned.traces)
     length = min(count, _ROWS[1], _VALUES // cleaned.points)
     rows = range((count - length) // 2, (count + length) // 2)
@@ -94,13 +104,11 @@ def shows_other_groups(cleaned: Leakage, schedule: Schedule) -> bool:
     margin = min(max(map(abs, cleaned.shift_range() or [0])), cleaned.points // 4)
     points = range(margin, cleaned.points - margin)
     blocks = [block for block, _ in cleaned.blocks(points, rows)]
-    if sum(map(len, blocks)) < _ROWS[0] or len(points) < _FEWEST_CALMER:
+    if sum(map(len, blocks)) < _ROWS[0]:
         return False
     values = np.vstack(blocks)
-    values -= values.mean(axis=0)
     return any(
-        _has_the_marks(values, scores, groups)
         # Clusters that follow each other in time are a change at the bench.
-        and (schedule.in_blocks or not Schedule.of(groups.astype(np.uint8)).in_blocks)
-        for scores, groups in _clusterings(values, schedule.sizes[0] / count)
+        schedule.in_blocks or not Schedule.of(groups.astype(np.uint8)).in_blocks
+        for groups in splits(values - values.mean(axis=0), schedule.sizes[0] / count)
     )

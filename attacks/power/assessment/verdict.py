@@ -8,7 +8,8 @@ from sidelock.attacks.power.assessment import drift, pairs, validity
 from sidelock.attacks.power.assessment.groups import Schedule, Split
 from sidelock.attacks.power.assessment.inputs import Inputs
 from sidelock.attacks.power.assessment.lags import far_proposals
-from sidelock.attacks.power.assessment.shuffling import shows_other_groups
+from sidelock.attacks.power.assessment.mixtures import calm_shares
+from sidelock.attacks.power.assessment.shuffling import clusters, shows_other_groups
 from sidelock.attacks.power.assessment.significance import FALSE_DOUBTS, Family
 from sidelock.attacks.power.assessment.steps import (
     ALIGNED,
@@ -188,8 +189,9 @@ class Assessor:
 
     def _shuffled(self) -> Conclusion | None:
         # Warping bends noise into any shape, and the filtered step has the trimmed one's traces.
-        steps = (step for step in self._steps if step.name not in (FILTERED, WARPED))
-        if not any(shows_other_groups(step.cleaned, self.schedule) for step in steps):
+        looks = [(s.cleaned, clusters) for s in self._steps if s.name not in (FILTERED, WARPED)]
+        looks.append((self._leakage, calm_shares))  # trimming would cut the wide part down
+        if not any(shows_other_groups(traces, self.schedule, how) for traces, how in looks):
             return None
         reason = (
             "the traces fall into two clusters, as those of a fixed and of random inputs do in a"
@@ -232,10 +234,11 @@ class Assessor:
             f"|t| stays below its thresholds, from {self.limit:.3g}, in {sum(counts):,} traces"
             f"{left_out}, for the {'means' if self.family.order == 1 else 'means and variances'} of"
             f" samples {leakage.window[0]:,} to {leakage.window[-1]:,}, singly and in sums, with"
-            f" the traces {', '.join(others)} and {last}.{self._pairs_covered()}{inputs} A weak"
-            " leak would not show if the traces were shuffled apart from their labels. Means that"
-            f" differ by less than {effect:.2g} standard deviations may need more traces, so"
-            " this does not show that the device is free of leaks"
+            f" the traces {', '.join(others)} and {last}.{self._pairs_covered()}{inputs} Only a"
+            " leak could show that the traces belong to their inputs: they can also pass if they"
+            " miss the encryption, or were shuffled apart from their labels. Means that differ by"
+            f" less than {effect:.2g} standard deviations may need more traces. So this does not"
+            " show that the device is free of leaks"
         )
         return Conclusion("none_found", reason, detectable_effect=effect)
 

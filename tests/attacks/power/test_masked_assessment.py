@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from toy_traces import NOISES, Bench, weight
 
 from sidelock import InputError
-from sidelock.attacks.power.assessment import features, pairs
+from sidelock.attacks.power.assessment import features, mixtures, pairs
 from sidelock.attacks.power.assessment.significance import Family
 from sidelock.attacks.power.statistics.pairs import PairTest
 
@@ -166,6 +166,46 @@ def test_a_strong_leak_that_was_shuffled_apart_from_its_texts_is_no_pass(assess,
     result = assess(bench.arrays())
     assert result["status"] == "undecided"
     assert "shuffled apart" in result["reason"]
+
+
+@pytest.mark.parametrize(("leaking", "share"), [(1, 0.5), (4, 0.3)])
+def test_nor_is_one_in_only_a_few_samples(assess, leaking, share):
+    bench = Bench(count=2000, samples=30, share=share)
+    bench.traces[:, 10 : 10 + leaking] += 4 * weight(bench.texts[:, :leaking])
+    bench.traces = bench.random.permutation(bench.traces)
+    result = assess(bench.arrays(), order=1)
+    assert result["status"] == "undecided"
+    assert "shuffled apart" in result["reason"]
+
+
+@pytest.mark.parametrize("bits", [1, 2, 8])
+def test_a_loud_mask_is_no_fixed_group(assess, bits):
+    bench = Bench(samples=30)
+    bench.traces[:, 10:14] += 8 * bench.random.binomial(bits, 0.5, (1200, 1))
+    assert assess(bench.arrays(), order=1)["status"] == "none_found"
+
+
+@pytest.mark.parametrize("kind", ["long tails", "skipped", "moved", "few levels", "a pulse"])
+def test_nor_is_a_sample_that_is_calm_for_another_reason(kind):
+    for seed in range(12):
+        noise, share = "laplace" if kind == "long tails" else "normal", (0.5, 0.25)[seed % 2]
+        bench = Bench(seed, count=500, samples=40, noise=noise)
+        masks, turns = (
+            bench.random.binomial(8, 0.5, (500, 1)),
+            bench.random.integers(0, 6, (500, 1)),
+        )
+        times = np.arange(40) - 20
+        traces = (
+            bench.traces
+            + {
+                "long tails": 0,
+                "skipped": 6 * masks * (turns % 2) * (times == 0),
+                "moved": 6 * (masks - 4) * (times == turns % 3),
+                "few levels": 9 * masks * (times == 0),
+                "a pulse": 40 * np.exp(-((times + bench.random.normal(size=(500, 1))) ** 2)),
+            }[kind]
+        )
+        assert not list(mixtures.calm_shares(traces - traces.mean(axis=0), share))
 
 
 @pytest.mark.slow
