@@ -9,7 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from sidelock.attacks.power.dpa import loops
-from sidelock.attacks.power.dpa.mixing import Mixing, mixing
+from sidelock.attacks.power.dpa.mixing import Mixing, loads, mixing
 from sidelock.attacks.power.dpa.scan import Scan
 from sidelock.attacks.power.dpa.scores import Scores, z_squared
 from sidelock.attacks.power.models.hypotheses import LeakageModel, models_for, weight_of_inputs
@@ -25,6 +25,7 @@ from sidelock.captures.traces.traceset import Array
 _AMPLE_Z = 20.0  # the next round gets as many traces as would give the weakest subkey this score
 _FEWEST_TRACES = 1000  # fewer save no time
 _DECISIVE = 4  # more subkeys that rank first; of 16 bytes, chance gives so many once in a million
+_MORE_MIXTURES = 2  # that leak; chance gives some layout so many in under one set of 1,000
 _SCOUTS_APART = 5  # targets: of AES, one in each row and column
 _SAME_EVIDENCE = 1e-6  # what adding the same scores in another order can change
 
@@ -122,10 +123,23 @@ class Attempt:
         return self._leaks_along(slice(None))
 
     @property
+    def leaks_as_a_loop(self) -> bool:
+        """As any might, also one that counts down."""
+        return any(loops.is_a_loop(times, len(self.chain[0].scores.best)) for times in self._times)
+
+    @property
     def mixes_in_order(self) -> bool:
         """Whether its S-boxes leak as some loop would, and so do all the values that mix them."""
-        count = len(self.chain[0].scores.best)
-        return any(loops.is_a_loop(times, count) for times in self._times) and self.mixing.is_whole
+        return self.leaks_as_a_loop and self.mixing.is_whole
+
+    @cached_property
+    def loads_in_order(self) -> set[int]:
+        """Which of its `loads` take the bytes in the cipher's own order."""
+        first = self.chain[0]
+        layer = first.scan.layer
+        key = layer.circuit.key_bits(0 if self.space.free else self.keys.likeliest())
+        seen = enumerate(loads(first.scan.leakage, layer, key, first.ample_traces))
+        return {at for at, times in seen if loops.follows(times, sorted(times), loops.STRAYS)}
 
     @property
     def ample_traces(self) -> int:
@@ -190,7 +204,11 @@ def plausible(attempts: Sequence[Attempt], is_vouched_for: bool = False) -> list
     if not (kept := [each for each in attempts if each.mixes_in_order]):
         kept = _by_this_round(attempts, is_vouched_for)
         most = max(each.mixing.seen for each in kept)
-        kept += [each for each in attempts if each.mixing.seen >= most + _DECISIVE]
+        kept += [
+            each
+            for each in attempts
+            if each.mixing.seen >= most + _MORE_MIXTURES and each not in kept
+        ]
     elif len(kept) == 1:
         return kept
     left = [*kept, *(each for each in attempts if each.leaks_in_order and each not in kept)]
@@ -205,10 +223,11 @@ def _by_this_round(attempts: Sequence[Attempt], is_vouched_for: bool) -> list[At
     """Those that the leaks of the attacked round do not speak against.
 
     Bytes that only change places fit alike in every order, and give a key whose bytes have changed
-    places too. So the stored order must earn belief: its leaks come in order of time, and those of
-    no other do; or the model rules out the common other orders, as one across ShiftRows does; or
-    it `is_vouched_for` from outside. A transposed state exchanges the two walks of a loop, so leaks
-    that come by rows may as well be a plain loop's, over texts that were stored transposed.
+    places too. So the stored order must earn belief: its leaks come in order of time, and no other
+    has its S-boxes or its loads in better order; or the model rules out the common other orders,
+    as one across ShiftRows does; or it `is_vouched_for` from outside. A transposed state exchanges
+    the two walks of a loop, so leaks that come by rows may as well be a plain loop's, over texts
+    that were stored transposed.
     """
     stored = [each for each in attempts if each.layout is None]
     in_order = [each for each in attempts if each.leaks_in_order]
@@ -221,9 +240,11 @@ def _by_this_round(attempts: Sequence[Attempt], is_vouched_for: bool) -> list[At
     if is_blind and len(stored) == 1 and not is_told and not is_vouched_for:
         return stored + [each for each, _ in others]
     is_settled = is_vouched_for and any(each in in_order for each in stored)
+    loaded = set().union(*(each.loads_in_order for each in stored))
     return stored + [
         each
         for each, layout in others
         if layout.chained
         or (each in in_order and not is_settled and not (is_plain and layout.name == TRANSPOSED))
+        or (not is_vouched_for and each.loads_in_order - loaded)
     ]

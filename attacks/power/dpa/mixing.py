@@ -1,9 +1,11 @@
-"""The values that mix several S-boxes' outputs, as MixColumns does, before the next round's.
+"""What else of the attacked round can tell the order of the texts' bytes, beside its S-boxes.
 
 Texts whose bytes have changed places fit the S-boxes just as well, with a key whose bytes have
-changed places too. But they predict other mixtures or, if the state is only transposed or rotated,
-the same ones in an order that no loop would take. So these can tell the order of the bytes, in
-traces that end before the next round. The key is given, so there is one guess and little doubt.
+changed places too. But they predict other values after MixColumns or, if the state is only rotated,
+the same ones in an order that no loop would take. So these mixtures can settle the order, in traces
+that end before the next round. Before the S-boxes, the text is copied and the key is added. That
+settles nothing, but it gives away S-boxes that only seem to be in order, where their loop counts
+down or walks by rows and that one does not. The key is given, so there is only one guess.
 """
 
 from collections.abc import Sequence
@@ -72,3 +74,15 @@ def mixing(leakage: Leakage, layer: Layer, key: dict[int, int], traces: int) -> 
         is_covered = min(map(witnessed.count, range(len(layer.targets)))) >= _WITNESSES
         found.append(Mixing(is_covered and is_a_loop(times, len(words)), len(times)))
     return max(found)
+
+
+def loads(leakage: Leakage, layer: Layer, key: dict[int, int], traces: int) -> list[dict[int, int]]:
+    """When each byte of the text leaks; and when it does with its subkey added."""
+    text = layer.circuit.wire(layer.end)
+    plain = [text[at : at + 8] for at in range(0, len(text), 8)]
+    keyed = [target.sources for target in layer.targets]
+    times = _leaking(leakage.first_order(), layer, key, traces, plain + keyed)
+    return [
+        {at: time for at, time in times.items() if at < len(plain)},
+        {layer.places[at - len(plain)].byte: t for at, t in times.items() if at >= len(plain)},
+    ]

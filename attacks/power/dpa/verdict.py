@@ -33,7 +33,7 @@ def judged(
         warnings = known.warnings + _warnings(found, stored)
         known = replace(known, key=circuit.format_key(found.key), warnings=warnings)
         if not found.pairs:
-            return replace(known, status="likely", reason=_why_likely(search, found))
+            return _likely(known, search, found, stored)
         reason = f"it encrypts {found.pairs} of {len(search.pairs)} plaintexts to their ciphertexts"
         return replace(known, status="recovered", reason=reason, rank=found.rank)
     known = replace(known, keys_tried=sum(each.tried for each in search.attempts))
@@ -93,18 +93,37 @@ def _mismatch(found: Found, stored: StoredKeys) -> str:
     return "the file stores another key"
 
 
-def _why_likely(search: DpaSearch, found: Found) -> str:
+def _likely(known: DpaFindings, search: DpaSearch, found: Found, stored: StoredKeys) -> DpaFindings:
+    known = replace(known, status="likely")
     reason = f"every subkey stands out from noise (p < {SIGNIFICANCE:g}) and from its runner-up"
     unchecked = "there is no plaintext/ciphertext pair to check the key with"
     if found.next_round:
-        return f"{reason}, and the next round confirms them, but {unchecked}"
+        return replace(known, reason=f"{reason}, and the next round confirms them, but {unchecked}")
     reason += (
         f", but {unchecked}, and the next round does not show in the traces to confirm"
         f" that the cipher is {search.circuit.name} and the texts are its blocks"
     )
-    if len(search.candidates) > 1 and not found.attempt.mixes_in_order:
-        reason += ", and not those reversed, in a device that takes its last byte first"
-    return reason
+    if twins := [] if stored.agree_with(found.key) else _twins(search, found):
+        reason += (
+            ". The key holds only if the texts are in the cipher's byte order: texts stored"
+            f" {' or '.join(twins.values())} can give these very traces, and the key would then be"
+            " among the candidates"
+        )
+    return replace(known, reason=reason, candidates=list(map(search.circuit.format_key, twins)))
+
+
+def _twins(search: DpaSearch, found: Found) -> dict[int, str]:
+    """Other keys, each with its layout, that no leak of this round could tell from the one found.
+
+    A loop that counts down over reversed texts leaks just as a plain one does over plain texts.
+    """
+    own = found.attempt
+    return {
+        each.key: layout.name
+        for each in ([] if own.mixes_in_order else search.candidates)
+        if (layout := each.attempt.layout) and each.key != found.key
+        if each.attempt.leaks_as_a_loop or not own.leaks_as_a_loop
+    }
 
 
 def _withheld(

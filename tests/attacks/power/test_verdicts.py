@@ -111,6 +111,32 @@ def test_mixed_columns_show_the_byte_order_where_time_misleads(attack, walk, pla
     assert (result["status"], result["key"]) == ("likely", device.key)
 
 
+@pytest.mark.parametrize(
+    ("walk", "wire", "count"),
+    [
+        (BY_ROWS, "r1.start", 16),
+        *slow((BY_COLUMNS[::-1], "plaintext", 16), (BY_COLUMNS[::-1], "r1.m_col", 3)),
+    ],
+)
+def test_s_boxes_that_only_seem_in_order_are_given_away_by_the_rest(attack, walk, wire, count):
+    device = Device("aes128", 100)
+    signal = np.hstack([device.weights(wire)[:, :count], device.weights("r1.s_box")[:, walk]])
+    arrays = device.arrays(signal, 0.5, ONE_END)
+    result = attack(arrays | {"plaintext": arrays["plaintext"][:, walk]})
+    assert (result["status"], result["key"]) == ("undecided", None)
+    assert device.key in result["candidates"]
+
+
+@pytest.mark.parametrize("walk", [BY_ROWS, *slow(BY_COLUMNS[::-1], BY_COLUMNS)])
+def test_a_likely_key_comes_with_those_that_would_give_the_same_traces(attack, walk):
+    device = Device("aes128", 100)
+    arrays = device.arrays(device.weights("r1.start", "r1.s_box")[:, walk + [16 + a for a in walk]])
+    result = attack({"traces": arrays["traces"], "plaintext": arrays["plaintext"][:, walk]})
+    assert (result["status"], len(result["candidates"])) == ("likely", 2)
+    assert device.key in ([result["key"]] if walk == BY_COLUMNS else result["candidates"])
+    assert "only if the texts are in the cipher's byte order" in result["reason"]
+
+
 @pytest.mark.parametrize("places", [[1, 0, *range(2, 16)], *slow([15, *range(15)])])
 def test_texts_with_a_byte_out_of_place_give_no_key(attack, places):
     device = Device("aes128", 100)
