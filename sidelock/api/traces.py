@@ -10,6 +10,7 @@ from sidelock.api.inputs import cipher_inputs
 from sidelock.api.result import Result
 from sidelock.attacks.power.options import Sharing
 from sidelock.attacks.power.results import CURVES_MARK, Analysis, F, TraceFindings
+from sidelock.captures.damage import reading
 from sidelock.captures.traces.source import Source, fingerprint
 from sidelock.harness.files import check_readable
 from sidelock.harness.files.outputs import free_name, opens_with
@@ -59,7 +60,7 @@ class TraceResult(TraceFindings, Result):
         check_readable(Path(self.run, RECORD))  # as after a change of the working directory
         if not (path := _curves_file(Path(self.run))).exists():
             return {}
-        with np.load(path) as stored:
+        with reading(path), np.load(path) as stored:
             return {name: stored[name] for name in stored if name != CURVES_MARK}
 
 

@@ -105,6 +105,10 @@ def test_a_run_on_arrays(workdir, monkeypatch):
     bench.traces[0, 0] += 1
     with pytest.raises(sidelock.InputError, match="holds another run"):
         sidelock.tvla(bench.arrays(), window="100:", options=options)
+    (curves,) = set(Path("run").glob("curves*.npz")) - {Path("run/curves.npz")}
+    curves.write_bytes(curves.read_bytes()[:200])
+    with pytest.raises(sidelock.InputError, match="may be truncated"):
+        _ = found.curves
     monkeypatch.chdir("temporary")
     with pytest.raises(sidelock.InputError, match=r"run\.json: cannot be read"):
         _ = found.curves

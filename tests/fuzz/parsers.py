@@ -312,6 +312,15 @@ _BASELINE = """{"format": "sidelock-audit-baseline", "format_version": 1, "findi
  {"fingerprint": "5a", "depends_on": "key", "wires": ["L3"], "extent": {"wire_bits": 32}}]}"""
 
 
+def _zarr_store():
+    import zarr
+
+    store = zarr.create_group("set.zarr", attributes={"len": 3})
+    for name, rows in _SET.items():
+        store.create_array(name, data=rows)
+    return sorted(path for path in Path("set.zarr").rglob("*") if path.is_file())
+
+
 def _saved_profile():
     attack(Path(), software(4, 1), software(200, 0), save="m.json")
     return ["m.json"]
@@ -383,6 +392,7 @@ PARSERS = {
     ),
     "chipwhisperer": Parser(lambda _: _read_traces("p.cwp"), _chipwhisperer),
     "chipwhisperer-zip": Parser(_read_traces, _exported_project),
+    "zarr": Parser(lambda _: _read_traces("set.zarr"), _zarr_store, is_slow=True),
     "saved-profile": Parser(model.load, _saved_profile, is_slow=True),
     "convert": Parser(_convert, _set_with_more, is_slow=True),
     "bus-words": Parser(
