@@ -135,7 +135,7 @@ def _shares(tables: Mapping[str, Array], keys: Array | None) -> Iterator[str]:
     """
 
     def changes(column: Array) -> bytes:
-        return (column ^ column[0]).tobytes()
+        return bytes((column ^ column[0]).tobytes())
 
     varying = [] if keys is None else [byte for byte in keys.T if len(set(byte)) >= TELLING_VALUES]
     bits = {changes(byte >> at & 1) for byte in varying for at in range(8)}

@@ -103,7 +103,7 @@ def _likely(known: DpaFindings, search: DpaSearch, found: Found, stored: StoredK
         f", but {unchecked}, and the next round does not show in the traces to confirm"
         f" that the cipher is {search.circuit.name} and the texts are its blocks"
     )
-    if twins := [] if stored.agree_with(found.key) else _twins(search, found):
+    if twins := {} if stored.agree_with(found.key) else _twins(search, found):
         reason += (
             ". The key holds only if the texts are in the cipher's byte order: texts stored"
             f" {' or '.join(twins.values())} can give these very traces, and the key would then be"
