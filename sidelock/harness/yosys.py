@@ -78,9 +78,10 @@ def _logged(command: Sequence[str], folder: Path | None) -> subprocess.Completed
     ) as process:
         lines = []
         for line in process.stdout or ():
-            lines.append(line)
             if line.startswith(_FIRST_RUN):
                 note("Compiling Yosys, once only: about a minute.")
+            else:
+                lines.append(line)
     return subprocess.CompletedProcess(command, process.returncode, "".join(lines))
 
 
