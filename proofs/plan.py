@@ -167,7 +167,7 @@ class DesignProof:
             and (verdict.status != "failed" or is_attacked),
             reason=_reason(verdict, meaning, check.caveats),
             claim=check.claim,
-            parameters=verdict.netlist.parameters if verdict.netlist else check.parameters,
+            parameters=_parameters(verdict, check),
             assumptions=[*check.assumptions, *meaning.assumptions, *verdict.assumptions],
             needs=check.needs,
             covers=verdict.covers | meaning.covers,
@@ -219,6 +219,14 @@ def _limited(verdict: ProofVerdict, limits: Sequence[ProofVerdict]) -> ProofVerd
     """A register fails only by a trace of its own."""
     unmet = (replace(each, status="undecided") for each in limits if each.status != "proved")
     return combine(verdict, *unmet)
+
+
+def _parameters(verdict: ProofVerdict, check: ProofCheck[Any]) -> dict[str, int]:
+    """A netlist has their bits but no signs, so a negative integer is shown as it was given."""
+    if not verdict.netlist:
+        return check.parameters
+    found, given = verdict.netlist.parameters, check.model.parameters
+    return found | {name: n for name, n in given.items() if found.get(name) == n + 2**32}
 
 
 def _reason(verdict: ProofVerdict, meaning: ProofVerdict, caveats: Sequence[str]) -> str:

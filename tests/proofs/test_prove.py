@@ -251,3 +251,10 @@ def test_bad_input_exits_with_2_and_leaves_the_junit_file_alone(home: Path) -> N
     assert done.returncode == 2
     assert done.stderr.startswith("error: absent.toml: cannot be read")
     assert (home / "old.xml").read_text() == "<testsuites/>"
+
+
+@pytest.mark.slow
+def test_a_negative_parameter_is_reported_with_its_sign(tmp_path: Path) -> None:
+    rtl = "module top #(A = 1) (input [3:0] a); always_comb assert ($signed({1'b0, a}) > A);"
+    [found] = prove_text(tmp_path, f"{rtl} endmodule", "parameters = { A = -3 }").properties
+    assert (found.status, found.parameters) == ("proved", {"A": -3})
