@@ -12,8 +12,9 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.hdl import VHDL_SUFFIXES
 from sidelock.harness.hdl.cases import free_broken_cases
+from sidelock.harness.hdl.misreads import misread_name, misread_type, with_signs
 from sidelock.harness.jobs import NoAnswerError
-from sidelock.harness.sources import Sources, misreading
+from sidelock.harness.sources import Sources
 from sidelock.proofs.elaboration.flattening import (
     FLATTEN,
     LIST_DRIVERS,
@@ -60,6 +61,7 @@ _TRANSLATED, _PROCESSES = "translated.il", "sidelock_processes.il"
 _PARALLEL_CELL = re.compile(r"^  attribute \\parallel_case .*1", re.MULTILINE)
 _LOWERS = ("prep", "proc", "synth", "flatten", "opt", "memory", "techmap")
 _CHANGES_THE_MODULES = ("read", "verific", "design", "rename", "miter")
+_VERILOG = (".v", ".vh", ".sv", ".svh")
 _TOP = re.compile(r"\s-top\s+\S+")
 _JOINS_BUSES = re.compile(r"tribuf\s.*-(?:formal|logic|merge)")
 
@@ -204,8 +206,10 @@ def _check_reading(script: Sequence[str], task: Path) -> None:
     log, design = (task / "model" / "design.log").read_text(errors="replace"), None
     if _is_all_read(script, task):
         design = (task / "src" / _PROCESSES).read_text(errors="replace")
-    if what := misreading(log, design):
-        raise _MisreadError(f"Yosys's own front end would misread {what}")
+    files = (each for each in (task / "src").rglob("*.*") if each.suffix in _VERILOG)
+    texts = (each.read_text(errors="replace") for each in files if each.is_file())
+    if what := misread_name(log, design) or misread_type(texts):
+        raise _MisreadError(f"Yosys's own front end may misread {what}")
 
 
 def _with_free_cases(folder: Path, config: str) -> str | None:
@@ -245,10 +249,10 @@ def _unpack(work: Workspace, model: SbyTask) -> tuple[str, Sources]:
     """Write a task's files. Its configuration, and the user's paths for errors."""
     for name, text in model.files.texts.items():
         (work.folder / name).parent.mkdir(parents=True, exist_ok=True)
-        write_atomic(work.folder / name, text)
+        write_atomic(work.folder / name, with_signs(text) if name.endswith(_VERILOG) else text)
     sources = Sources()
     sources.origins = {Path(name).name: origin for name, origin in work.origins.items()}
-    return model.files.texts[CONFIG], sources
+    return with_signs(model.files.texts[CONFIG]), sources
 
 
 def _compile(folder: Path, config: str, sources: Sources) -> Compiled:

@@ -25,6 +25,7 @@ from sidelock.harness.hdl import (
 from sidelock.harness.hdl.cases import PROMISE, free_broken_cases
 from sidelock.harness.hdl.file_lists import expand
 from sidelock.harness.hdl.messages import explained
+from sidelock.harness.hdl.misreads import HAS_INTERFACE, misread_type, with_signs
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import elaborate, identifier, run_yosys
 
@@ -41,8 +42,6 @@ _DEFINES = "defines_"
 _MACRO = re.compile(r"([A-Za-z_][A-Za-z0-9_$]*)(?:=((?:(?!/\*)[^\n\r])*(?<!\\)))?")
 # Yosys makes a new wire of one bit for a name inside an instance or an array, and only warns.
 _REFUSE_PATHS = 'logger -werror "Identifier [^ ]*[.][^ ]* is implicitly declared"'
-# It drops a top module's interface ports, and the signs and ranges of any interface's members.
-_HAS_INTERFACE = "interfaces_replaced_in_module"
 # It triggers a statement by an asynchronous reset as well, which no later pass can model.
 _REFUSE_RESETS = "select -assert-none t:$check r:TRG_WIDTH>1 %i"
 _MISREAD = re.compile(
@@ -55,16 +54,8 @@ def names_unknown_files(texts: Iterable[str]) -> bool:
     return any(map(_COMPUTED_FILE.search, texts))
 
 
-def misreading(log: str, design: str | None) -> str | None:
-    """What Yosys's front end got wrong under a user's own script, if anything.
-
-    `design` is the RTLIL of the modules in use, before any optimisation, if that is known.
-    """
-    if _HAS_INTERFACE in (design or ""):
-        return "an interface"
-    names = re.findall(r"Identifier `\\(\S*\.\S*)' is implicitly declared", log)
-    used = (name for name in names if design is None or f"\\{name}\n" in design)
-    return next(map(quoted, used), None)
+def _is_verilog(name: str) -> bool:
+    return name != CONVERTED and not name.lower().endswith((*VHDL_SUFFIXES, *LIBERTY_SUFFIXES))
 
 
 class Sources:
@@ -160,7 +151,7 @@ class Sources:
 
     def write(self, folder: Path) -> None:
         for name, text in self.texts.items():
-            write_atomic(folder / name, text)
+            write_atomic(folder / name, with_signs(text) if _is_verilog(name) else text)
 
     def read(
         self,
@@ -192,12 +183,10 @@ class Sources:
 
     def _promises(self) -> bool:
         """Whether a `case` may promise synthesis anything. None in VHDL can."""
-        others = (*VHDL_SUFFIXES, *LIBERTY_SUFFIXES)
-        return any(
-            PROMISE.search(text)
-            for name, text in self.texts.items()
-            if name != CONVERTED and not name.lower().endswith(others)
-        )
+        return any(map(PROMISE.search, self._verilog()))
+
+    def _verilog(self) -> list[str]:
+        return [text for name, text in self.texts.items() if _is_verilog(name)]
 
     def read_commands(self, defines: Iterable[str] = (), *, formal: bool = False) -> list[str]:
         """For our own RTL, which Yosys's front end reads."""
@@ -238,7 +227,7 @@ class Sources:
         if any(_liberty_files(reading.units) for reading in readings.values()):
             return with_yosys()  # slang would not know the cells
         refusal = None
-        if not self.uses_slang:
+        if not self.uses_slang and not (readings and misread_type(self._verilog())):
             try:
                 return with_yosys()
             except (InputError, NoAnswerError) as error:
@@ -327,7 +316,7 @@ def _yosys_reading(reading: Reading) -> list[str]:
         *_read_liberty(libraries),
         *_read_verilog([name for name in reading.units if name not in libraries], (), options),
         hierarchy.replace(" -check", "") if reading.apart else hierarchy,
-        f"select -assert-none A:{_HAS_INTERFACE}",
+        f"select -assert-none A:{HAS_INTERFACE}",
         *([_REFUSE_RESETS] if reading.formal and not reading.multiclock else []),
         *(f"select -assert-none x:{port}" for port in reading.split),  # it forgets their members
     ]

@@ -1,0 +1,63 @@
+"""What Yosys's own front end gets wrong has the value that the standard gives it."""
+
+from pathlib import Path
+
+import pytest
+
+from sidelock.cnf_gen.netlist.yosys_json import top_module
+from sidelock.harness.hdl.misreads import misread_type, with_signs
+from sidelock.harness.sources import Sources
+
+PAIR = "typedef struct packed { logic [3:0] a, b; } pair_t;"
+PICK = f"{PAIR} module pick #(N = 0) (input pair_t v, input [7:0] w, output [7:0] y);"
+PICK += " assign y = v; endmodule"
+
+
+@pytest.mark.parametrize(
+    ("before", "body", "value", "uses_slang"),
+    [
+        (
+            "typedef enum {A, B} e;",
+            "e v; assign v = A; assign y = {v - 1 < 0, $countones((x) & 1) - 1 < 0};",
+            3,
+            False,
+        ),
+        (PICK, "pick #(1) u (x, 8'd1, y);", 0x80, True),
+        (
+            "typedef struct packed { byte a; } t;",
+            "t v; assign v = x; assign y = v.a[7:4];",
+            8,
+            True,
+        ),
+        ("typedef logic signed [3:0] t;", "t [1:0] v; assign v = x; assign y = v[1];", 0xF8, True),
+    ],
+    ids=["implied-signs", "port-order", "part-of-a-member", "element"],
+)
+def test_values(tmp_path: Path, before, body, value, uses_slang):
+    top = f"module top (output [7:0] y); wire [7:0] x = 8'h80; {body} endmodule"
+    (tmp_path / "top.sv").write_text(f"{before}\n{top}")
+    sources = Sources([tmp_path / "top.sv"])
+    script = [*sources.read("top", {}), "proc; flatten; opt; write_json top.json"]
+    sources.run_yosys(tmp_path, script)
+    bits = top_module(tmp_path / "top.json").nets["y"].bits
+    assert (int("".join(map(str, bits[::-1])), 2), sources.uses_slang) == (value, uses_slang)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "typedef logic [7:0] t; module m (input a, t v); endmodule m u (a, b);",
+        "typedef enum {A} t; module m (v); output p::t [1:0] v; endmodule m #(.N(1)) u[2] (a);",
+        "typedef byte t; struct packed { struct packed { bit a; } b; t c; } v;",
+    ],
+)
+def test_other_spellings_are_found(text):
+    assert misread_type([text])
+
+
+def test_what_yosys_reads_rightly_is_left_to_it():
+    named = "module top (input int x); pick #(f(1)) u (.v(g(x)), .*); // pick u (x);\nendmodule"
+    assert misread_type([PICK, named, "typedef logic signed [3:0] t; t words [2];"]) is None
+    assert misread_type([PAIR, "module m (input a); pair_t v; endmodule m u (a);"]) is None
+    text = '// enum {\n$display("$countones("); enum bit {A} my_enum; wire \\$countones( ;'
+    assert with_signs(text) == text
