@@ -103,6 +103,12 @@ CASES = {
         "verdict instructions",
         EMULATOR,
     ),
+    "audit-function": Case(
+        "audit in/audit/pin.c --secret pin:4 --public guess:4 --call check_pin(pin,guess)"
+        " --arch x86-64 --write-baseline made/known.json",
+        "verdict untaken_branches gaps",
+        EMULATOR,
+    ),
     "audit-faults": Case(
         "audit in/audit/pin.c --public guess:4,pin:4 --call check_pin(pin,guess) --faults",
         "verdict faults",

@@ -19,7 +19,8 @@ from sidelock.captures.firmware.emulation.snapshots.layout import RETURNED
 from sidelock.captures.firmware.target import PUBLIC, SECRET, Target
 
 _REJECTIONS = 8  # enough to tell a constant result from one that varies
-_CHEAP = 50  # further inputs serve only a pass, once one part in so many of the budget is spent
+_CHEAP = 50  # with no pass in sight, no input is begun past one part in so many of the budget
+_LEFT_OUT = "faults let in the first guesses, so the rest were not tried; raise the budget"
 _SAY_IT = "say what success is, with --success"
 _UNFORMED = (
     "no accepted call was found, so random guesses may be refused for their form alone; "
@@ -87,6 +88,7 @@ def fault_check(injector: Injector, target: Target, asked: Faulting) -> Tried:
             and tried.runs
             and injector.spent * _CHEAP > injector.budget
         ):
+            tried.gap = tried.gap or _LEFT_OUT  # or a baseline of these findings would make a pass
             break
         right = injector.run(case)
         if is_success(right) or endings.mishap(right) in ("crashed", "hung"):

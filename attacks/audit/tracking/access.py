@@ -10,10 +10,12 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
+from pathlib import PurePath
 
 from sidelock.attacks.audit.findings import VariableLeak, finding
 from sidelock.attacks.audit.profile import AuditSettings, Seen, Sighting, TargetProfile
-from sidelock.attacks.audit.results import ACCESS, RESIDUE, UntakenBranch, Witness
+from sidelock.attacks.audit.results import ACCESS, RESIDUE, Witness
+from sidelock.attacks.audit.tracking.detours import Detours, Doubt
 from sidelock.attacks.audit.tracking.remains import Remains
 from sidelock.attacks.audit.tracking.runs import Case, Roles, Spot, TrackedRuns
 from sidelock.attacks.audit.tracking.untaken import untaken_branches
@@ -39,6 +41,7 @@ _NAMES = {layout.OPERAND: OPERAND, layout.CONDITION: CONDITION}
 # For each second of `budget`. A cipher has few paths, and the comparison runs it often.
 _INSTRUCTIONS, _CIPHER_INSTRUCTIONS = 200_000, 10_000
 _ARMV7 = 10  # as Tag_CPU_arch has it; the Cortex-M4 and later have other numbers
+_CHOICE = "a mask, a conditional move or an index"
 
 Line = tuple[Variable, Frame]
 
@@ -131,14 +134,21 @@ class Tracking:
         """With a cipher, none are gathered."""
         runs = TrackedRuns(machine, self._tracker, roles, None if settings.cipher else self.remains)
         self.declassify_remains = runs.declassify_remains
-        if settings.cipher:
-            runs.explore(settings.budget * _CIPHER_INSTRUCTIONS, None)
-        else:
-            runs.explore(settings.budget * _INSTRUCTIONS, settings.runs)
+        instructions = settings.budget * (
+            _CIPHER_INSTRUCTIONS if settings.cipher else _INSTRUCTIONS
+        )
+        runs.explore(instructions, None if settings.cipher else settings.runs)
         self.seen, self._locator = runs.seen, Locator(machine)
         if not (self.seen.secret_loads or self.seen.hits):
             fix = "Check that it is given the secret, or what `setup` made of it."
             raise InputError("the call never reads a secret", place="`call`", fix=fix)
+        self.untaken_branches = untaken_branches(machine, self._tracker, self._locator.debug)
+        self._detours = Detours(runs, machine, self._tracker, self._variable_at)
+        if roles.public:
+            self._detours.explore(instructions)
+
+    def _variable_at(self, site: Site, address: int) -> Variable:
+        return self._origin(replace(site, address=address)).variable
 
     def _origin(self, site: Site) -> Origin:
         general = self._machine.image.architecture.registers
@@ -201,7 +211,7 @@ class Tracking:
         forks = {spot for spot in strictly if spot[0] in so_far and spot[1].kind == layout.BRANCH}
         is_public_fork = not forks <= self.seen.hits.keys()
         # But on a line that the tracker never came to, the comparison is all that there is.
-        followed = self._tracker.followed if is_public_fork and compared else ()
+        followed = self._detours.followed if is_public_fork and compared else ()
         vouched = {self._locator.debug.frames(pc)[0] for pc in followed}
         is_secret_fork = not forks.isdisjoint(self.seen.hits)
         for variable, leak in compared.items():
@@ -234,11 +244,13 @@ class Tracking:
         return sorted(strictly - finally_)
 
     def _place(self, pc: int) -> str:
-        function = self._locator.debug.frames(pc)[0].function or "the code"
-        return f"{function} at {pc - self._machine.image.base:#x}"
+        function, file, line = self._locator.debug.frames(pc)[0]
+        where = f"{PurePath(file).name}:{line}" if file and line else None
+        return f"{function or 'the code'} at {where or hex(pc - self._machine.image.base)}"
 
-    def _gaps(self, observer: str, stage: str) -> Iterator[str]:
+    def _gaps(self, sighting: Sighting) -> Iterator[str]:
         """Why a lack of findings there would prove nothing."""
+        observer, stage = sighting.observer, sighting.stage
         seen, stages = self.seen, list(self._machine.calls)
         if failure := self._machine.load_failure:
             yield failure
@@ -252,15 +264,22 @@ class Tracking:
                 "a rare input leaves a secret where random ones do not; "
                 "to find the variable, audit it without a cipher"
             )
-        for at, site in seen.shut_out if observer == ACCESS else ():
-            if at == stage:
-                yield (
-                    f"a secret would leak in {self._place(site.pc)} if a mask or a conditional "
-                    "move went the other way, which public inputs decide but no run achieved"
-                )
+        doubts = [each for each in self._detours.doubts if each.stage == stage]
+        if observer == RESIDUE and not sighting.findings:  # else nearly any path leaves more
+            yield from (self._described(each) for each in doubts if not each.site)
+        if observer == ACCESS:
+            # A comparison that is reported has more of its secret branches behind the first.
+            known = {variable for variable in self.leaks(stage) if variable.storage == "code"}
+            for each in doubts:
+                if each.site and self._origin(each.site).variable not in known:
+                    yield self._described(each)
+        if observer == ACCESS and stage == CALL and self._detours.is_cut_short:
+            yield "not every path that public inputs decide was tried; raise the budget"
 
-    def untaken_branches(self) -> list[UntakenBranch]:
-        return untaken_branches(self._machine, self._tracker, self._locator.debug)
+    def _described(self, doubt: Doubt) -> str:
+        what = f"leak in {self._place(doubt.site.pc)}" if doubt.site else "be left behind"
+        why = f"the branch in {self._place(doubt.branch)}" if doubt.branch else _CHOICE
+        return f"a secret would {what} if {why} went another way, which public inputs decide"
 
     def completed(self, profile: TargetProfile) -> TargetProfile:
         """With the tracker's own sightings of `access`, unless it has been merged into some."""
@@ -269,12 +288,9 @@ class Tracking:
             sightings += map(self._sighting, self._machine.calls)
         return replace(
             profile,
-            sightings=[
-                replace(each, gap=next(self._gaps(each.observer, each.stage), each.gap))
-                for each in sightings
-            ],
+            sightings=[replace(each, gap=next(self._gaps(each), each.gap)) for each in sightings],
             tracked_runs=self.seen.runs,
-            untaken_branches=self.untaken_branches(),
+            untaken_branches=self.untaken_branches,
         )
 
     def _sighting(self, stage: str) -> Sighting:

@@ -9,9 +9,6 @@ instructions, so one binary always has one verdict.
 A declassified byte becomes public at its last store before cleanup. Until then the buffer may be
 scratch space, as it is for an AES that works in place. To know which store is the last, a run goes
 *strictly* first, with nothing declassified, and is repeated only if that showed anything.
-
-A mask or a conditional move may keep a secret out in every run, on a condition that no run meets.
-If that condition depends on the public inputs, a last run sends the taint the other way there.
 """
 
 import itertools
@@ -19,6 +16,7 @@ import random
 from array import array
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -39,7 +37,6 @@ _RUN_COST = 4000  # in instructions, of resetting memory
 _PATIENCE = 8  # on plain patterns, which may be invalid: times the longest other run
 _LEAST_PATIENCE = 1_000_000  # instructions, since the other runs may all have been turned away
 _SURE_RUNS = 4  # that are steered to a magic word, whatever they cost
-_CONTRARY_RUNS = 4  # whatever they cost, and more as the budget allows
 _QUOTED_BYTES = 16  # of a public input, in a message
 _FORKS = (BRANCH, CONDITION)
 _DISTINCT_BYTES = 4  # fewer in a block may be no ciphertext, but a buffer that was never written
@@ -82,6 +79,15 @@ class Stop(NamedTuple):
     cause: str
 
 
+class Trial(NamedTuple):
+    """Of a run that no input need bring about."""
+
+    shown: list[Spot]
+    leave_more: list[str]
+    """The stages that left a secret where no real run did."""
+    has_ended: bool
+
+
 @dataclass
 class Seen:
     hits: Counter[Spot] = field(default_factory=Counter)
@@ -99,8 +105,6 @@ class Seen:
     """After the first, each run that went a new way or had a magic word, and came to its end."""
     unfinished: Stop | None = None
     """The first run that its public inputs kept from its end."""
-    shut_out: list[Spot] = field(default_factory=list)
-    """Sites that a secret would reach if a selection went the other way."""
     has_scratch: bool = False
     """Whether a byte of a declassified buffer was stored to more than once."""
     runs: int = 0
@@ -139,11 +143,15 @@ class TrackedRuns:
         self, machine: Machine, tracker: Tracker, roles: Roles, remains: Remains | None
     ) -> None:
         self._remains = remains
-        self._telling: list[Case] = []
+        self.telling: list[Case] = []
         """Each run that went a new way, or left a secret in a new place."""
-        self._machine, self._tracker, self._roles = machine, tracker, roles
+        self._machine, self._tracker, self.roles = machine, tracker, roles
         self._source, self._limit = random.Random(0), tracker.limit
-        self._cost = self._longest = 0
+        self.cost = self._longest = 0
+        self.visits = 0
+        """The runs that had new public inputs."""
+        self._leave_more: list[str] | None = None
+        """Only in a trial."""
         self._block = b""
         self._left_now: dict[str, set[int]] = {}
         self._left_usually: defaultdict[str, set[int]] = defaultdict(set)
@@ -157,47 +165,58 @@ class TrackedRuns:
     def explore(self, instructions: float, runs: int | None) -> None:
         """So many `runs`, or as many as fit in `instructions`; the next steps get as much."""
         for number, case in enumerate(itertools.islice(self._cases(), runs or MOST_RUNS)):
-            if not runs and number >= _FEWEST_RUNS and self._cost >= instructions:
+            if not runs and number >= _FEWEST_RUNS and self.cost >= instructions:
                 break
             self._visit(case, steers=not case.is_plain)
         self._steer(instructions)
-        self._cost = 0
+        self.cost = 0
         tried: set[int] = set()
         for case, shown in self._firsts.values():
             if id(case) not in tried:
                 tried.add(id(case))
                 self._find_witnesses(case, shown, instructions)
-        if self._roles.public:  # a comparison of a secret with random bytes all but never succeeds
+        if self.roles.public:  # a comparison of a secret with random bytes all but never succeeds
             case = next(self._cases())
             blank = Case(_filled(case.secrets, 0), _filled(case.public, 0), 0, is_plain=True)
             if self._lacks_witness(self.seen.hits):
                 self._find_witnesses(blank, self._run(blank), 0)
-            self._go_contrary(instructions)
 
     def declassify_remains(self) -> None:
         """Gather them again: those of strict runs include whatever is made of a public result."""
         assert self._remains
         self._remains.clear()
-        for case in self._telling:
+        for case in self.telling:
             self._run(case, gathers=True, is_exact=True)
 
-    def _has_selection(self, marks: int) -> bool:
-        return any(n & marks == marks for n in self._tracker.one_way_selections().values())
-
-    def _go_contrary(self, instructions: float) -> None:
-        seen, self.seen, self._cost = self.seen, Seen(), 0
-        for number, case in enumerate(self._telling):
-            is_dear = number >= _CONTRARY_RUNS and self._cost >= instructions
-            if is_dear or not self._has_selection(layout.NEAR_SECRET):
-                break
-            self._tracker.set_mode(layout.PROBING)
-            self._once(Case(case.public, case.secrets, case.randomness, True), {}, is_strict=True)
-            if self._has_selection(layout.NEAR_SECRET | layout.ON_INPUT):
-                self._tracker.set_mode(layout.CONTRARY)
-                self._run(case)
+    @contextmanager
+    def _aside(self, mode: int) -> Iterator[None]:
+        """For a run that must not count as seen."""
+        seen, self.seen = self.seen, Seen()
+        self._tracker.set_mode(mode)
+        yield
         self._tracker.set_mode(layout.USUAL)
-        seen.shut_out = [spot for spot in self.seen.hits if spot not in seen.hits]
         self.seen = seen
+
+    def probe(self, case: Case) -> dict[Spot, Showing]:
+        """The sites that the public inputs decide."""
+        with self._aside(layout.PROBING):
+            swapped = Case(case.public, case.secrets, case.randomness, is_plain=True)
+            return self._once(swapped, {}, is_strict=True)
+
+    def suppose(self, case: Case, mode: int) -> Trial:
+        """Under the tracker's holds and picks."""
+        more = self._leave_more = list[str]()
+        with self._aside(mode):
+            shown = self._run(case._replace(is_plain=True))
+        self._leave_more = None
+        return Trial(list(shown), more, has_ended=not self._stop)
+
+    def _leaves_more(self, stage: str) -> bool:
+        if not self._remains:
+            return not self._left_now[stage] <= self._left_usually[stage]
+        own = self._machine.memory.buffers.keys() - self.roles.public.keys()
+        is_last = stage == list(self._machine.calls)[-1]  # until then, ctx is live
+        return self._remains.would_grow(stage, own - {"ctx"} if is_last else own)
 
     def _visit(self, case: Case, *, steers: bool, is_magic: bool = False) -> None:
         """A run with new public inputs. If it goes a new way, more may be steered from there."""
@@ -205,8 +224,9 @@ class TrackedRuns:
         shown, seen = self._run(case, gathers=True), self.seen
         self._firsts |= {spot: (case, shown) for spot in shown if spot not in self._firsts}
         before, self._reach = self._reach, self._tracker.reach()
+        self.visits += 1
         if self._reach != before or places != (self._remains and self._remains.places):
-            self._telling.append(case)
+            self.telling.append(case)
         stop = self._stop
         is_weak = _has_pattern(case.secrets)
         if stop and is_weak and shown:  # a finding may explain it, unless other secrets stop too
@@ -239,22 +259,22 @@ class TrackedRuns:
             rare -= usual
 
     def _steer(self, instructions: float) -> None:
-        self._cost = 0
+        self.cost = 0
         for number in range(MOST_RUNS):
             if not self._steered:
                 return
             case, patch = self._steered.popleft()
-            is_dear = self._cost + _PATIENCE * self._longest > instructions
+            is_dear = self.cost + _PATIENCE * self._longest > instructions
             if is_dear and not (patch.is_sure and number < _SURE_RUNS):
                 return
             case = case._replace(public=patch.applied(case.public), is_plain=True)
             self._visit(case, steers=True, is_magic=patch.is_sure)
 
     def _drawn(self) -> Inputs:
-        return {name: draw(self._source) for name, draw in self._roles.secrets.items()}
+        return {name: draw(self._source) for name, draw in self.roles.secrets.items()}
 
     def _cases(self) -> Iterator[Case]:
-        source, sizes = self._source, self._roles.public
+        source, sizes = self._source, self.roles.public
 
         def with_public(public: Inputs) -> Case:
             return Case(self._drawn(), public, source.getrandbits(64))
@@ -281,7 +301,7 @@ class TrackedRuns:
         secrets = case.secrets
         patterns = [flipped(secrets), _filled(secrets, 0), _filled(secrets, 0xFF)]
         for number in range(_WITNESS_TRIES):
-            if not self._lacks_witness(shown) or (number and self._cost >= instructions):
+            if not self._lacks_witness(shown) or (number and self.cost >= instructions):
                 return
             is_pattern = number < len(patterns)
             other = case._replace(
@@ -292,14 +312,14 @@ class TrackedRuns:
                 # If only the number of visits differs, the cause is some branch before this site.
                 before = shown.get(spot, showing)
                 is_its_own = before.hits == showing.hits or spot[1].kind in _FORKS
-                if before != showing and is_its_own:
+                if before.trail != showing.trail and is_its_own:
                     self.seen.witnesses.setdefault(spot, (case, other))
 
     def _run(
         self, case: Case, *, gathers: bool = False, is_exact: bool = False
     ) -> dict[Spot, Showing]:
         """If it `gathers` remains, it does so from the strict run, unless they are to be exact."""
-        roles, buffers = self._roles, self._machine.memory.buffers
+        roles, buffers = self.roles, self._machine.memory.buffers
         # Setup and the call count together, since one may leave scratch for the other.
         stores = {
             (name, stage == CLEANUP): array("q", bytes(8 * len(buffers[name])))
@@ -314,7 +334,8 @@ class TrackedRuns:
         shown = self._once(case, counters, is_strict=True, gathers=gathers and not is_exact)
         self.seen.strictly |= shown.keys()
         self.seen.has_scratch |= any(max(counts) > 1 for counts in stores.values())
-        if (shown and any(counters.values())) or roles.has_ciphertext or is_exact:
+        is_telling = shown or self._leave_more
+        if (is_telling and any(counters.values())) or roles.has_ciphertext or is_exact:
             for counts in stores.values():
                 counts[:] = array("q", (-n for n in counts))
             shown = self._once(case, counters, is_strict=False, gathers=is_exact)
@@ -334,12 +355,14 @@ class TrackedRuns:
         gathers: bool = False,
     ) -> dict[Spot, Showing]:
         remains = self._remains if gathers else None
-        machine, tracker, roles = self._machine, self._tracker, self._roles
+        machine, tracker, roles = self._machine, self._tracker, self.roles
         shown: dict[Spot, Showing] = {}
         inputs, block = {**case.public, **case.secrets}, self._block
         tracker.limit = min(self._limit, patience(self._longest)) if case.is_plain else self._limit
         begun: list[str] = []
         self._stop, self._left_now = None, {}
+        if self._leave_more:
+            self._leave_more.clear()
 
         def taint(names: Sequence[str]) -> None:
             for name in names:
@@ -358,7 +381,7 @@ class TrackedRuns:
         try:
             for stage in machine.stages(inputs, case.randomness, start):
                 shown |= {(stage, site): each for site, each in tracker.showings().items()}
-                self._cost += tracker.instructions + _RUN_COST
+                self.cost += tracker.instructions + _RUN_COST
                 if not case.is_plain:
                     self._longest = max(self._longest, tracker.instructions)
                 if stage == CALL:
@@ -369,6 +392,8 @@ class TrackedRuns:
                     left = self._left_now[stage] = self._left()
                     if roles.has_ciphertext and not case.is_plain:
                         self.seen.left.setdefault((stage, is_strict), set()).update(left)
+                if self._leave_more is not None and self._leaves_more(stage):
+                    self._leave_more.append(stage)
         except InputError as error:
             if not case.is_plain:
                 raise
@@ -377,7 +402,7 @@ class TrackedRuns:
                 for site, each in tracker.showings().items()
                 if (site.kind, site.pc) != (UNTRACKED, tracker.pc)  # a trap has no p-code
             }
-            self._cost += min(tracker.instructions, _PATIENCE * self._longest) + _RUN_COST
+            self.cost += min(tracker.instructions, _PATIENCE * self._longest) + _RUN_COST
             self._stop = Stop(begun[-1], error.cause)
         return shown
 
@@ -393,7 +418,7 @@ class TrackedRuns:
 
     def _after_call(self) -> None:
         self.seen.secret_loads += self._tracker.secret_loads
-        if self._roles.ciphertext_out:
-            name, size = self._roles.ciphertext_out
+        if self.roles.ciphertext_out:
+            name, size = self.roles.ciphertext_out
             block = self._machine.read(name)[:size]
             self._block = block if len(set(block)) >= _DISTINCT_BYTES else b""

@@ -3,6 +3,7 @@
 Unicorn's binding has no public way to do this: `Uc.hook_add` wraps whatever it is given in a Python
 function, and keeps the user data on the Python side. So the hooks go in through the documented C
 interface, which takes two of the binding's own names: its library `uclib`, and the handle `_uch`.
+No other module may use them, and pyproject.toml admits only the releases that are known to.
 """
 
 import ctypes

@@ -75,7 +75,7 @@ def _frame(state: int, depth: int) -> int:
 
 
 @inlined
-def _leak(state: int, kind: int, address: int, shown: int) -> None:
+def _leak(state: int, kind: int, address: int, shown: int, shadow: int) -> None:
     key, depth = _get(state, at.PC) * 8 + kind, _get(state, at.DEPTH)
     for level in range(max(0, depth - _CALLERS), depth):
         key = key * _MIXER + _get(_frame(state, level + 1), at.CALL_PC)
@@ -85,6 +85,7 @@ def _leak(state: int, kind: int, address: int, shown: int) -> None:
         is_first = not _get(site, at.HITS)
         _set(site, at.LEAST, shown if is_first else min(shown, _get(site, at.LEAST)))
         _set(site, at.MOST, shown if is_first else max(shown, _get(site, at.MOST)))
+        _set(site, at.TAINTED_BITS, _get(site, at.TAINTED_BITS) | shadow)
         if is_first or _get(site, at.LAST_HIT) != _get(state, at.REMAINING):
             _set(site, at.HITS, _get(site, at.HITS) + 1)
         _set(site, at.LAST_HIT, _get(state, at.REMAINING))
@@ -138,6 +139,32 @@ def _load(state: int, address: int, size: int) -> int:
                 shadow |= peek8(place) << 8 * byte
     if shadow:
         _set(state, at.SECRET_LOADS, _get(state, at.SECRET_LOADS) + 1)
+    return shadow
+
+
+@inlined
+def _note_stride(instruction: int, address: int) -> None:
+    last, stride = _get(instruction, at.LOADED_FROM), _get(instruction, at.STRIDE)
+    distance = abs(address - last) if last else 0
+    while distance:
+        stride, distance = distance, stride % distance
+    _set(instruction, at.LOADED_FROM, address)
+    _set(instruction, at.STRIDE, stride)
+
+
+@inlined
+def _picked(state: int, address: int, size: int) -> int:
+    """The shadows of all that this load might have read, by the picks."""
+    shadow = 0
+    for number in range(_get(state, at.PICK_COUNT)):
+        pick = _get(state, at.PICKS) + 8 * at.PICK_WORDS * number
+        start, end, stride = _get(pick, at.START), _get(pick, at.END), _get(pick, at.PICK_STRIDE)
+        if _get(pick, at.PICK_PC) == _get(state, at.PC) and start <= address < end:
+            place, offset = _shadow_of(state, start, end - start), (address - start) % stride
+            while place and start + offset + size <= end:
+                if not (start + offset ^ address) & ~_get(pick, at.PICK_BITS):
+                    shadow |= peek(place + offset) & ones(size)
+                offset += stride
     return shadow
 
 
@@ -241,20 +268,24 @@ def _execute(state: int, instruction: int) -> None:
         elif code <= at.STORE:
             address = a + extra & _ADDRESS_BITS
             if sa and not extra:
-                _leak(state, at.ADDRESS, a, a)
+                _leak(state, at.ADDRESS, a, a, sa)
             if code == at.STORE:
-                if _store(state, address, other, other_size, is_guarded or sa != 0):
+                is_secret = _store(state, address, other, other_size, is_guarded or sa != 0)
+                if is_secret and _get(state, at.STAGE):
                     stages = _get(instruction, at.STORED) | _get(state, at.STAGE)
                     _set(instruction, at.STORED, stages)
                     _set(instruction, at.STORED_AT, address)
                 continue
             shadow = _load(state, address, out_size)
+            if not shadow:
+                _note_stride(instruction, address)
+                shadow = _picked(state, address, out_size)
             _write(out + at.SHADOW, out_size, -1 if sa else shadow)
             if code == at.PEEK:
                 call(_get(state, at.READ_MEMORY), engine, address, out, out_size)
         elif code == at.CHECK:
             if sa:
-                _leak(state, extra, 0, a)
+                _leak(state, extra, 0, a, sa)
         elif code == at.JUMP:
             is_guarded |= sa != 0 and other != 0
             if a and jumps < _MAX_JUMPS:
@@ -312,6 +343,10 @@ def on_instruction(_engine: int, address: int, _size: int, state: int) -> None:
         instruction = _look_up(state, _get(state, at.CODE), at.CODE_SLOTS, pc + 1, at.LIFT, pc, 0)
         _set(state, at.LAST, instruction)
         if not instruction:
+            return
+        if _get(instruction, at.HELD) and pc == address:
+            _set(instruction, at.HELD, _get(instruction, at.HELD) - 1)
+            call(_get(state, at.ASK), at.HOLD, pc, 0, 0)
             return
         _execute(state, instruction)
         if pc == address:

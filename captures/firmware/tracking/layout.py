@@ -47,10 +47,13 @@ ADDRESS, BRANCH, OPERAND, CONDITION, UNTRACKED = range(5)
 # An instruction: these words, and then its steps.
 LENGTH, STEPS, SKIPPABLE, INDIRECT = range(4)
 """SKIPPABLE: the next instruction is in an IT block. INDIRECT: it computes where it goes."""
-WAYS, CHOICES, FIRST, SECOND, STORED, STORED_AT, INSTRUCTION_WORDS = range(4, 11)
+WAYS, CHOICES, FIRST, SECOND, STORED, STORED_AT = range(4, 10)
 """WAYS and CHOICES: the bits below, of a branch and of a selection.
 FIRST and SECOND: the operands of its first comparison, when they were last public and unequal.
 STORED: the STAGE of each time that it stored a secret, which it last did at STORED_AT."""
+LOADED_FROM, STRIDE, HELD, INSTRUCTION_WORDS = range(10, 14)
+"""STRIDE: the greatest divisor of the distances between the public values that it has loaded.
+HELD: on so many more visits, Python is asked to send the run elsewhere."""
 FELL_THROUGH, JUMPED, BOTH_WAYS = 1, 2, 3
 NEAR_SECRET, ON_INPUT, BY_MASK = 4, 8, 16
 """A selection also has the ways of a branch. A mask falls through when it shuts a secret out."""
@@ -59,7 +62,8 @@ NEAR_SECRET, ON_INPUT, BY_MASK = 4, 8, 16
 ENGINE, READ_REGISTER, READ_MEMORY, STOP, ASK, SP_ID, FP_ID = range(7)
 FILE, CODE, SITES, FRAMES, REGIONS, REGION_COUNT, WATCHES, WATCH_COUNT = range(7, 15)
 REMAINING, IS_STOPPED, PC, LAST, DEPTH, SECRET_LOADS, MODE, STAGE, TARGETS = range(15, 24)
-BLOCK_BYTES, BLOCK, WINDOW, HEADER_WORDS = 24, 25, 29, 34
+PICKS, PICK_COUNT = range(24, 26)
+BLOCK_BYTES, BLOCK, WINDOW, HEADER_WORDS = 26, 27, 31, 36
 """A public block of up to 32 bytes, and room to compare memory with it."""
 
 USUAL, IDLE, PROBING, CONTRARY = range(4)
@@ -67,7 +71,7 @@ USUAL, IDLE, PROBING, CONTRARY = range(4)
 each selection that depends on them is marked ON_INPUT. In CONTRARY, if one of those is NEAR_SECRET
 and has only gone one way, the taint goes the other way."""
 
-LIFT, NEW_SITE, NEW_TARGET = range(3)
+LIFT, NEW_SITE, NEW_TARGET, HOLD = range(4)
 """What the interpreter may ask of Python. An answer of 0 stops the run."""
 
 CODE_SLOTS = 1 << 20
@@ -75,7 +79,7 @@ CODE_SLOTS = 1 << 20
 
 SITE_SLOTS = 1 << 17
 """A hash table of pairs: a key, and where its site's record is. TARGETS has as many slots."""
-HITS, TRAIL, LEAST, MOST, LAST_HIT, RESIDUES = range(6)
+HITS, TRAIL, LEAST, MOST, TAINTED_BITS, LAST_HIT, RESIDUES = range(7)
 MODULUS = 509  # a prime, so that neither a table's place nor its stride changes the count
 SITE_WORDS = RESIDUES + 8
 """TRAIL is a hash of all that the site showed in this stage, and LEAST and MOST are its bounds.
@@ -89,3 +93,5 @@ START, END, SHADOWS, REGION_WORDS = range(4)
 """Writable memory. A watch starts in the same way, and goes on with these."""
 COUNTERS, WATCH_WORDS = range(2, 4)
 """A store adds 1 to the counter of each of its bytes. One that reaches 0 makes the byte public."""
+PICK_PC, PICK_STRIDE, PICK_BITS, PICK_WORDS = range(2, 6)
+"""A pick starts in the same way too. tracker.py's `Pick` says what it is."""

@@ -16,19 +16,36 @@ _pypcode: Any = pypcode  # its native classes have no stubs
 _NAMES = {code: name for name, code in vars(_pypcode.OpCode).items() if name.isupper()}
 _STAGING = 256  # the offset in the scratch page of operands that p-code names by their address
 _WIDEST = 64
+_BRANCHES = ("LEAVE", "BRANCHIND", "RETURN", "CALL", "CALLIND")
 
 LONGEST_IT_BLOCK = 2 + 4 * 4
+
+
+class Fork(NamedTuple):
+    """A conditional branch. One that ends an IT block has that `it`'s address, and a `condition`.
+
+    Any other has the `target` that it jumps to, unless it only repeats itself.
+    """
+
+    following: int
+    target: int | None = None
+    it: int | None = None
+    condition: int = 0
 
 
 class Instruction(NamedTuple):
     address: int
     length: int
     steps: Sequence[Step]
-    forks: bool = False
-    """Whether it is a conditional branch."""
+    fork: Fork | None = None
     next_is_skippable: bool = False
     is_indirect: bool = False
     """Whether it computes where it goes. One that only reads that from a fixed place does not."""
+
+
+def _goals(ops: list[Any]) -> list[int]:
+    goals = (op.inputs[0] for op in ops if _NAMES[op.opcode] in ("BRANCH", "CBRANCH"))
+    return [goal.offset for goal in goals if goal.space.name == "ram"]
 
 
 class Lifter:
@@ -70,12 +87,18 @@ class Lifter:
                 steps = Translator(self.file, mended, self._slow_products).translate()
                 steps = with_values(steps, self.file)
                 self._translated[key] = steps
-            forks = any(o.is_jump and o.inputs[0].value is None for o in operations)
-            forks &= any(o.name in ("LEAVE", "BRANCHIND", "RETURN") for o in operations)
+            fork, end = None, start + length
+            is_conditional = any(o.is_jump and o.inputs[0].value is None for o in operations)
+            if is_conditional and any(o.name in _BRANCHES for o in operations):
+                if number:  # an IT's mask has the lowest bit of each condition after the first
+                    condition = code[0] >> 4 & 0xE | code[0] >> 5 - number & 1
+                    fork = Fork(end, None, address, condition)
+                else:
+                    fork = Fork(end, next((g for g in _goals(ops) if g not in (start, end)), None))
             is_indirect = any(o.name in ("BRANCHIND", "CALLIND") for o in operations) and not any(
                 o.name == "LOAD" and o.inputs[0].value is not None for o in operations
             )
-            lifted.append(Instruction(start, length, steps, forks, number < count - 1, is_indirect))
+            lifted.append(Instruction(start, length, steps, fork, number < count - 1, is_indirect))
         return lifted
 
     def _mended(

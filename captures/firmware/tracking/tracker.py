@@ -13,7 +13,7 @@ import unicorn
 from sidelock.captures.firmware.emulation.attach import address_of, attach, handle_of
 from sidelock.captures.firmware.tracking import layout as at
 from sidelock.captures.firmware.tracking.file import Block, UntrackableError
-from sidelock.captures.firmware.tracking.lifting import LONGEST_IT_BLOCK, Instruction, Lifter
+from sidelock.captures.firmware.tracking.lifting import LONGEST_IT_BLOCK, Fork, Instruction, Lifter
 from sidelock.captures.firmware.tracking.processors import Processor
 from sidelock.captures.firmware.tracking.steps import alarm, unchanged
 
@@ -22,6 +22,7 @@ _ASK = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
 _PAGE = 1024  # the least that Unicorn maps
 _CODE_BYTES = 512 << 20
 _STACK_DEPTH = 32
+_HELD_VISITS = 256  # enough to compare a signature a byte at a time, and then a retry loop may end
 
 
 class Caller(NamedTuple):
@@ -49,8 +50,33 @@ class Showing(NamedTuple):
     """A hash of the addresses, conditions or operands."""
     least: int
     most: int
+    tainted_bits: int
     residues: int
     """A set of bits, as layout.py says."""
+
+
+class Hold(NamedTuple):
+    """On coming to `address`, a run has `value` put in that one of Unicorn's registers."""
+
+    address: int
+    register: int
+    value: int
+
+
+class Pick(NamedTuple):
+    """A load from `area` that might as well have read other places there.
+
+    Those are a multiple of `stride` away, and their addresses differ only in `bits`.
+    """
+
+    pc: int
+    area: range
+    stride: int
+    bits: int
+
+    def rivals(self, address: int) -> Iterator[int]:
+        spaced = self.area[(address - self.area.start) % self.stride :: self.stride]
+        return (other for other in spaced if not (other ^ address) & ~self.bits)
 
 
 def _words(*values: int) -> bytes:
@@ -75,7 +101,8 @@ class Tracker:
         self._header, self._code = Block(8 * at.HEADER_WORDS), Block(_CODE_BYTES)
         self._records = Block(8 * at.SITE_WORDS * at.SITE_SLOTS // 2)
         self._instructions: dict[int, int] = {}
-        self._forks: list[int] = []
+        self.forks: dict[int, Fork] = {}
+        self._holds: dict[int, Hold] = {}
         self._comparing: list[int] = []
         self._selecting: list[int] = []
         self._storing: list[int] = []
@@ -155,10 +182,33 @@ class Tracker:
         self._header.bytes[8 * at.BLOCK : 8 * at.BLOCK + len(block)] = block
 
     def reset(self) -> None:
-        """Make all memory and registers public."""
+        """A run begins, with all memory and registers public."""
+        self._hold_for(_HELD_VISITS)
         self.file.clear()
         for area, block in self._shadows.items():
             ctypes.memset(block.address, 0, len(area))
+
+    def hold(self, holds: Iterable[Hold]) -> None:
+        """In the runs from now on. Each is at an instruction that has run, which is not tracked."""
+        self._hold_for(0)
+        self._holds = {each.address: each for each in holds}
+
+    def _hold_for(self, visits: int) -> None:
+        for address in self._holds:
+            self._code.words[self._index(address, at.HELD)] = visits
+
+    def pick(self, picks: Iterable[Pick]) -> None:
+        """From now on, these loads are tainted by all that they might have read."""
+        rows = [(p.area.start, p.area.stop, p.pc, p.stride, p.bits) for p in picks]
+        self._table(at.PICKS, at.PICK_COUNT, rows)
+
+    def loads(self, address: int) -> bool:
+        """Whether this instruction has ever loaded a public value."""
+        return bool(self._word(address, at.LOADED_FROM))
+
+    def stride(self, address: int) -> int:
+        """Of the public values that this instruction has loaded; 0 if all came from one place."""
+        return self._word(address, at.STRIDE)
 
     def set_mode(self, mode: int) -> None:
         """One of those in layout.py."""
@@ -251,7 +301,7 @@ class Tracker:
     def reach(self) -> int:
         """It grows whenever a run comes to new code, or a branch or selection goes a new way."""
         self._note_return()
-        ways = [self._word(each, at.WAYS) for each in self._forks]
+        ways = [self._word(each, at.WAYS) for each in self.forks]
         ways += (self._word(each, at.CHOICES) & at.BOTH_WAYS for each in self._selecting)
         return len(self._instructions) + sum(ways)
 
@@ -266,7 +316,7 @@ class Tracker:
     def one_way_branches(self) -> Iterator[tuple[int, bool]]:
         """Each conditional branch that has only ever gone one way, and whether it jumped."""
         self._note_return()
-        for address in sorted(self._forks):
+        for address in sorted(self.forks):
             ways = self._word(address, at.WAYS)
             if ways in (at.JUMPED, at.FELL_THROUGH):
                 yield address, ways == at.JUMPED
@@ -278,6 +328,9 @@ class Tracker:
 
     def _answer(self, question: int, first: int, second: int, _unused: int) -> int:
         try:
+            if question == at.HOLD:
+                self._engine.reg_write(self._holds[first].register, self._holds[first].value)
+                return 1
             if question == at.NEW_TARGET:
                 return self._new_target(first, second)
             return self._lift(first) if question == at.LIFT else self._new_site(first, second)
@@ -310,12 +363,12 @@ class Tracker:
     def _add(self, instruction: Instruction) -> None:
         if len(self._instructions) >= at.CODE_SLOTS // 2:
             raise UntrackableError("the program is too large for the tracker")
-        address, length, steps, forks, next_is_skippable, is_indirect = instruction
+        address, length, steps, fork, next_is_skippable, is_indirect = instruction
         head = _words(length, len(steps), next_is_skippable, is_indirect)
         words = head.ljust(8 * at.INSTRUCTION_WORDS, b"\0") + _words(*itertools.chain(*steps))
         self._instructions[address] = self._code.add(words)
-        if forks:
-            self._forks.append(address)
+        if fork:
+            self.forks[address] = fork
         if any(at.EQUAL <= step.code <= at.SAT_MOST for step in steps):
             self._comparing.append(address)
         if any(step.code == at.CHOOSE or (step.code < at.MIX and step.extra) for step in steps):

@@ -2,6 +2,7 @@
 #include <ctype.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <string.h>
 
 #define APART __attribute__((noinline))
 typedef const volatile uint8_t *Key;
@@ -83,6 +84,76 @@ APART void masked_by(Key key, const uint32_t *message, uint32_t mask) {
 APART void computed_dispatch(Key key, const uint32_t *message) {
     (void)key[0];
     handlers[2 & mask_if(checksum(message) == 0x5eed1e55)](key);
+}
+
+APART static void far_look_up(Key key) { look_up(key); }
+APART static void read_key(Key key) { sink = *(const volatile uint8_t *)key & 0; }
+
+APART void behind_checksum(Key key, const uint32_t *message) {
+    (void)key[0];
+    if (checksum(message) == 0x5eed1e55) far_look_up(key), sink = 2;
+}
+
+APART void behind_two(Key key, const volatile uint32_t *message) {
+    (void)key[0];
+    if (message[0] * message[1] != 0x5eed1e55) return;
+    sink = 1;
+    if (message[0] * message[0] == 0x5eed1e55) far_look_up(key);
+}
+
+APART void behind_password(Key key, const volatile uint8_t *message, int size) {
+    (void)key[0];
+#pragma nounroll
+    for (int i = 0; i < size; i++)
+        if (message[i] != "password"[i]) return;
+    far_look_up(key);
+}
+
+APART void keeps_behind_checksum(Key key, const uint32_t *message) {
+    read_key(key);
+    if (checksum(message) == 0x5eed1e55) kept[0] = key[1];
+}
+
+APART void asserts(Key key, const uint32_t *message) {
+    (void)key[0];
+    if (checksum(message) == 0x5eed1e55) __builtin_trap();
+}
+
+APART void behind_argument(Key key, const uint32_t *message, int wanted) {
+    (void)key[0];
+    if (wanted) far_look_up(key);
+}
+
+/* A loop that is held open runs over the return address. */
+APART void copies_some(Key key, const uint8_t *message) {
+    volatile uint8_t copy[8];
+#pragma nounroll
+    for (int i = 0; i <= (message[0] & 7); i++) copy[i] = key[i & 7];
+    read_key(copy), sink = 2;
+}
+
+volatile uint8_t mixed[4099], plain[4099];
+volatile struct { uint32_t kind, key[4]; } slots[4];
+
+APART void picks(Key key, const uint32_t *message) {
+    mixed[4098] = key[0];
+    sink = table[mixed[checksum(message) % 4099]];
+}
+
+APART void picks_elsewhere(Key key, const uint32_t *message) {
+    mixed[0] = mixed[4098] = key[0];
+    sink = table[plain[checksum(message) % 4099]];
+}
+
+APART void picks_on_stack(Key key, const uint32_t *message) {
+    volatile uint8_t local[32];
+    for (int i = 0; i < 32; i++) local[i] = i < 16 ? 0 : key[i & 7];
+    sink = table[local[(message[0] & 15) | (16 & mask_if(checksum(message) == 0x5eed1e55))]];
+}
+
+APART void picks_a_field(Key key, const uint32_t *message) {
+    slots[1].key[0] = key[0];
+    sink = table[slots[message[0] & 3].kind & 255];
 }
 
 APART void rare_flag(const uint32_t *key) { kept[0] = key[0] == 0x5eed1e55; }

@@ -13,6 +13,7 @@ from audit_support import built, compared, variables
 from sidelock.attacks.audit.gate import Baseline, save_baseline
 from sidelock.attacks.audit.profile import AuditSettings, profile
 from sidelock.attacks.audit.results import OBSERVERS
+from sidelock.attacks.audit.tracking import detours
 from sidelock.attacks.audit.verdicts import observer_result
 from sidelock.captures.firmware.target import Target
 
@@ -26,10 +27,16 @@ def audited(tmp_path_factory):
     every = Target(secret=["k:8"], call=";".join(f"{name}(k)" for name in names))
     image = cache(lambda arch: built(tmp_path_factory.mktemp("hidden"), [SOURCE], every, arch=arch))
 
-    def audit(call, arch="rv32", runs=4, **target):
+    def audit(call, arch="rv32", runs=4, budget=10.0, **target):
         target = Target(secret=["k:8"], public=["m:8"] * (",m" in call), call=call, **target)
         settings = AuditSettings(
-            cipher=None, target=target, cache=None, interrupts=0, runs=runs, observations=0
+            cipher=None,
+            target=target,
+            cache=None,
+            interrupts=0,
+            runs=runs,
+            observations=0,
+            budget=budget,
         )
         return profile(image(arch), "", settings, seed=1)
 
@@ -94,9 +101,88 @@ def test_a_selection_that_cannot_leak_is_only_listed(audited, call):
 
 @pytest.mark.parametrize("arch", ARCHES)
 def test_an_indirect_branch_is_listed_with_the_targets_that_it_had(audited, arch):
-    listed = audited("computed_dispatch(k,m)", arch).untaken_branches
-    (jump,) = (each for each in listed if each["never"] == "went elsewhere")
+    shown = audited("computed_dispatch(k,m)", arch)
+    (jump,) = (each for each in shown.untaken_branches if each["never"] == "went elsewhere")
     assert [target["function"] for target in jump["targets"]] == ["harmless"]
+    assert "would leak in look_up" in gap(shown, "access")
+
+
+def gap(shown, observer):
+    return next(each.gap for each in shown.sightings if each.observer == observer)
+
+
+EVERY_ARCH = [a if a == "cortex-m4" else pytest.param(a, marks=pytest.mark.slow) for a in ARCHES]
+
+
+@pytest.mark.parametrize("arch", EVERY_ARCH)
+@pytest.mark.parametrize(
+    ("call", "observer", "says"),
+    [
+        ("behind_checksum(k,m)", "access", "leak in look_up at hidden.c"),
+        ("behind_two(k,m)", "access", "if the branch in behind_two"),
+        ("behind_password(k,m,8)", "access", "if the branch in behind_password"),
+        ("keeps_behind_checksum(k,m)", "residue", "be left behind"),
+        ("picks(k,m)", "access", "or an index"),
+        ("picks_on_stack(k,m)", "access", "or an index"),
+    ],
+)
+def test_a_leak_that_only_untried_inputs_reach_is_no_pass(audited, call, observer, says, arch):
+    shown = audited(call, arch)
+    assert verdicts(shown)[observer] == "undecided"
+    assert says in gap(shown, observer)
+
+
+@pytest.mark.parametrize("arch", EVERY_ARCH)
+@pytest.mark.parametrize(
+    "call",
+    [
+        "asserts(k,m)",
+        "behind_argument(k,m,0)",
+        "copies_some(k,m)",
+        "picks_elsewhere(k,m)",
+        "picks_a_field(k,m)",
+    ],
+)
+def test_what_no_input_could_make_leak_still_passes(audited, call, arch):
+    assert verdicts(audited(call, arch, runs=16))["access"] == "nothing_observed"
+
+
+def test_a_way_that_was_only_forced_is_still_listed_as_untaken(audited):
+    assert len(audited("behind_two(k,m)").untaken_branches) == 1
+
+
+def test_a_way_that_the_budget_left_untried_is_no_pass(audited, monkeypatch):
+    monkeypatch.setattr(detours, "_SURE_OWED", 1)
+    assert "raise the budget" in gap(audited("asserts(k,m)", budget=1e-6), "access")
+
+
+@pytest.mark.slow
+def test_a_return_in_an_it_block_is_held_under_each_condition(tmp_path):
+    """Each operand makes its condition hold against any input but a few."""
+    operands = {"ne": 0x5EED1E55, "cc": -2, "cs": 2, "hi": 2, "ls": -3, "vc": 1}
+    operands |= {"ge": -0x7FFFFFFE, "gt": -0x7FFFFFFE, "lt": 0x7FFFFFFD, "le": 0x7FFFFFFD}
+    opposite = {"ne": "eq", "cc": "cs", "hi": "ls", "vc": "vs", "ge": "lt", "gt": "le"}
+    opposite |= {b: a for a, b in opposite.items()}
+    bodies = {}
+    for when, operand in operands.items():
+        test = "ldr r3, [r1]; mul r3, r3, r3; add r3, #3; mov r12, #0x7000000; add r3, r12; "
+        test += f"ldr r2, ={operand}; cmp r3, r2"
+        bodies[f"then_{when}"] = f"{test}; it {when}; bx{when} lr"
+        bodies[f"else_{when}"] = f"{test}; itte {opposite[when]}; " + "; ".join(
+            [f"mov{opposite[when]} r3, r2"] * 2 + [f"bx{when} lr"]
+        )
+    (source := tmp_path / "it.c").write_text(
+        "\n".join(
+            f'__attribute__((naked)) void {name}(void) {{ __asm__("ldrb r2, [r0]; {body}; '
+            'ldrb r2, [r0]; and r2, #7; ldrb r2, [r1, r2]; bx lr; .ltorg"); }'
+            for name, body in bodies.items()
+        )
+    )
+    every = Target(secret=["k:8"], call=";".join(f"{name}(k)" for name in bodies))
+    image = built(tmp_path, [source], every)
+    for name in bodies:
+        shown = compared(image, secret="k:8", public="m:8", call=f"{name}(k,m)")
+        assert f"if the branch in {name}" in gap(shown, "access")
 
 
 @pytest.mark.parametrize("arch", ARCHES)

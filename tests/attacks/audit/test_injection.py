@@ -65,6 +65,12 @@ def test_success_is_learnt_from_an_accepted_call(campaign, call, buffers, succes
     assert effects == ({"near_success"} if is_an_or else {"near_success", "success"})
 
 
+def test_a_campaign_that_stops_at_its_first_findings_cannot_pass_on_a_baseline(campaign):
+    found = campaign("stored_pin(guess)", GUESS, budget=1e-4)
+    assert (found.campaign["inputs"], bool(found.findings)) == (1, True)
+    assert "the rest were not tried" in found.gap
+
+
 def test_a_guess_that_is_refused_twice_is_no_pass(campaign):
     assert "for their form" in campaign("formed(guess)", GUESS, success=["return=0"]).gap
     found = campaign("digits(guess)", GUESS, budget=1)

@@ -89,7 +89,7 @@ def test_a_path_that_one_public_byte_opens_is_taken(image):
 def test_a_path_that_no_run_took_is_reported(image):
     tracking = tracked(image("rv32"), "closed_path(k,m);compare(k,m)")
     assert not lines(tracking)
-    assert [each["line"] for each in tracking.untaken_branches()] == [line_of(SOURCE, "untaken")]
+    assert [each["line"] for each in tracking.untaken_branches] == [line_of(SOURCE, "untaken")]
 
 
 def test_a_declassified_buffer_is_public_from_its_last_store(image):
