@@ -1,6 +1,6 @@
 """The three observers: what each is shown of a run, and where in the program that came from."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -89,7 +89,7 @@ class Observers:
             stage: reference.last_stores(self._addresses, span.stop)
             for stage, span in reference.spans.items()
         }
-        self._results = [machine.memory.buffers[name] for name in own]
+        self._machine, self._results = machine, [machine.memory.buffers[name] for name in own]
         self.live = self._live_context(machine, reference)
         self.channels = {
             name: ObserverChannel(*name, reference, view)
@@ -137,6 +137,22 @@ class Observers:
         for area in self._results if channel.observer == RESIDUE else ():
             found |= (self._addresses[slots] >= area.start) & (self._addresses[slots] < area.stop)
         return found
+
+    def unshown_residue(self, channel: ObserverChannel, tainted: Collection[int]) -> list[int]:
+        """The slots at those addresses, of each store and each register in which nothing differed.
+
+        Beside bytes that did, the rest are mostly the top of a small number.
+        """
+        machine, owners = self._machine, self._writers[channel.stage].copy()
+        names = np.unique(machine.register_names, return_inverse=True)[1]
+        owners[-len(names) :] = UNWRITTEN - 1 - names
+        is_shown = np.isin(owners, owners[channel.slots.varying])
+        is_open = np.isin(self._addresses, list(tainted)) & ~is_shown & (owners != UNWRITTEN)
+        for each in machine.target.registers:  # what is written to these cannot be read back
+            is_open[machine.memory.within(range(each.address, each.address + each.size))] = False
+        slots = np.flatnonzero(is_open)
+        counts = ~self.is_live(channel, slots) & ~self.is_result(channel, slots)
+        return list(slots[counts].tolist())
 
     def is_live(self, channel: ObserverChannel, slots: Indices) -> NDArray[np.bool_]:
         if channel.observer == RESIDUE and channel.stage in self.live:

@@ -28,6 +28,8 @@ NOT_FAULTED = (
     "faults in memory, in cleanup or in a check's setup",
     "faults that work only for other inputs",
 )
+INEFFECTIVE_FAULTS = "attacks on whether a fault had any effect"
+"""On a cipher, these get past a comparison of two results."""
 
 FaultOutcome = Literal["exploitable", "detected", "crashed", "hung", "harmless", "no_effect"]
 FAULT_OUTCOMES: tuple[FaultOutcome, ...] = get_args(FaultOutcome)

@@ -16,6 +16,7 @@ from sidelock.attacks.audit.gate import Baseline, FailOn, save_baseline
 from sidelock.attacks.audit.profile import AuditSettings, TargetProfile, profile
 from sidelock.attacks.audit.results import (
     FAULTS,
+    INEFFECTIVE_FAULTS,
     NOT_FAULTED,
     NOT_OBSERVED,
     OBSERVERS,
@@ -376,7 +377,12 @@ def _with_faults(result: Audit, faulted: FaultProfile) -> Audit:
         runs=result.runs or faulted.campaign["injected"],
         instructions=result.instructions or {CALL: faulted.instructions},
         gaps=gaps,
-        not_observed=[*unseen, *no_flips, *NOT_FAULTED],
+        not_observed=[
+            *unseen,
+            *no_flips,
+            *NOT_FAULTED,
+            *[INEFFECTIVE_FAULTS] * bool(result.cipher),
+        ],
         notes=list(dict.fromkeys([*result.notes, *faulted.notes])),
         faults=faulted.campaign,
     )

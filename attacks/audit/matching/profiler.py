@@ -8,12 +8,13 @@ the attacks; the key itself goes only to the caller, to check their answers.
 import functools
 import operator
 import random
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from sidelock.attacks.audit.exposure import exposure
-from sidelock.attacks.audit.findings import finding
+from sidelock.attacks.audit.findings import VariableLeak, finding
 from sidelock.attacks.audit.matching.analyse import HELD_OUT_RUNS, BitMatching, Runs
 from sidelock.attacks.audit.matching.bench import Block
 from sidelock.attacks.audit.matching.match import Matcher
@@ -26,7 +27,7 @@ from sidelock.attacks.audit.profile import AuditSettings, Disclosure, Seen, Sigh
 from sidelock.attacks.audit.results import ACCESS, BUS, RESIDUE, ExposurePoint, LiveVariable
 from sidelock.attacks.audit.tracking.access import Tracking
 from sidelock.captures.firmware.cache_shape import parse_cache
-from sidelock.captures.firmware.emulation.locate import Locator
+from sidelock.captures.firmware.emulation.locate import Locator, Origin, Variable
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.image import Image
 from sidelock.captures.firmware.notes import footprint, notes
@@ -88,6 +89,10 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
             curve = exposure(reference, bits[is_state], wire_bits[is_state], shape)
         if observer == ACCESS:
             analysis.groups = tracking.merged(stage, analysis.groups)
+        if observer == RESIDUE:
+            unshown = observers.unshown_residue(channel, tracking.seen.left_usually[stage])
+            tracked = _tracked(channel.origin(slot, locator) for slot in unshown)
+            analysis.groups |= {v: each for v, each in tracked.items() if v not in analysis.groups}
         if observer != STORES:
             sightings.append(_sighting(observer, stage, analysis, names, truths[analysis.block]))
     profile = TargetProfile(
@@ -105,6 +110,15 @@ def match_wires(image: Path, cipher: str, settings: AuditSettings, seed: int) ->
         notes=notes(machine, locator.debug, footprint(machine, reference)),
     )
     return tracking.completed(profile)
+
+
+def _tracked(origins: Iterable[Origin]) -> dict[Variable, VariableLeak]:
+    """A flag that one key in millions sets has one value in all runs."""
+    leaks: dict[Variable, VariableLeak] = {}
+    for origin in origins:
+        leak = VariableLeak(origin.variable, depends_on="key", is_compared=False)
+        leaks.setdefault(origin.variable, leak).origins[origin] += 1
+    return leaks
 
 
 def _all_hold(analysis: BitMatching, truth: list[int]) -> bool:

@@ -38,7 +38,7 @@ class Slots:
         self._order = np.argsort(self._identities)
         self._reference: Words = values.astype(np.uint32)
         self._varies = np.zeros(len(labels), np.bool_)
-        self._varying: Indices = np.zeros(0, np.int64)
+        self.varying: Indices = np.zeros(0, np.int64)
         self._runs: list[tuple[Indices, Words]] = []
 
     def __len__(self) -> int:
@@ -66,18 +66,18 @@ class Slots:
                 self._varies = np.append(self._varies, np.zeros(len(new), np.bool_))
                 row = np.append(row, values[new].astype(np.uint32))
         self._varies |= row != self._reference
-        if np.count_nonzero(self._varies) != len(self._varying):
-            self._varying = np.flatnonzero(self._varies)
-        self._runs.append((self._varying, row[self._varying]))
+        if np.count_nonzero(self._varies) != len(self.varying):
+            self.varying = np.flatnonzero(self._varies)
+        self._runs.append((self.varying, row[self.varying]))
         return new
 
     def table(self) -> tuple[Indices, Words]:
         """The slots that ever differed, and their values: a row for each run that was added."""
-        values = np.tile(self._reference[self._varying], (len(self._runs), 1))
+        values = np.tile(self._reference[self.varying], (len(self._runs), 1))
         for row, (slots, seen) in zip(values, self._runs, strict=True):
-            where = slice(None) if slots is self._varying else np.searchsorted(self._varying, slots)
+            where = slice(None) if slots is self.varying else np.searchsorted(self.varying, slots)
             row[where] = seen
-        return self._varying, values
+        return self.varying, values
 
 
 class Dependence(NamedTuple):

@@ -99,8 +99,9 @@ class Seen:
     """The sites of the strict runs."""
     left: dict[tuple[str, bool], set[int]] = field(default_factory=dict)
     """With a ciphertext: what each stage left tainted in any run, strict or not."""
+    left_usually: defaultdict[str, set[int]] = field(default_factory=lambda: defaultdict(set))
     left_rarely: dict[str, set[int]] = field(default_factory=dict)
-    """With a cipher: what a stage left tainted only on paths that random inputs did not take."""
+    """With a cipher: what a stage left tainted under random inputs, and only on other paths."""
     openers: list[Case] = field(default_factory=list)
     """After the first, each run that went a new way or had a magic word, and came to its end."""
     unfinished: Stop | None = None
@@ -154,7 +155,6 @@ class TrackedRuns:
         """Only in a trial."""
         self._block = b""
         self._left_now: dict[str, set[int]] = {}
-        self._left_usually: defaultdict[str, set[int]] = defaultdict(set)
         self._stop: Stop | None = None
         self._reach = 0
         self._firsts: dict[Spot, tuple[Case, dict[Spot, Showing]]] = {}
@@ -191,7 +191,7 @@ class TrackedRuns:
     @contextmanager
     def _aside(self, mode: int) -> Iterator[None]:
         """For a run that must not count as seen."""
-        seen, self.seen = self.seen, Seen()
+        seen, self.seen = self.seen, Seen(left_usually=self.seen.left_usually)
         self._tracker.set_mode(mode)
         yield
         self._tracker.set_mode(layout.USUAL)
@@ -213,7 +213,7 @@ class TrackedRuns:
 
     def _leaves_more(self, stage: str) -> bool:
         if not self._remains:
-            return not self._left_now[stage] <= self._left_usually[stage]
+            return not self._left_now[stage] <= self.seen.left_usually[stage]
         own = self._machine.memory.buffers.keys() - self.roles.public.keys()
         is_last = stage == list(self._machine.calls)[-1]  # until then, ctx is live
         return self._remains.would_grow(stage, own - {"ctx"} if is_last else own)
@@ -251,7 +251,10 @@ class TrackedRuns:
 
     def _sort_left(self, case: Case, *, is_new: bool) -> None:
         for stage, left in self._left_now.items():
-            usual, rare = self._left_usually[stage], self.seen.left_rarely.setdefault(stage, set())
+            usual, rare = (
+                self.seen.left_usually[stage],
+                self.seen.left_rarely.setdefault(stage, set()),
+            )
             if not case.is_plain:
                 usual |= left
             elif is_new:

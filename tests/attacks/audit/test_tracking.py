@@ -176,6 +176,17 @@ def test_with_a_cipher_a_key_that_a_magic_block_leaves_is_no_pass(tmp_path):
     assert [(s.observer, s.stage) for s in audit.all.sightings if s.gap] == [("residue", "call")]
 
 
+@pytest.mark.slow
+def test_with_a_cipher_a_leftover_that_no_key_changed_is_found(tmp_path):
+    (source := tmp_path / "weak.c").write_text(
+        '#include "des_rotated.c"\nvolatile uint8_t is_weak;\n'
+        "void init(void *c, const uint32_t *key) { uint32_t x = *key ^ 0x5eed1e55;"
+        "  is_weak = (uint64_t)x - 1 >> 63; des_init(c, (void *)key); }"
+    )
+    audit = Profiled(tmp_path, [source], "des", DES | {"setup": "init(ctx,key)"})
+    assert audit.findings("residue", "setup")["is_weak"]["shown_by"] == "tracker"
+
+
 CASES = ROOT.parent / "shared/cases/firmware"
 WIPED = AES | {"cleanup": "aes_wipe(ctx)"}
 shared = pytest.mark.skipif(not CASES.exists(), reason="the shared cases are absent")
