@@ -50,7 +50,8 @@ def _product_shadow(a: int, sa: int, b: int, sb: int) -> int:
         return sb * a
     if not sb and not b & b - 1:
         return sa * b
-    most_a, most_b, tainted = a | sa, b | sb, sa | sb
+    most_a, most_b = a | sa, b | sb
+    tainted = sa * most_b | sb * most_a  # for its lowest bit: the low zeros of factors add up
     shadow = tainted | -tainted
     return shadow if (most_a | most_b) >> 32 else shadow & _smeared_right(most_a * most_b)
 
