@@ -20,7 +20,7 @@ NOT_OBSERVED = (
     "power",
     "loaded values",
     "speculative execution",
-    "secrets that an untried public index would pick out",
+    "secrets that an untried shift or store would move",
     "paths that were not run",
 )
 NOT_FAULTED = (

@@ -144,7 +144,7 @@ class Tracking:
             raise InputError("the call never reads a secret", place="`call`", fix=fix)
         self.untaken_branches = untaken_branches(machine, self._tracker, self._locator.debug)
         self._detours = Detours(runs, machine, self._tracker, self._variable_at)
-        if roles.public:
+        if roles.public or machine.surroundings.gave_randomness:
             self._detours.explore(instructions)
 
     def _variable_at(self, site: Site, address: int) -> Variable:
@@ -273,7 +273,17 @@ class Tracking:
             for each in doubts:
                 if each.site and self._origin(each.site).variable not in known:
                     yield self._described(each)
-        if observer == ACCESS and stage == CALL and self._detours.is_cut_short:
+        if observer == ACCESS or (observer == RESIDUE and not sighting.findings):
+            yield from self._untried(stage)
+
+    def _untried(self, stage: str) -> Iterator[str]:
+        for switch in self._detours.switches.known.values():
+            if switch.stage == stage and not switch.is_exhausted:
+                yield (
+                    f"the switch in {self._place(switch.site.pc)} may have cases that never ran; "
+                    "raise the budget, or call a wrapper that leads to each"
+                )
+        if stage == CALL and self._detours.is_cut_short:
             yield "not every path that public inputs decide was tried; raise the budget"
 
     def _described(self, doubt: Doubt) -> str:

@@ -20,6 +20,7 @@ from typing import NamedTuple
 from unicorn import arm_const
 
 from sidelock.attacks.audit.tracking.runs import Case, Spot, TrackedRuns, Trial
+from sidelock.attacks.audit.tracking.switches import Switch, Switches
 from sidelock.captures.firmware.emulation.machine import Machine
 from sidelock.captures.firmware.tracking import layout
 from sidelock.captures.firmware.tracking.lifting import Fork
@@ -44,6 +45,8 @@ class Detour(NamedTuple):
     is_owed: bool = True
     """Whether a pass needs it. It is spare if it holds a branch to a way that runs did go, as
     memcmp's must be to compare equal; or if it lies beyond one that trapped."""
+    switch: Switch | None = None
+    """The one whose index the last hold gives."""
 
 
 class Doubt(NamedTuple):
@@ -64,6 +67,7 @@ class Detours:
         self._owed, self._spare = deque(map(Detour, runs.telling)), deque[Detour]()
         self._tried: set[int] = set()
         self.doubts: list[Doubt] = []
+        self.switches = Switches(tracker, runs.bounds)
         self.is_cut_short = False
         """Whether one that is owed did not fit in the budget."""
 
@@ -83,12 +87,16 @@ class Detours:
         if detour.holds:
             before, trial = tracker.reach(), runs.suppose(detour.case, layout.USUAL)
             is_new = detour.is_owed or tracker.reach() != before
-            self._judge(detour, trial, is_new)
-            if not is_new:
+            if not (is_new or detour.switch):
+                self._judge(detour, trial, is_new)
                 return
-            detour = detour._replace(is_owed=detour.is_owed and trial.has_ended)
         decided = runs.probe(detour.case)
         loads = list(self._loads(decided))
+        if self._force_switches(detour, decided, loads):
+            return
+        if detour.holds:
+            self._judge(detour, trial, is_new)
+            detour = detour._replace(is_owed=detour.is_owed and trial.has_ended)
         picks = {pick for pick, _ in loads if self._may_hold_secret(pick.area)}
         if picks or any(n & _OPEN == _OPEN for n in tracker.one_way_selections().values()):
             tracker.pick(picks)
@@ -106,6 +114,49 @@ class Detours:
         if is_sound:
             self.doubts += (Doubt(stage, None, detour.branch) for stage in trial.leave_more)
 
+    def _switches_in(
+        self, decided: Mapping[Spot, Showing], loads: list[tuple[Pick, int]]
+    ) -> Iterator[Switch]:
+        """A run that was forced past a table's bound may trap on its load, before the jump."""
+        tracker = self._tracker
+        for stage, site in decided:
+            if site.kind == layout.BRANCH:
+                is_switch = site.pc not in tracker.forks and not self._callees(site.pc, loads)
+            else:
+                is_switch = site.pc == tracker.pc and tracker.precedes_jump(site.pc)
+            if is_switch:
+                switch = self.switches.at((stage, site), decided)
+                if switch.site.kind == layout.BRANCH and self._selects(site.pc):
+                    switch.is_exhausted, switch.is_bounded = True, False
+                yield switch
+
+    def _selects(self, pc: int) -> bool:
+        """Whether a jump that reads no table has called several functions, as `c ? f : g` does."""
+        called = [target for source, target in self._tracker.jumps if source == pc]
+        return len(called) > 1 and all(map(self._is_function, called))
+
+    def _force_switches(
+        self, detour: Detour, decided: Mapping[Spot, Showing], loads: list[tuple[Pick, int]]
+    ) -> bool:
+        """Whether the detour ran off the end of a table, so that what it did means nothing."""
+        holds = detour.holds
+        if detour.switch and detour.switch.goes_on(holds[-1], decided):
+            following = holds[-1]._replace(value=holds[-1].value + 1)
+            self._queue(detour._replace(holds=(*holds[:-1], following)))
+        for switch in self._switches_in(decided, loads):
+            before = tuple(h for h in holds if h.is_tracked or h.address != switch.guard)
+            if not (switch.is_exhausted or switch.is_being_forced):
+                switch.is_being_forced = True
+                for hold in self.switches.first_holds(switch):
+                    branch = detour.branch or switch.guard
+                    self._queue(Detour(detour.case, (*before, hold), branch, switch=switch))
+            if before != holds and switch.is_bounded:
+                return True
+        return False
+
+    def _queue(self, detour: Detour) -> None:
+        (self._owed if detour.is_owed else self._spare).append(detour)
+
     def _branch_out(
         self, detour: Detour, decided: Mapping[Spot, Showing], loads: list[tuple[Pick, int]]
     ) -> None:
@@ -114,14 +165,19 @@ class Detours:
             if site.kind != layout.BRANCH or (pc := site.pc) in self._tried:
                 continue
             self._tried.add(pc)
-            ways = [(hold, True) for hold in self._other_callees(pc, loads)]
+            ways = [
+                (self._going(callee, other), True)  # the call is made, and then diverted
+                for callee, others in self._callees(pc, loads).items()
+                for other in others
+            ]
             if fork := self._tracker.forks.get(pc):
                 for jumps in [not one_way[pc]] if pc in one_way else [False, True]:
                     ways += ((hold, pc in one_way) for hold in self._held(pc, fork, jumps))
             for hold, is_untaken in ways:
                 is_owed = detour.is_owed and is_untaken
-                further = Detour(detour.case, (*detour.holds, hold), detour.branch or pc, is_owed)
-                (self._owed if is_owed else self._spare).append(further)
+                self._queue(
+                    Detour(detour.case, (*detour.holds, hold), detour.branch or pc, is_owed)
+                )
 
     def _going(self, address: int, goal: int) -> Hold:
         return Hold(address, self._machine.pc_id, goal | self._machine.image.architecture.code_bit)
@@ -134,13 +190,14 @@ class Detours:
         elif fork.target is not None:
             yield self._going(pc, fork.target if jumps else fork.following)
 
-    def _other_callees(self, pc: int, loads: list[tuple[Pick, int]]) -> Iterator[Hold]:
-        """Those in a table from which an index took one. The call is made, and then diverted."""
+    def _callees(self, pc: int, loads: list[tuple[Pick, int]]) -> dict[int, list[int]]:
+        """Each function that an index took from a table, with those there that none took."""
         called = {target for source, target in self._tracker.jumps if source == pc}
-        for pick, address in loads if called else ():
-            if (callee := self._function_at(address)) and callee in called:
-                others = {self._function_at(each) for each in pick.rivals(address)} - called
-                yield from (self._going(callee, other) for other in sorted(filter(None, others)))
+        return {
+            callee: sorted(filter(None, set(map(self._function_at, pick.rivals(address))) - called))
+            for pick, address in (loads if called else ())
+            if (callee := self._function_at(address)) and callee in called
+        }
 
     def _function_at(self, address: int) -> int | None:
         """The one that a word of a global points to."""
@@ -149,8 +206,11 @@ class Detours:
         if not table or address + word > table.address + table.size:
             return None
         goal = int.from_bytes(self._machine.engine.mem_read(address, word), "little")
-        symbol = image.symbol_at(goal := goal & ~image.architecture.code_bit)
-        return goal if symbol and symbol.is_function and symbol.address == goal else None
+        return goal if self._is_function(goal := goal & ~image.architecture.code_bit) else None
+
+    def _is_function(self, address: int) -> bool:
+        symbol = self._machine.image.symbol_at(address)
+        return bool(symbol and symbol.is_function and symbol.address == address)
 
     def _loads(self, decided: Mapping[Spot, Showing]) -> Iterator[tuple[Pick, int]]:
         """Each whose address the public inputs decide, with one that it had."""

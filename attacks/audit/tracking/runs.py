@@ -30,7 +30,7 @@ from sidelock.captures.firmware.tracking.layout import BRANCH, CONDITION, UNTRAC
 from sidelock.captures.firmware.tracking.tracker import Showing, Site, Tracker
 from sidelock.harness.errors import InputError
 
-MOST_RUNS = 4 + 256  # the first four, and then each value of a byte
+_MOST_RUNS = 4 + 256  # the first four, and then each value of a byte
 _FEWEST_RUNS = 2
 _WITNESS_TRIES = 3 + 8  # the three plain patterns, and enough for a test that is even odds
 _RUN_COST = 4000  # in instructions, of resetting memory
@@ -151,6 +151,8 @@ class TrackedRuns:
         self.cost = self._longest = 0
         self.visits = 0
         """The runs that had new public inputs."""
+        self.bounds: dict[int, set[int]] = {}
+        """The operands that each comparison had in every telling run that came to it."""
         self._leave_more: list[str] | None = None
         """Only in a trial."""
         self._block = b""
@@ -164,7 +166,7 @@ class TrackedRuns:
 
     def explore(self, instructions: float, runs: int | None) -> None:
         """So many `runs`, or as many as fit in `instructions`; the next steps get as much."""
-        for number, case in enumerate(itertools.islice(self._cases(), runs or MOST_RUNS)):
+        for number, case in enumerate(itertools.islice(self._cases(), runs or _MOST_RUNS)):
             if not runs and number >= _FEWEST_RUNS and self.cost >= instructions:
                 break
             self._visit(case, steers=not case.is_plain)
@@ -227,6 +229,8 @@ class TrackedRuns:
         self.visits += 1
         if self._reach != before or places != (self._remains and self._remains.places):
             self.telling.append(case)
+            for address, pair in self._tracker.comparisons().items():
+                self.bounds.setdefault(address, set(pair)).intersection_update(pair)
         stop = self._stop
         is_weak = _has_pattern(case.secrets)
         if stop and is_weak and shown:  # a finding may explain it, unless other secrets stop too
@@ -263,7 +267,7 @@ class TrackedRuns:
 
     def _steer(self, instructions: float) -> None:
         self.cost = 0
-        for number in range(MOST_RUNS):
+        for number in range(_MOST_RUNS):
             if not self._steered:
                 return
             case, patch = self._steered.popleft()

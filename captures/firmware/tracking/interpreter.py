@@ -143,7 +143,19 @@ def _load(state: int, address: int, size: int) -> int:
 
 
 @inlined
-def _note_stride(instruction: int, address: int) -> None:
+def _note_sum(state: int, sa: int, sb: int, shadow: int) -> None:
+    if sa and sb:
+        _set(state, at.ADDEND, shadow)
+    elif sa | sb != _get(state, at.SUM):
+        _set(state, at.ADDEND, sa | sb)
+    _set(state, at.SUM, shadow)
+
+
+@inlined
+def _note_place(instruction: int, address: int, size: int) -> None:
+    place = address >> (3 if size >= 8 else size >> 1)
+    word = at.PLACES + (place >> 6 & at.PLACE_WORDS - 1)
+    _set(instruction, word, _get(instruction, word) | 1 << (place & 63))
     last, stride = _get(instruction, at.LOADED_FROM), _get(instruction, at.STRIDE)
     distance = abs(address - last) if last else 0
     while distance:
@@ -258,8 +270,10 @@ def _execute(state: int, instruction: int) -> None:
                 forced, shut = sa | sb, ones(size) if code == at.OR else 0
                 if not (extra and forced and _lets_through(state, instruction, shut, a, sa, b, sb)):
                     forced = 0
-                a, sa = apply(code, a, sa, b, sb, size)
-                sa |= forced
+                a, shadow = apply(code, a, sa, b, sb, size)
+                if code == at.ADD and shadow and _get(state, at.MODE) == at.PROBING:
+                    _note_sum(state, sa, sb, shadow & ones(size))
+                sa = shadow | forced
             _write(out, out_size, a)
             _write(out + at.SHADOW, out_size, sa)
         elif code == at.MIX:
@@ -276,9 +290,12 @@ def _execute(state: int, instruction: int) -> None:
                     _set(instruction, at.STORED, stages)
                     _set(instruction, at.STORED_AT, address)
                 continue
+            if sa and _get(state, at.MODE) == at.PROBING:
+                bits = _get(state, at.ADDEND) if sa == _get(state, at.SUM) else sa
+                _set(instruction, at.INDEX_BITS, _get(instruction, at.INDEX_BITS) | bits)
             shadow = _load(state, address, out_size)
             if not shadow:
-                _note_stride(instruction, address)
+                _note_place(instruction, address, out_size)
                 shadow = _picked(state, address, out_size)
             _write(out + at.SHADOW, out_size, -1 if sa else shadow)
             if code == at.PEEK:
@@ -346,8 +363,8 @@ def on_instruction(_engine: int, address: int, _size: int, state: int) -> None:
             return
         if _get(instruction, at.HELD) and pc == address:
             _set(instruction, at.HELD, _get(instruction, at.HELD) - 1)
-            call(_get(state, at.ASK), at.HOLD, pc, 0, 0)
-            return
+            if call(_get(state, at.ASK), at.HOLD, pc, 0, 0) != at.GOES_ON:
+                return
         _execute(state, instruction)
         if pc == address:
             return

@@ -51,9 +51,13 @@ WAYS, CHOICES, FIRST, SECOND, STORED, STORED_AT = range(4, 10)
 """WAYS and CHOICES: the bits below, of a branch and of a selection.
 FIRST and SECOND: the operands of its first comparison, when they were last public and unequal.
 STORED: the STAGE of each time that it stored a secret, which it last did at STORED_AT."""
-LOADED_FROM, STRIDE, HELD, INSTRUCTION_WORDS = range(10, 14)
+LOADED_FROM, STRIDE, HELD, INDEX_BITS, PLACES = range(10, 15)
 """STRIDE: the greatest divisor of the distances between the public values that it has loaded.
-HELD: on so many more visits, Python is asked to send the run elsewhere."""
+HELD: on so many more visits, Python is asked to send the run elsewhere.
+INDEX_BITS: the taint of its load's address in PROBING, before public numbers were added to it.
+PLACES: a set of bits, one for each public value that it has loaded, by its address."""
+PLACE_WORDS = 8
+INSTRUCTION_WORDS = PLACES + PLACE_WORDS
 FELL_THROUGH, JUMPED, BOTH_WAYS = 1, 2, 3
 NEAR_SECRET, ON_INPUT, BY_MASK = 4, 8, 16
 """A selection also has the ways of a branch. A mask falls through when it shuts a secret out."""
@@ -62,8 +66,9 @@ NEAR_SECRET, ON_INPUT, BY_MASK = 4, 8, 16
 ENGINE, READ_REGISTER, READ_MEMORY, STOP, ASK, SP_ID, FP_ID = range(7)
 FILE, CODE, SITES, FRAMES, REGIONS, REGION_COUNT, WATCHES, WATCH_COUNT = range(7, 15)
 REMAINING, IS_STOPPED, PC, LAST, DEPTH, SECRET_LOADS, MODE, STAGE, TARGETS = range(15, 24)
-PICKS, PICK_COUNT = range(24, 26)
-BLOCK_BYTES, BLOCK, WINDOW, HEADER_WORDS = 26, 27, 31, 36
+PICKS, PICK_COUNT, SUM, ADDEND = range(24, 28)
+"""In PROBING, SUM is the last sum's taint, and ADDEND is what that was before it had carries."""
+BLOCK_BYTES, BLOCK, WINDOW, HEADER_WORDS = 28, 29, 33, 38
 """A public block of up to 32 bytes, and room to compare memory with it."""
 
 USUAL, IDLE, PROBING, CONTRARY = range(4)
@@ -73,6 +78,8 @@ and has only gone one way, the taint goes the other way."""
 
 LIFT, NEW_SITE, NEW_TARGET, HOLD = range(4)
 """What the interpreter may ask of Python. An answer of 0 stops the run."""
+DIVERTED, GOES_ON = 1, 2
+"""The answers to HOLD."""
 
 CODE_SLOTS = 1 << 20
 """A hash table of pairs: an address plus one, and where its instruction is."""

@@ -5,6 +5,7 @@ import itertools
 import re
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ _ASK = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 5)
 _PAGE = 1024  # the least that Unicorn maps
 _CODE_BYTES = 512 << 20
 _STACK_DEPTH = 32
+_BEFORE_A_JUMP = 8  # instructions, from the load of a jump table's entry
 _HELD_VISITS = 256  # enough to compare a signature a byte at a time, and then a retry loop may end
 
 
@@ -61,6 +63,8 @@ class Hold(NamedTuple):
     address: int
     register: int
     value: int
+    is_tracked: bool = False
+    """Whether the instruction there is then followed as usual."""
 
 
 class Pick(NamedTuple):
@@ -103,7 +107,8 @@ class Tracker:
         self._instructions: dict[int, int] = {}
         self.forks: dict[int, Fork] = {}
         self._holds: dict[int, Hold] = {}
-        self._comparing: list[int] = []
+        self.compared: dict[int, list[int]] = {}
+        """Each instruction that compares, and the general registers that it reads."""
         self._selecting: list[int] = []
         self._storing: list[int] = []
         self.jumps: list[tuple[int, int]] = []
@@ -189,7 +194,7 @@ class Tracker:
             ctypes.memset(block.address, 0, len(area))
 
     def hold(self, holds: Iterable[Hold]) -> None:
-        """In the runs from now on. Each is at an instruction that has run, which is not tracked."""
+        """In the runs from now on. Each is at an instruction that has run."""
         self._hold_for(0)
         self._holds = {each.address: each for each in holds}
 
@@ -205,6 +210,31 @@ class Tracker:
     def loads(self, address: int) -> bool:
         """Whether this instruction has ever loaded a public value."""
         return bool(self._word(address, at.LOADED_FROM))
+
+    def precedes_jump(self, address: int) -> bool:
+        """Whether this instruction, or one just after it, computes where it goes."""
+        with suppress(_unicorn.UcError):  # the code ends first
+            for _ in range(_BEFORE_A_JUMP):
+                self._lift(address)
+                if self._word(address, at.INDIRECT):
+                    return True
+                if address in self.forks:
+                    break
+                address += self._word(address, at.LENGTH)
+        return False
+
+    def places_read(self) -> dict[int, int]:
+        """At least so many public values have been loaded by each instruction that read several."""
+        words = range(at.PLACES, at.INSTRUCTION_WORDS)
+        return {
+            each: sum((self._word(each, word) % (1 << 64)).bit_count() for word in words)
+            for each in self._instructions
+            if self.stride(each)
+        }
+
+    def index_bits(self, address: int) -> int:
+        """Those that public inputs decide, of what this load adds to the place of its table."""
+        return self._word(address, at.INDEX_BITS) % (1 << 64)
 
     def stride(self, address: int) -> int:
         """Of the public values that this instruction has loaded; 0 if all came from one place."""
@@ -230,7 +260,7 @@ class Tracker:
         for name, shadow in kept.items():
             self.file.set_shadow(name, shadow)
         if self.arguments:
-            self.add_stores(self.arguments.start, bytes(len(self.arguments)))
+            self.shadow(self.arguments)[:] = bytes(len(self.arguments))
 
     def _note_return(self) -> None:
         """The last call may have ended in a conditional return, after which no hook ran."""
@@ -239,8 +269,9 @@ class Tracker:
         self._state[at.LAST] = 0
 
     def add_stores(self, address: int, data: bytes) -> None:
-        """What a stub writes is random, and no secret."""
-        self.shadow(range(address, address + len(data)))[:] = bytes(len(data))
+        """What a stub writes is no secret. It may be a message, so it is probed like one."""
+        taint = b"\xff" if self._state[at.MODE] == at.PROBING else b"\0"
+        self.shadow(range(address, address + len(data)))[:] = taint * len(data)
 
     def add_stubs(self, stubs: Iterable[int]) -> None:
         """The functions at these addresses, which have yet to run, only return a public value."""
@@ -309,7 +340,7 @@ class Tracker:
         """The public values that each instruction last found unequal, by its address."""
         pairs = (
             (address, self._word(address, at.FIRST), self._word(address, at.SECOND))
-            for address in self._comparing
+            for address in self.compared
         )
         return {address: (a % (1 << 64), b % (1 << 64)) for address, a, b in pairs if a != b}
 
@@ -329,8 +360,9 @@ class Tracker:
     def _answer(self, question: int, first: int, second: int, _unused: int) -> int:
         try:
             if question == at.HOLD:
-                self._engine.reg_write(self._holds[first].register, self._holds[first].value)
-                return 1
+                hold = self._holds[first]
+                self._engine.reg_write(hold.register, hold.value)
+                return at.GOES_ON if hold.is_tracked else at.DIVERTED
             if question == at.NEW_TARGET:
                 return self._new_target(first, second)
             return self._lift(first) if question == at.LIFT else self._new_site(first, second)
@@ -370,7 +402,8 @@ class Tracker:
         if fork:
             self.forks[address] = fork
         if any(at.EQUAL <= step.code <= at.SAT_MOST for step in steps):
-            self._comparing.append(address)
+            read = (step.extra for step in steps if step.code == at.FETCH)
+            self.compared[address] = [each for each in read if each in self._saved]
         if any(step.code == at.CHOOSE or (step.code < at.MIX and step.extra) for step in steps):
             self._selecting.append(address)
         if any(step.code == at.STORE for step in steps):

@@ -109,6 +109,63 @@ APART void behind_password(Key key, const volatile uint8_t *message, int size) {
     far_look_up(key);
 }
 
+APART static void obey(Key key, uint32_t number) {
+    switch (number) {
+    case 0: sink = 3; break;
+    case 1: kept[0] = 5; break;
+    case 2: sink = kept[0]; break;
+    case 3: sink = sink + 1; break;
+    case 4: far_look_up(key); break;
+    case 5: kept[0] = sink; break;
+    case 6: sink = sink * 5; break;
+    case 7: sink = sink ^ 9; break;
+    case 8: sink = sink >> 1; break;
+    case 9: sink = ~sink; break;
+    }
+}
+
+APART void switch_behind_checksum(Key key, const uint32_t *message) {
+    (void)key[0];
+    if (checksum(message) == 0x5eed1e55) obey(key, message[1] >> 5);
+}
+
+APART void switch_behind_magic(Key key, const uint32_t *message) {
+    (void)key[0];
+    if (message[0] == 0x5eed1e55) obey(key, (message[1] & 255) ^ 0x5a);
+}
+
+APART void wide_switch(Key key, const uint32_t *message) {
+    (void)key[0];
+    obey(key, message[1] - 0x1000);
+}
+
+APART void harmless_switch(Key key, const uint32_t *message, const uint8_t *other) {
+    (void)key[0];
+    if (checksum(message) == 0x5eed1e55) obey(other, message[1] >> 5);
+}
+
+APART void switches(Key key, const uint8_t *message) {
+    (void)key[0];
+    switch (message[0] & 7) {
+    case 0: sink = 3; break;
+    case 1: kept[0] = 5; break;
+    case 2: sink = kept[0]; break;
+    case 3: sink = sink + 1; break;
+    case 4: sink = sink ^ 9; break;
+    case 5: kept[0] = sink; break;
+    case 6: sink = sink * 5; break;
+    case 7: sink = ~sink; break;
+    }
+}
+
+APART void receive(volatile uint32_t *message, int size) { message[0] = message[1] = size; }
+
+APART void behind_received(Key key) {
+    uint32_t message[2];
+    receive(message, sizeof message);
+    behind_checksum(key, message);
+}
+
 APART void keeps_behind_checksum(Key key, const uint32_t *message) {
     read_key(key);
     if (checksum(message) == 0x5eed1e55) kept[0] = key[1];

@@ -121,6 +121,9 @@ EVERY_ARCH = [a if a == "cortex-m4" else pytest.param(a, marks=pytest.mark.slow)
         ("behind_checksum(k,m)", "access", "leak in look_up at hidden.c"),
         ("behind_two(k,m)", "access", "if the branch in behind_two"),
         ("behind_password(k,m,8)", "access", "if the branch in behind_password"),
+        ("switch_behind_checksum(k,m)", "access", "leak in look_up"),
+        ("switch_behind_magic(k,m)", "access", "leak in look_up"),
+        ("wide_switch(k,m)", "access", "leak in look_up"),
         ("keeps_behind_checksum(k,m)", "residue", "be left behind"),
         ("picks(k,m)", "access", "or an index"),
         ("picks_on_stack(k,m)", "access", "or an index"),
@@ -145,6 +148,22 @@ def test_a_leak_that_only_untried_inputs_reach_is_no_pass(audited, call, observe
 )
 def test_what_no_input_could_make_leak_still_passes(audited, call, arch):
     assert verdicts(audited(call, arch, runs=16))["access"] == "nothing_observed"
+
+
+@pytest.mark.parametrize("arch", EVERY_ARCH)
+def test_a_switch_passes_once_each_case_was_forced(audited, arch):
+    assert verdicts(audited("harmless_switch(k,m,m)", arch))["access"] == "nothing_observed"
+
+
+@pytest.mark.parametrize("arch", EVERY_ARCH[:3])  # AArch64 gets branches for so few cases
+def test_a_switch_on_a_masked_index_passes_once_runs_read_every_entry(audited, arch):
+    assert "cases that never ran" in gap(audited("switches(k,m)", arch, runs=2), "access")
+    assert verdicts(audited("switches(k,m)", arch, runs=64))["access"] == "nothing_observed"
+
+
+def test_a_message_that_a_stub_supplies_decides_paths_too(audited):
+    shown = audited("behind_received(k)", stubs=["receive(out,len)=random"])
+    assert "if the branch in behind_checksum" in gap(shown, "access")
 
 
 def test_a_way_that_was_only_forced_is_still_listed_as_untaken(audited):
