@@ -12,7 +12,7 @@ from sidelock.harness.errors import InputError
 from sidelock.harness.files import write_atomic
 from sidelock.harness.hdl import VHDL_SUFFIXES
 from sidelock.harness.hdl.cases import free_broken_cases
-from sidelock.harness.hdl.misreads import misread_name, misread_type, with_signs
+from sidelock.harness.hdl.misreads import misread_name, misread_port, misread_type, with_signs
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.sources import Sources
 from sidelock.proofs.elaboration.flattening import (
@@ -207,8 +207,8 @@ def _check_reading(script: Sequence[str], task: Path) -> None:
     if _is_all_read(script, task):
         design = (task / "src" / _PROCESSES).read_text(errors="replace")
     files = (each for each in (task / "src").rglob("*.*") if each.suffix in _VERILOG)
-    texts = (each.read_text(errors="replace") for each in files if each.is_file())
-    if what := misread_name(log, design) or misread_type(texts):
+    texts = [each.read_text(errors="replace") for each in files if each.is_file()]
+    if what := misread_name(log, design) or misread_type(texts) or misread_port(log, texts):
         raise _MisreadError(f"Yosys's own front end may misread {what}")
 
 

@@ -25,7 +25,8 @@ _WHOLE_DESIGN = re.compile(
     r"(?:prep|proc|flatten|opt\w*|memory\w*|async2sync|clk2fflogic|chformal|setundef|techmap"
     r"|tribuf|dffunmap|check|stat|hierarchy)(?:\s+(?:-\S+|\d+))*"
 )
-_NUMBER = re.compile(r"(?:\d*'[sS]?([bodhBODH]))?(-?[\da-fA-F_]+)")
+_NUMBER = re.compile(r"(?:(?:32)?'[sS]?([bodhBODH]))?(-?[\da-fA-F_]+)")
+"""Another width would be lost, and a parameter with no type takes its value's."""
 _BASES = {"b": 2, "o": 8, "d": 10, "h": 16}
 
 

@@ -25,7 +25,7 @@ from sidelock.harness.hdl import (
 from sidelock.harness.hdl.cases import PROMISE, free_broken_cases
 from sidelock.harness.hdl.file_lists import expand
 from sidelock.harness.hdl.messages import explained
-from sidelock.harness.hdl.misreads import HAS_INTERFACE, misread_type, with_signs
+from sidelock.harness.hdl.misreads import HAS_INTERFACE, misread_port, misread_type, with_signs
 from sidelock.harness.jobs import NoAnswerError
 from sidelock.harness.yosys import elaborate, identifier, run_yosys
 
@@ -207,6 +207,7 @@ class Sources:
 
     def _run(self, folder: Path, script: Sequence[str], readings: dict[str, Reading]) -> str:
         readings = {name: self._without_vhdl(folder, each) for name, each in readings.items()}
+        warnings: list[str] = []
 
         def with_yosys() -> str:
             for name, reading in readings.items():
@@ -214,11 +215,12 @@ class Sources:
                 commands = [*_yosys_reading(reading), f"tee -q -o {name}.done log read"]
                 if reading.every_gate and any(map(_BRANCH.search, self.texts.values())):
                     commands += [branches.BEFORE, f"write_rtlil {name}.il"]
-                    run_yosys(folder, commands, self.origins)
+                    warnings.append(run_yosys(folder, commands, self.origins))
                     branches.keep_multiplexers(folder / f"{name}.il")
                     commands = [f"read_rtlil {name}.il", "proc_mux"]
                 elif reading.free_cases:
-                    run_yosys(folder, [*commands, f"write_rtlil {name}.il"], self.origins)
+                    commands += [f"write_rtlil {name}.il"]
+                    warnings.append(run_yosys(folder, commands, self.origins))
                     free_broken_cases(folder / f"{name}.il")
                     commands = [f"read_rtlil {name}.il"]
                 write_atomic(folder / f"{name}.ys", "\n".join([*commands, ""]))
@@ -229,7 +231,9 @@ class Sources:
         refusal = None
         if not self.uses_slang and not (readings and misread_type(self._verilog())):
             try:
-                return with_yosys()
+                log = with_yosys()
+                if not (readings and misread_port("".join([*warnings, log]), self._verilog())):
+                    return log
             except (InputError, NoAnswerError) as error:
                 is_read = all((folder / f"{name}.done").exists() for name in readings)
                 if is_read and not (readings and str(error).startswith(_UNPLACED)):

@@ -5,6 +5,7 @@ it is given. The rest is only detected, so that slang reads the design. Yosys mo
 named type to the end of its module's ports, keeps a member's sign in a part of it, and gives an
 element's sign to a packed array. It drops a top module's interface ports, and the signs and ranges
 of any interface's members. Of a name inside an instance or an array, it makes a wire of one bit.
+It works out an expression before widening it to its port, so `.sum(a + b)` loses its carry.
 """
 
 import re
@@ -26,6 +27,12 @@ _TYPED_PORT = re.compile(
     r"(?:\b(?:input|output|inout|wire|var)\s+|[,(]\s*)(?:\w+::)?(?=(\w+)(?:\s+\w|\s*\[))"
 )
 _HEAD = re.compile(r"\b(module\s+(?:automatic\s+)?)?(\w+)(?=\s*#|\s+\w+\s*[(\[])")
+_RESIZED = re.compile(
+    r"Resizing cell port \S*?([\w$]+)(?:\[\d+\])?\.(\w+) from (\d+) bits to (\d+)"
+)
+_INDEX = re.compile(r"\[[^\[\]]*\]")
+_GROWS = re.compile(r"[-+/`]|(?<!\.)\*|<<|>>|~(?![&|])")
+"""Operators whose upper bits depend on the width that they work in, and macros, which may too."""
 
 
 def with_signs(text: str) -> str:
@@ -79,6 +86,21 @@ def _connected_by_position(code: str, modules: set[str]) -> str | None:
             if not depth and bracket[2] not in (None, ".", ")") and not bracket[1]:
                 return head[2]
             depth += -1 if bracket[0] == ")" else 1
+    return None
+
+
+def misread_port(log: str, texts: Iterable[str]) -> str | None:
+    """A port that Yosys widened an expression to, if that may have changed its value."""
+    widened = [each[:2] for each in _RESIZED.findall(log) if int(each[2]) < int(each[3])]
+    if not widened:
+        return None
+    code = _INDEX.sub("", re.sub(_PROSE, " ", "\n".join(texts)))
+    for instance, port in dict.fromkeys(widened):
+        lists = re.findall(rf"(?<![\w$.]){re.escape(instance)}\s*\(([^;]*)", code)
+        named = re.compile(rf"\.\s*{port}\s*\((?s:.*?)(?:,\s*\.|\Z)")
+        connections = [found[0] if (found := named.search(each)) else each for each in lists]
+        if not connections or any(map(_GROWS.search, connections)):
+            return f"the expression at the port {quoted(f'{instance}.{port}')}"
     return None
 
 

@@ -11,6 +11,7 @@ from sidelock.harness.sources import Sources
 PAIR = "typedef struct packed { logic [3:0] a, b; } pair_t;"
 PICK = f"{PAIR} module pick #(N = 0) (input pair_t v, input [7:0] w, output [7:0] y);"
 PICK += " assign y = v; endmodule"
+HALVE = "module halve (input [8:0] v, output [7:0] y, input [7:0] w); assign y = v >> 1; endmodule"
 
 
 @pytest.mark.parametrize(
@@ -30,8 +31,11 @@ PICK += " assign y = v; endmodule"
             True,
         ),
         ("typedef logic signed [3:0] t;", "t [1:0] v; assign v = x; assign y = v[1];", 0xF8, True),
+        (HALVE, "halve u (.v(x + x), .y(y));", 0x80, True),
+        (HALVE, "if (1) begin : g halve u (~x, y); end", 0xBF, True),
+        (HALVE, "halve u (.v(x[8-1:0]), .y(y), .w(x + x));", 0x40, False),
     ],
-    ids=["implied-signs", "port-order", "part-of-a-member", "element"],
+    ids=["signs", "port-order", "part-of-a-member", "element", "carry", "inverse", "narrow-wire"],
 )
 def test_values(tmp_path: Path, before, body, value, uses_slang):
     top = f"module top (output [7:0] y); wire [7:0] x = 8'h80; {body} endmodule"

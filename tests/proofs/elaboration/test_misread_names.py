@@ -32,10 +32,12 @@ RANGE = """bus i (); assign i.b = x; (* anyconst *) logic [3:0] k; initial assum
 COUNTS = "always_comb p : assert ($countones(x) - 1 >= 0);"
 ORDER = "rule u ({x, x}, 8'd0);"
 RULE = "module rule (input pair_t v, input [7:0] w); always_comb p : assert (v == 0); endmodule\n"
+CARRY = "rule u (.v(x + x), .w(8'd0)); always_comb assume (x == 8);"
 PLAIN = "always_comb p : assert (x <= 15);"
 BENCH = "module bench; wire [3:0] x; top dut (.x(x)); wire seen = dut.x; endmodule\n"
 SBY = "[options]\nmode prove\ndepth 2\n[engines]\nsmtbmc\n[script]\n{}\n[files]\ntop.sv\n"
 READ = "read -formal top.sv\nprep -top top"
+SIZED = "read -formal top.sv\nchparam -set P 4'hA top\nprep -top top"
 SELECTS = "read_verilog -sv -formal top.sv\nprep -top top\nopt_clean top"
 
 
@@ -47,15 +49,17 @@ SELECTS = "read_verilog -sv -formal top.sv\nprep -top top\nopt_clean top"
         (ARRAY, READ, "failed", "p fails"),
         (COUNTS, READ, "failed", "p fails"),
         (ORDER, READ, "failed", "p fails"),
+        (CARRY, READ, "failed", "p fails"),
+        (ARRAY, SIZED, "undecided", "chparam"),
         (RANGE, READ, "proved", ""),
         (ARRAY, SELECTS, "undecided", "may misread 'v[0].a'"),
         (PLAIN, SELECTS, "proved", ""),
     ],
-    ids=["sign", "array", "count", "order", "range", "untranslatable", "only-in-a-bench"],
+    ids=["sign", "array", "count", "order", "carry", "sized", "range", "selects", "in-a-bench"],
 )
 def test_a_script_of_the_user_proves_what_is_written(tmp_path: Path, body, script, status, reason):
     pair = "typedef struct packed { logic [3:0] a, b; } pair_t;\n"
-    top = f"module top (input clk, input [3:0] x); {body} endmodule\n"
+    top = f"module top #(P = 0) (input clk, input [3:0] x); {body} endmodule\n"
     (tmp_path / "top.sv").write_text(BUS + pair + RULE + top + BENCH)
     (tmp_path / "top.sby").write_text(SBY.format(script))
     result = prove(tmp_path / "top.sby", cache=False, options=RunOptions(out=tmp_path / "run"))
