@@ -2,8 +2,8 @@
 
     python tests/reports/make_runs.py [CASE ...]
 
-With no case named, it makes those that have no record yet. A release renames that folder to its
-version. Its records must then stay as they are: they stand for the run folders that users hold.
+With no case named, it makes them all, as for a release. That renames the folder to its version,
+and its records must then stay as they are: they stand for the run folders that users hold.
 """
 
 import json
@@ -172,7 +172,7 @@ def make(case, folder):
 
 
 if __name__ == "__main__":
-    for case in sys.argv[1:] or [case for case in CASES if not any(KEPT.parent.glob(f"*/{case}"))]:
+    for case in sys.argv[1:] or CASES:
         with tempfile.TemporaryDirectory() as scratch:
             write_inputs(Path(scratch))
             make(case, Path(scratch).resolve())

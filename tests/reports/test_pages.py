@@ -14,6 +14,9 @@ from sidelock.reports.html import write_report
 
 KEPT = Path(__file__).parent / "runs"
 CASES = sorted(str(path.parent.relative_to(KEPT)) for path in KEPT.glob("*/*/run.json"))
+# A browser is slow, so the quick tests open only the newest record of each case.
+NEWEST = {Path(case).name: case for case in CASES}.values()
+PAGES = [pytest.param(case, marks=() if case in NEWEST else pytest.mark.slow) for case in CASES]
 PRINTED_WIDTH, PHONE_WIDTH = 680, 360  # A4 within its margins is 688 pixels wide
 
 # The colour of each case's banner, and what it says.
@@ -132,7 +135,7 @@ def test_a_kept_run_is_rebuilt_and_says_if_it_was_simulated(rebuilt, case):
     assert not re.search(r"\b(safe|secure|clean)\b", banner, re.I)
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", PAGES)
 def test_a_page_shows_its_verdict_offline_and_fits(browser, rebuilt, case):
     assert browser.open(rebuilt / case / "report.html") == []
     tone, words = TIMED_OUT if case.endswith("-timeout") else VERDICTS[Path(case).name]
@@ -156,7 +159,7 @@ def assert_fits(browser):
     assert browser.value("document.documentElement.scrollWidth") <= PHONE_WIDTH
 
 
-@pytest.mark.parametrize("case", [case for case in CASES if not case.endswith("-timeout")])
+@pytest.mark.parametrize("case", [page for page in PAGES if "-timeout" not in page.values[0]])
 def test_users_text_stays_text_and_fits(browser, tmp_path, case):
     record = hostile(record_of(case))
     write_report(record, tmp_path / "report.html")

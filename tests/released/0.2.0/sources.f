@@ -1,0 +1,2 @@
++define+WIDTH=8
+dom_and.v
