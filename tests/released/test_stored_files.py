@@ -129,4 +129,4 @@ def test_curves_are_read_from_a_run_folder(path, tmp_path):
     record = ROOT / "tests/reports/runs" / path.parent.name / "snr/run.json"
     result = json.loads(Path(shutil.copy(record, tmp_path)).read_text())["result"]
     curves = from_json(result | {"run": str(tmp_path)}, sidelock.SignalToNoise).curves
-    assert curves["snr"].shape == (8, len(curves["snr_x"]))
+    assert curves["snr"].shape == (len(result["bytes"]), len(curves["snr_x"]))

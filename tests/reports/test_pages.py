@@ -74,7 +74,7 @@ HOSTILE = "<script>ran()</script>\"'></title><img/src=probe.png>$\\x$"
 # A user may have a hand in every other text of a record, and in the keys of these tables.
 OUR_WORDS = re.compile(
     "command|status|verdict|outcome|expect|expected|layer|basis|stage|match|method|rule"
-    "|published_rules|started"
+    "|published_rules|started|step|test"
 )
 USERS_KEYS = re.compile(
     "aliases|wires|checks|mutants|values|covers|assumes|settings|lines|retries|registers"
