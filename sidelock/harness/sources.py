@@ -227,7 +227,11 @@ class Sources:
             return run_yosys(folder, script, self.origins)
 
         if any(_liberty_files(reading.units) for reading in readings.values()):
-            return with_yosys()  # slang would not know the cells
+            log, texts = with_yosys(), self._verilog()  # slang would not know the cells
+            if what := misread_type(texts) or misread_port("".join([*warnings, log]), texts):
+                fix = "Give Verilog models of the cells in its place."
+                raise InputError(f"with a Liberty file, Yosys may misread {what}", fix=fix)
+            return log
         refusal = None
         if not self.uses_slang and not (readings and misread_type(self._verilog())):
             try:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from sidelock import InputError
 from sidelock.cnf_gen.netlist.yosys_json import top_module
 from sidelock.harness.hdl.misreads import misread_type, with_signs
 from sidelock.harness.sources import Sources
@@ -65,3 +66,12 @@ def test_what_yosys_reads_rightly_is_left_to_it():
     assert misread_type([PAIR, "module m (input a); pair_t v; endmodule m u (a);"]) is None
     text = '// enum {\n$display("$countones("); enum bit {A} my_enum; wire \\$countones( ;'
     assert with_signs(text) == text
+
+
+def test_it_is_refused_beside_cells_that_slang_would_not_know(tmp_path: Path):
+    top = "module top (input [7:0] x, output [7:0] y); halve u (.v(x + x), .y(y)); endmodule"
+    (tmp_path / "top.sv").write_text(f"{HALVE}\n{top}")
+    (tmp_path / "cells.lib").write_text("library (cells) {\n}\n")
+    sources = Sources([tmp_path / "top.sv", tmp_path / "cells.lib"])
+    with pytest.raises(InputError, match=r"may misread the expression at the port 'u\.v'"):
+        sources.run_yosys(tmp_path, sources.read("top", {}))
