@@ -283,7 +283,7 @@ class Tracking:
                     f"the switch in {self._place(switch.site.pc)} may have cases that never ran; "
                     "raise the budget, or call a wrapper that leads to each"
                 )
-        if stage == CALL and self._detours.is_cut_short:
+        if self._detours.is_cut_short:  # an untried path may lie in any stage, or leave to it
             yield "not every path that public inputs decide was tried; raise the budget"
 
     def _described(self, doubt: Doubt) -> str:

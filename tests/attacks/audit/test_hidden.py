@@ -175,6 +175,13 @@ def test_a_way_that_the_budget_left_untried_is_no_pass(audited, monkeypatch):
     assert "raise the budget" in gap(audited("asserts(k,m)", budget=1e-6), "access")
 
 
+def test_nor_is_what_it_might_leave_after_cleanup(audited, monkeypatch):
+    monkeypatch.setattr(detours, "_SURE_OWED", 1)
+    shown = audited("asserts(k,m)", budget=1e-6, cleanup="asserts(k,m)")
+    gaps = {(each.observer, each.stage): each.gap for each in shown.sightings}
+    assert "raise the budget" in gaps["residue", "cleanup"]
+
+
 @pytest.mark.slow
 def test_a_return_in_an_it_block_is_held_under_each_condition(tmp_path):
     """Each operand makes its condition hold against any input but a few."""
