@@ -31,7 +31,7 @@ class Pool:
         order: int,
         is_whole: bool,
     ) -> None:
-        expressions, self._reset = unrolling.expressions, stimulus.reset
+        expressions = unrolling.expressions
 
         def rows_until(end: int) -> dict[Probe, frozenset[int]]:
             # Of equal probes the first is kept, which should not be one during the reset.
